@@ -1,0 +1,1 @@
+"""Calibrate a ROS 2 robot's response to velocity commands."""

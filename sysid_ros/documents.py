@@ -1,0 +1,151 @@
+"""YAML files: read within limits and with one-line errors, and written atomically."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sysid_ros.errors import InputError
+
+MAX_BYTES = 8 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 1_000_000  # counted with aliases expanded
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses repeated keys and runaway documents, and leaves unclear scalars as text."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._values = 0
+        self._sizes: dict[int, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
+        mark, before = self.get_mark(), self._values  # type: ignore[no-untyped-call]
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _problem(f'it is nested more than {MAX_DEPTH} deep', mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if alias:
+            # An alias of a node that is still open refers to itself.
+            self._values += self._sizes.get(id(node), MAX_VALUES)
+        else:
+            self._values += 1
+            self._sizes[id(node)] = self._values - before
+        if self._values > MAX_VALUES:
+            raise _problem(f'it expands to more than {MAX_VALUES} values', mark)
+        if not alias and isinstance(node, yaml.MappingNode):
+            _refuse_repeats(node)
+        return node
+
+
+def _problem(text: str, mark: yaml.Mark) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=text, problem_mark=mark)
+
+
+def _refuse_repeats(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in node.value:
+        if isinstance(key, yaml.ScalarNode) and key.value != '<<':
+            if key.value in seen:
+                raise _problem(f'the key {key.value!r} is given twice', key.start_mark)
+            seen.add(key.value)
+
+
+# YAML 1.1 reads 010 as 8, 1:30 as 90, 1e-3 as text and 2026-12-25 as a date. People mean none
+# of these, so numbers are plain decimals here, and dates stay text.
+_TAG = 'tag:yaml.org,2002:'
+_FLOAT = re.compile(
+    r'^(?:[-+]?(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?\d+[eE][-+]?\d+'
+    r'|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$'
+)
+_Loader.yaml_implicit_resolvers = {
+    first: [
+        entry for entry in entries if entry[0][len(_TAG) :] not in ('int', 'float', 'timestamp')
+    ]
+    for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes no aliases, and quotes text that our reader would take for a number."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+for _class, _kind, _pattern in (
+    (_Loader, 'int', re.compile(r'^[-+]?(?:0|[1-9]\d{0,99})$')),
+    (_Loader, 'float', _FLOAT),
+    (_Dumper, 'float', _FLOAT),
+):
+    _class.add_implicit_resolver(  # type: ignore[no-untyped-call]
+        _TAG + _kind, _pattern, list('-+.0123456789')
+    )
+
+
+def parse_yaml(text: str, origin: str) -> Any:
+    """Parse one YAML document. `origin` names it in errors."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f', line {error.problem_mark.line + 1}' if error.problem_mark else ''
+        what = ' '.join(filter(None, (error.context, error.problem)))
+        hint = 'Indent with spaces, not tabs.' if r"'\t'" in what else 'Correct the YAML there.'
+        raise InputError(f'{origin}{line}: {what}. {hint}') from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f'{origin} is not YAML text. Check that it is the right file.') from None
+
+
+def read_yaml(path: Path) -> Any:
+    """Read a YAML file saved as UTF-8, UTF-16 or a Western Windows code page."""
+    try:
+        with path.open('rb') as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f'{path} is over {MAX_BYTES >> 20} MB. Check that it is the right file.')
+    try:
+        text = data.decode('utf-16' if data[:2] in (b'\xff\xfe', b'\xfe\xff') else 'utf-8-sig')
+    except UnicodeDecodeError:
+        text = data.decode('cp1252', errors='replace')
+    return parse_yaml(text, str(path))
+
+
+def format_yaml(document: Any) -> str:
+    """Return a document of plain Python values as YAML, in its own order."""
+    return yaml.dump(
+        document,
+        Dumper=_Dumper,
+        sort_keys=False,
+        default_flow_style=None,
+        allow_unicode=True,
+        width=100,
+    )
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` with `text`, or leave it as it was if the disk fails."""
+    temporary = None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f'.{path.name}.')
+        with os.fdopen(handle, 'w', encoding='utf-8') as file:
+            file.write(text)
+            file.flush()
+            os.fchmod(handle, path.parent.stat().st_mode & 0o666)
+            os.fsync(handle)
+        Path(temporary).replace(path)
+    except OSError as error:
+        if temporary:
+            Path(temporary).unlink(missing_ok=True)
+        raise InputError(
+            f'Cannot write {path}: {error.strerror}. Free some space, or choose another folder.'
+        ) from None

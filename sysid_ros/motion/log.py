@@ -1,0 +1,135 @@
+"""What a robot was told and what it did, on one clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sysid_ros.axes import AXES
+from sysid_ros.errors import InputError
+from sysid_ros.verdict import Check
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """An unbroken stretch of a log. No state carries over from one segment to the next.
+
+    Times are seconds from the log's start, and rise strictly. A command holds from its time until
+    the next one. Before the first, the command is unknown.
+
+    Attributes:
+        command_times: Shape (m,).
+        commands: Per axis, shape (m,), finite.
+        times: Times of the measurements, shape (n,).
+        velocities: Per axis, shape (n,), in the body frame. NaN marks a sample that is missing
+            or that must stay out of the fit.
+        positions: Only for axes whose velocity had to be derived from the pose: the distance
+            travelled along the body axis, or the unwrapped heading, shape (n,). The velocity of
+            such an axis is the mean over the step that ends at each time, and NaN at the first.
+    """
+
+    command_times: Array
+    commands: Mapping[str, Array]
+    times: Array
+    velocities: Mapping[str, Array]
+    positions: Mapping[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Commands and measured velocities, from `read_log` or `Log.from_arrays`.
+
+    Attributes:
+        segments: The data, in order of time.
+        held_out_from: When the validation script began, if the log is of a calibration run.
+        dropped: How many samples the reader left out, by reason.
+        findings: What the reader has to say, by axis, or under '' for the whole log.
+        settings: The settings of the calibration run that recorded the log, if one did.
+        origin: Where the data came from (file, topics, clock), as plain values.
+    """
+
+    segments: tuple[Segment, ...]
+    held_out_from: float | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    findings: Mapping[str, tuple[Check, ...]] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    origin: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The axes that have both commands and velocities."""
+        return tuple(
+            axis
+            for axis in AXES
+            if any(axis in part.commands and axis in part.velocities for part in self.segments)
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        times: ArrayLike,
+        commands: ArrayLike | Mapping[str, ArrayLike],
+        velocities: ArrayLike | Mapping[str, ArrayLike],
+        *,
+        command_times: ArrayLike | None = None,
+    ) -> 'Log':
+        """Build a log from arrays, which are copied.
+
+        Args:
+            times: Seconds, rising strictly, shape (n,).
+            commands: One array, for axis x, or a mapping from axis to array.
+            velocities: The same, at `times`. NaN marks a missing sample.
+            command_times: When each command was sent. By default, at `times`.
+        """
+        measured_at = _times('times', times)
+        sent_at = measured_at if command_times is None else _times('command_times', command_times)
+        sent = _by_axis('commands', commands, len(sent_at))
+        measured = _by_axis('velocities', velocities, len(measured_at))
+        if sent.keys() != measured.keys():
+            raise InputError(
+                f'commands has the axes {list(sent)} and velocities has {list(measured)}. '
+                'Give both for each axis.'
+            )
+        for axis in sent:
+            if not np.isfinite(sent[axis]).all():
+                raise InputError(f'The commands of {axis} hold NaN or infinity. Remove those rows.')
+            measured[axis][np.isinf(measured[axis])] = np.nan
+        start = min(measured_at[0], sent_at[0])
+        return cls((Segment(sent_at - start, sent, measured_at - start, measured),))
+
+
+def _vector(name: str, values: ArrayLike) -> Array:
+    try:
+        vector = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f'{name} must be an array of numbers.') from None
+    if vector.ndim != 1 or not vector.size:
+        raise InputError(f'{name} has shape {vector.shape}. Give one value for each sample.')
+    return vector
+
+
+def _times(name: str, values: ArrayLike) -> Array:
+    times = _vector(name, values)
+    if not np.isfinite(times).all() or (np.diff(times) <= 0).any():
+        raise InputError(f'{name} must be finite and rise strictly. Sort it and remove repeats.')
+    return times
+
+
+def _by_axis(
+    name: str, values: ArrayLike | Mapping[str, ArrayLike], length: int
+) -> dict[str, Array]:
+    vectors = {}
+    for axis, column in values.items() if isinstance(values, Mapping) else [('x', values)]:
+        if axis not in AXES:
+            raise InputError(f'{name} has the axis {axis!r}. The axes are {", ".join(AXES)}.')
+        vectors[axis] = _vector(name, column)
+        if len(vectors[axis]) != length:
+            raise InputError(
+                f'{name} has {len(vectors[axis])} values of {axis} for {length} times. '
+                'Give one value for each time.'
+            )
+    return vectors
