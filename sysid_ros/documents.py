@@ -24,9 +24,9 @@ class _Loader(yaml.SafeLoader):
         self._values = 0
         self._sizes: dict[int, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
-        alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
-        mark, before = self.get_mark(), self._values  # type: ignore[no-untyped-call]
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        alias = self.check_event(yaml.AliasEvent)
+        mark, before = self.get_mark(), self._values
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise _problem(f'it is nested more than {MAX_DEPTH} deep', mark)
@@ -85,9 +85,7 @@ for _class, _kind, _pattern in (
     (_Loader, 'float', _FLOAT),
     (_Dumper, 'float', _FLOAT),
 ):
-    _class.add_implicit_resolver(  # type: ignore[no-untyped-call]
-        _TAG + _kind, _pattern, list('-+.0123456789')
-    )
+    _class.add_implicit_resolver(_TAG + _kind, _pattern, list('-+.0123456789'))
 
 
 def parse_yaml(text: str, origin: str) -> Any:
