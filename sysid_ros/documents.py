@@ -117,6 +117,15 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(text, str(path))
 
 
+def check_format(version: Any, newest: int, origin: str) -> None:
+    """Refuse a document whose `format` this release does not know."""
+    if str(version).strip() not in [str(known) for known in range(1, newest + 1)]:
+        raise InputError(
+            f'{origin} has format {version!r:.40}, and this release reads up to {newest}. '
+            'Upgrade sysid_ros, or correct that line.'
+        )
+
+
 def format_yaml(document: Any) -> str:
     """Return a document of plain Python values as YAML, in its own order."""
     return yaml.dump(

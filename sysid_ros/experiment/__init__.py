@@ -1,0 +1,1 @@
+"""Excitation scripts, and the run as a pure state machine."""

@@ -1,0 +1,173 @@
+"""Excitation scripts: YAML in, moves out. docs/scripts.md describes the format."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.documents import check_format, read_yaml
+from sysid_ros.errors import InputError
+from sysid_ros.resources import shipped
+from sysid_ros.settings import suggestion, values
+from sysid_ros.settings.values import Reader
+
+SCRIPT_FORMAT = 1
+PARTS = ('identify', 'validate')
+
+
+@dataclass(frozen=True)
+class Move:
+    """A command that goes straight from `start` to `end`, both as fractions of the largest."""
+
+    kind: str
+    start: float
+    end: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Zero commands until the robot is at rest, or for `limit` seconds."""
+
+    limit: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """One entry of a script, with its checked options."""
+
+    kind: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Script:
+    """The blocks of each part."""
+
+    parts: dict[str, tuple[Block, ...]]
+
+    def moves(self, part: str, seed: str) -> Iterator[Move | Rest]:
+        """Yield a part's moves for ever. Each repeat draws new random values."""
+        draw = random.Random(seed)
+        while True:
+            for block in self.parts[part]:
+                yield from _KINDS[block.kind][0](draw, **block.options)
+
+
+def _steps(_: random.Random, levels: tuple[float, ...], hold: float) -> Iterator[Move]:
+    for level in levels:
+        yield Move('steps', level, level, hold)
+
+
+def _ramps(_: random.Random, levels: tuple[float, ...], time: float) -> Iterator[Move]:
+    for start, end in zip((0.0, *levels), levels, strict=False):
+        yield Move('ramps', start, end, time)
+
+
+def _random(
+    draw: random.Random, time: float, hold: tuple[float, float], size: tuple[float, float]
+) -> Iterator[Move]:
+    while time > 0:
+        level, seconds = draw.choice((-1, 1)) * draw.uniform(*size), draw.uniform(*hold)
+        yield Move('random', level, level, min(seconds, time))
+        time -= seconds
+
+
+def _rest(_: random.Random, limit: float) -> Iterator[Rest]:
+    yield Rest(limit)
+
+
+def _levels(value: Any) -> tuple[float, ...]:
+    if not isinstance(value, list) or not value:
+        raise ValueError('a list of fractions of the largest command, such as [0.5, -1]')
+    return tuple(map(values.number(-1, 1), value))
+
+
+def _range(read: Reader) -> Reader:
+    def read_range(value: Any) -> tuple[float, float]:
+        ends = [read(end) for end in (value if isinstance(value, list) else [value, value])]
+        if len(ends) != 2 or ends[0] > ends[1]:
+            raise ValueError('one number, or [least, most]')
+        return ends[0], ends[1]
+
+    return read_range
+
+
+_SECONDS = values.number(0.02, 3600)
+# Each kind's moves, and its options with their readers and defaults. None: it must be given.
+_KINDS: dict[str, tuple[Callable[..., Iterator[Move | Rest]], dict[str, tuple[Reader, Any]]]] = {
+    'steps': (_steps, {'levels': (_levels, None), 'hold': (_SECONDS, 1.5)}),
+    'ramps': (_ramps, {'levels': (_levels, None), 'time': (_SECONDS, 1.0)}),
+    'random': (
+        _random,
+        {
+            'time': (_SECONDS, None),
+            'hold': (_range(_SECONDS), [0.2, 1.0]),
+            'size': (_range(values.number(0, 1)), [0, 1]),
+        },
+    ),
+    'rest': (_rest, {'limit': (_SECONDS, 2.0)}),
+}
+
+
+def find_script(name: str) -> Path:
+    """Return the file of a built-in script, or of the user's own."""
+    built_in = {path.stem: path for path in sorted((shipped('config') / 'scripts').glob('*.yaml'))}
+    path = built_in.get(name) or Path(values.path(name))
+    if not path.is_file():
+        raise InputError(
+            f'There is no script {name!r}. Give a YAML file, or one of {", ".join(built_in)}.'
+        )
+    return path
+
+
+def load_script(name: str) -> Script:
+    """Read and check a script."""
+    path = find_script(name)
+    document = read_yaml(path)
+    if not isinstance(document, dict):
+        raise InputError(f'{path} is no script. It needs the lists `identify` and `validate`.')
+    check_format(document.get('format', SCRIPT_FORMAT), SCRIPT_FORMAT, str(path))
+    _refuse_unknown(document, ['format', *PARTS], str(path))
+    parts = {}
+    for part in PARTS:
+        entries = document.get(part)
+        if not isinstance(entries, list):
+            raise InputError(f'{path} has no list `{part}`. Add one, as in the default script.')
+        parts[part] = tuple(
+            _block(entry, f'{path}, entry {number} of {part}')
+            for number, entry in enumerate(entries, 1)
+        )
+        if not any(any(b.options.get('levels', b.options.get('size', ()))) for b in parts[part]):
+            raise InputError(f'{path}: {part} never moves. Add steps, ramps or random commands.')
+    return Script(parts)
+
+
+def _block(entry: Any, where: str) -> Block:
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise InputError(f'{where} must be one block, such as `- steps: {{levels: [1, -1]}}`.')
+    _refuse_unknown(entry, list(_KINDS), where)
+    ((kind, given),) = entry.items()
+    specs = _KINDS[kind][1]
+    if not isinstance(given, dict | None):
+        raise InputError(f'{where}: {kind} takes the options {", ".join(specs)}, by name.')
+    _refuse_unknown(given or {}, list(specs), where)
+    options = {}
+    for option, (read, default) in specs.items():
+        value = (given or {}).get(option, default)
+        if value is None:
+            raise InputError(f'{where}: {kind} needs `{option}`. Add it.')
+        try:
+            options[option] = read(value)
+        except ValueError as expected:
+            raise InputError(f'{where}: {option} is {value!r:.80}, but needs {expected}.') from None
+    return Block(kind, options)
+
+
+def _refuse_unknown(entries: dict[Any, Any], names: list[str], where: str) -> None:
+    for name in entries:
+        if name not in names:
+            raise InputError(f'{where}: {name!r:.80} is not known. {suggestion(str(name), names)}')

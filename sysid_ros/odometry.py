@@ -1,0 +1,27 @@
+"""One odometry message, without ROS."""
+
+import math
+from typing import NamedTuple
+
+from sysid_ros.axes import Twist
+
+Pose = tuple[float, float, float]  # x and y in metres, heading in radians
+
+
+class Odometry(NamedTuple):
+    """What a robot reports. `stamp` is in seconds on the robot's own clock, or 0 if it has none."""
+
+    stamp: float
+    pose: Pose
+    twist: Twist
+
+
+def wrap(angle: float) -> float:
+    """Return the same angle within ±π."""
+    return math.remainder(angle, math.tau)
+
+
+def rotate(x: float, y: float, angle: float) -> tuple[float, float]:
+    """Turn a vector counter-clockwise."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return cos * x - sin * y, sin * x + cos * y

@@ -1,0 +1,15 @@
+"""Where the files that ship beside the code are."""
+
+from pathlib import Path
+
+from sysid_ros.errors import InputError
+
+
+def shipped(folder: str) -> Path:
+    """Return a shipped folder, such as `config`, in a checkout or after colcon or pip."""
+    package = Path(__file__).resolve().parent
+    prefixes = [prefix / 'share' / 'sysid_ros' for prefix in package.parents]
+    for root in (package.parent, *prefixes):
+        if (root / 'package.xml').is_file() and (root / folder).is_dir():
+            return root / folder
+    raise InputError(f'The {folder} folder of sysid_ros is missing. Install the package again.')

@@ -1,0 +1,81 @@
+"""The defaults that depend on other settings, and the combinations that are refused."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sysid_ros.errors import InputError
+from sysid_ros.settings.table import REFERENCE_DT, Settings
+
+_TOPICS = ('cmd_topic', 'odom_topic', 'cmd_type', 'applied_topic', 'deadman_topic', 'scan_topic')
+_PAIRS = (
+    ('nominal_gain', 'nominal_drag'),
+    ('deadman_topic', 'deadman_button'),
+    ('scan_topic', 'footprint_radius'),
+)
+_SIM_NOMINAL_DRAG = 3.0  # at REFERENCE_DT, and equal to its nominal gain
+
+
+def complete(command: str, given: Mapping[str, Any]) -> Settings:
+    """Fill in the defaults around the values that `gather` returned for a live command."""
+    robot = given.get('robot', 'sim' if command == 'calibrate' else 'floor')
+    for first, second in _PAIRS:
+        if (first in given) != (second in given):
+            raise InputError(f'{first} and {second} go together. Give both, or neither.')
+    defaults: dict[str, Any] = {'robot': robot}
+    if command == 'record':
+        defaults['duration'] = math.inf
+    if robot == 'sim':
+        defaults |= _sim_defaults(given)
+    elif name := next((name for name in given if name.startswith('sim_')), None):
+        raise InputError(f'{name} describes the built-in robot, not {robot}. Leave it out.')
+    defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
+    settings = Settings(**(defaults | dict(given)))
+    _refuse_conflicts(settings)
+    return settings
+
+
+def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in _TOPICS:
+        if name in given:
+            raise InputError(
+                f'{name} is set, but robot is sim, the built-in robot with topics of its own. '
+                'To drive your robot, add robot:=floor.'
+            )
+    if given.get('namespace') == '' or given.get('use_sim_time') is False:
+        raise InputError(
+            'The built-in robot needs its own namespace and clock. '
+            'Leave out namespace and use_sim_time, or add robot:=floor.'
+        )
+    axes = given.get('axes', ('x', 'yaw') if given.get('sim_drive') == 'differential' else None)
+    dt = given.get('dt', REFERENCE_DT)
+    nominal = (1 - (1 - _SIM_NOMINAL_DRAG * REFERENCE_DT) ** (dt / REFERENCE_DT)) / dt
+    return {
+        'namespace': 'sim',
+        'cmd_type': 'TwistStamped',
+        'use_sim_time': True,
+        'axes': axes or ('x', 'y'),
+        'shared': axes in (None, ('x', 'y')),
+        'max_speed': 1.0,
+        'radius': 10.0,
+        'nominal_gain': nominal,
+        'nominal_drag': nominal,
+    }
+
+
+def _refuse_conflicts(settings: Settings) -> None:
+    if settings.robot == 'sim' and settings.sim_drive == 'differential' and 'y' in settings.axes:
+        raise InputError('A differential drive cannot move along y. Set axes:=x,yaw.')
+    if settings.shared and 'yaw' in settings.axes and len(settings.axes) > 1:
+        raise InputError('yaw has another unit than x and y. Set shared:=false.')
+    if settings.nominal_drag is not None and settings.nominal_drag * settings.dt >= 1:
+        raise InputError(
+            f'nominal_drag times dt is {settings.nominal_drag * settings.dt:g}, but must be under '
+            '1. Set dt to the step at which the nominal values hold.'
+        )
+    topics: dict[str, str] = {}
+    for name in _TOPICS:
+        if name.endswith('_topic') and (topic := getattr(settings, name)):
+            other = topics.setdefault(settings.resolve(topic), name)
+            if other != name:
+                raise InputError(f'{other} and {name} are both {topic}. Give each its own topic.')

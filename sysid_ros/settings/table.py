@@ -1,0 +1,148 @@
+"""Every setting, once: the commands, the launch files and the nodes all read this table."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from sysid_ros.settings import values
+from sysid_ros.settings.values import Reader, choice, number
+
+REFERENCE_DT = 0.25
+REFERENCE_STEADY_GAIN = 2.2 / 3.4
+REFERENCE_TIME_CONSTANT = -REFERENCE_DT / math.log(1 - 3.4 * REFERENCE_DT)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """How a setting is read, which commands take it, and what it means."""
+
+    read: Reader
+    commands: tuple[str, ...]
+    meaning: str
+
+
+def _setting(default: Any, read: Reader, commands: str, meaning: str) -> Any:
+    return field(default=default, metadata={'spec': Spec(read, tuple(commands.split()), meaning)})
+
+
+_DRIVE = 'calibrate'
+_LIVE = 'calibrate record'
+_FIT = 'calibrate fit'
+_ALL = 'calibrate record fit'
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The settings of one run. The defaults here are those of a real robot."""
+
+    # fmt: off
+    robot: str = _setting('floor', choice('sim', 'floor'), _LIVE,
+        'sim: the built-in robot, the default of calibrate. floor: a robot that is running')
+    namespace: str = _setting('', values.namespace, _LIVE,
+        'namespace of the robot; a simulated one gets its own')
+    name: str = _setting('robot', values.label, _ALL,
+        'label of the result and key of its store; default: the namespace, else robot')
+    config: str | None = _setting(None, values.path, _ALL,
+        'a YAML file of settings')
+    out: str | None = _setting(None, values.path, _ALL,
+        'folder for the output; a live run defaults to a new one in $ROS_HOME/sysid/<name>/')
+
+    cmd_topic: str = _setting('cmd_vel', values.topic, _ALL,
+        'topic of the velocity commands')
+    odom_topic: str = _setting('odom', values.topic, _ALL,
+        'topic of the odometry')
+    cmd_type: str = _setting('auto', choice('auto', 'Twist', 'TwistStamped'), _LIVE,
+        'Twist, TwistStamped, or auto to find it from the graph')
+    applied_topic: str | None = _setting(None, values.topic, _ALL,
+        'topic of what reaches the base, after a mux or smoother')
+    use_sim_time: bool = _setting(False, values.switch, _LIVE,
+        'follow /clock, for a robot in your own simulation')
+
+    script: str = _setting('default', values.text, _DRIVE,
+        'excitation script: the name of a built-in one, or a YAML file')
+    seed: int = _setting(0, values.whole, _LIVE,
+        'seed of the random commands and of simulated noise')
+    axes: tuple[str, ...] = _setting(('x', 'yaw'), values.axes, _FIT,
+        'axes to identify, of x, y and yaw')
+    shared: bool = _setting(False, values.switch, _FIT,
+        'fit the axes as one')
+    duration: float = _setting(60.0, number(10, 86400), _LIVE,
+        'most seconds of driving; record runs until stopped unless this is given')
+    max_speed: float = _setting(0.2, number(0.01, 20), _DRIVE,
+        'largest command of x and y, in m/s')
+    max_turn_rate: float = _setting(1.0, number(0.05, 20), _DRIVE,
+        'largest command of yaw, in rad/s')
+    max_command_step: float | None = _setting(None, number(0.005, 40), _DRIVE,
+        'largest change of a command within 0.1 s, for heavy robots')
+    forward_only: bool = _setting(False, values.switch, _DRIVE,
+        'never reverse; turn round instead')
+    radius: float = _setting(1.0, number(0.2, 10000), _DRIVE,
+        "the robot's centre stays within this many metres of its start")
+    deadman_topic: str | None = _setting(None, values.topic, _DRIVE,
+        'a Joy topic; the robot drives only while deadman_button is held')
+    deadman_button: int | None = _setting(None, values.whole, _DRIVE,
+        'index of the dead-man button')
+    scan_topic: str | None = _setting(None, values.topic, _DRIVE,
+        'a LaserScan topic; an obstacle within stopping distance ends the run')
+    footprint_radius: float | None = _setting(None, number(0.01, 20), _DRIVE,
+        'radius in metres of a circle round the scanner that holds the whole robot')
+    confirm: bool = _setting(False, values.switch, _DRIVE,
+        'wait for Enter or the start service; default: true on a terminal with floor')
+    dry_run: bool = _setting(False, values.switch, _DRIVE,
+        'check the robot and print the plan, but send no command')
+    stay: bool = _setting(False, values.switch, _DRIVE,
+        'keep publishing the result; default: true under launch')
+
+    dt: float = _setting(REFERENCE_DT, number(1e-4, 100), _FIT,
+        'step in seconds at which gain and drag are stated')
+    forgetting: float = _setting(0.98, number(0.5, 1), _FIT,
+        'weight that the recursive estimate keeps per second')
+    refine: bool = _setting(True, values.switch, _FIT,
+        'refine on the whole log; false gives the recursive estimate')
+    structure: str = _setting('auto', choice('auto', 'first-order'), _FIT,
+        'model structure: auto or first-order')
+    nominal_gain: float | None = _setting(None, number(1e-6, 1e9), _FIT,
+        'the gain that you assume now, at dt, to compare with')
+    nominal_drag: float | None = _setting(None, number(1e-6, 1e9), _FIT,
+        'the drag that you assume now, at dt')
+
+    sim_steady_gain: float = _setting(REFERENCE_STEADY_GAIN, number(0.01, 100), _LIVE,
+        "the built-in robot's steady speed per unit of command")
+    sim_time_constant: float = _setting(REFERENCE_TIME_CONSTANT, number(0.001, 100), _LIVE,
+        'its time constant in seconds')
+    sim_delay: float = _setting(0.0, number(0, 10), _LIVE,
+        'its delay in seconds')
+    sim_process_noise: float = _setting(0.05, number(0, 10), _LIVE,
+        'noise on its true velocity, as the standard deviation per 0.25 s step')
+    sim_sensor_noise: float = _setting(0.0, number(0, 10), _LIVE,
+        'standard deviation of the noise on its measured velocity')
+    sim_rate: float = _setting(50.0, number(1, 1000), _LIVE,
+        'its odometry rate in Hz')
+    sim_drive: str = _setting('holonomic', choice('holonomic', 'differential'), _LIVE,
+        'its drive: holonomic or differential')
+    sim_speed: float = _setting(10.0, number(0.01, 1e6), _DRIVE,
+        'most simulated seconds per real second')
+    # fmt: on
+
+    def resolve(self, topic: str) -> str:
+        """Return the full name of one of the robot's topics."""
+        if topic.startswith('/'):
+            return topic
+        return f'/{self.namespace}/{topic}' if self.namespace else f'/{topic}'
+
+    def limit(self, axis: str) -> float:
+        """Return the largest command of an axis."""
+        return self.max_turn_rate if axis == 'yaw' else self.max_speed
+
+    @property
+    def clock_topic(self) -> str:
+        """Where simulation time is published. A simulator that we start has its own clock."""
+        return '/clock' if self.robot == 'floor' else self.resolve('clock')
+
+
+SPECS: dict[str, Spec] = {entry.name: entry.metadata['spec'] for entry in fields(Settings)}
+
+
+def names_for(command: str) -> list[str]:
+    """Return the names of the settings that a command takes."""
+    return [name for name, spec in SPECS.items() if command in spec.commands]
