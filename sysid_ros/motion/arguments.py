@@ -1,0 +1,51 @@
+"""Checks of the numbers and arrays that callers pass in."""
+
+import math
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_ros.errors import InputError
+from sysid_ros.motion.log import Array
+
+
+def number(name: str, value: object) -> float:
+    """Return `value` as a finite float."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        try:
+            if math.isfinite(value):
+                return float(value)
+        except OverflowError:
+            raise InputError(f'{name} is too large. Give a finite number.') from None
+    raise InputError(f'{name} is {value!r:.40}. Give a finite number.')
+
+
+def positive(name: str, value: object) -> float:
+    """Return `value` as a finite float above zero."""
+    result = number(name, value)
+    if result <= 0:
+        raise InputError(f'{name} is {result:g}. Give a number above zero.')
+    return result
+
+
+def vector(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
+    """Return `values` as an array of shape (n,), which may be empty."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f'{name} must be an array of numbers.') from None
+    if array.ndim != 1:
+        raise InputError(f'{name} has shape {array.shape}. Give a flat array or list.')
+    if finite and not np.isfinite(array).all():
+        raise InputError(f'{name} holds NaN or infinity. Remove those entries.')
+    return array
+
+
+def same_length(name: str, values: Array, other_name: str, other: Array) -> None:
+    """Refuse two arrays that do not pair up."""
+    if len(values) != len(other):
+        raise InputError(
+            f'{name} has {len(values)} values and {other_name} has {len(other)}. '
+            'Give the same number of each.'
+        )

@@ -1,0 +1,72 @@
+"""Held commands, and the exact response of a first-order lag to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sysid_ros.motion.log import Array
+
+
+def recurrence(poles: Array, drive: Array) -> Array:
+    """Solve x[k] = poles[k] * x[k - 1] + drive[k] from x[0] = drive[0]. Shapes are (n,)."""
+    # Imported here, so that loading a calibration does not load scipy.
+    from scipy.linalg.lapack import dtbtrs
+
+    band = np.ones((len(poles), 2)).T
+    band[1, :-1] = -poles[1:]
+    solution: Array = dtbtrs(band, drive, uplo='L', diag='U')[0]
+    return solution
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A signal that is `levels[j]` from `times[j]` on, and `before` ahead of the first."""
+
+    times: Array
+    levels: Array
+    before: float = 0.0
+
+    @classmethod
+    def compressed(cls, times: Array, levels: Array, before: float = 0.0) -> 'Held':
+        """Build the signal without its repeats. There must be at least one level."""
+        keep = np.ones(len(levels), dtype=bool)
+        keep[1:] = levels[1:] != levels[:-1]
+        return cls(times[keep], levels[keep], before)
+
+    def at(self, times: Array) -> Array:
+        """Return the level at each time."""
+        return self._padded[np.searchsorted(self.times, times, side='right')]
+
+    def integral(self, times: Array) -> Array:
+        """Return the area under the signal from its first time to each of `times`."""
+        index = np.searchsorted(self.times, times, side='right')
+        return self._areas[index] + self._padded[index] * (times - self._starts[index])
+
+    def lagged(self, time_constant: float, times: Array, start: float | None = None) -> Array:
+        """Solve time_constant * dy/dt = signal - y, and return y at `times`, of any shape.
+
+        Up to the signal's first time, y is `start`, which by default is `before`.
+        """
+        start = self.before if start is None else start
+        # The gap y - level decays between changes, and jumps by each change.
+        poles = np.exp((self._starts[:-1] - self._starts[1:]) / time_constant)
+        jumps = self._padded[:-1] - self.levels
+        jumps[0] = start - self.levels[0]
+        gaps = np.concatenate(([start - self.before], recurrence(poles, jumps)))
+        index = np.searchsorted(self.times, times, side='right')
+        decay = np.exp(np.minimum(self._starts[index] - times, 0.0) / time_constant)
+        response: Array = self._padded[index] + gaps[index] * decay
+        return response
+
+    @cached_property
+    def _padded(self) -> Array:
+        return np.concatenate(([self.before], self.levels))
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.concatenate((self.times[:1], self.times))
+
+    @cached_property
+    def _areas(self) -> Array:
+        return np.concatenate(([0.0, 0.0], np.cumsum(self.levels[:-1] * np.diff(self.times))))

@@ -1,0 +1,84 @@
+"""The model of one axis: how a command becomes a velocity."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_ros.errors import InputError
+from sysid_ros.motion.arguments import number, positive, same_length, vector
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array
+
+__all__ = ['AxisModel']
+
+
+@dataclass(frozen=True)
+class AxisModel:
+    """A lag with a delay: time_constant * dv/dt = steady_gain * a(t - delay) - v.
+
+    Attributes:
+        steady_gain: Velocity reached per unit of a held command.
+        time_constant: Seconds, above zero.
+        delay: Seconds, zero or more.
+    """
+
+    steady_gain: float
+    time_constant: float
+    delay: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, 'steady_gain', number('steady_gain', self.steady_gain))
+        object.__setattr__(self, 'time_constant', positive('time_constant', self.time_constant))
+        object.__setattr__(self, 'delay', number('delay', self.delay))
+        if self.delay < 0:
+            raise InputError(f'delay is {self.delay:g}. Give zero or more seconds.')
+
+    @classmethod
+    def from_gain_drag(cls, gain: float, drag: float, dt: float, delay: float = 0.0) -> 'AxisModel':
+        """Return the model that steps as v' = v + dt * (gain * a - drag * v)."""
+        gain, drag, dt = number('gain', gain), positive('drag', drag), positive('dt', dt)
+        if not 0 < drag * dt < 1:
+            raise InputError(
+                f'A drag of {drag:g} at dt {dt:g} s fits no lag: drag * dt must be between 0 and '
+                '1. Give the dt at which the drag was stated.'
+            )
+        return cls(gain / drag, -dt / math.log1p(-drag * dt), delay)
+
+    @property
+    def response_time(self) -> float:
+        """Seconds from a step of the command to 63 % of its effect: time constant plus delay."""
+        return self.time_constant + self.delay
+
+    def drag(self, dt: float) -> float:
+        """Return (1 - exp(-dt / time_constant)) / dt, in 1/s. It holds at this `dt` only."""
+        dt = positive('dt', dt)
+        return -math.expm1(-dt / self.time_constant) / dt
+
+    def gain(self, dt: float) -> float:
+        """Return steady_gain * drag(dt), in 1/s. It holds at this `dt` only."""
+        return self.steady_gain * self.drag(dt)
+
+    def simulate(
+        self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0
+    ) -> Array:
+        """Return the velocity at `times`, integrated exactly.
+
+        Args:
+            command_times: When each command is sent, in seconds and in order, shape (m,).
+            commands: Shape (m,). Each holds until the next.
+            times: Seconds on the same clock, shape (n,).
+            v0: The velocity that the robot keeps until the first command takes effect, at
+                `command_times[0] + delay`.
+        """
+        sent_at, sent = vector('command_times', command_times), vector('commands', commands)
+        wanted, v0 = vector('times', times), number('v0', v0)
+        same_length('commands', sent, 'command_times', sent_at)
+        if not len(sent):
+            raise InputError('commands is empty. Give at least one command.')
+        if (np.diff(sent_at) < 0).any():
+            raise InputError('command_times goes backwards. Sort the commands by time.')
+        # Times since 1970 have too few digits left to take the delay off exactly.
+        target = Held.compressed(sent_at - sent_at[0], self.steady_gain * sent, v0)
+        return target.lagged(self.time_constant, wanted - sent_at[0] - self.delay)
