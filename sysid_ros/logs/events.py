@@ -1,0 +1,85 @@
+"""What a calibration run tells its own bag: JSON in std_msgs/String messages.
+
+This is a stored format. Readers ignore events, phases and fields that they do not know, so adding
+one needs no new FORMAT; changing the meaning of one does.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sysid_ros.errors import InputError
+
+__all__ = ['FORMAT', 'TOPIC_SUFFIX', 'Event', 'decode', 'encode']
+
+FORMAT = 1
+TOPIC_SUFFIX = '/sysid/events'
+
+# The types that each field may have. A field that may be null may also be left out.
+_NULL = type(None)
+_FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
+    'start': {
+        'settings': (dict, _NULL),
+        'cmd_topic': (str, _NULL),
+        'odom_topic': (str, _NULL),
+        'applied_topic': (str, _NULL),
+        'sim_time': (bool, _NULL),
+    },
+    'phase': {'phase': (str,)},
+    'exclude': {'start': (int,), 'end': (int,), 'reason': (str,), 'axis': (str, _NULL)},
+    'end': {'outcome': (str,), 'reason': (str, _NULL)},
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    """One event of a run. `time` is in ns on the bag's receive clock."""
+
+    name: str
+    time: int
+    fields: Mapping[str, Any]
+
+
+def encode(event: str, time_ns: int, **fields: Any) -> str:
+    """Return the text of an event. Fields are plain values that JSON can hold."""
+    document = {'format': FORMAT, 'event': event, 'time': int(time_ns)}
+    fault = _fault({**fields, **document}) or next(iter(document.keys() & fields.keys()), None)
+    if fault:
+        raise ValueError(f'The {event} event has a wrong or missing {fault!r}.')
+    return json.dumps({**document, **fields})
+
+
+def decode(text: str | bytes, origin: str) -> Event | None:
+    """Parse an event, or return None for one of an unknown kind. `origin` names it in errors."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or type(document.get('format')) is not int:
+        raise _damaged(origin, 'is not an event of a calibration run')
+    if document['format'] > FORMAT:
+        raise InputError(
+            f'{origin} has events of format {document["format"]}, and this sysid_ros reads format '
+            f'{FORMAT}. Upgrade sysid_ros.'
+        )
+    name = document.get('event')
+    if not isinstance(name, str) or name not in _FIELDS:
+        return None
+    if fault := _fault(document):
+        raise _damaged(origin, f'is a {name} event with a wrong or missing {fault!r}')
+    return Event(name, document['time'], {key: document.get(key) for key in _FIELDS[name]})
+
+
+def _fault(document: dict[str, Any]) -> str | None:
+    for key, kinds in {'time': (int,), **_FIELDS.get(document['event'], {})}.items():
+        value = document.get(key)
+        if not isinstance(value, kinds) or (kinds == (int,) and abs(value) >= 1 << 62):
+            return key
+    return None
+
+
+def _damaged(origin: str, what: str) -> InputError:
+    return InputError(
+        f'A message on {origin} {what}. Record again, or filter that topic out of the bag.'
+    )

@@ -1,0 +1,201 @@
+"""A rosbag2 writer whose bags open on Humble and on every later ROS 2."""
+
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from sysid_ros.documents import format_yaml, write_atomically
+from sysid_ros.errors import InputError
+
+__all__ = ['BagWriter']
+
+_FILE = 'bag_0.db3'
+_BAG_PARTS = ('metadata.yaml', '*.db3', '*.db3-*', '*.mcap', '*.zstd')
+
+# The journal undoes a commit that a kill interrupts. Waiting for the disk at each commit would
+# hold up the recorder, and so falsify receive times: the file is synced once, when it is closed.
+_SCHEMA = """
+PRAGMA journal_mode = DELETE;
+PRAGMA synchronous = OFF;
+BEGIN;
+CREATE TABLE topics(
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, type TEXT NOT NULL,
+    serialization_format TEXT NOT NULL, offered_qos_profiles TEXT NOT NULL);
+CREATE TABLE messages(
+    id INTEGER PRIMARY KEY, topic_id INTEGER NOT NULL, timestamp INTEGER NOT NULL,
+    data BLOB NOT NULL);
+CREATE INDEX timestamp_idx ON messages (timestamp ASC);
+COMMIT;
+"""
+_ADD_TOPIC = "INSERT INTO topics VALUES (?, ?, ?, 'cdr', '')"
+_ADD_MESSAGE = 'INSERT INTO messages (topic_id, timestamp, data) VALUES (?, ?, ?)'
+
+
+class BagWriter:
+    """Writes a bag (sqlite3, metadata version 5) into a folder that holds none yet.
+
+    What has been flushed survives a kill of the process and a full disk. After a failed write the
+    bag takes nothing more, so that it never has a hole: `flush` repeats the error, and `close`
+    keeps what it can. Use a writer from one thread at a time.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Path(folder)
+        self._topics: dict[tuple[str, str], int] = {}
+        self._counts: dict[int, int] = {}
+        self._pending: list[tuple[int, int, bytes]] = []
+        self._span: tuple[int, int] | None = None
+        self._failure: str | None = None
+        self._closed = False
+        self._database = self._create()
+
+    @property
+    def count(self) -> int:
+        """Messages written so far, flushed or not. Those lost to a failed flush do not count."""
+        return sum(self._counts.values()) + len(self._pending)
+
+    def add_topic(self, name: str, type_name: str) -> int:
+        """Declare a topic, of a type such as `nav_msgs/msg/Odometry`, and return its id."""
+        key = (name, type_name)
+        if key not in self._topics:
+            topic_id = len(self._topics) + 1
+            self._commit(_ADD_TOPIC, [(topic_id, name, type_name)])
+            self._topics[key] = topic_id
+            self._counts[topic_id] = 0
+            self._write_metadata()
+        return self._topics[key]
+
+    def write(self, topic_id: int, receive_ns: int, data: bytes) -> None:
+        """Buffer one serialised message until the next `flush`."""
+        if self._closed:
+            raise ValueError('The bag is closed.')
+        if topic_id not in self._counts:
+            raise ValueError(f'No topic has the id {topic_id}.')
+        if self._failure is None:
+            self._pending.append((topic_id, receive_ns, data))
+
+    def flush(self) -> None:
+        """Commit the buffered messages, all or none."""
+        if self._failure is not None:
+            raise InputError(self._failure)
+        rows, self._pending = self._pending, []
+        if not rows:
+            return
+        self._commit(_ADD_MESSAGE, rows)
+        for topic_id, _, _ in rows:
+            self._counts[topic_id] += 1
+        first = self._span is None
+        times = [int(row[1]) for row in rows] + list(self._span or ())
+        self._span = (min(times), max(times))
+        if first:
+            # `ros2 bag play` needs the starting time, also of a bag that is never closed.
+            self._write_metadata()
+
+    def close(self) -> None:
+        """Flush, and complete the metadata. Raises only an error that was not raised before."""
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            if self._failure is None:
+                self.flush()
+                self._sync()
+                self._write_metadata()
+        finally:
+            self._database.close()
+            if self._failure is not None:
+                with suppress(InputError):
+                    self._write_metadata()
+
+    def __enter__(self) -> 'BagWriter':
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _create(self) -> sqlite3.Connection:
+        path = self._folder / _FILE
+        database = None
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            if any(any(self._folder.glob(pattern)) for pattern in _BAG_PARTS):
+                raise InputError(f'{self._folder} already holds a bag. Choose another folder.')
+            path.touch(exist_ok=False)  # of two writers that race, one loses here
+        except OSError as error:
+            raise self._fail(error) from None
+        try:
+            database = sqlite3.connect(path, check_same_thread=False)
+            database.executescript(_SCHEMA)
+            self._write_metadata()
+        except (sqlite3.OperationalError, InputError) as error:
+            if database is not None:
+                database.close()
+            path.unlink()  # so that the folder can be used once there is room
+            raise (error if isinstance(error, InputError) else self._fail(error)) from None
+        return database
+
+    def _commit(
+        self, statement: str, rows: list[tuple[int, int, bytes]] | list[tuple[int, str, str]]
+    ) -> None:
+        if self._failure is not None:
+            raise InputError(self._failure)
+        try:
+            with self._database:
+                self._database.executemany(statement, rows)
+        except sqlite3.OperationalError as error:
+            raise self._fail(error) from None
+
+    def _sync(self) -> None:
+        try:
+            with (self._folder / _FILE).open('rb') as file:
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise self._fail(error) from None
+
+    def _fail(self, error: Exception) -> InputError:
+        cause = getattr(error, 'strerror', None) or error
+        kept = f' Its first {self.count} messages are kept.' if self.count else ''
+        self._failure = (
+            f'Cannot write the bag in {self._folder}: {cause}.{kept} '
+            'If the disk is full, free some space; or choose another folder.'
+        )
+        return InputError(self._failure)
+
+    def _write_metadata(self) -> None:
+        first, last = self._span or (0, 0)
+        extent = {
+            'starting_time': {'nanoseconds_since_epoch': first},
+            'duration': {'nanoseconds': last - first},
+            'message_count': sum(self._counts.values()),
+        }
+        topics = [
+            {
+                'topic_metadata': {
+                    'name': name,
+                    'type': type_name,
+                    'serialization_format': 'cdr',
+                    'offered_qos_profiles': '',  # Humble cannot parse the list of version 9
+                },
+                'message_count': self._counts[topic_id],
+            }
+            for (name, type_name), topic_id in self._topics.items()
+        ]
+        information = {
+            'version': 5,
+            'storage_identifier': 'sqlite3',
+            **extent,
+            'topics_with_message_count': topics,
+            'compression_format': '',
+            'compression_mode': '',
+            'relative_file_paths': [_FILE],
+            'files': [{'path': _FILE, **extent}],
+        }
+        try:
+            write_atomically(
+                self._folder / 'metadata.yaml',
+                format_yaml({'rosbag2_bagfile_information': information}),
+            )
+        except InputError as error:
+            self._failure = self._failure or str(error)
+            raise
