@@ -8,7 +8,7 @@ from typing import Any
 
 from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
-from sysid_ros.motion.arguments import positive
+from sysid_ros.identify.arguments import positive
 from sysid_ros.motion.fields import Fields, plain
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.verdict import Check, Verdict

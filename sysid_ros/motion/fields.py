@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sysid_ros.errors import InputError
-from sysid_ros.motion.arguments import number
+from sysid_ros.identify.arguments import number
 from sysid_ros.verdict import Verdict
 
 T = TypeVar('T')

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
-from sysid_ros.motion.arguments import number, positive, same_length, vector
+from sysid_ros.identify.arguments import number, positive, same_length, vector
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 

@@ -12,22 +12,21 @@ updates the moments of these terms for every candidate delay, and solves them on
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 
 from sysid_ros.errors import InputError
-from sysid_ros.motion.arguments import positive, same_length, vector
+from sysid_ros.identify.arguments import same_length, vector, weight
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.moments import DELAYS, WIDTH, Moments, Tracked, solve
+from sysid_ros.motion.series import LARGEST, SMALLEST
 
 __all__ = ['Tracked', 'Tracker', 'pooled']
 
-LARGEST = 1e12  # no robot's command or velocity; squares of it still fit a float
 _REACH = float(DELAYS[-1])
 _FIRST_GUESS = AxisModel(1.0, 0.3)
 _INFORMATIVE = 0.05  # recent change of the command, as a share of its usual size
@@ -45,7 +44,7 @@ class Tracker:
     """
 
     def __init__(self, forgetting: float = 0.98) -> None:
-        self._forgetting = check_forgetting(forgetting)
+        self._forgetting = weight('forgetting', forgetting)
         self._moments = Moments.empty()
         self._estimate: Tracked | None = None
         self._step = 0.0  # the usual time between measurements
@@ -83,7 +82,7 @@ class Tracker:
         all_times = np.concatenate((self._times, measured_at[usable]))
         values = np.concatenate((self._velocities, measured[usable]))
         rising = np.ones(len(all_times), dtype=bool)
-        rising[1:] = all_times[1:] > np.maximum.accumulate(all_times)[:-1] + 1e-9
+        rising[1:] = all_times[1:] > np.maximum.accumulate(all_times)[:-1] + SMALLEST
         all_times, values = all_times[rising], values[rising]
 
         start = 0
@@ -188,7 +187,7 @@ class Tracker:
         recent = np.hstack((pushed / steps[:, None], simulated))
         highest, lowest = recent.max(axis=1), recent.min(axis=1)
         size = np.maximum(highest, -lowest)
-        usual = np.maximum(size, max(self._moments.command_size, 1e-9))
+        usual = np.maximum(size, max(self._moments.command_size, SMALLEST))
         used = valid & (highest - lowest > _INFORMATIVE * usual)
         if not used.any():
             return
@@ -206,14 +205,6 @@ def pooled(trackers: Iterable[Tracker]) -> Tracked | None:
         total = total.plus(tracker._moments)
         known += [tracker._estimate] if tracker._estimate else []
     return solve(total) or min(known, key=lambda one: one.steady_gain_sd, default=None)
-
-
-def check_forgetting(value: object) -> float:
-    """Return `value` as a weight kept per second."""
-    forgetting = positive('forgetting', value)
-    if forgetting > 1:
-        raise InputError(f'forgetting is {forgetting:g}. Give a weight above 0 and at most 1.')
-    return forgetting
 
 
 def _middle(values: Array) -> float:

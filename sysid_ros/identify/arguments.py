@@ -1,13 +1,14 @@
 """Checks of the numbers and arrays that callers pass in."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.errors import InputError
-from sysid_ros.motion.log import Array
+
+Array = NDArray[np.float64]
 
 
 def number(name: str, value: object) -> float:
@@ -29,16 +30,37 @@ def positive(name: str, value: object) -> float:
     return result
 
 
-def vector(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
-    """Return `values` as an array of shape (n,), which may be empty."""
+def weight(name: str, value: object) -> float:
+    """Return `value` as a float in (0, 1]."""
+    result = number(name, value)
+    if not 0 < result <= 1:
+        raise InputError(f'{name} is {result:g}. Give a weight above 0 and at most 1.')
+    return result
+
+
+def count(name: str, value: object) -> int:
+    """Return `value` as a whole number, one or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f'{name} is {value!r:.40}. Give a whole number, 1 or more.')
+    return int(value)
+
+
+def numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
+    """Return `values` as an array of floats, of any shape."""
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f'{name} must be an array of numbers.') from None
-    if array.ndim != 1:
-        raise InputError(f'{name} has shape {array.shape}. Give a flat array or list.')
     if finite and not np.isfinite(array).all():
         raise InputError(f'{name} holds NaN or infinity. Remove those entries.')
+    return array
+
+
+def vector(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
+    """Return `values` as an array of shape (n,), which may be empty."""
+    array = numbers(name, values, finite=finite)
+    if array.ndim != 1:
+        raise InputError(f'{name} has shape {array.shape}. Give a flat array or list.')
     return array
 
 

@@ -1,0 +1,172 @@
+"""How well a fit determines its parameters."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import dct
+from scipy.special import stdtrit
+
+from sysid_ros.motion.calibration import Covariance, Estimate
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.refinement import DELAY, GAIN, LAG, LOWER, RATIO, UPPER, Fit
+
+NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
+_COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
+_CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
+_REAL_DELAY = 2.5  # standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Values and 95 % intervals, in the order of NAMES, and the parameters' covariance."""
+
+    values: Array
+    low: Array
+    high: Array
+    matrix: Array
+
+    @property
+    def model(self) -> AxisModel:
+        return AxisModel(*self.values[:RATIO])
+
+    def estimate(self, name: str) -> Estimate:
+        index = NAMES.index(name)
+        return Estimate(*(float(row[index]) for row in (self.values, self.low, self.high)))
+
+    def half_width(self, name: str) -> float:
+        index = NAMES.index(name)
+        return float(self.high[index] - self.low[index]) / 2
+
+    @property
+    def covariance(self) -> Covariance:
+        return Covariance(NAMES[:RATIO], tuple(map(tuple, self.matrix.tolist())))
+
+    def about(self, model: AxisModel) -> 'Intervals':
+        """Return the intervals of a less efficient estimate from the same data.
+
+        Its variance is the efficient estimate's plus that of their difference (Hausman, 1978),
+        for which the difference seen stands in.
+        """
+        values = _COMBINE @ (model.steady_gain, model.time_constant, model.delay)
+        shift = values - self.values
+        low = values - np.hypot(self.values - self.low, 1.96 * shift)
+        high = values + np.hypot(self.high - self.values, 1.96 * shift)
+        low, high = np.minimum(low, self.low), np.maximum(high, self.high)
+        matrix = self.matrix + np.outer(shift[:RATIO], shift[:RATIO])
+        return Intervals(values, _physical(low), high, matrix)
+
+
+def intervals(fit: Fit) -> Intervals:
+    """Return the fit's intervals. A delay that the data do not show is stated as zero."""
+    result = _intervals(fit)
+    delay, error = result.values[DELAY], math.sqrt(result.matrix[DELAY, DELAY])
+    if not (fit.predictive and 0 < delay < min(_REAL_DELAY * error, fit.series.step)):
+        return result
+    # A delay within one step mimics part of the lag, and would blur a slow log's gain and drag.
+    prompt = fit.moved(DELAY, 0.0).optimised(fixed=[DELAY])
+    if prompt.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
+        return result
+    values = _COMBINE @ prompt.theta[:RATIO]
+    low, high = np.minimum(result.low, values), np.maximum(result.high, values)
+    return Intervals(values, low, high, result.matrix)
+
+
+def _intervals(fit: Fit) -> Intervals:
+    jacobian = fit.jacobian(range(len(fit.theta)))
+    matrix, inflation, quantile = _covariance(fit, jacobian)
+    values = _COMBINE @ fit.theta[:RATIO]
+    half = quantile * np.sqrt(np.abs(np.diag(_COMBINE @ matrix @ _COMBINE.T)))
+    low, high = values - half, values + half
+    if half[LAG] > quantile * _CURVED * values[LAG] or values[LAG] < fit.series.step / 4:
+        low, high = _profile(fit, jacobian, half[LAG] / values[LAG], quantile**2 * inflation)
+    return Intervals(values, _physical(low), high, matrix)
+
+
+def _physical(low: Array) -> Array:
+    return np.maximum(low, (-np.inf, 0.0, 0.0, 0.0))
+
+
+def _inverse(fit: Fit, jacobian: Array, indices: list[int]) -> Array:
+    """Invert JᵀJ. A parameter that has no effect gets a huge variance."""
+    scales = fit.scales[indices]
+    gram = (jacobian * scales).T @ (jacobian * scales)
+    # The noise ratio has no effect at either of its ends, and is no less known for that.
+    ridge = [fit.variance * (10.0 if index == RATIO else 1e-8) for index in indices]
+    inverse: Array = np.linalg.inv(gram + np.diag(ridge + 1e-12 * np.diag(gram)))
+    return inverse * np.outer(scales, scales)
+
+
+def _covariance(fit: Fit, jacobian: Array) -> tuple[Array, float, float]:
+    """Return the covariance, its ratio to that for white noise, and the 97.5 % quantile."""
+    inverse = _inverse(fit, jacobian, list(range(len(fit.theta))))
+    plain = inverse[:RATIO, :RATIO] * fit.variance
+    influence = jacobian @ inverse[:, :RATIO]
+    count = len(fit.series)
+    if fit.predictive:
+        # Odometry is often quiet at rest: take the noise from where the information is.
+        leverage = np.abs((influence * jacobian[:, :RATIO]).sum(axis=1))
+        moving = leverage @ fit.residuals**2 / (leverage.sum() or 1.0)
+        inflation = max(1.0, moving / fit.variance)
+        return plain * inflation, inflation, float(stdtrit(max(1, count - 5), 0.975))
+    # Slow cosines of the score are nearly independent, however the residuals are correlated.
+    memory = max(fit.model.response_time, 0.4)
+    terms = min(int(np.clip(count * fit.series.step / (5 * memory), 8, 60)), count - 1)
+    slow = dct(influence * fit.residuals[:, None], norm='ortho', axis=0)[1 : terms + 1]
+    robust = slow.T @ slow * count / terms
+    robust += np.diag(np.maximum(np.diag(plain) - np.diag(robust), 0.0))
+    ratios = np.diag(_COMBINE @ robust @ _COMBINE.T) / np.diag(_COMBINE @ plain @ _COMBINE.T)
+    return robust, float(np.nanmax(ratios[:RATIO])), float(stdtrit(terms, 0.975))
+
+
+def _profile(fit: Fit, jacobian: Array, width: float, limit: float) -> tuple[Array, Array]:
+    """Return the range of each quantity over the time constants that the data allow.
+
+    The time constant is moved each way, and the rest refitted, until the cost has risen by `limit`
+    variances. `width` is a first guess of how far that is, as a share of the time constant.
+    """
+    step = fit.series.step
+    # Where the lag is short, the cost changes with the delay only from sample to sample.
+    later = fit.moved(DELAY, fit.theta[DELAY] + step).residuals
+    others = np.column_stack((jacobian[:, GAIN], (later - fit.residuals) / step))
+    gain_sd, delay_sd = np.sqrt(np.abs(np.diag(_inverse(fit, others, [GAIN, DELAY]))))
+    slack = math.sqrt(limit * fit.variance) * np.array((gain_sd, 0.0, delay_sd, delay_sd))
+
+    centre = _COMBINE @ fit.theta[:RATIO]
+    low, high = centre - slack, centre + slack
+    for end in (max(LOWER[LAG], step / 20), UPPER[LAG]):
+        rising = end == UPPER[LAG]
+        point, inner, height, stride = fit, centre, 0.0, min(max(width / 2, 0.1), 0.5)
+        while point.theta[LAG] < end if rising else point.theta[LAG] > end:
+            lag = point.theta[LAG]
+            lag = min(lag * math.exp(stride), end) if rising else max(lag * math.exp(-stride), end)
+            point = _at_lag(point, lag)
+            outer = _COMBINE @ point.theta[:RATIO]
+            reached = math.sqrt(max(point.cost - fit.cost, 0.0) / (limit * fit.variance))
+            if reached >= 1:
+                edge = inner + (outer - inner) * (1 - height) / (reached - height)
+                low, high = np.minimum(low, edge), np.maximum(high, edge)
+                break
+            room = slack * math.sqrt(1 - reached**2)
+            low, high = np.minimum(low, outer - room), np.maximum(high, outer + room)
+            inner, height, stride = outer, reached, min(stride * 1.3, 1.0)
+        else:
+            if rising:
+                high[[LAG, -1]] = math.inf
+                low[GAIN], high[GAIN] = (low[GAIN], math.inf) if centre[GAIN] > 0 else (
+                    -math.inf, high[GAIN]
+                )  # fmt: skip
+            else:
+                # With no lag to be seen, the delay is known only to lie between two samples.
+                low[LAG] = 0.0
+                low[DELAY:] = np.minimum(low[DELAY:], inner[DELAY:] - step)
+                high[DELAY:] = np.maximum(high[DELAY:], inner[DELAY:] + step)
+    return low, high
+
+
+def _at_lag(fit: Fit, lag: float) -> Fit:
+    """Refit at another time constant, from the better of the same delay or response time."""
+    moved = fit.moved(LAG, lag)
+    traded = moved.moved(DELAY, max(0.0, fit.model.response_time - lag))
+    return min(moved, traded, key=lambda start: start.cost).optimised(fixed=[LAG])

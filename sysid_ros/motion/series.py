@@ -1,0 +1,204 @@
+"""The usable samples of one axis, or of several that share their parameters."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.motion.lag import Held, recurrence
+from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.model import AxisModel
+
+Mask = NDArray[np.bool_]
+
+LARGEST = 1e12  # no robot's command or velocity; squares of it still fit a float
+SMALLEST = 1e-9  # a command below this is none, and times closer than this are one
+_SETTLING = 1.0  # seconds left out where a segment begins in motion
+_SMOOTHING = 0.2  # seconds over which a velocity from the pose is taken, to be scored
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The samples of one axis in one segment.
+
+    Attributes:
+        begins: If each value is the mean over a step, when that step began.
+    """
+
+    axis: str
+    commands: Held
+    times: Array
+    values: Array
+    begins: Array | None = None
+
+    def select(self, keep: Mask) -> 'Piece':
+        begins = None if self.begins is None else self.begins[keep]
+        return Piece(self.axis, self.commands, self.times[keep], self.values[keep], begins)
+
+    @property
+    def centres(self) -> Array:
+        """The instant that each value best stands for."""
+        return self.times if self.begins is None else (self.begins + self.times) / 2
+
+    @property
+    def fresh(self) -> Mask:
+        """Which samples do not follow on from the one before."""
+        fresh = np.zeros(len(self.times), dtype=bool)
+        fresh[:1] = True
+        if self.begins is not None:
+            fresh[1:] = self.begins[1:] != self.times[:-1]
+        return fresh
+
+    def predict(self, model: AxisModel) -> Array:
+        """Return what the model would measure, had it started from rest."""
+        lag, ends = model.time_constant, self.times - model.delay
+        if self.begins is None:
+            return model.steady_gain * self.commands.lagged(lag, ends)
+        edges = np.stack((self.begins - model.delay, ends))
+        first, last = self.commands.integral(edges) - lag * self.commands.lagged(lag, edges)
+        mean: Array = model.steady_gain * (last - first) / (self.times - self.begins)
+        return mean
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Pieces laid end to end. Every array here has one entry for each sample.
+
+    Attributes:
+        from_pose: The values are differences of positions, and carry that kind of noise.
+    """
+
+    pieces: tuple[Piece, ...]
+    from_pose: bool = False
+
+    @classmethod
+    def of(cls, log: Log, axes: Sequence[str]) -> 'Series':
+        """Gather the samples that are finite and whose commands are known."""
+        found = (_piece(part, axis) for axis in axes for part in log.segments)
+        pieces = tuple(piece for piece in found if piece and len(piece.times))
+        return cls(pieces, bool(pieces) and all(piece.begins is not None for piece in pieces))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def join(self, read: Callable[[Piece], Array]) -> Array:
+        """Return one array from an array for each piece."""
+        return np.concatenate([read(piece) for piece in self.pieces] or [np.empty(0)])
+
+    def split(self, values: Array) -> list[Array]:
+        """Undo `join`."""
+        return [values[part] for part in self._slices()]
+
+    def select(self, keep: Mask) -> 'Series':
+        parts = zip(self.pieces, self._slices(), strict=True)
+        return replace(self, pieces=tuple(p.select(keep[s]) for p, s in parts if keep[s].any()))
+
+    @cached_property
+    def times(self) -> Array:
+        return self.join(lambda piece: piece.times)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.join(lambda piece: piece.values)
+
+    @cached_property
+    def fresh(self) -> Mask:
+        return self.join(lambda piece: piece.fresh.astype(np.float64)) > 0
+
+    @cached_property
+    def steps(self) -> Array:
+        """Seconds since the sample before; infinite where none leads up to it."""
+        centres = self.join(lambda piece: piece.centres)
+        return np.where(self.fresh, np.inf, np.diff(centres, prepend=0.0))
+
+    @cached_property
+    def spans(self) -> Array:
+        """Seconds over which each value is a mean."""
+        return self.join(lambda p: p.times - (p.times if p.begins is None else p.begins))
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time between samples."""
+        return 1.0 if self.fresh.all() else float(np.median(self.steps[~self.fresh]))
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the values."""
+        return float(self.values.std())
+
+    def commands(self, delay: float = 0.0) -> Array:
+        """Return the command that was in force `delay` seconds before each sample."""
+        return self.join(lambda piece: piece.commands.at(piece.centres - delay))
+
+    def predict(self, model: AxisModel) -> Array:
+        return self.join(lambda piece: piece.predict(model))
+
+    def errors(self, model: AxisModel) -> Array:
+        """Return measured less simulated velocity, in a free run from each piece's first value."""
+        errors = self.values - self.predict(model)
+        first = self.join(lambda piece: (piece.times == piece.times[0]).astype(np.float64))
+        elapsed = self.join(lambda piece: np.diff(piece.times, prepend=piece.times[0]))
+        return errors - recurrence(
+            (1 - first) * np.exp(-elapsed / model.time_constant), first * errors
+        )
+
+    def reshaped(self, shape: Callable[[Array], Array]) -> 'Series':
+        """Return the series with a function, which must map 0 to 0, applied to its commands."""
+        pieces = (
+            replace(piece, commands=Held(piece.commands.times, shape(piece.commands.levels)))
+            for piece in self.pieces
+        )
+        return replace(self, pieces=tuple(pieces))
+
+    @cached_property
+    def smooth(self) -> 'Series':
+        """The series as velocities worth scoring: those from the pose, over longer steps."""
+        if not self.from_pose:
+            return self
+        size = max(1, min(math.ceil(_SMOOTHING / self.step - 0.1), len(self) // 30))
+        pieces = tuple(piece for piece in (_merged(p, size) for p in self.pieces) if piece)
+        return Series(pieces if pieces else self.pieces)
+
+    def _slices(self) -> Iterator[slice]:
+        start = 0
+        for piece in self.pieces:
+            yield slice(start, start + len(piece.times))
+            start += len(piece.times)
+
+
+def _piece(segment: Segment, axis: str) -> Piece | None:
+    if axis not in segment.velocities or not len(segment.commands.get(axis, ())):
+        return None
+    commands = Held.compressed(segment.command_times, segment.commands[axis])
+    times, values, begins = segment.times, segment.velocities[axis], None
+    steps = np.diff(times, prepend=-np.inf)
+    if axis in segment.positions:
+        begins = np.concatenate((times[:1], times[:-1]))
+        means = np.diff(segment.positions[axis], prepend=np.nan) / steps
+        values = np.where(np.isnan(values), np.nan, means)
+    known = (times if begins is None else begins) >= commands.times[0]
+    piece = Piece(axis, commands, times, values, begins)
+    piece = piece.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
+    if len(piece.values) > 2:
+        # A robot that is moving already is still obeying commands that the log lacks.
+        noise = np.median(np.abs(np.diff(piece.values, 2))) / 1.65
+        if abs(piece.values[0]) > 4 * noise + SMALLEST:
+            return piece.select(piece.times >= commands.times[0] + _SETTLING)
+    return piece
+
+
+def _merged(piece: Piece, size: int) -> Piece | None:
+    """Return the means over whole runs of `size` steps."""
+    assert piece.begins is not None
+    index = np.arange(len(piece.times))
+    place = index - np.maximum.accumulate(np.where(piece.fresh, index, 0))
+    last = np.flatnonzero(place % size == size - 1)
+    if not len(last):
+        return None
+    moves = piece.values * (piece.times - piece.begins)
+    begins, times = piece.begins[last - size + 1], piece.times[last]
+    travelled = moves[last[:, None] - np.arange(size)].sum(axis=1)
+    return Piece(piece.axis, piece.commands, times, travelled / (times - begins), begins)

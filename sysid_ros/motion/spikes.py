@@ -1,0 +1,42 @@
+"""Lone readings that no motion explains."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.series import Mask, Series
+
+_SIGMAS = 6.0
+_LEAST_SIGMA = 0.05  # of the velocity's spread
+
+
+def gross_spikes(series: Series) -> Mask:
+    """Mark the readings so far out that they would ruin a first fit."""
+    medians = _medians(series, series.values)
+    reach = 2 * max(np.ptp(medians), np.ptp(series.commands()))
+    return np.abs(series.values - medians) > reach + _SIGMAS * _sigma(series.values)
+
+
+def spikes(series: Series, model: AxisModel) -> Mask:
+    """Mark the readings that stand out from their neighbours, and from the model's as well."""
+    errors = series.values - series.predict(model)
+    medians = _medians(series, series.values)
+    limit = _SIGMAS * max(_sigma(errors), _LEAST_SIGMA * float(medians.std()))
+    # A sharp step that the model times badly stands out in the errors only.
+    lone = np.abs(series.values - medians) > limit / 2
+    marked: Mask = lone & (np.abs(errors - _medians(series, errors)) > limit)
+    return marked
+
+
+def _medians(series: Series, values: Array) -> Array:
+    parts = series.split(values)
+    return np.concatenate([
+        median_filter(part, 5, mode='mirror') if len(part) > 4 else np.full(len(part), np.median(part))
+        for part in parts
+    ])  # fmt: skip
+
+
+def _sigma(values: Array) -> float:
+    """Return a robust standard deviation of the noise, from the changes between samples."""
+    return float(np.median(np.abs(np.diff(values)))) / 0.954
