@@ -1,0 +1,93 @@
+"""The live estimate of each axis, and the velocity that it predicts."""
+
+import math
+from collections import deque
+
+from sysid_ros.axes import AXES, Twist
+from sysid_ros.motion.tracking import Tracked, Tracker, pooled
+from sysid_ros.safety.observer import WINDOW
+from sysid_ros.settings import Settings
+
+_BLOCK = 0.5  # s of data between two updates of the estimate
+_SIGMAS = 3.0
+_VAGUE = 0.5  # an estimate whose bounds are wider than this share of it is not used
+
+
+class Learning:
+    """Feeds the axis that is being driven to its recursive estimator.
+
+    Attributes:
+        expected: The velocity that the observer should show on that axis, or None.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.expected: float | None = None
+        self._settings = settings
+        self._trackers = {axis: Tracker(settings.forgetting) for axis in AXES}
+        self._axis = ''
+        self._commands: tuple[list[float], list[float]] = ([], [])
+        self._samples: tuple[list[float], list[float]] = ([], [])
+        self._queued: deque[tuple[float, float]] = deque()
+        self._now = self._updated_at = 0.0
+
+    def measured(self, time: float, velocity: Twist) -> None:
+        """Note a measurement."""
+        if self._axis:
+            self._samples[0].append(time)
+            self._samples[1].append(velocity[AXES.index(self._axis)])
+
+    def commanded(self, now: float, axis: str, command: float, *, in_doubt: bool) -> None:
+        """Note a command. While the robot's obedience is `in_doubt`, the estimate waits."""
+        if axis != self._axis:
+            self._update(now)
+            self._axis, self.expected = axis, None
+            self._trackers[axis].restart()
+            self._queued = deque([(-math.inf, 0.0)])
+            self._commands = ([now - 1e-3], [0.0])
+        if command != self._queued[-1][1]:
+            self._commands[0].append(now)
+            self._commands[1].append(command)
+            self._queued.append((now, command))
+        if now - self._updated_at >= _BLOCK and not in_doubt:
+            self._update(now)
+        self._predict(now)
+
+    def forget(self, axis: str) -> None:
+        """Drop what was learned of an axis that has not obeyed."""
+        self._trackers[axis] = Tracker(self._settings.forgetting)
+        self._axis, self.expected = '', None
+        self._samples = ([], [])
+
+    def estimate(self, axis: str) -> Tracked | None:
+        """Return the estimate to show: pooled, if the axes are shared."""
+        if self._settings.shared and axis in self._settings.axes:
+            return pooled(self._trackers[name] for name in self._settings.axes)
+        return self._trackers[axis].estimate()
+
+    def bounds(self, axis: str) -> tuple[float, float] | None:
+        """Return upper bounds on the steady gain and the response time, once they mean much."""
+        known = self._trackers[axis].estimate()
+        if known is None or not _SIGMAS * known.steady_gain_sd < _VAGUE * known.model.steady_gain:
+            return None
+        response = known.model.response_time
+        return (
+            known.model.steady_gain + _SIGMAS * known.steady_gain_sd,
+            response + min(_SIGMAS * known.response_time_sd, response),
+        )
+
+    def _update(self, now: float) -> None:
+        if self._axis:
+            self._trackers[self._axis].update(*self._commands, *self._samples)
+        self._commands, self._samples, self._updated_at = ([], []), ([], []), now
+
+    def _predict(self, now: float) -> None:
+        step, self._now = now - self._now, now
+        known = self._trackers[self._axis].estimate()
+        if known is None or self.bounds(self._axis) is None:
+            return
+        model = known.model
+        while len(self._queued) > 1 and self._queued[1][0] <= now - model.delay - WINDOW * 0.7:
+            self._queued.popleft()
+        target = model.steady_gain * self._queued[0][1]
+        kept = math.exp(-step / max(model.time_constant, 1e-3))
+        self.expected = target + ((self.expected or 0.0) - target) * kept

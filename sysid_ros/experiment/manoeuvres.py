@@ -1,0 +1,233 @@
+"""What the robot can be made to do. Each manoeuvre is a generator of one command per step."""
+
+import math
+from collections.abc import Generator
+from typing import TypeVar
+
+from sysid_ros.axes import AXES, UNITS
+from sysid_ros.experiment.learning import Learning
+from sysid_ros.experiment.script import Move
+from sysid_ros.odometry import wrap
+from sysid_ros.safety.arena import Arena
+from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.obedience import ProgressGuard, Response, not_moving, wrong_direction
+from sysid_ros.safety.observer import WINDOW, Observer
+from sysid_ros.safety.rest import Bands
+from sysid_ros.settings import Settings
+
+_T = TypeVar('_T')
+Steps = Generator[float, None, _T]
+
+STILL = 0.3  # s within the noise band that count as rest
+_PROBE_WAIT = 2.5  # s for a first move to show
+_PROBE_HOLD = 1.2  # s that it goes on once it shows
+_COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
+_EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
+
+
+class Manoeuvres:
+    """Drives one axis at a time. The run keeps `now` and `sent` up to date between steps.
+
+    Attributes:
+        axis: The axis that the yielded commands are for.
+        activity: A word for what is going on.
+        sent: The last command that went out, after limits and pauses.
+        in_doubt: The robot is far slower than its estimate predicts.
+    """
+
+    def __init__(
+        self, settings: Settings, observer: Observer, bands: Bands, learning: Learning
+    ) -> None:
+        self.arena = Arena(settings, observer, bands)
+        self.axis = settings.axes[0]
+        self.activity = ''
+        self.now = self.sent = self._step = 0.0
+        self.in_doubt = False
+        self.probed: set[str] = set()
+        self._settings = settings
+        self._observer = observer
+        self._bands = bands
+        self._learning = learning
+        self._guards: dict[str, ProgressGuard] = {}
+        self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
+
+    @property
+    def _velocity(self) -> float:
+        return self._observer.velocity[AXES.index(self.axis)]
+
+    @property
+    def _band(self) -> float:
+        return self._bands.velocity[AXES.index(self.axis)]
+
+    def top_level(self) -> float:
+        """Return the command that a script's level of 1 stands for just now."""
+        braking = self.arena.braking[self.axis]
+        if bounds := self._learning.bounds(self.axis):
+            braking.note_estimate(*bounds)
+        return braking.top_level()
+
+    def switch_to(self, axis: str) -> Steps[None]:
+        """Let the present axis lose its speed, then take up another and try it gently."""
+        if axis != self.axis:
+            yield from self.slow_down()
+            self.axis, self._steady = axis, (0.0, 0.0)
+        if axis not in self.probed:
+            self.probed.add(axis)
+            yield from self._probe()
+
+    def move(self, move: Move, scale: float, floor: float = -math.inf) -> Steps[bool]:
+        """Run a script's move. Return False if the radius cut it short."""
+        self.activity = move.kind
+        start, command = self.now, 0.0
+        while (elapsed := self.now - start) < move.seconds - 1e-6:
+            level = move.start + (move.end - move.start) * elapsed / move.seconds
+            command = max(scale * level, floor)
+            if not self.arena.allows(self.axis, command):
+                return False
+            yield from self._send(command)
+        # A robot that seems not to follow gets a firm command until it does, or is found stalled.
+        while self.in_doubt and command and self.now - start < move.seconds + _EXTENSION:
+            firm = math.copysign(max(abs(command), self._guards[self.axis].response.level), command)
+            if not self.arena.allows(self.axis, firm):
+                return False
+            yield from self._send(firm)
+        return True
+
+    def rest(self, limit: float) -> Steps[None]:
+        """Command zero until the robot stands, or for `limit` seconds, and measure the stop."""
+        self.activity = 'rest'
+        level, since = self._steady
+        clean = level != 0 and self.sent == level and self.now - since >= 0.8
+        start, where, peak = self.now, self._where(), abs(self._velocity)
+        guard = self._guards.get(self.axis)
+        wait = max(STILL, guard.response.onset if guard else 0.0)
+        moved_at = self.now
+        while self.now - start < limit:
+            yield from self._send(0.0)
+            peak = max(peak, abs(self._velocity))
+            if abs(self._velocity) > self._band or self.sent:
+                moved_at = self.now
+            elif self.now - moved_at >= STILL and self.now - start >= wait:
+                break
+        shed = peak - max(abs(self._velocity) - self._band / 2, 0)
+        if clean and guard and peak > 1.5 * self._band and shed > peak / 2:
+            coast = math.dist(self._where(), where) / shed
+            self.arena.braking[self.axis].note_stop(abs(level), peak, coast)
+
+    def slow_down(self) -> Steps[None]:
+        """Command zero until what speed is left cannot carry the robot far."""
+        start = self.now
+        yield from self.rest(2.0)
+        while abs(self._velocity) > max(self._band, self._settings.limit(self.axis) / 5):
+            if self.now - start > _COAST_LIMIT and not self.sent:
+                raise Fault(
+                    f'The robot still moves at {self._velocity:+.2f} {UNITS[self.axis]} after '
+                    f'{_COAST_LIMIT:g} s of zero commands. Check its brakes and its odometry.'
+                )
+            yield from self._send(0.0)
+
+    def face_start(self, *, either_end: bool) -> Steps[None]:
+        """Turn until the robot's front, or with `either_end` its back, points at the start."""
+        yield from self.switch_to('yaw')
+        for _ in range(3):
+            error = self._bearing(either_end)
+            if abs(error) < 0.4:
+                return
+            self.activity = 'turning round'
+            command = math.copysign(self.top_level(), error)
+            if not self.arena.allows('yaw', command):
+                return
+            braking, goal = self.arena.braking['yaw'], self._observer.heading + error
+            while (goal - self._observer.heading) / command > 0 and (
+                abs(goal - self._observer.heading) > abs(self._velocity) * (braking.coast or 1.0)
+                and self.arena.allows('yaw', command)
+            ):
+                yield from self._send(command)
+            yield from self.slow_down()
+
+    def go_back(self, *, may_reverse: bool, axis: str = 'x') -> Steps[None]:
+        """Drive along x or y to the point that is nearest to the start."""
+        yield from self.switch_to(axis)
+        command = -math.copysign(self.top_level(), self.arena.outward(axis))
+        self.activity = 'returning'
+        while (command > 0 or may_reverse) and self.arena.allows(axis, command):
+            ahead = -self.arena.outward(axis) * math.copysign(1, command)
+            if ahead <= abs(self._velocity) * self.arena.braking[axis].coast:
+                break
+            yield from self._send(command)
+        yield from self.slow_down()
+
+    def _probe(self) -> Steps[None]:
+        """Make short moves of rising size, and measure each stop, until the room sets the size."""
+        axis, limit = self.axis, self._settings.limit(self.axis)
+        braking = self.arena.braking[axis]
+        level = braking.first_level()
+        while True:
+            self.activity = 'trying gently'
+            command = -level if axis == 'y' and self.arena.outward(axis) > 0 else level
+            start = self.now
+            response = yield from self._pulse(command)
+            if response and axis not in self._guards:
+                self._guards[axis] = ProgressGuard(axis, response, self._band)
+            elif not response and level >= limit and self._band < limit / 4:
+                raise not_moving(axis, command, start)
+            yield from self.rest(_COAST_LIMIT / 2 if response else 0.0)
+            larger = min(2 * level, limit)
+            if braking.level >= level:
+                larger = self.top_level()
+                if larger >= limit or larger < 1.5 * level:
+                    return
+            elif level >= limit:
+                return
+            level = larger
+
+    def _pulse(self, command: float) -> Steps[Response | None]:
+        """Hold a command until the robot has clearly answered it, or clearly not."""
+        sign, start = math.copysign(1, command), self.now
+        reached, onset, speed = None, None, 0.0
+        against = max(1.5 * self._band, abs(command) / 5) + abs(self._velocity)
+        while self.arena.allows(self.axis, command):
+            yield from self._send(command)
+            if reached is None and self.sent == command:
+                reached = self.now
+            if sign * self._velocity < -against:
+                raise wrong_direction(self.axis, command, self._velocity)
+            # An average, so that noise does not pass for speed.
+            speed += (sign * self._velocity - speed) * min(self._step / WINDOW, 1)
+            if onset is None and sign * self._velocity > self._band:
+                onset = self.now - start
+            wait = _PROBE_WAIT if onset is None else onset + _PROBE_HOLD
+            if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
+                break
+        else:
+            if onset is None and not self.arena.braking[self.axis].speed:
+                raise Fault(
+                    f'There is no room to try {self.axis} at {abs(command):.2f} '
+                    f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius.'
+                )
+            speed = sign * self._velocity
+        if onset is None or speed < self._band:
+            return None
+        return Response(abs(command), speed, onset)
+
+    def _send(self, command: float) -> Steps[None]:
+        before = self.now
+        if command and command != self._steady[0]:
+            self._steady = (command, self.now)
+        yield command
+        self._step = self.now - before
+        guard, expected = self._guards.get(self.axis), self._learning.expected
+        self.in_doubt = False
+        if guard:
+            guard.check(self._observer.seen_at, self.sent, self._velocity)
+            if expected is not None and expected * self.sent > 0:
+                shortfall = abs(expected) - math.copysign(1, expected) * self._velocity
+                self.in_doubt = shortfall > max(0.35 * abs(expected), 1.5 * self._band)
+
+    def _where(self) -> tuple[float, ...]:
+        return (self._observer.heading,) if self.axis == 'yaw' else self._observer.position
+
+    def _bearing(self, either_end: bool) -> float:
+        x, y = self._observer.position
+        error = wrap(math.atan2(-y, -x) - self._observer.heading)
+        return math.remainder(error, math.pi) if either_end else error

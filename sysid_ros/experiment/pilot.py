@@ -1,0 +1,152 @@
+"""Works through a script: shares out the time, and finds room for each move."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from sysid_ros.experiment.learning import Learning
+from sysid_ros.experiment.manoeuvres import Manoeuvres, Steps
+from sysid_ros.experiment.script import Move, Rest, Script
+from sysid_ros.safety.faults import Fault, Stall
+from sysid_ros.settings import Settings
+
+VALIDATION_SHARE = 0.25
+_FAR = 0.3  # of the radius; from here it pays to head back
+
+Exclude = Callable[[float, float, str], None]
+
+
+class Pilot:
+    """Turns a script into manoeuvres.
+
+    Attributes:
+        part: The part of the script that is running.
+        forward_only: True if set so, or once the base has refused to reverse.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        script: Script,
+        manoeuvres: Manoeuvres,
+        learning: Learning,
+        exclude: Exclude,
+    ) -> None:
+        self.part = 'identify'
+        self.forward_only = settings.forward_only
+        self._settings = settings
+        self._script = script
+        self._drive = manoeuvres
+        self._learning = learning
+        self._exclude = exclude
+        self._mirror = dict.fromkeys(settings.axes, 1.0)
+        self._used = dict.fromkeys(settings.axes, 0.0)
+        self._reversed: list[list[float]] = []  # spans in which x was commanded backwards
+
+    def fly(self, seconds: float) -> Steps[None]:
+        """Yield the commands of the whole run, which is to take `seconds`."""
+        drive = self._drive
+        start = drive.now
+        for command in self._parts(start + seconds * (1 - VALIDATION_SHARE), start + seconds):
+            axis, before = drive.axis, drive.now
+            yield command
+            if axis in self._used:
+                self._used[axis] += drive.now - before
+            if axis == 'x' and drive.sent < 0:
+                if not self._reversed or before - self._reversed[-1][1] > 2:
+                    self._reversed.append([before, before])
+                self._reversed[-1][1] = drive.now
+
+    def _parts(self, halfway: float, end: float) -> Steps[None]:
+        yield from self._part(halfway)
+        yield from self._drive.rest(1.5)
+        self.part = 'validate'
+        yield from self._part(end)
+
+    def _part(self, deadline: float) -> Steps[None]:
+        drive, axes = self._drive, self._settings.axes
+        seed = f'{self._settings.seed} {self.part}'
+        moves = {axis: self._script.moves(self.part, f'{seed} {axis}') for axis in axes}
+        self._used = dict.fromkeys(axes, 0.0)
+        share = (deadline - drive.now) / len(axes)
+        while drive.now < deadline - 0.1:
+            axis = min(axes, key=self._used.__getitem__)
+            before = drive.now
+            try:
+                yield from drive.switch_to(axis)
+                for move in moves[axis]:
+                    if isinstance(move, Rest):
+                        yield from drive.rest(min(move.limit, deadline - drive.now))
+                        break
+                    left = min(share - self._used[axis], deadline - drive.now)
+                    if left < 0.1:
+                        break
+                    yield from self._move(axis, _shortened(move, left))
+            except Stall as stall:
+                yield from self._handle(stall)
+            if drive.now == before:
+                yield 0.0
+
+    def _move(self, axis: str, move: Move) -> Steps[None]:
+        """Run a move, or where the radius is near, its mirror image."""
+        drive = self._drive
+        one_way = axis == 'x' and self.forward_only
+        for _ in range(1 if one_way else 2):
+            start = drive.now
+            scale = drive.top_level() * (1 if one_way else self._mirror[axis])
+            if (yield from drive.move(move, scale, 0.0 if one_way else -math.inf)):
+                return
+            self._mirror[axis] *= -1
+            move = _remainder(move, drive.now - start)
+            if move.seconds < 0.3 and not one_way and drive.now > start:
+                return
+        yield from self._find_room(axis)
+
+    def _find_room(self, axis: str) -> Steps[None]:
+        drive = self._drive
+        yield from drive.slow_down()
+        if drive.arena.distance < _FAR * self._settings.radius and not self.forward_only:
+            return
+        if axis == 'yaw':
+            yield from drive.go_back(may_reverse=not self.forward_only)
+        elif self.forward_only or 'yaw' in self._settings.axes:
+            yield from drive.face_start(either_end=not self.forward_only)
+            if axis == 'y':
+                yield from drive.go_back(may_reverse=not self.forward_only)
+        elif axis == 'y' and 'x' in self._settings.axes:
+            yield from drive.go_back(may_reverse=True)
+        elif axis == 'x' and 'y' in self._settings.axes:
+            yield from drive.go_back(may_reverse=True, axis='y')
+        yield from drive.switch_to(axis)
+
+    def _handle(self, stall: Stall) -> Steps[None]:
+        """Go on forwards if the stall is a refusal to reverse. Any other ends the run."""
+        drive = self._drive
+        if drive.axis == 'yaw' and 'yaw' not in self._settings.axes:
+            raise Fault(
+                'The robot has used up its room going forwards, and cannot turn on the spot. '
+                'Give a larger radius or a shorter duration.'
+            )
+        if drive.axis != 'x' or drive.sent >= 0:
+            raise stall
+        self.forward_only = True
+        yield from drive.rest(2.0)
+        # Any earlier reversing may have been cut short too, too briefly to notice.
+        for start, end in self._reversed:
+            self._exclude(start, min(end + 1, drive.now), 'the base refused to reverse')
+        self._learning.forget('x')
+
+
+def _shortened(move: Move, seconds: float) -> Move:
+    if seconds >= move.seconds:
+        return move
+    return replace(move, end=_level_at(move, seconds), seconds=seconds)
+
+
+def _remainder(move: Move, done: float) -> Move:
+    done = min(done, move.seconds - 1e-3)
+    return replace(move, start=_level_at(move, done), seconds=move.seconds - done)
+
+
+def _level_at(move: Move, seconds: float) -> float:
+    return move.start + (move.end - move.start) * seconds / move.seconds

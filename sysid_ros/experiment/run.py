@@ -1,0 +1,290 @@
+"""A calibration run as a function of time and odometry. It reads no clock and no topic."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from sysid_ros.axes import AXES, ZERO, Twist
+from sysid_ros.experiment.learning import Learning
+from sysid_ros.experiment.limiter import Limiter
+from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
+from sysid_ros.experiment.pilot import Pilot
+from sysid_ros.experiment.script import Script
+from sysid_ros.odometry import Odometry
+from sysid_ros.safety.faults import Fault, Stall, Takeover
+from sysid_ros.safety.obedience import SpeedGuard
+from sysid_ros.safety.observer import Observer
+from sysid_ros.safety.rest import Bands, Listener
+from sysid_ros.safety.surroundings import Surroundings
+from sysid_ros.settings import Settings
+
+SLOWEST_RATE = 5.0  # Hz of odometry
+SILENCE = 1.5  # s without odometry that end the run; a shorter gap only pauses it
+TIME_JUMP = 1.0  # s between two steps
+_PATIENCE = 6.0  # s to wait for the robot to stand before the run
+_STOP_LIMIT = 15.0  # s to wait for it after the run
+_BLIND_STOP = 1.0  # s of zeros, at the least, when odometry cannot confirm the stop
+_YIELD = 0.1  # s of zeros before the robot is left to an operator
+
+
+class Phase(str, Enum):
+    """Where a run is. Only `identify` and `validate` give commands other than zero."""
+
+    LISTENING = 'listening'
+    READY = 'ready'
+    IDENTIFY = 'identify'
+    VALIDATE = 'validate'
+    STOPPING = 'stopping'
+    FINISHED = 'finished'
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that the fit must know of, at a time on the run's clock."""
+
+    kind: str
+    time: float
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+class Run:
+    """Listens to a robot, drives it through a script once `start` is called, and stops it.
+
+    Call `step` at least 20 times a second, and send what it returns.
+
+    Attributes:
+        outcome: None, then `done`, `refused` (it never moved) or `aborted`.
+        reason: Why it was refused or aborted.
+        at_rest: Once finished, whether odometry showed the robot standing.
+        events: For the bag, in order.
+    """
+
+    def __init__(self, settings: Settings, script: Script) -> None:
+        self.phase = Phase.LISTENING
+        self.outcome: str | None = None
+        self.reason = ''
+        self.at_rest = False
+        self.paused = False
+        self.events: list[Event] = []
+        self.observer = Observer(settings)
+        self.learning = Learning(settings)
+        self.surroundings = Surroundings(settings)
+        self._settings = settings
+        self._script = script
+        self._listener = Listener(settings)
+        self._limiter = Limiter(settings)
+        self._driver: _Driver | None = None
+        self._now: float | None = None
+        self._in_phase = self._driven = self._still = 0.0
+        self._gap_limit = 0.25
+        self._stop_limit = _STOP_LIMIT
+
+    @property
+    def driving(self) -> bool:
+        """Whether the script is running."""
+        return self.phase in (Phase.IDENTIFY, Phase.VALIDATE)
+
+    @property
+    def progress(self) -> float:
+        """The share of the driving time that has passed."""
+        return 1.0 if self.outcome == 'done' else min(self._driven / self._settings.duration, 1.0)
+
+    @property
+    def activity(self) -> str:
+        """What the robot is doing, in a few words."""
+        if not (self._driver and self.driving):
+            return ''
+        drive = self._driver.manoeuvres
+        return 'waiting for odometry' if self.paused else f'{drive.axis}: {drive.activity}'
+
+    @property
+    def forward_only(self) -> bool:
+        """Whether the robot is not reversed, by setting or because it refused."""
+        return self._driver.pilot.forward_only if self._driver else self._settings.forward_only
+
+    def objection(self) -> str | None:
+        """Return what the dead-man button or the scanner has against driving just now."""
+        distance = speed = 0.0
+        if self._driver and self._settings.scan_topic:
+            drive = self._driver.manoeuvres
+            distance = drive.arena.stopping_distance(drive.axis, self._limiter.command)
+            speed = math.hypot(*self.observer.velocity[:2])
+        return self.surroundings.objection(self._now or 0.0, distance, speed)
+
+    def start(self) -> None:
+        """Begin to drive. The phase must be `ready`."""
+        if self.phase is not Phase.READY or self._now is None:
+            raise RuntimeError(f'a run cannot start while it is {self.phase.value}')
+        if motion := self._listener.motion():
+            self.abort(_moving(motion))
+            return
+        self.observer.begin()
+        self._driver = _Driver(self, self._settings, self._script, self._listener.bands())
+        self._note('start')
+        self._enter(Phase.IDENTIFY)
+
+    def abort(self, fault: Fault) -> None:
+        """Stop for good. From the next step on, every command is zero."""
+        if self.phase is Phase.FINISHED:
+            return
+        if isinstance(fault, Takeover):
+            self._stop_limit = _YIELD
+        if self.outcome:
+            return
+        self.reason = str(fault)
+        if self._driver is None:
+            self.outcome, self.at_rest = 'refused', True
+            self._enter(Phase.FINISHED)
+            return
+        if isinstance(fault, Stall):
+            self.exclude(fault.since - 1.0, self._now or 0.0, 'the robot stalled')
+        self._stop('aborted')
+
+    def exclude(self, start: float, end: float, reason: str) -> None:
+        """Keep a span in which the base did not obey out of the fit."""
+        self._note('exclude', start=start, end=end, reason=reason)
+
+    def step(self, now: float, odometry: Odometry | None = None) -> Twist:
+        """Take the time and any new odometry, and return the command to send."""
+        passed = 0.0 if self._now is None else now - self._now
+        if self.driving and not 0 <= passed <= TIME_JUMP:
+            self.abort(
+                Fault(
+                    f'Time jumped by {passed:+.2f} s. Do not reset a simulator or suspend the '
+                    'computer during a run.'
+                )
+            )
+        self._now, passed = now, min(max(passed, 0.0), TIME_JUMP)
+        self._in_phase += passed
+        try:
+            if odometry is not None:
+                self.take(now, odometry)
+            if self.driving:
+                return self._drive(now, passed)
+            if self.phase is Phase.STOPPING:
+                self._await_rest(now, passed)
+            elif self.phase is not Phase.FINISHED:
+                self._listen(now)
+        except Fault as fault:
+            self.abort(fault)
+        return ZERO
+
+    def take(self, now: float, odometry: Odometry) -> None:
+        """Take odometry that arrives between two steps."""
+        try:
+            velocity = self.observer.take(now, odometry)
+        except Fault as fault:
+            self.abort(fault)
+            return
+        if velocity is not None and self._driver is None:
+            self._listener.take(self.observer)
+        elif velocity is not None and self.driving:
+            self.learning.measured(self.observer.seen_at, velocity)
+
+    def _listen(self, now: float) -> None:
+        topic = self._settings.resolve(self._settings.odom_topic)
+        if self.phase is Phase.READY:
+            if now - self.observer.seen_at > SILENCE:
+                raise _silence(topic)
+            return
+        period, heard = self.observer.timing.period, self._listener.heard_enough
+        late = self._in_phase > _PATIENCE
+        if period > 1.05 / SLOWEST_RATE and (late or (heard and math.isfinite(period))):
+            rate = f'{1 / period:.2g} Hz' if math.isfinite(period) else 'under 0.5 Hz'
+            raise Fault(
+                f'Odometry on {topic} comes at {rate}, too slowly to drive by. Raise its rate to '
+                f'{SLOWEST_RATE:g} Hz at least, better 50 (in Gazebo: <odom_publish_frequency>).'
+            )
+        motion = self._listener.motion() if heard else None
+        if heard and not motion and math.isfinite(period):
+            self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
+            self._enter(Phase.READY)
+        elif late:
+            raise _moving(motion) if motion else _silence(topic)
+
+    def _drive(self, now: float, passed: float) -> Twist:
+        driver, limiter = self._driver, self._limiter
+        assert driver is not None
+        drive = driver.manoeuvres
+        self._driven += passed
+        age = now - self.observer.seen_at
+        if age > SILENCE:
+            raise _silence(self._settings.resolve(self._settings.odom_topic))
+        drive.arena.check()
+        driver.speed_guard.check(drive.axis, limiter.command)
+        if objection := self.objection():
+            raise Fault(objection)
+
+        self.paused = age > self._gap_limit
+        left = self._settings.duration - self._driven - passed
+        driver.ending |= left <= limiter.ramp_down_time()
+        if self.paused or left <= 0:
+            limiter.cut(now)
+        else:
+            drive.now, drive.sent = now, limiter.command
+            wanted = None if driver.ending else next(driver.commands, None)
+            driver.ending |= wanted is None
+            limiter.follow(now, drive.axis, wanted or 0.0)
+        self.learning.commanded(now, drive.axis, limiter.command, in_doubt=drive.in_doubt)
+        if driver.ending and not limiter.command:
+            self._stop('done')
+        elif driver.pilot.part != self.phase.value:
+            self._enter(Phase(driver.pilot.part))
+        x, y, yaw = (limiter.command if axis == drive.axis else 0.0 for axis in AXES)
+        return x, y, yaw
+
+    def _await_rest(self, now: float, passed: float) -> None:
+        assert self._driver is not None
+        seen = 0 <= now - self.observer.seen_at <= self._gap_limit
+        standing = seen and self._driver.bands.hold(self.observer.velocity)
+        self._still = self._still + passed if standing else 0.0
+        # A command may still be on its way to the wheels.
+        self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
+        blind = not 0 <= now - self.observer.seen_at <= SILENCE and self._in_phase >= _BLIND_STOP
+        if self.at_rest or blind or self._in_phase >= self._stop_limit:
+            self.finish()
+
+    def finish(self) -> None:
+        """End the stopping phase, whether or not the robot stands."""
+        if self.phase is Phase.STOPPING:
+            if self.outcome == 'done':
+                self._note('end', outcome='done', reason='')
+            self._enter(Phase.FINISHED)
+
+    def _stop(self, outcome: str) -> None:
+        self.outcome, self.paused = outcome, False
+        if outcome == 'aborted':
+            self._note('end', outcome=outcome, reason=self.reason)
+        self._enter(Phase.STOPPING)
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase, self._in_phase = phase, 0.0
+        if self.driving:
+            self._note('phase', phase=phase.value)
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        self.events.append(Event(kind, self._now or 0.0, fields))
+
+
+class _Driver:
+    """The parts of a run that exist once the noise at rest is known."""
+
+    def __init__(self, run: Run, settings: Settings, script: Script, bands: Bands) -> None:
+        self.bands = bands
+        self.ending = False
+        self.speed_guard = SpeedGuard(settings, run.observer, bands)
+        self.manoeuvres = Manoeuvres(settings, run.observer, bands, run.learning)
+        self.pilot = Pilot(settings, script, self.manoeuvres, run.learning, run.exclude)
+        self.commands = self.pilot.fly(settings.duration)
+
+
+def _silence(topic: str) -> Fault:
+    return Fault(
+        f'The odometry on {topic} went silent, or its stamps froze. '
+        "Check the network and the base's driver."
+    )
+
+
+def _moving(motion: str) -> Fault:
+    return Fault(f'The robot is not at rest: odometry shows {motion}. Stop it, then run again.')

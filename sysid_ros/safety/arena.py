@@ -1,0 +1,94 @@
+"""Keeping the robot within its radius, by looking ahead to where it could stop."""
+
+import math
+
+from sysid_ros.axes import AXES
+from sysid_ros.odometry import rotate
+from sysid_ros.safety.braking import Braking
+from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.observer import Observer
+from sysid_ros.safety.rest import Bands
+from sysid_ros.settings import Settings
+
+# Fractions of the radius. The gaps leave room for a robot that drifts as it turns.
+_MOVE = 0.78
+_TURN = 0.88
+_ABORT = 0.97
+_VEER = 0.15  # sideways travel allowed for, per metre of a stop
+
+
+class Arena:
+    """Says which commands still let the robot stop inside the circle round its start."""
+
+    def __init__(self, settings: Settings, observer: Observer, bands: Bands) -> None:
+        self.braking = {axis: Braking(settings, axis) for axis in AXES}
+        self._radius = settings.radius
+        self._observer = observer
+        self._bands = bands
+
+    @property
+    def distance(self) -> float:
+        """Metres from the start."""
+        return self._observer.distance
+
+    def direction(self, axis: str, sign: float) -> tuple[float, float]:
+        """Return the unit vector along which a command of x or y moves the robot."""
+        along = math.copysign(1, sign)
+        return rotate(along * (axis == 'x'), along * (axis == 'y'), self._observer.heading)
+
+    def outward(self, axis: str) -> float:
+        """Return the metres by which the robot is past its start, along x or y."""
+        (x, y), (dx, dy) = self._observer.position, self.direction(axis, 1)
+        return x * dx + y * dy
+
+    def allows(self, axis: str, command: float) -> bool:
+        """Tell whether the command may be sent for one more step."""
+        if not command:
+            return True
+        if axis == 'yaw':
+            return self._allows_turning()
+        speed = self._speed(AXES.index(axis), command)
+        travel = self.braking[axis].distance(speed, abs(command))
+        reach = self._reach(self.direction(axis, command), travel) + _VEER * travel
+        return reach <= max(_MOVE * self._radius, self._observer.distance)
+
+    def stopping_distance(self, axis: str, command: float) -> float:
+        """Bound the metres that the robot would still travel, in any direction."""
+        return math.hypot(
+            *(
+                self.braking[name].distance(
+                    max(self._speed(index, 1), self._speed(index, -1)),
+                    abs(command) if name == axis else 0,
+                )
+                for index, name in enumerate(AXES[:2])
+            )
+        )
+
+    def check(self) -> None:
+        """Raise a Fault if the robot nears the edge in spite of the plan."""
+        if self._observer.distance > _ABORT * self._radius:
+            raise Fault(
+                f'The robot is {self._observer.distance:.2f} m from its start, at the edge of its '
+                f'radius of {self._radius:g} m. Use a level floor, or give a larger radius.'
+            )
+
+    def _allows_turning(self) -> bool:
+        x, y, _ = self._observer.pose_velocity
+        drift = math.hypot(x, y) - max(self._bands.pose_velocity[:2]) / 2
+        if drift <= 0:
+            return self._observer.distance < (_TURN + _ABORT) / 2 * self._radius
+        rate = max(abs(self._observer.velocity[2]), 0.1)
+        # The drift follows an arc, so it carries the robot no farther than the arc's diameter.
+        travel = drift / rate * min(self.braking['yaw'].distance(rate, 0), 2)
+        direction = rotate(1, 0, self._observer.heading + math.atan2(y, x))
+        return self._reach(direction, travel) <= max(_TURN * self._radius, self._observer.distance)
+
+    def _reach(self, direction: tuple[float, float], travel: float) -> float:
+        x, y = self._observer.position
+        return math.hypot(x + travel * direction[0], y + travel * direction[1])
+
+    def _speed(self, index: int, sign: float) -> float:
+        """The speed in one direction: by the twist, unless the pose shows more."""
+        along = math.copysign(1, sign)
+        by_pose = along * self._observer.pose_velocity[index] - self._bands.pose_velocity[index]
+        return max(along * self._observer.velocity[index], by_pose, 0.0)

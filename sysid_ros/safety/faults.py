@@ -1,0 +1,19 @@
+"""Reasons to stop."""
+
+from sysid_ros.errors import RunError
+
+
+class Fault(RunError):
+    """The run must not go on. The message says what was seen and what to do."""
+
+
+class Takeover(Fault):
+    """Somebody else commands the robot: we send zero briefly, then leave it to them."""
+
+
+class Stall(Fault):
+    """The robot stands still under a command that is known to move it."""
+
+    def __init__(self, message: str, since: float) -> None:
+        super().__init__(message)
+        self.since = since
