@@ -74,7 +74,7 @@ def decode(text: str | bytes, origin: str) -> Event | None:
 def _fault(document: dict[str, Any]) -> str | None:
     for key, kinds in {'time': (int,), **_FIELDS.get(document['event'], {})}.items():
         value = document.get(key)
-        if not isinstance(value, kinds) or (kinds == (int,) and abs(value) >= 1 << 62):
+        if not isinstance(value, kinds) or (isinstance(value, int) and abs(value) >= 1 << 62):
             return key
     return None
 

@@ -1,0 +1,225 @@
+"""One clock for commands and odometry: the recorder's, with the odometry's jitter removed."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from sysid_ros.logs.records import Integers, Mask, Notes, Stream
+from sysid_ros.motion.log import Array
+
+SECOND = 1_000_000_000
+JUMP = 0.05  # s: a clock that steps by more than this has jumped
+MAX_DRIFT = 0.02  # stamps that gain or lose more than this are not on a clock like the recorder's
+LINE_SPAN = 60  # s over which the drift is taken as constant
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """When odometry was measured.
+
+    Attributes:
+        kept: Which messages have a time, shape (n,).
+        times: Theirs, in ns on the receive clock, rising strictly.
+        steps: The times of those that are the first after a step of a clock.
+    """
+
+    kept: Mask
+    times: Integers
+    steps: Integers
+
+
+def in_line(times: Integers, slack: float = 0.0) -> Mask:
+    """False for each lone time that lies more than `slack` s outside its two neighbours."""
+    kept = np.ones(len(times), bool)
+    before, own, after = times[:-2], times[1:-1], times[2:]
+    margin = round(slack * SECOND)
+    kept[1:-1] = (before > after) | ((own >= before - margin) & (own <= after + margin))
+    return kept
+
+
+def rising(times: Integers, notes: Notes) -> Mask:
+    """True for each time that is later than all before it. The others are counted."""
+    kept = np.ones(len(times), bool)
+    latest = np.maximum.accumulate(times)[:-1]
+    kept[1:] = times[1:] > latest
+    repeats = np.count_nonzero(times[1:] == latest)
+    notes.drop('duplicate', repeats)
+    notes.drop('out of order', len(kept) - np.count_nonzero(kept) - repeats)
+    return kept
+
+
+def jumps(streams: list[Stream]) -> list[int]:
+    """The places, in `Stream.order`, of the first message after each backward jump of time."""
+    found = [
+        (int(stream.order[row]), int(stream.order[row + 1]))
+        for stream in streams
+        for row in backward(stream.received) - 1
+    ]
+    if not found:
+        return []
+    order = np.concatenate([stream.order for stream in streams])
+    merged = np.argsort(order, kind='stable')
+    order = order[merged]
+    steps = np.diff(np.concatenate([stream.received for stream in streams])[merged])
+    # Each stream shows a jump between two of its messages. All together show the very place.
+    places: list[int] = []
+    for before, after in sorted(found, key=lambda pair: pair[1]):
+        if not places or places[-1] <= before:
+            first, last = np.searchsorted(order, [before, after])
+            places.append(int(order[first + 1 + np.argmin(steps[first:last])]))
+    return places
+
+
+def backward(times: Integers) -> Integers:
+    """The rows that come just after a backward jump."""
+    return np.flatnonzero(np.diff(times) < -JUMP * SECOND) + 1
+
+
+def exact(stream: Stream) -> Integers:
+    """Times in a simulation: the stamp, or without one the receive time, kept between stamps."""
+    stamped = stream.stamps > 0
+    if stamped.all() or not stamped.any():
+        return np.where(stamped, stream.stamps, stream.received)
+    stamps = np.concatenate([[0], stream.stamps[stamped], [np.iinfo(np.int64).max]])
+    seen = np.cumsum(stamped)
+    between = np.minimum(np.maximum(stream.received, stamps[seen]), stamps[seen + 1] - 1)
+    return np.where(stamped, stream.stamps, between)
+
+
+def as_received(odometry: Stream, notes: Notes) -> Timing:
+    """Take the receive times as they are."""
+    kept = rising(odometry.received, notes)
+    return Timing(kept, odometry.received[kept], np.zeros(0, np.int64))
+
+
+def align(odometry: Stream, notes: Notes) -> Timing:
+    """Put odometry on the receive clock by its stamps, if they are sane.
+
+        received = stamp + offset(t) + wait,    wait >= 0
+
+    Waits in queues and on the network only ever add, so the least `received - stamp` of each
+    second follows the offset, which includes the shortest transport. A robust line through these
+    floors gives time = stamp + offset(t). The receive times must have no backward jump.
+    """
+    stamped = odometry.stamps > 0
+    rows = np.flatnonzero(stamped)
+    stamps = odometry.stamps[rows]
+    advances = np.diff(stamps)
+    if 2 * len(rows) <= len(odometry) or len(rows) < 2:
+        return _fall_back(odometry, notes, 'are zero' if len(rows) < len(odometry) else None)
+    if np.mean(advances > 0) < 0.25 or np.mean(advances < 0) > 0.2:
+        return _fall_back(odometry, notes, 'do not advance steadily')
+
+    orderly = in_line(stamps)
+    fresh = orderly.copy()
+    fresh[orderly] = np.diff(stamps[orderly], prepend=0) != 0
+    rows, stamps = rows[fresh], stamps[fresh]
+    received = np.maximum.accumulate(odometry.received)[rows]
+    lead = int(received[0]) - int(stamps[0])
+    arrival = (received - received[0]) / SECOND
+    lag = (received - stamps - lead) / SECOND
+
+    at, floors = _floors(arrival, lag)
+    drift = _median_slope(at, floors)
+    if abs(drift) > MAX_DRIFT:
+        notes.warn(
+            'clock',
+            f'The stamps on {odometry.name} run at {1 - drift:.3g} times the rate of the '
+            "recorder's clock. Times are on the recorder's: for a simulation, record with "
+            'simulation time.',
+        )
+        return _fall_back(odometry, notes, None)
+
+    edges = [0, *_steps(arrival, stamps, lag - drift * arrival), len(rows)]
+    offsets = np.concatenate([_offset(arrival[a:b], lag[a:b]) for a, b in pairwise(edges)])
+    times = odometry.received.copy()
+    times[rows] = stamps + lead + np.rint(offsets * SECOND).astype(np.int64)
+    kept = ~stamped
+    kept[rows] = lag > offsets - JUMP  # nothing arrives before it is sent
+    notes.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~kept[rows]))
+    notes.drop('duplicate', np.count_nonzero(orderly & ~fresh))
+    if not stamped.all():
+        # An unstamped message that came late must not push the stamped ones after it out.
+        following = np.where(kept & stamped, times, np.iinfo(np.int64).max)
+        in_time = stamped | (times < np.minimum.accumulate(following[::-1])[::-1])
+        kept &= notes.keep(in_time, 'out of order')
+        notes.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
+    kept[kept] = rising(times[kept], notes)
+
+    first, last = max(pairwise(edges), key=lambda piece: piece[1] - piece[0])
+    span = arrival[last - 1] - arrival[first]
+    notes.origin.update(
+        clock='stamps',
+        clock_offset=-float(lead / SECOND + np.median(offsets[first:last])),
+        clock_drift=float((offsets[first] - offsets[last - 1]) / span) if span else 0.0,
+    )
+    return Timing(kept, times[kept], times[rows[edges[1:-1]]])
+
+
+def _fall_back(odometry: Stream, notes: Notes, fault: str | None) -> Timing:
+    if fault:
+        notes.tell('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
+    notes.origin.update(clock='receive', clock_offset=None, clock_drift=None)
+    return as_received(odometry, notes)
+
+
+def _floors(arrival: Array, lag: Array) -> tuple[Array, Array]:
+    """The least lag of each second that has messages, and when it came."""
+    starts = np.flatnonzero(np.diff(np.floor(arrival - arrival[0]), prepend=-1))
+    floors = np.minimum.reduceat(lag, starts)
+    lowest = np.flatnonzero(lag == np.repeat(floors, np.diff(starts, append=len(lag))))
+    return arrival[lowest[np.searchsorted(lowest, starts)]], floors
+
+
+def _median_slope(at: Array, floors: Array) -> float:
+    """The drift, from neighbouring floors so that steps do not count; zero if it is not plain."""
+    slopes = np.diff(floors) / np.diff(at)
+    if len(slopes) < 4:
+        return 0.0
+    low, middle, high = np.percentile(slopes, [25, 50, 75])
+    return float(middle) if low * high > 0 else 0.0
+
+
+def _steps(arrival: Array, stamps: Integers, lag: Array) -> list[int]:
+    """The rows that come just after a step of the robot's clock or of the recorder's."""
+    found = set(backward(stamps).tolist())
+    if len(stamps) < 3:
+        return sorted(found)
+    intervals = np.diff(stamps) / SECOND
+    period = float(np.median(intervals))
+    at, floors = _floors(arrival, lag)
+    for second in np.flatnonzero(np.abs(np.diff(floors)) > JUMP):
+        step = floors[second + 1] - floors[second]
+        first, last = np.searchsorted(arrival, at[second : second + 2])
+        if last <= first:
+            continue
+        # A step of the robot's clock shows in the stamps themselves, wherever the waits fall.
+        misses = np.abs(intervals[first:last] - period + step)
+        in_stamps = misses.min() < abs(step) / 2
+        # A slow spell of the network raises the floor too, but only for a while.
+        raised = floors[second + 1 :][:LINE_SPAN] if step > 0 else floors[second::-1][:LINE_SPAN]
+        lasts = raised.min() > raised[0] - abs(step) / 2
+        if in_stamps and (step > 0 or lasts or misses.min() < period / 2):
+            found.add(int(first + 1 + np.argmin(misses)))
+        elif step > 0 and lasts and len(raised) > 2:
+            changes = np.diff(lag[first : last + 1])
+            found.add(int(first + 1 + np.argmin(np.abs(changes - step))))
+    return sorted(found)
+
+
+def _offset(arrival: Array, lag: Array) -> Array:
+    """The offset at each message: Theil-Sen lines through the floors, joined end to end."""
+    at, floors = _floors(arrival, lag)
+    if len(at) < 5:
+        return np.full(len(lag), floors.min())
+    blocks = np.array_split(np.arange(len(at)), -(-len(at) // LINE_SPAN))
+    knots = np.array([arrival[0], *(at[block[0]] for block in blocks[1:]), arrival[-1]])
+    ends = np.zeros(len(knots))
+    for number, block in enumerate(blocks):
+        x, y = at[block], floors[block]
+        i, j = np.triu_indices(len(x), 1)
+        slope = np.median((y[j] - y[i]) / (x[j] - x[i]))
+        ends[number : number + 2] += np.median(y - slope * x) + slope * knots[number : number + 2]
+    ends[1:-1] /= 2
+    return np.interp(arrival, knots, ends)

@@ -1,0 +1,162 @@
+"""Body-frame velocities from odometry, with its twist checked against its pose.
+
+The two are compared over windows of half a second, in which the pose's noise cancels but for its
+ends. Each window has one vote, so a spike or a jump of the pose sways nothing.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_ros.axes import AXES
+from sysid_ros.logs.records import Integers, Mask, Notes, Stream
+from sysid_ros.motion.log import Array
+
+WINDOW = 0.5  # s
+MIN_TRAVEL = 0.005  # m or rad in a window, below which nothing is concluded
+MIN_VOTES = 3
+MAX_RATIO = 4 / 3  # between twist and pose, before they are said to disagree
+_NOISE_FACTOR = 8  # travel counts from this many standard deviations of the pose
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """What odometry says, at each of its n messages.
+
+    Attributes:
+        velocities: The axes that come from the twist, in the body frame.
+        positions: The axes that come from the pose: travel along the body axis, or heading.
+        kept: False where the pose is needed and missing.
+        jumped: True for the first message after a jump of a pose that is needed.
+    """
+
+    velocities: dict[str, Array]
+    positions: dict[str, Array]
+    kept: Mask
+    jumped: Mask
+
+
+def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes: Notes) -> Motion:
+    """Choose each axis's source. `times` are in seconds, and rise strictly."""
+    velocities = dict(odometry.twist)
+    everything, nothing = np.ones(len(times), bool), np.zeros(len(times), bool)
+    if not odometry.pose:
+        return Motion(velocities, {}, everything, nothing)
+    for axis in AXES:
+        velocities.setdefault(axis, np.full(len(times), np.nan))
+    x, y, yaw = (odometry.pose[axis] for axis in AXES)
+    if np.isnan(yaw).all() and 'yaw' not in commanded:
+        yaw = np.zeros(len(times))  # a publisher that fills no orientation, on a straight run
+    posed = np.isfinite(x + y + yaw)
+    if np.count_nonzero(posed) < 3:
+        return Motion(velocities, {}, everything, nothing)
+
+    path = _Path(times[posed], x[posed], y[posed], yaw[posed])
+    if path.is_world_frame(velocities['x'][posed], velocities['y'][posed]):
+        turned = (velocities['x'] + 1j * velocities['y']) * np.exp(-1j * yaw)
+        velocities.update(x=turned.real.copy(), y=turned.imag.copy())
+        for axis in {'x', 'y'}.intersection(commanded):
+            detail = f'The twist on {odometry.name} is in the world frame, and was rotated into '
+            notes.tell('odometry', detail + 'the body frame.', axis)
+
+    positions, jumped = {}, nothing.copy()
+    for axis in filter(commanded.__contains__, AXES):
+        twist = velocities[axis]
+        # Not "all": a publisher that fills no twist may still send a stray value.
+        if np.mean(np.isnan(twist) | (twist == 0)) > 0.99 and path.moves_without(
+            axis, twist[posed]
+        ):
+            del velocities[axis]
+            positions[axis] = np.full(len(times), np.nan)
+            positions[axis][posed] = np.concatenate([[0], np.cumsum(path.steps[axis])])
+            if axis == 'yaw':
+                positions[axis] += yaw[posed][0]
+            jumped[np.flatnonzero(posed)[1:][path.jumps(axis)]] = True
+            detail = f'{odometry.name} leaves the twist of {axis} empty, so its pose is used.'
+            notes.tell('odometry', detail, axis)
+        elif (ratio := path.disagreement(axis, twist[posed])) is not None:
+            notes.warn(
+                'odometry',
+                f'The twist of {axis} on {odometry.name} is {ratio:.3g} times the rate of its '
+                "pose. The twist is used: check the publisher's signs, units and frames.",
+                axis,
+            )
+    return Motion(velocities, positions, posed if positions else everything, jumped)
+
+
+class _Path:
+    """A finite pose over time, as steps from each sample to the next."""
+
+    def __init__(self, times: Array, x: Array, y: Array, yaw: Array) -> None:
+        self._intervals = np.diff(times)
+        self._period = period = float(np.median(self._intervals))
+        length = int(np.clip(round(WINDOW / period), 1, len(times)))
+        self._starts: Integers = np.arange(0, len(self._intervals), length)
+        # Nothing is known of the velocity inside a gap.
+        self._unbroken = np.maximum.reduceat(self._intervals, self._starts) < 5 * period
+        turns = np.diff(yaw)
+        turns -= 2 * np.pi * np.rint(turns / (2 * np.pi))
+        middle = yaw[:-1] + turns / 2
+        self._cos, self._sin = np.cos(middle), np.sin(middle)
+        forward, left = self._to_body(np.diff(x), np.diff(y))
+        self.steps = {'x': forward, 'y': left, 'yaw': turns}
+        # White noise of deviation s gives second differences whose median size is 1.65 s.
+        self._least = {
+            axis: max(MIN_TRAVEL, _NOISE_FACTOR * float(np.median(np.abs(np.diff(steps)))) / 1.65)
+            for axis, steps in self.steps.items()
+        }
+
+    def _to_body(self, x: Array, y: Array) -> tuple[Array, Array]:
+        return self._cos * x + self._sin * y, self._cos * y - self._sin * x
+
+    def _sum(self, steps: Array) -> Array:
+        sums: Array = np.add.reduceat(steps, self._starts)
+        return sums
+
+    def _integrate(self, velocity: Array) -> Array:
+        steps: Array = (velocity[1:] + velocity[:-1]) / 2 * self._intervals
+        return steps
+
+    def _moving(self, axis: str) -> Mask:
+        moving: Mask = self._unbroken & (np.abs(self._sum(self.steps[axis])) > self._least[axis])
+        return moving
+
+    def is_world_frame(self, x: Array, y: Array) -> bool:
+        """Whether the pose follows the linear twist only once that is rotated by the heading."""
+        steps = self._integrate(x), self._integrate(y)
+        travel, as_body, as_world = (
+            self._sum(forward) + 1j * self._sum(left)
+            for forward, left in ((self.steps['x'], self.steps['y']), steps, self._to_body(*steps))
+        )
+        # Near a heading of zero the two frames agree, and the window has no opinion.
+        telling = np.abs(as_body - as_world) > 0.1 * np.abs(travel)
+        telling &= self._moving('x') | self._moving('y')
+        # Directions only: a twist that lags or is scaled still points the right way.
+        body_miss, world_miss = (np.abs(np.angle(v * travel.conj())) for v in (as_body, as_world))
+        votes = (world_miss < np.minimum(body_miss / 2, 0.5))[telling]
+        return bool(votes.sum() >= MIN_VOTES and votes.mean() > 2 / 3)
+
+    def moves_without(self, axis: str, twist: Array) -> bool:
+        """Whether the pose moves along an axis while the twist stays empty."""
+        filled = self._sum(np.where(np.isnan(twist) | (twist == 0), 0.0, 1.0)[1:]) > 0
+        votes = ~filled[self._moving(axis)]
+        return bool(votes.sum() >= MIN_VOTES and votes.mean() > 2 / 3)
+
+    def disagreement(self, axis: str, twist: Array) -> float | None:
+        """The ratio of twist to pose, if three windows in four are off to the same side."""
+        claimed = self._sum(self._integrate(twist))
+        moving = self._moving(axis) & np.isfinite(claimed)
+        if np.count_nonzero(moving) < 10:
+            return None
+        ratios = claimed[moving] / self._sum(self.steps[axis])[moving]
+        low, middle, high = np.percentile(ratios, [25, 50, 75])
+        return float(middle) if low > MAX_RATIO or high < 1 / MAX_RATIO else None
+
+    def jumps(self, axis: str) -> Mask:
+        """The steps that are ten times faster than the robot moves, or that span a long gap."""
+        moving = self._moving(axis)
+        speeds = np.abs(self._sum(self.steps[axis]) / self._sum(self._intervals))[moving]
+        reach = 10 * np.percentile(speeds, 75) * self._intervals + 2 * self._least[axis]
+        jumped: Mask = np.abs(self.steps[axis]) > reach
+        return jumped | (self._intervals > max(2 * WINDOW, 5 * self._period))

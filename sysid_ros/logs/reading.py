@@ -1,0 +1,147 @@
+"""`read_log`: from a path to a `Log`."""
+
+import os
+from pathlib import Path
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs import cdr, events, topics
+from sysid_ros.logs.bag import Bag, is_bag, read_bag
+from sysid_ros.logs.records import Notes, Stream, Topic, printable
+from sysid_ros.logs.run import Run, find_run
+from sysid_ros.logs.segments import assemble
+from sysid_ros.logs.table import read_table
+from sysid_ros.motion.log import Log
+
+__all__ = ['read_log']
+
+
+def read_log(
+    *paths: str | os.PathLike[str],
+    cmd_topic: str | None = None,
+    odom_topic: str | None = None,
+    applied_topic: str | None = None,
+    time: str | None = None,
+    command: str | None = None,
+    velocity: str | None = None,
+) -> Log:
+    """Read a rosbag2 or a table. The input is never changed.
+
+    Args:
+        paths: One path: a bag's folder, its metadata.yaml or one of its files; the folder of a
+            calibration run; or a comma-separated table.
+        cmd_topic: The topic of the commands. By default the run's own, or the evident one.
+        odom_topic: The same for the odometry.
+        applied_topic: What reached the base after a mux or a smoother. If given, it is the command.
+        time: A table's column of seconds, if that is not `time`.
+        command: A table's column of commands, which becomes axis x.
+        velocity: A table's column of velocities, likewise.
+
+    Raises:
+        InputError: The log cannot be read, or lacks commands or measurements.
+    """
+    if len(paths) != 1:
+        raise InputError(f'{len(paths)} logs were given, and one is read at a time. Give one.')
+    path = Path(paths[0])
+    notes = Notes(origin={'path': str(path)})
+    try:
+        _check(path)
+        if is_bag(path):
+            _refuse(path, 'a bag', time=time, command=command, velocity=velocity)
+            return _from_bag(path, cmd_topic, odom_topic, applied_topic, notes)
+        _refuse(
+            path,
+            'not a bag',
+            cmd_topic=cmd_topic,
+            odom_topic=odom_topic,
+            applied_topic=applied_topic,
+        )
+        commands, measured = read_table(path, time, command, velocity, notes)
+    except OSError as error:
+        raise InputError(
+            f'Cannot read {error.filename or path}: {error.strerror}. Check the path.'
+        ) from None
+    return assemble(commands, measured, Run(), notes, stamped=False)
+
+
+def _check(path: Path) -> None:
+    path.stat()
+    if path.is_dir():
+        return
+    if not path.is_file():
+        raise InputError(f'{path} is a pipe or a device. Save the log to a file first.')
+    with path.open('rb') as file:
+        if file.read(8) == b'#ROSBAG ':
+            raise InputError(f'{path} is a ROS 1 bag. Convert it with rosbags-convert.')
+
+
+def _refuse(path: Path, kind: str, **options: str | None) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(
+                f'{path} is {kind}, so --{name.replace("_", "-")} does not apply. Omit it.'
+            )
+
+
+def _from_bag(
+    path: Path, cmd_topic: str | None, odom_topic: str | None, applied: str | None, notes: Notes
+) -> Log:
+    def wants(topic: Topic) -> bool:
+        if topic.type == cdr.STRING:
+            return topics.matches(topic, events.TOPIC_SUFFIX.lstrip('/'))
+        if topic.type == cdr.POSE_STAMPED:
+            return odom_topic is not None and topics.matches(topic, odom_topic)
+        return topic.type in topics.ODOMETRY.types
+
+    bag = read_bag(path, wants, notes)
+    named = [name for name in (odom_topic, applied, cmd_topic) if name]
+    run = find_run(bag.texts, named, str(path), notes)
+    if not applied and not cmd_topic:
+        applied = _recorded_applied(bag, run, notes)
+    try:
+        sent, seen = topics.choose(
+            bag.counts,
+            str(path),
+            notes,
+            topics.APPLIED if applied else topics.COMMAND,
+            applied or cmd_topic or run.get('cmd_topic') or None,
+            odom_topic or run.get('odom_topic') or None,
+        )
+        commands, measured = _stream(bag, sent, path, notes), _stream(bag, seen, path, notes)
+        if not len(measured):
+            raise InputError(
+                f'{path} has no messages on {seen.name}. Check that the robot publishes it, with '
+                'a QoS that the recorder matches, or give another --odom-topic.'
+            )
+    except InputError as error:
+        # The damage may be why a topic is missing.
+        damage = [check.detail for check in notes.findings.get('', ()) if check.name == 'bag']
+        raise InputError(' '.join([str(error), *damage])) from None
+    del bag  # frees the topics that were not chosen
+    notes.origin.update(cmd_topic=sent.name, odom_topic=seen.name)
+    return assemble(commands, measured, run, notes, stamped=seen.type != cdr.TWIST)
+
+
+def _recorded_applied(bag: Bag, run: Run, notes: Notes) -> str | None:
+    name: str | None = run.get('applied_topic')
+    if not name or any(count and topics.matches(t, name) for t, count in bag.counts.items()):
+        return name
+    notes.warn(
+        'topics',
+        f"Nothing was recorded on the run's applied topic, {printable(name)}, so the commands as "
+        'sent are used. Check its name.',
+    )
+    return None
+
+
+def _stream(bag: Bag, topic: Topic, path: Path, notes: Notes) -> Stream:
+    stream, count = bag.stream(topic), bag.counts[topic]
+    malformed = count - len(stream)
+    if count and not len(stream):
+        raise InputError(
+            f'None of the {count} messages on {topic.name} in {path} has the layout of '
+            f'{topic.type}. Check that the bag is not damaged.'
+        )
+    if malformed:
+        notes.drop('malformed', malformed)
+        notes.warn('messages', f'{malformed} of {count} messages on {topic.name} are malformed.')
+    return stream

@@ -1,0 +1,224 @@
+"""What passes from the file readers to the steps that make a `Log`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.errors import InputError
+from sysid_ros.motion.log import Array
+from sysid_ros.verdict import Check, Verdict
+
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+MAX_RECORD = 256 << 20  # bytes of one message or chunk that is read, also once decompressed
+BATCH_BYTES = 1 << 20  # small enough to stay in the processor's cache
+MAX_VALUE = 1e12  # no robot's speed or position is larger, and squares of it cannot overflow
+
+
+class UnreadableError(InputError):
+    """Nothing can be read from a file. The other files of its bag may still be sound."""
+
+
+def refuse_oversized(size: int, origin: object) -> None:
+    """Raise if a record of `size` bytes is over the limit."""
+    if size > MAX_RECORD:
+        raise InputError(
+            f'{origin} has a record of {size >> 20} MB, over the limit of {MAX_RECORD >> 20} MB. '
+            'If it is not damaged, copy the command and odometry topics out with ros2 bag convert.'
+        )
+
+
+def printable(text: str, most: int = 200) -> str:
+    """Return text from a log as one harmless line."""
+    line = ''.join(letter if letter.isprintable() else ' ' for letter in text[:most])
+    return line + '...' * (len(text) > most)
+
+
+def listing(names: Sequence[str], most: int = 30) -> str:
+    """Join names from a log for a message."""
+    more = f' and {len(names) - most} more' if len(names) > most else ''
+    return ', '.join(printable(name) for name in names[:most]) + more
+
+
+@dataclass(frozen=True, order=True)
+class Topic:
+    """A topic of a bag, with its type as `package/msg/Name`."""
+
+    name: str
+    type: str
+
+    @classmethod
+    def of(cls, name: str, type_name: str, encoding: str) -> 'Topic':
+        """Name a topic, also from the `package/Name` of the oldest bags."""
+        if type_name.count('/') == 1:
+            type_name = type_name.replace('/', '/msg/')
+        if encoding not in ('cdr', ''):  # then it is not the type that we know, whatever its name
+            type_name += f' as {encoding}'
+        return cls(printable(name), printable(type_name))
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Serialised messages of one topic: message i is `buffer[starts[i]:][:sizes[i]]`.
+
+    `order` rises with the place in the file, across topics. `received` is in ns.
+    """
+
+    topic: Topic
+    order: Integers
+    received: Integers
+    buffer: bytes
+    starts: Integers
+    sizes: Integers
+
+    @classmethod
+    def join(cls, topic: Topic, rows: Sequence[tuple[int, int, bytes]]) -> 'Batch':
+        """Build a batch from rows of order, receive time and payload."""
+        order, received, payloads = zip(*rows, strict=True)
+        sizes = np.fromiter(map(len, payloads), np.int64, len(rows))
+        return cls(
+            topic,
+            np.array(order, np.int64),
+            np.array(received, np.int64),
+            b''.join(payloads),
+            np.cumsum(sizes) - sizes,
+            sizes,
+        )
+
+    def rows(self) -> Iterator[tuple[int, int, bytes]]:
+        """Yield order, receive time and payload, message by message."""
+        columns = (self.order, self.received, self.starts, self.sizes)
+        for order, received, start, size in zip(*(c.tolist() for c in columns), strict=True):
+            yield order, received, self.buffer[start : start + size]
+
+
+class Batcher:
+    """Gathers single messages into batches, and hands each to `take`."""
+
+    def __init__(self, take: Callable[[Batch], None]) -> None:
+        self._take = take
+        self._rows: dict[Topic, list[tuple[int, int, bytes]]] = {}
+        self._bytes = 0
+
+    def add(self, topic: Topic, order: int, received: int, payload: bytes) -> None:
+        """Add a message."""
+        self._rows.setdefault(topic, []).append((order, received, payload))
+        self._bytes += len(payload) + 100  # what the row itself weighs
+        if self._bytes > BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Hand over what has been gathered."""
+        gathered, self._rows, self._bytes = self._rows, {}, 0
+        for topic, rows in gathered.items():
+            self._take(Batch.join(topic, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One pass over a file. Its reader fills in `counts` and `losses`.
+
+    Attributes:
+        origin: The file as the user knows it, for messages.
+        wants: Whether the messages of a topic are needed. Others are only counted.
+        take: Gets the wanted messages, each topic's in the order of the file.
+        counts: Messages by topic, also for topics that have none.
+        losses: What was cut off or damaged, each as a clause that follows the file's name.
+    """
+
+    origin: str
+    wants: Callable[[Topic], bool]
+    take: Callable[[Batch], None]
+    counts: Counter[Topic] = field(default_factory=Counter)
+    losses: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Decoded messages of one topic, or the rows of a table, in the order of their file.
+
+    Attributes:
+        name: The topic or the file, for messages.
+        order: Rises with the place in the log, across streams, shape (n,).
+        received: Receive times in ns, shape (n,).
+        stamps: Header stamps in ns, or zero where there is none, shape (n,).
+        twist: Per axis, shape (n,). NaN where there is no finite value.
+        pose: The same for x, y and yaw in a fixed frame; empty if the type has no pose.
+    """
+
+    name: str
+    order: Integers
+    received: Integers
+    stamps: Integers
+    twist: dict[str, Array]
+    pose: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, rows: Mask | slice) -> 'Stream':
+        if not isinstance(rows, slice) and rows.all():
+            return self
+        return Stream(
+            self.name,
+            self.order[rows],
+            self.received[rows],
+            self.stamps[rows],
+            {axis: values[rows] for axis, values in self.twist.items()},
+            {axis: values[rows] for axis, values in self.pose.items()},
+        )
+
+
+def complete(columns: dict[str, Array]) -> Mask:
+    """True for the rows that have a value in every column."""
+    return np.asarray(np.isfinite(list(columns.values())).all(axis=0))
+
+
+def join(parts: Sequence[Stream]) -> Stream:
+    """Lay the parts of one stream end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    return Stream(
+        parts[0].name,
+        np.concatenate([part.order for part in parts]),
+        np.concatenate([part.received for part in parts]),
+        np.concatenate([part.stamps for part in parts]),
+        {axis: np.concatenate([part.twist[axis] for part in parts]) for axis in parts[0].twist},
+        {axis: np.concatenate([part.pose[axis] for part in parts]) for axis in parts[0].pose},
+    )
+
+
+@dataclass
+class Notes:
+    """What the steps of a read have to report: the parts of a `Log` beside its data."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    findings: dict[str, list[Check]] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+
+    def drop(self, reason: str, count: int | np.integer[Any]) -> None:
+        """Count samples that were left out."""
+        if count:
+            self.dropped[reason] += int(count)
+
+    def keep(self, kept: Mask, reason: str) -> Mask:
+        """Count the samples that a mask leaves out, and return the mask."""
+        self.drop(reason, len(kept) - np.count_nonzero(kept))
+        return kept
+
+    def tell(self, name: str, detail: str, axis: str = '') -> None:
+        """Report something that does no harm to the result."""
+        self._add(axis, Check(name, Verdict.PASS, detail))
+
+    def warn(self, name: str, detail: str, axis: str = '') -> None:
+        """Report something that may."""
+        self._add(axis, Check(name, Verdict.WARN, detail))
+
+    def _add(self, axis: str, check: Check) -> None:
+        if check not in self.findings.setdefault(axis, []):
+            self.findings[axis].append(check)

@@ -1,0 +1,103 @@
+"""The calibration run in a bag, as its events tell it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sysid_ros.axes import AXES
+from sysid_ros.errors import InputError
+from sysid_ros.logs import events
+from sysid_ros.logs.records import Notes, Topic, listing, printable
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A time in ns. Its event's place in the bag tells on which side of a time jump it lies."""
+
+    order: int
+    time: int
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A span, in ns, in which the base did not obey."""
+
+    order: int
+    start: int
+    end: int
+    reason: str
+    axis: str
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is known of a run. For a log of no run, nothing."""
+
+    start: Moment | None = None
+    validation: Moment | None = None
+    end: Moment | None = None
+    exclusions: tuple[Exclusion, ...] = ()
+    setup: Mapping[str, Any] | None = None  # the fields of the start event
+
+    def get(self, field: str) -> Any:
+        """A field of the start event, or None."""
+        return (self.setup or {}).get(field)
+
+
+def find_run(
+    texts: Mapping[Topic, list[tuple[int, bytes]]], named: list[str], origin: str, notes: Notes
+) -> Run:
+    """Read the events of a bag. `named` are the topics that the user chose, if any."""
+    topics = sorted(texts)
+    if len(topics) > 1:
+        topics = _of_robot(topics, named, origin)
+    if not topics:
+        return Run()
+    first_places: dict[bytes, int] = {}  # a latched message may be recorded twice
+    for order, text in texts[topics[0]]:
+        first_places.setdefault(text, order)
+    told = [
+        (order, event)
+        for text, order in first_places.items()
+        if (event := events.decode(text, f'{topics[0].name} in {origin}'))
+    ]
+    starts = [place for place, (_, event) in enumerate(told) if event.name == 'start']
+    if len(starts) > 1:
+        notes.warn('run', f'The bag holds {len(starts)} calibration runs. Only the last is used.')
+    return _follow(told[max(starts, default=0) :], notes) if told else Run()
+
+
+def _of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]:
+    if not named:
+        raise InputError(
+            f'{origin} holds the runs of several robots: {listing([t.name for t in topics])}. '
+            'Choose one with --odom-topic.'
+        )
+    name = '/' + named[0].lstrip('/')
+    above = [t for t in topics if name.startswith(t.name.removesuffix(events.TOPIC_SUFFIX) + '/')]
+    return sorted(above, key=lambda topic: len(topic.name))[-1:]
+
+
+def _follow(told: list[tuple[int, events.Event]], notes: Notes) -> Run:
+    start = validation = end = setup = None
+    exclusions = []
+    for order, event in told:
+        fields, moment = event.fields, Moment(order, event.time)
+        if event.name == 'start':
+            start, setup = moment, fields
+        elif event.name == 'phase' and fields['phase'] == 'validate':
+            validation = validation or moment
+        elif event.name == 'exclude':
+            axis = fields['axis'] if fields['axis'] in AXES else ''
+            reason = printable(fields['reason']) or 'excluded'
+            exclusions.append(Exclusion(order, fields['start'], fields['end'], reason, axis))
+        elif event.name == 'end' and end is None:
+            end = moment
+            notes.origin['outcome'] = printable(fields['outcome'])
+            if fields['outcome'] != 'done':
+                reason = printable(fields['reason'] or 'no reason was recorded', 500).rstrip('.')
+                notes.warn('run', f'The run was aborted: {reason}. The data before that is used.')
+    if end is None:
+        notes.origin['outcome'] = 'unfinished'
+        notes.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
+    return Run(start, validation, end, tuple(exclusions), setup)

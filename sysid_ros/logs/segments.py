@@ -1,0 +1,302 @@
+"""From a stream of commands and one of measurements to the segments of a `Log`.
+
+A backward jump of time splits the streams into epochs. Each is put on one clock and trimmed by
+itself; then they are laid end to end, and cut wherever the robot's state is lost.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs import clock
+from sysid_ros.logs.clock import SECOND
+from sysid_ros.logs.odometry import Motion, interpret
+from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
+from sysid_ros.logs.run import Moment, Run
+from sysid_ros.motion.log import Array, Log, Segment
+
+MARGIN = SECOND  # of measurements kept before the first command and after the last
+LONG_GAP = 1.0  # s without measurements that ends a segment
+SHORT_GAP = 0.25  # the same when the commands stop too
+GAP_PERIODS = 5  # a gap is also at least this many of the usual intervals
+MAX_EPOCHS = 1000
+_LATEST = 1 << 62  # ns; differences of times below this cannot overflow
+
+
+@dataclass(frozen=True, eq=False)
+class _Epoch:
+    """Trimmed streams, with their final times in `received`.
+
+    `cuts` marks each measurement that begins a segment. `known_from` is the time, for each of
+    those, from which the commands before it can be trusted.
+    """
+
+    number: int
+    commands: Stream
+    measured: Stream
+    cuts: Mask
+    known_from: Integers
+
+
+def assemble(commands: Stream, measured: Stream, run: Run, notes: Notes, stamped: bool) -> Log:
+    """Make the log. `stamped` says whether the measurements are of a type that has stamps."""
+    simulated = bool(run.get('sim_time'))
+    notes.origin.update(
+        clock='simulation' if simulated else 'receive', clock_offset=None, clock_drift=None
+    )
+    commands = commands[notes.keep(complete(commands.twist), 'non-finite command')]
+    if simulated:
+        commands = replace(commands, received=clock.exact(commands))
+        times = clock.exact(measured)
+        # A command must hold from some time, but a measurement of unknown time can be spared.
+        timed = (measured.stamps > 0) | (times == measured.received)
+        measured = replace(measured, received=times)[notes.keep(timed, 'out of order')]
+    commands, measured = _tidy(commands, notes), _tidy(measured, notes)
+    if not len(commands):
+        notes.warn(
+            'commands', f'{commands.name} holds no commands. Check that it is the right one.'
+        )
+    idle = not any(values.any() for values in commands.twist.values())
+
+    pairs, places = _split(commands, measured)
+    if len(pairs) > 1:
+        notes.tell('clock', f'The log is split where time jumps back ({len(pairs) - 1} in all).')
+    epochs = []
+    # The longest goes last, so that it is its clock that the origin describes.
+    for number in sorted(range(len(pairs)), key=lambda number: len(pairs[number][1])):
+        sent, seen = pairs[number]
+        timing = (clock.align if stamped and not simulated else clock.as_received)(seen, notes)
+        seen = replace(seen[timing.kept], received=timing.times)
+        sent, seen = _trim(sent, seen, _Place(number, places), run, idle, notes)
+        if len(seen):
+            epochs.append(_cut(sent, seen, timing.steps, _Place(number, places), run, notes))
+    epochs = sorted((e for e in epochs if len(e.measured)), key=lambda epoch: epoch.number)
+
+    shifts = _shifts(epochs)
+    segments = _segments(epochs, shifts, notes) if epochs else ()
+    if not segments:
+        counted = ', '.join(f'{reason}: {count}' for reason, count in notes.dropped.items())
+        raise InputError(
+            f'{notes.origin["path"]} has no two measurements in a row while commands were sent'
+            f'{f" (left out, {counted})" if counted else ""}. '
+            'Record both at once, on one clock, while the robot drives.'
+        )
+    notes.origin['start_ns'] = -shifts[0]
+    return Log(
+        segments,
+        _held_out_from(run.validation, places, epochs, shifts),
+        dict(notes.dropped),
+        {axis: tuple(checks) for axis, checks in notes.findings.items()},
+        run.get('settings') or {},
+        notes.origin,
+    )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """An epoch's number, and the places in the file at which each epoch but the first begins."""
+
+    number: int
+    places: list[int]
+
+    def since(self, order: int) -> int:
+        """How many jumps this epoch comes after a place in the file; negative if before."""
+        return self.number - int(np.searchsorted(self.places, order, side='right'))
+
+    def bound(self, moment: Moment) -> int:
+        """A moment on this epoch's clock: before or after everything, if it is of another."""
+        since = self.since(moment.order)
+        return moment.time if since == 0 else -_LATEST if since > 0 else _LATEST
+
+
+def _tidy(stream: Stream, notes: Notes) -> Stream:
+    possible = (stream.received > -_LATEST) & (stream.received < _LATEST)
+    stream = stream[notes.keep(possible, 'impossible time')]
+    return stream[notes.keep(clock.in_line(stream.received, clock.JUMP), 'out of order')]
+
+
+def _split(commands: Stream, measured: Stream) -> tuple[list[tuple[Stream, Stream]], list[int]]:
+    streams = [commands, measured]
+    rows = [clock.backward(stream.received) for stream in streams]
+    if max(map(len, rows)) >= MAX_EPOCHS or 4 * len(rows[1]) > len(measured) + 4:
+        raise InputError(
+            f'Time runs backward {max(map(len, rows))} times in {measured.name}. '
+            'Put the samples in the order in which they were taken.'
+        )
+    apart = len(commands) and len(measured)
+    if apart and (commands.order[-1] < measured.order[0] or measured.order[-1] < commands.order[0]):
+        # Written topic by topic: only their number can pair the jumps.
+        if len(rows[0]) != len(rows[1]):
+            raise InputError(
+                f'Time jumps back {len(rows[0])} times on {commands.name} and {len(rows[1])} times '
+                f'on {measured.name}, so they cannot be matched. Use the bag as it was recorded.'
+            )
+        places = measured.order[rows[1]].tolist()
+    else:
+        places = clock.jumps(streams)
+        rows = [np.searchsorted(stream.order, places) for stream in streams]
+    sent, seen = (
+        [stream[a:b] for a, b in pairwise([0, *edges, len(stream)])]
+        for stream, edges in zip(streams, rows, strict=True)
+    )
+    return list(zip(sent, seen, strict=True)), places
+
+
+def _trim(
+    sent: Stream, seen: Stream, place: _Place, run: Run, idle: bool, notes: Notes
+) -> tuple[Stream, Stream]:
+    """Leave out what lies outside the run, or far from any command."""
+    # Of commands that arrive together, it is the last that holds.
+    times = np.maximum.accumulate(sent.received)
+    last = notes.keep(np.diff(times, append=_LATEST) > 0, 'duplicate command')
+    sent = replace(sent, received=times)[last]
+
+    start = place.bound(run.start) if run.start else -_LATEST
+    end = place.bound(run.end) if run.end else _LATEST
+    sent = sent[notes.keep((sent.received >= start) & (sent.received <= end), 'outside the run')]
+    inside = (seen.received >= start - MARGIN) & (seen.received <= end)
+    seen = seen[notes.keep(inside, 'outside the run')]
+    if not len(seen):
+        return sent, seen
+    if start > -_LATEST:
+        sent = _after_rest(sent, start - MARGIN)
+    elif idle:
+        sent = _after_rest(sent, int(seen.received[0]))
+    if idle:
+        return sent, seen
+    if not len(sent):
+        notes.drop('no command', len(seen))
+        return sent, seen[:0]
+    near = (seen.received >= sent.received[0] - MARGIN) & (
+        seen.received <= sent.received[-1] + MARGIN
+    )
+    return sent, seen[notes.keep(near, 'no command')]
+
+
+def _after_rest(sent: Stream, time: int) -> Stream:
+    """The commands, after a zero command at `time` unless they begin by then."""
+    if len(sent) and sent.received[0] <= time:
+        return sent
+    zero = np.zeros(1, np.int64)
+    rest = Stream(sent.name, zero, zero + time, zero, {axis: np.zeros(1) for axis in sent.twist})
+    return join([rest, sent])
+
+
+def _cut(
+    sent: Stream, seen: Stream, steps: Integers, place: _Place, run: Run, notes: Notes
+) -> _Epoch:
+    """Take the excluded spans out, and find where segments begin."""
+    lost = np.zeros(len(seen), bool)  # messages may be missing before these, commands too
+    lost[1:] = _gaps(sent.received, seen.received)
+    stepped = np.searchsorted(seen.received, steps)
+    stepped = stepped[(stepped > 0) & (stepped < len(seen))]
+    if len(stepped):
+        lost[stepped] = True
+        notes.tell('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
+    known_from = np.maximum.accumulate(np.where(lost, np.roll(seen.received, 1), -_LATEST))
+
+    cuts, kept = lost.copy(), np.ones(len(seen), bool)
+    for span in run.exclusions:
+        if place.since(span.order) == 0 and span.start <= span.end:
+            first, after = np.searchsorted(seen.received, [span.start, span.end + 1])
+            count = np.count_nonzero(kept[first:after])
+            notes.drop(span.reason, count)
+            kept[first:after] = False
+            cuts[after : after + 1] = True
+            if count:
+                detail = f'Data is left out where the base did not obey: {span.reason.rstrip(".")}.'
+                notes.tell('excluded', detail, span.axis)
+    cuts[np.flatnonzero(kept)[:1]] = True
+    return _Epoch(place.number, sent, seen[kept], cuts[kept], known_from[kept])
+
+
+def _gaps(sent_at: Integers, seen_at: Integers) -> Mask:
+    """Which intervals between measurements are gaps that end a segment."""
+    intervals = np.diff(seen_at) / SECOND
+    if not len(intervals):
+        return np.zeros(0, bool)
+    usual = GAP_PERIODS * float(np.median(intervals))
+    gaps: Mask = intervals > max(LONG_GAP, usual)
+    short = np.flatnonzero(intervals > max(SHORT_GAP, usual))
+    if len(short) and len(sent_at) > 2:
+        # When a steady stream of commands stops too, the recorder stalled or its clock stepped.
+        pauses = np.diff(sent_at) / SECOND
+        around = np.searchsorted(sent_at, seen_at[short] + np.diff(seen_at)[short] // 2)
+        pause = np.concatenate([[0], pauses, [0]])[around]
+        gaps[short] |= pause > np.maximum(0.8 * intervals[short], 3 * np.median(pauses))
+    return gaps
+
+
+def _shifts(epochs: list[_Epoch]) -> list[int]:
+    """What to add to each epoch's times so that the first begins at zero and the rest follow."""
+    shifts, free = [], 0
+    for epoch in epochs:
+        times = np.concatenate([epoch.commands.received, epoch.measured.received])
+        shifts.append(free - int(times.min()))
+        free = int(times.max()) + shifts[-1] + MARGIN
+        if free >= _LATEST:
+            raise InputError('The times of the log span centuries. Check that it is not damaged.')
+    return shifts
+
+
+def _segments(epochs: list[_Epoch], shifts: list[int], notes: Notes) -> tuple[Segment, ...]:
+    def seconds(times: Integers, shift: int) -> Array:
+        return (times + shift) / SECOND
+
+    measured = join([epoch.measured for epoch in epochs])
+    times = np.concatenate(
+        [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]
+    )
+    commanded = {a for e in epochs for a, values in e.commands.twist.items() if values.any()}
+    motion = interpret(measured, times, commanded, notes)
+    notes.keep(motion.kept, 'non-finite pose')
+    if (motion.jumped & ~np.concatenate([epoch.cuts for epoch in epochs])).any():
+        notes.tell('odometry', 'The log is split where the pose jumps or is missing.')
+
+    segments, first_row = [], 0
+    for epoch, shift in zip(epochs, shifts, strict=True):
+        count, sent = len(epoch.measured), epoch.commands
+        starts = np.flatnonzero(epoch.cuts | motion.jumped[first_row : first_row + count])
+        for a, b in pairwise([*starts, count]):
+            rows = first_row + a + np.flatnonzero(motion.kept[first_row + a : first_row + b])
+            own = _commands_of(sent, epoch.measured.received[a:b], int(epoch.known_from[a]))
+            if len(rows) < 2 or not len(own):
+                notes.drop('no command' if len(rows) > 1 else 'isolated', len(rows))
+                continue
+            segment = _segment(seconds(own.received, shift), own, times[rows], motion, rows)
+            missing = [
+                np.isnan(segment.velocities[a]) for a in commanded & motion.velocities.keys()
+            ]
+            notes.drop('non-finite velocity', np.count_nonzero(np.any(missing, axis=0)))
+            segments.append(segment)
+        first_row += count
+    return tuple(segments)
+
+
+def _commands_of(sent: Stream, times: Integers, known_from: int) -> Stream:
+    """The commands that bear on measurements at `times`: through a delay, earlier ones too."""
+    held = int(np.searchsorted(sent.received, times[0] - 2 * MARGIN, side='right')) - 1
+    first = max(held, int(np.searchsorted(sent.received, known_from)))
+    return sent[first : int(np.searchsorted(sent.received, times[-1], side='right'))]
+
+
+def _segment(sent_at: Array, sent: Stream, times: Array, motion: Motion, rows: Integers) -> Segment:
+    velocities = {axis: values[rows] for axis, values in motion.velocities.items()}
+    positions = {axis: values[rows] for axis, values in motion.positions.items()}
+    for axis, travel in positions.items():
+        velocities[axis] = np.concatenate([[np.nan], np.diff(travel) / np.diff(times)])
+    return Segment(sent_at, sent.twist, times, velocities, positions)
+
+
+def _held_out_from(
+    moment: Moment | None, places: list[int], epochs: list[_Epoch], shifts: list[int]
+) -> float | None:
+    if moment is None:
+        return None
+    for epoch, shift in zip(epochs, shifts, strict=True):
+        time, times = _Place(epoch.number, places).bound(moment), epoch.measured.received
+        if time < times[-1]:
+            return (max(time, int(times[0])) + shift) / SECOND
+    return None  # the log ends before any of the validation

@@ -1,0 +1,134 @@
+"""Which of a bag's topics are the command and the odometry."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs import cdr
+from sysid_ros.logs.records import Notes, Topic, listing, printable
+
+_COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a topic is needed for: its option, its usual name, and the types that can serve."""
+
+    noun: str
+    option: str
+    usual: str
+    types: tuple[str, ...]
+
+
+COMMAND = Role('command', '--cmd-topic', 'cmd_vel', (cdr.TWIST, cdr.TWIST_STAMPED))
+APPLIED = Role('applied command', '--applied-topic', 'cmd_vel', COMMAND.types)
+ODOMETRY = Role(
+    'odometry', '--odom-topic', 'odom', (cdr.ODOMETRY, *COMMAND.types, cdr.POSE_STAMPED)
+)
+
+
+def matches(topic: Topic, name: str) -> bool:
+    """Whether a name, in full or relative to some namespace, can mean this topic."""
+    full = '/' + topic.name.lstrip('/')
+    return full == name if name.startswith('/') else full.endswith('/' + name)
+
+
+def namespace(name: str) -> str:
+    """All of a topic's name before its last part."""
+    return name.rpartition('/')[0]
+
+
+def choose(
+    counts: Counter[Topic],
+    origin: str,
+    notes: Notes,
+    command_role: Role,
+    command_name: str | None,
+    odometry_name: str | None,
+) -> tuple[Topic, Topic]:
+    """Return the command topic and the odometry topic: those named, or the evident ones."""
+    commands = _candidates(counts, origin, command_role, command_name)
+    odometry = _candidates(counts, origin, ODOMETRY, odometry_name)
+    if odometry_name is not None and command_name is None:
+        commands = [topic for topic in commands if topic not in odometry]
+    missing = []
+    if not commands:
+        missing.append('command topic (Twist or TwistStamped; name it with --cmd-topic)')
+    if not odometry:
+        missing.append('odometry topic (Odometry; name it with --odom-topic)')
+    if missing:
+        raise InputError(
+            f'{origin} has no {" and no ".join(missing)}. {_contents(counts)} '
+            'Record both while the robot drives.'
+        )
+    likely_commands, likely_odometry = _usual(commands, COMMAND), _usual(odometry, ODOMETRY)
+    command = _single(origin, command_role, commands, likely_commands, likely_odometry)
+    measured = _single(origin, ODOMETRY, odometry, likely_odometry, [command])
+    if command == measured:
+        raise InputError(
+            f'{command.name} is both the command and the odometry. Give another --odom-topic.'
+        )
+    for role, chosen, among in ((command_role, command, commands), (ODOMETRY, measured, odometry)):
+        if others := [topic.name for topic in among if topic != chosen]:
+            notes.tell(
+                'topics',
+                f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
+                f'{role.option} chooses another.',
+            )
+    return command, measured
+
+
+def _candidates(counts: Counter[Topic], origin: str, role: Role, name: str | None) -> list[Topic]:
+    topics = sorted(counts)
+    if name is not None:
+        named = [topic for topic in topics if matches(topic, '/' + name)]
+        named = named or [topic for topic in topics if matches(topic, name)]
+        found = [topic for topic in named if topic.type in role.types]
+        if not found:
+            kinds = ' or '.join(kind.split('/')[-1] for kind in role.types)
+            what = f'has {named[0].type} on' if named else 'has no topic'
+            raise InputError(
+                f'{origin} {what} {printable(name)}. {_contents(counts)} '
+                f'Give {role.option} a topic of {kinds}.'
+            )
+    elif role is ODOMETRY:
+        found = [topic for topic in topics if topic.type == cdr.ODOMETRY]
+    else:
+        # Under a name that does not say so, a TwistStamped is more often a measurement.
+        twists = [topic for topic in topics if topic.type in role.types]
+        found = [topic for topic in twists if _COMMAND_WORDS.search(topic.name)]
+        found = found or [topic for topic in twists if topic.type == cdr.TWIST]
+    return [topic for topic in found if counts[topic]] or found
+
+
+def _usual(topics: list[Topic], role: Role) -> list[Topic]:
+    return [topic for topic in topics if matches(topic, role.usual)] or topics
+
+
+def _single(
+    origin: str, role: Role, among: list[Topic], likely: list[Topic], partners: Sequence[Topic]
+) -> Topic:
+    """The one candidate that has the usual name or shares the namespace of its partner."""
+    if len(partners) == 1:
+        home = namespace(partners[0].name)
+        beside = [topic for topic in likely if namespace(topic.name) == home]
+        below = [topic for topic in among if home and topic.name.startswith(home + '/')]
+        likely = beside or _usual(below, role) or likely
+    if len(likely) == 1:
+        return likely[0]
+    if len({topic.name for topic in among}) == 1:
+        raise InputError(
+            f'{origin} has messages of several types on {among[0].name}, and the base obeys only '
+            f'one. Record with one publisher, or give another {role.option}.'
+        )
+    raise InputError(
+        f'{origin} has several topics that could be the {role.noun}: '
+        f'{listing([topic.name for topic in among])}. Choose one with {role.option}.'
+    )
+
+
+def _contents(counts: Counter[Topic]) -> str:
+    topics = [f'{topic.name} ({topic.type}, {counts[topic]})' for topic in sorted(counts)]
+    return f'Its topics are {listing(topics)}.' if topics else 'It has no topics.'
