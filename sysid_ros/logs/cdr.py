@@ -25,23 +25,22 @@ STRING = 'std_msgs/msg/String'
 class _Layout:
     """A stamp and `strings` strings (or neither), then `doubles` doubles.
 
-    `twist` and `position` give the index of each axis among the doubles, and `orientation` that
-    of the quaternion.
+    `twist` and `pose` give the place among the doubles of each axis, and of the quaternion.
     """
 
     strings: int
     doubles: int
     twist: dict[str, int]
-    position: dict[str, int]
-    orientation: int | None = None
+    pose: dict[str, int]
 
 
+_POSE = {'x': 0, 'y': 1, 'qx': 3, 'qy': 4, 'qz': 5, 'qw': 6}
 _LAYOUTS = {
     TWIST: _Layout(0, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
     TWIST_STAMPED: _Layout(1, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
-    POSE_STAMPED: _Layout(1, 7, {}, {'x': 0, 'y': 1}, 3),
-    ODOMETRY: _Layout(2, 85, {'x': 43, 'y': 44, 'yaw': 48}, {'x': 0, 'y': 1}, 3),
-    IMU: _Layout(1, 37, {'yaw': 15}, {}, 0),
+    POSE_STAMPED: _Layout(1, 7, {}, _POSE),
+    ODOMETRY: _Layout(2, 85, {'x': 43, 'y': 44, 'yaw': 48}, _POSE),
+    IMU: _Layout(1, 37, {'yaw': 15}, {'qx': 0, 'qy': 1, 'qz': 2, 'qw': 3}),
 }
 
 
@@ -53,7 +52,7 @@ def decode(batch: Batch) -> Stream:
     if not valid.any():
         buffer = bytes(4 + 8 * layout.doubles)
     # Invalid messages are read at offset 0, which is harmless, and dropped at the end.
-    encoding = _view(buffer, '>u2', 1)[batch.starts * valid, 0]
+    encoding = _view(buffer, '>u2')[batch.starts * valid]
     valid &= encoding <= 1
     big = (encoding == 0) & valid
     stamps = np.zeros(len(body), np.int64)
@@ -72,18 +71,19 @@ def decode(batch: Batch) -> Stream:
     valid &= (spare >= 0) & (spare < 8)
     at, big = at[valid], big[valid]
 
-    def doubles(first: int, count: int) -> Array:
-        values: Array = _gather(buffer, 'f8', count, at + 8 * first, big)
+    def columns(places: dict[str, int]) -> dict[str, Array]:
+        if not places:
+            return {}
+        first, last = min(places.values()), max(places.values())
+        block = _gather(buffer, 'f8', last - first + 1, at + 8 * first, big)
+        values = block.T[[place - first for place in places.values()]]
         with np.errstate(invalid='ignore'):
             values[~(np.abs(values) < MAX_VALUE)] = np.nan
-        return values
+        return dict(zip(places, values, strict=True))
 
-    def columns(places: dict[str, int]) -> dict[str, Array]:
-        return {axis: doubles(place, 1)[:, 0] for axis, place in places.items()}
-
-    pose = columns(layout.position)
-    if layout.orientation is not None:
-        pose['yaw'] = _heading(doubles(layout.orientation, 4))
+    pose = columns(layout.pose)
+    if pose:
+        pose['yaw'] = _heading(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
     return Stream(
         batch.topic.name,
         batch.order[valid],
@@ -102,21 +102,21 @@ def decode_string(payload: bytes) -> bytes | None:
     return payload[8 : 8 + size].rstrip(b'\0') if 8 + size <= len(payload) else None
 
 
-def _heading(quaternions: Array) -> Array:
-    """Yaw of quaternions (x, y, z, w) of any length, shape (n, 4). NaN for one that is all zero."""
-    x, y, z, w = quaternions.T
+def _heading(x: Array, y: Array, z: Array, w: Array) -> Array:
+    """Yaw of quaternions of any length. NaN for one that is all zero."""
     sine, cosine = 2 * (w * z + x * y), w * w + x * x - y * y - z * z
     return np.where((sine == 0) & (cosine == 0), np.nan, np.arctan2(sine, cosine))
 
 
-def _view(buffer: bytes, kind: str, count: int) -> NDArray[Any]:
-    """An array whose row i is the `count` numbers that begin at byte i. Nothing is copied."""
-    size = np.dtype(kind).itemsize
-    return np.ndarray((len(buffer) - size * count + 1, count), kind, buffer, strides=(1, size))
+def _view(buffer: bytes, kind: str) -> NDArray[Any]:
+    """An array whose item i begins at byte i of the buffer. Nothing is copied."""
+    return np.ndarray((len(buffer) - np.dtype(kind).itemsize + 1,), kind, buffer, strides=(1,))
 
 
 def _gather(buffer: bytes, kind: str, count: int, at: Integers, big: Mask) -> NDArray[Any]:
-    values: NDArray[Any] = _view(buffer, '<' + kind, count)[at]
+    # Whole rows of raw bytes are copied faster than numbers that are not aligned.
+    rows = _view(buffer, f'V{int(kind[1:]) * count}')[at]
+    values = rows.view('<' + kind).reshape(len(at), count)
     if big.any():
         values[big] = values[big].byteswap()
     return values

@@ -133,11 +133,14 @@ def align(odometry: Stream, notes: Notes) -> Timing:
 
     edges = [0, *_steps(arrival, stamps, lag - drift * arrival), len(rows)]
     offsets = np.concatenate([_offset(arrival[a:b], lag[a:b]) for a, b in pairwise(edges)])
+    possible = lag > offsets - JUMP  # nothing arrives before it is sent
+    if possible.mean() < 0.99:
+        return _fall_back(odometry, notes, "keep no steady offset from the recorder's clock")
     times = odometry.received.copy()
     times[rows] = stamps + lead + np.rint(offsets * SECOND).astype(np.int64)
     kept = ~stamped
-    kept[rows] = lag > offsets - JUMP  # nothing arrives before it is sent
-    notes.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~kept[rows]))
+    kept[rows] = possible
+    notes.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~possible))
     notes.drop('duplicate', np.count_nonzero(orderly & ~fresh))
     if not stamped.all():
         # An unstamped message that came late must not push the stamped ones after it out.
@@ -189,7 +192,8 @@ def _steps(arrival: Array, stamps: Integers, lag: Array) -> list[int]:
     intervals = np.diff(stamps) / SECOND
     period = float(np.median(intervals))
     at, floors = _floors(arrival, lag)
-    for second in np.flatnonzero(np.abs(np.diff(floors)) > JUMP):
+    since = 0  # the first second after the last step
+    for second in np.flatnonzero(np.abs(np.diff(floors)) > JUMP).tolist():
         step = floors[second + 1] - floors[second]
         first, last = np.searchsorted(arrival, at[second : second + 2])
         if last <= first:
@@ -198,13 +202,18 @@ def _steps(arrival: Array, stamps: Integers, lag: Array) -> list[int]:
         misses = np.abs(intervals[first:last] - period + step)
         in_stamps = misses.min() < abs(step) / 2
         # A slow spell of the network raises the floor too, but only for a while.
-        raised = floors[second + 1 :][:LINE_SPAN] if step > 0 else floors[second::-1][:LINE_SPAN]
+        raised = (floors[second + 1 :] if step > 0 else floors[since : second + 1][::-1])[
+            :LINE_SPAN
+        ]
         lasts = raised.min() > raised[0] - abs(step) / 2
-        if in_stamps and (step > 0 or lasts or misses.min() < period / 2):
+        if in_stamps and (step > 0 or lasts):
             found.add(int(first + 1 + np.argmin(misses)))
         elif step > 0 and lasts and len(raised) > 2:
             changes = np.diff(lag[first : last + 1])
             found.add(int(first + 1 + np.argmin(np.abs(changes - step))))
+        else:
+            continue
+        since = second + 1
     return sorted(found)
 
 

@@ -1,7 +1,7 @@
 """Body-frame velocities from odometry, with its twist checked against its pose.
 
 The two are compared over windows of half a second, in which the pose's noise cancels but for its
-ends. Each window has one vote, so a spike or a jump of the pose sways nothing.
+ends. The windows vote, so a spike or a jump of the pose sways nothing.
 """
 
 from collections.abc import Collection
@@ -134,8 +134,13 @@ class _Path:
         telling &= self._moving('x') | self._moving('y')
         # Directions only: a twist that lags or is scaled still points the right way.
         body_miss, world_miss = (np.abs(np.angle(v * travel.conj())) for v in (as_body, as_world))
-        votes = (world_miss < np.minimum(body_miss / 2, 0.5))[telling]
-        return bool(votes.sum() >= MIN_VOTES and votes.mean() > 2 / 3)
+        votes = (world_miss < body_miss)[telling]
+        if votes.sum() < MIN_VOTES or np.median(world_miss[telling]) > 0.5:
+            return False
+        # The further apart the frames, the more a vote weighs; the cap keeps spikes in their place.
+        weights = np.abs(as_body - as_world)[telling]
+        weights = np.minimum(weights, np.percentile(weights, 75)) ** 2
+        return bool(np.average(votes, weights=weights) > 0.7)
 
     def moves_without(self, axis: str, twist: Array) -> bool:
         """Whether the pose moves along an axis while the twist stays empty."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -201,9 +201,9 @@ class Notes:
     findings: dict[str, list[Check]] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
 
-    def drop(self, reason: str, count: int | np.integer[Any]) -> None:
+    def drop(self, reason: str, count: SupportsInt) -> None:
         """Count samples that were left out."""
-        if count:
+        if int(count):
             self.dropped[reason] += int(count)
 
     def keep(self, kept: Mask, reason: str) -> Mask:

@@ -37,8 +37,8 @@ def is_cut(path: Path) -> bool:
         return not pages.page_size or bool(pages.file_size % pages.page_size)
 
 
-def read(path: Path, scan: Scan, handed: dict[Topic, int]) -> None:
-    """Read what is left. `handed` gives the last row of each topic that the caller has already."""
+def read(path: Path, scan: Scan, handed: int) -> None:
+    """Read what is left. Rows up to `handed`, which the caller has already, are only counted."""
     with path.open('rb') as file:
         pages = _Pages(file)
         topics = _topics(pages)
@@ -57,7 +57,7 @@ def read(path: Path, scan: Scan, handed: dict[Topic, int]) -> None:
                     if row.id <= last or not isinstance(received, int):
                         continue
                     topic = topics[topic_id]
-                    needed = topic in wanted and row.id > handed.get(topic, 0)
+                    needed = topic in wanted and row.id > handed
                     if needed:
                         refuse_oversized(row.size, scan.origin)
                     record = pages.record(row, keep=needed)

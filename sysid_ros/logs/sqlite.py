@@ -2,40 +2,48 @@
 
 import shutil
 import sqlite3
+from array import array
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs import salvage
 from sysid_ros.logs.compression import no_room
-from sysid_ros.logs.records import BATCH_BYTES, Batch, Scan, Topic, refuse_oversized
+from sysid_ros.logs.records import Batch, Scan, Topic, refuse_oversized
 
 MAGIC = b'SQLite format 3\0'
 
 _DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 
-# Goes through every page of the table but the long payloads, and so finds damage before any
-# message has been handed over.
-_SURVEY = """
-SELECT topic_id, count(*), max(length(data)),
-    min(typeof(timestamp) = 'integer' AND typeof(data) = 'blob')
-FROM messages GROUP BY topic_id
+_ROWS_AT_ONCE = 2000
+
+# One pass serves all topics. A payload that is not wanted is never loaded, and a long one comes
+# as NULL and is fetched by itself, so that a page of rows is always small.
+_ROWS = """
+SELECT rowid, topic_id, timestamp,
+    CASE WHEN topic_id NOT IN ({wanted}) THEN x''
+    WHEN typeof(data) = 'blob' AND length(data) <= 4096 THEN data END
+FROM messages ORDER BY rowid
 """
 
 
 def read(path: Path, scan: Scan) -> None:
     """Count the messages of a sqlite3 file, and hand over the wanted ones."""
     with _recovered(path, scan.origin) as readable:
-        handed: dict[Topic, int] = {}
-        try:
-            if not salvage.is_cut(readable):
-                _query(readable, scan, handed)
+        last_row = 0
+        if not salvage.is_cut(readable):
+            with suppress(*_DAMAGE):
+                for row in _query(readable, scan):
+                    last_row = row
                 return
-        except _DAMAGE:
-            scan.counts.clear()
-        salvage.read(readable, scan, handed)
+        scan.counts.clear()
+        salvage.read(readable, scan, last_row)
 
 
 @contextmanager
@@ -67,34 +75,63 @@ def _holds_data(path: Path) -> bool:
         return False
 
 
-def _query(path: Path, scan: Scan, handed: dict[Topic, int]) -> None:
+def _query(path: Path, scan: Scan) -> Iterator[int]:
+    """Read the file, and yield the last row that has been handed over from time to time."""
     # Merely read-only, sqlite would still make side files for a database in WAL mode.
     with closing(sqlite3.connect(f'{path.as_uri()}?mode=ro&immutable=1', uri=True)) as database:
-        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        if not {'topics', 'messages'} <= {name for (name,) in tables}:
-            raise InputError(
-                f'{scan.origin} is a sqlite3 database, but not a bag. '
-                'Check that it is the right file.'
-            )
-        rows = database.execute('SELECT id, name, type, serialization_format FROM topics')
-        topics = {row[0]: Topic.of(*map(str, row[1:])) for row in rows}
-        ids: dict[Topic, list[int]] = {topic: [] for topic in topics.values()}
-        largest = dict.fromkeys(ids, 1)
-        scan.counts.update(dict.fromkeys(ids, 0))
-        for topic_id, count, size, sound in database.execute(_SURVEY).fetchall():
-            if not sound or topic_id not in topics:
-                raise sqlite3.DatabaseError
-            topic = topics[topic_id]
-            scan.counts[topic] += count
-            ids[topic].append(topic_id)
-            largest[topic] = max(largest[topic], size)
-        for topic in filter(scan.wants, ids):
-            refuse_oversized(largest[topic], scan.origin)
-            cursor = database.execute(
-                'SELECT rowid, timestamp, data FROM messages '
-                f'WHERE topic_id IN ({",".join("?" * len(ids[topic]))}) ORDER BY rowid',
-                ids[topic],
-            )
-            while batch := cursor.fetchmany(1 + BATCH_BYTES // (largest[topic] + 100)):
-                scan.take(Batch.join(topic, batch))
-                handed[topic] = batch[-1][0]
+        topics = _topics(database, scan.origin)
+        scan.counts.update(dict.fromkeys(topics.values(), 0))
+        wanted = {topic_id: topic for topic_id, topic in topics.items() if scan.wants(topic)}
+        cursor = database.execute(_ROWS.format(wanted=','.join(map(str, wanted))))
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            *numbers, payloads = zip(*rows, strict=True)
+            try:
+                order, ids, received = (np.frombuffer(array('q', n), np.int64) for n in numbers)
+                for topic_id, count in Counter(numbers[1]).items():
+                    scan.counts[topics[topic_id]] += count
+            except (TypeError, KeyError):
+                raise sqlite3.DatabaseError from None
+            if None in payloads:
+                yield from _one_by_one(database, rows, wanted, scan)
+                continue
+            buffer = b''.join(payloads)
+            sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+            starts = np.cumsum(sizes) - sizes
+            for topic in set(wanted.values()):
+                own = np.equal.outer([i for i in wanted if wanted[i] == topic], ids).any(axis=0)
+                if own.any():
+                    scan.take(
+                        Batch(topic, order[own], received[own], buffer, starts[own], sizes[own])
+                    )
+            yield rows[-1][0]
+
+
+def _topics(database: sqlite3.Connection, origin: str) -> dict[int, Topic]:
+    tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    if not {'topics', 'messages'} <= {name for (name,) in tables}:
+        raise InputError(
+            f'{origin} is a sqlite3 database, but not a bag. Check that it is the right file.'
+        )
+    rows = database.execute(
+        "SELECT id, name, type, serialization_format FROM topics WHERE typeof(id) = 'integer'"
+    )
+    return {row[0]: Topic.of(*map(str, row[1:])) for row in rows}
+
+
+def _one_by_one(
+    database: sqlite3.Connection, rows: list[Any], wanted: dict[int, Topic], scan: Scan
+) -> Iterator[int]:
+    def fetch(what: str, row: int) -> Any:
+        query = f"SELECT {what} FROM messages WHERE rowid = ? AND typeof(data) = 'blob'"
+        found = database.execute(query, (row,)).fetchone()
+        if found is None:
+            raise sqlite3.DatabaseError
+        return found[0]
+
+    for row, topic_id, received, short in rows:
+        if topic_id in wanted:
+            if short is None:
+                refuse_oversized(fetch('length(data)', row), scan.origin)
+            payload = fetch('data', row) if short is None else short
+            scan.take(Batch.join(wanted[topic_id], [(row, received, payload)]))
+        yield row

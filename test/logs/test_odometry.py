@@ -1,0 +1,121 @@
+"""The twist, checked against the pose."""
+
+from dataclasses import replace
+
+import bags
+import numpy as np
+import pytest
+
+from sysid_ros.logs import read_log
+from sysid_ros.logs.odometry import interpret
+from sysid_ros.logs.records import Notes, Stream
+
+ROBOT = bags.drive()
+AXES = ('x', 'y', 'yaw')
+
+
+def noisy(values, deviation, seed=0):
+    return values + np.random.default_rng(seed).normal(0, deviation, values.shape)
+
+
+def in_world_frame(robot):
+    world = robot.velocities[:, 0] * np.exp(1j * robot.poses[:, 2])
+    return np.column_stack([world.real, world.imag, robot.velocities[:, 2]])
+
+
+def read(tmp_path, robot=ROBOT, **faults):
+    faults.setdefault('poses', noisy(robot.poses, 0.001, 1))
+    messages = bags.merged(robot.sent(), robot.seen(**faults))
+    return read_log(bags.write(tmp_path / 'bag', messages), odom_topic='odom')
+
+
+@pytest.mark.parametrize('rate', [10, 50, 250])
+@pytest.mark.parametrize('fault', [None, 'world frame', 'empty'])
+def test_each_fault_is_told_from_a_healthy_robot_despite_noise_and_spikes(rate, fault):
+    for seed in range(8):
+        robot = bags.drive(rate=rate, seed=seed)
+        twists = noisy(in_world_frame(robot) if fault else robot.velocities, 0.05, seed)
+        twists *= fault != 'empty'
+        twists[77] = 140
+        poses, none = noisy(robot.poses, 0.001, seed + 100), np.zeros(len(twists), int)
+        columns = (dict(zip(AXES, values.T, strict=True)) for values in (twists, poses))
+        notes = Notes()
+        interpret(Stream('/odom', none, none, none, *columns), robot.times, {'x', 'yaw'}, notes)
+        assert set(notes.findings) == {None: set(), 'empty': {'x', 'yaw'}}.get(fault, {'x'}), seed
+        for (check,) in notes.findings.values():
+            assert check.verdict == 'pass'
+            assert fault in check.detail
+
+
+def test_a_world_frame_twist_is_rotated(tmp_path):
+    (segment,) = read(tmp_path, twists=in_world_frame(ROBOT)).segments
+    np.testing.assert_allclose(segment.velocities['x'], ROBOT.velocities[:, 0], atol=1e-5)
+    np.testing.assert_allclose(segment.velocities['y'], 0, atol=2e-3)
+    assert segment.positions == {}
+
+
+@pytest.mark.parametrize('empty', [0, np.nan])
+def test_an_empty_twist_gives_way_to_the_pose_axis_by_axis(tmp_path, empty):
+    turned = ROBOT.poses.copy()
+    place = (turned[:, 0] + 1j * turned[:, 1]) * np.exp(3j)  # the heading now wraps at pi
+    turned = np.column_stack([place.real, place.imag, turned[:, 2] + 3])
+    log = read(tmp_path, twists=ROBOT.velocities * [1, 1, empty], poses=turned)
+    (segment,) = log.segments
+    assert list(segment.positions) == list(log.findings) == ['yaw']
+    np.testing.assert_allclose(segment.positions['yaw'], turned[:, 2], atol=1e-9)
+    assert np.isnan(segment.velocities['yaw'][0])
+    np.testing.assert_allclose(segment.velocities['yaw'][1:], np.diff(turned[:, 2]) * 50, atol=1e-5)
+    np.testing.assert_array_equal(segment.velocities['x'], ROBOT.velocities[:, 0])
+    assert log.dropped == {}
+
+
+@pytest.mark.parametrize('kind', [bags.ODOMETRY, bags.POSE_STAMPED])
+def test_travel_from_a_noisy_pose_does_not_wander(tmp_path, kind):
+    (segment,) = read(tmp_path, kind=kind, twists=0 * ROBOT.velocities).segments
+    speed = ROBOT.velocities[:, 0]
+    travel = np.concatenate([[0], np.cumsum(speed[1:] + speed[:-1]) / 100])
+    np.testing.assert_allclose(segment.positions['x'], travel, atol=0.007)
+
+
+def test_a_pose_that_jumps_or_is_missing_is_not_differenced(tmp_path):
+    poses = noisy(ROBOT.poses, 0.001)
+    poses[600:, 0] += 2
+    poses[200:203] = np.nan
+    log = read(tmp_path, twists=0 * ROBOT.velocities, poses=poses)
+    assert [len(segment.times) for segment in log.segments] == [597, 400]
+    assert log.dropped == {'non-finite pose': 3}
+    assert all(np.abs(segment.velocities['x'][1:]).max() < 0.6 for segment in log.segments)
+
+
+@pytest.mark.parametrize('pose', [(0, 0, 0), (0, 0, None), (np.nan, np.nan, np.nan)])
+@pytest.mark.filterwarnings('error')
+def test_without_a_pose_the_twist_stands(tmp_path, pose):
+    log = read(tmp_path, poses=[pose] * 1000)
+    np.testing.assert_array_equal(log.segments[0].velocities['x'], ROBOT.velocities[:, 0])
+    assert (log.dropped, log.findings) == ({}, {})
+
+
+def test_pose_noise_is_not_taken_for_motion(tmp_path):
+    log = read(tmp_path, twists=0 * ROBOT.velocities, poses=noisy(0 * ROBOT.poses, 0.001))
+    assert (log.segments[0].positions, log.findings) == ({}, {})
+
+
+@pytest.mark.parametrize(('factor', 'said'), [(-1, 'is -1 times'), (57.3, 'is 57.3 times')])
+def test_a_twist_that_contradicts_the_pose_gives_a_warning(tmp_path, factor, said):
+    log = read(tmp_path, twists=ROBOT.velocities * [1, 1, factor], poses=ROBOT.poses)
+    ((verdict, detail),) = bags.details(log, 'yaw')
+    assert verdict == 'warn'
+    assert said in detail
+
+
+@pytest.mark.filterwarnings('error')
+def test_non_finite_values_are_counted_and_spikes_are_kept(tmp_path):
+    twists, commands = ROBOT.velocities.copy(), ROBOT.commands.copy()
+    twists[[10, 20, 30, 40], [0, 0, 2, 2]] = np.nan, np.inf, 1e300, 140
+    commands[5, 0] = np.nan
+    log = read(tmp_path, replace(ROBOT, commands=commands), twists=twists)
+    (segment,) = log.segments
+    assert log.dropped == {'non-finite velocity': 3, 'non-finite command': 1}
+    assert np.flatnonzero(np.isnan(segment.velocities['x'])).tolist() == [10, 20]
+    assert segment.velocities['yaw'][40] == 140
+    assert log.findings == {}
