@@ -199,10 +199,11 @@ def _held_out(evidence: Evidence) -> Iterator[Check]:
             'obeyed its commands to the end of the log, and use larger ones.',
         )
         return
+    cause = 'noise' if evidence.fit.predictive else "the sensor's noise"
     yield _check(
         'free_run',
         f'A free run on held-out data fits {score.fit_percent:.0f} %, with an error of '
-        f'{score.free_run:.2g} {unit} where noise gives {tested.floor:.2g}',
+        f'{score.free_run:.2g} {unit} where {cause} gives {tested.floor:.2g}',
         score.fit_percent < 70 and score.free_run > 2 * tested.floor,
         'Treat predictions as rough, and look for limits, slip or a changing load.',
     )
@@ -348,7 +349,7 @@ def _difference(pattern: Pattern, parts: str) -> str:
 def _recursive(evidence: Evidence) -> Iterator[Check]:
     tracked, found = evidence.recursive, evidence.intervals
     if tracked is None:
-        yield _check('recursive', 'The commands change too little for a recursive estimate')
+        yield _check('recursive', 'The recursive estimator found no model to compare with')
         return
     gain, time = found.estimate('steady_gain'), found.estimate('response_time')
     model, slack = tracked.model, evidence.series.step / 2

@@ -16,6 +16,7 @@ NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
 _CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
 _REAL_DELAY = 2.5  # standard errors
+_SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itself part of the error
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,8 @@ class Intervals:
         """
         values = _COMBINE @ (model.steady_gain, model.time_constant, model.delay)
         shift = values - self.values
-        low = values - np.hypot(self.values - self.low, 1.96 * shift)
-        high = values + np.hypot(self.high - self.values, 1.96 * shift)
-        low, high = np.minimum(low, self.low), np.maximum(high, self.high)
+        low = values - np.hypot(self.values - self.low, _SHIFT * shift)
+        high = values + np.hypot(self.high - self.values, _SHIFT * shift)
         matrix = self.matrix + np.outer(shift[:RATIO], shift[:RATIO])
         return Intervals(values, _physical(low), high, matrix)
 
@@ -69,8 +69,11 @@ def intervals(fit: Fit) -> Intervals:
     if prompt.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
         return result
     values = _COMBINE @ prompt.theta[:RATIO]
-    low, high = np.minimum(result.low, values), np.maximum(result.high, values)
-    return Intervals(values, low, high, result.matrix)
+    matrix = result.matrix
+    given = matrix - np.outer(matrix[DELAY], matrix[DELAY]) / matrix[DELAY, DELAY]
+    half = 1.96 * np.sqrt(np.abs(np.diag(_COMBINE @ given @ _COMBINE.T)))
+    low, high = np.minimum(result.low, values - half), np.maximum(result.high, values + half)
+    return Intervals(values, _physical(low), high, matrix)
 
 
 def _intervals(fit: Fit) -> Intervals:

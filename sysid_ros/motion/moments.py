@@ -11,14 +11,19 @@ from sysid_ros.motion.model import AxisModel
 # Candidate delays, in seconds. The estimate interpolates between neighbours.
 DELAYS = np.concatenate((np.arange(0, 30, 2), np.arange(30, 121, 5))) / 100
 
-# Columns of a row: ∫v, Δv, then for each delay ∫command, then for each delay ∫simulated velocity.
+# Columns of a row: ∫v, Δv, then for each delay ∫command, then for each delay ∫simulated velocity,
+# and last the sum of ∫v and Δv that the filter turns back into v.
 _AREA, _CHANGE = 0, 1
 _PUSH = 2 + np.arange(len(DELAYS))
 _SIMULATED = _PUSH + len(DELAYS)
-WIDTH = 2 + 2 * len(DELAYS)
+WIDTH = 3 + 2 * len(DELAYS)
+_VELOCITY = WIDTH - 1
 _TERMS = 2 + len(DELAYS)
 
-_FEWEST_ROWS = 6
+_FEWEST_ROWS = 8
+_WALK = 12  # candidate delays, each way
+_EARLY = 6.0  # seconds of informative data, until which quite another model may fit as well
+_RIVAL_LAGS = np.geomspace(0.05, 4.0, 20)[:, None]
 _SHORTEST, _LONGEST = 1e-3, 100.0  # time constants, s
 
 
@@ -81,15 +86,20 @@ def solve(moments: Moments) -> Tracked | None:
         return None
     step = moments.seconds / count
     with np.errstate(all='ignore'):
-        gains, lags, costs = _at_each_delay(moments.gram, step)
-        node = int(np.argmin(costs))
-        if not math.isfinite(costs[node]):
+        node = _likeliest_delay(moments.gram)
+        for _ in range(2):
+            cell, gain, lag, share = _between_delays(moments.gram, node)
+            delay = DELAYS[cell] + share * (DELAYS[cell + 1] - DELAYS[cell])
+            if not lag < 0:
+                break
+            # A negative lag with a longer delay is the mirror image of the true solution.
+            node = int(np.argmin(np.abs(DELAYS - (delay + 2 * lag))))
+        if not -step / 2 - min(delay, 0.1) < lag < _LONGEST:
             return None
-        node, root = _between_delays(moments.gram, node, step, np.isfinite(costs))
-        cell = min(node, len(DELAYS) - 2)
-        gain, lag, share = root or (gains[node], lags[node], float(node - cell))
-        delay = DELAYS[cell] + share * (DELAYS[cell + 1] - DELAYS[cell])
         gain_sd, time_sd = _errors(moments, cell, gain, lag, share)
+        if moments.seconds < _EARLY:
+            gain_off, time_off = _rivals(moments, step, gain, lag + delay)
+            gain_sd, time_sd = max(gain_sd, gain_off / 3), max(time_sd, time_off / 3)
     if not (math.isfinite(gain_sd + time_sd) and abs(gain) > 2 * gain_sd):
         return None
     # The trapezoid rule turns a time constant T into (step / 2) / tanh(step / 2T).
@@ -97,51 +107,51 @@ def solve(moments: Moments) -> Tracked | None:
     time_constant = step / (2 * math.atanh(ratio)) if ratio < 1 else 0.0
     if time_constant < _SHORTEST:
         time_constant, delay = _SHORTEST, max(0.0, delay + lag - step / 2)
+    # That holds for commands that change at a sample, and is off by this much for others.
+    time_sd = math.hypot(time_sd, min(step**2 / (16 * time_constant), step / 3))
     return Tracked(AxisModel(float(gain), time_constant, float(delay)), gain_sd, time_sd)
 
 
-def _at_each_delay(gram: Array, step: float) -> tuple[Array, Array, Array]:
-    """Solve ∫v = gain * ∫a - lag * Δv for each delay. An unstable solution costs infinity."""
+def _likeliest_delay(gram: Array) -> int:
+    """Return the candidate whose instruments explain most of the velocity.
+
+    The equation's own error would not do: under process noise it is least for too long a lag.
+    """
     push, cross = gram[_PUSH, _PUSH], gram[_SIMULATED, _PUSH]
-    push_area, push_change = gram[_AREA, _PUSH], gram[_CHANGE, _PUSH]
-    model_area, model_change = gram[_AREA, _SIMULATED], gram[_CHANGE, _SIMULATED]
-    determinant = cross * push_change - push * model_change
-    gains = (model_area * push_change - push_area * model_change) / determinant
-    lags = (push * model_area - cross * push_area) / determinant
-    squares = (
-        gram[_AREA, _AREA]
-        + lags * (2 * gram[_AREA, _CHANGE] + lags * gram[_CHANGE, _CHANGE])
-        + gains * (gains * push - 2 * push_area - 2 * lags * push_change)
-    )
-    # Scaled so that a reading's noise enters each candidate's error alike.
-    costs = squares / (np.maximum(lags, step / 2) + step / 2) ** 2
-    stable = (lags > -step / 2) & (lags < _LONGEST) & np.isfinite(costs)
-    return gains, lags, np.where(stable, costs, np.inf)
+    by_push = gram[_VELOCITY, _PUSH]
+    rest = gram[_VELOCITY, _SIMULATED] - by_push * cross / push
+    explained = by_push**2 / push + rest**2 / (gram[_SIMULATED, _SIMULATED] - cross**2 / push)
+    return int(np.argmax(np.where(explained <= 1.001 * gram[_VELOCITY, _VELOCITY], explained, 0.0)))
 
 
-def _between_delays(
-    gram: Array, node: int, step: float, stable: Array
-) -> tuple[int, tuple[float, float, float] | None]:
+def _at_delay(gram: Array, node: int) -> tuple[float, float]:
+    """Solve ∫v = gain * ∫a - lag * Δv at one candidate delay."""
+    instruments = gram[[_PUSH[node], _SIMULATED[node]]]
+    (a, b, y), (c, d, z) = instruments[:, [_PUSH[node], _CHANGE, _AREA]]
+    return (y * d - b * z) / (a * d - b * c), (c * y - a * z) / (a * d - b * c)
+
+
+def _between_delays(gram: Array, node: int) -> tuple[int, float, float, float]:
     """Walk from a candidate delay to where the instruments leave no error.
 
-    The least error alone would not do: process noise shifts it. Returns the candidate at or below
-    the delay and, unless the delay is that candidate, (gain, lag, share of the way to the next).
+    Returns the candidate at or below that delay, the gain, the lag, and the share of the way to
+    the next candidate.
     """
     for direction in (1, -1):
-        for _ in range(4):
+        for _ in range(_WALK):
             cell = node if direction > 0 else node - 1
             if not 0 <= cell < len(DELAYS) - 1:
                 break
             inverse, instruments = _system(gram, cell)
             near, far, lag = inverse @ gram[instruments, _AREA]
             share = far / (near + far)
-            if 0 <= share <= 1 and -step / 2 < lag < _LONGEST:
-                return cell, (near + far, lag, share)
-            onward = share > 1 if direction > 0 else share < 0
-            if not (onward and stable[node + direction]):
+            if 0 <= share <= 1:
+                return cell, near + far, lag, share
+            if not (share > 1 if direction > 0 else share < 0):
                 break
             node += direction
-    return node, None
+    cell = min(node, len(DELAYS) - 2)
+    return cell, *_at_delay(gram, node), float(node - cell)
 
 
 def _system(gram: Array, cell: int) -> tuple[Array, list[int]]:
@@ -152,6 +162,27 @@ def _system(gram: Array, cell: int) -> tuple[Array, list[int]]:
         return np.linalg.inv(matrix), instruments
     except np.linalg.LinAlgError:
         return np.full((3, 3), np.nan), instruments
+
+
+def _rivals(moments: Moments, step: float, gain: float, time: float) -> tuple[float, float]:
+    """Return how far off, in steady gain and response time, are the models that fit about as well.
+
+    The start of a slow, strong response looks like the whole of a fast, weak one.
+    """
+    gram, lags = moments.gram, _RIVAL_LAGS + step / 2
+    count, pole = moments.totals[0], moments.totals[3] / moments.totals[0]
+    pushes = gram[_AREA, _PUSH] + lags * gram[_CHANGE, _PUSH]
+    gains = np.nan_to_num(pushes / gram[_PUSH, _PUSH], posinf=0.0, neginf=0.0)
+    squares = gram[_AREA, _AREA] + lags * (2 * gram[_AREA, _CHANGE] + lags * gram[_CHANGE, _CHANGE])
+    # The variance that a reading's unit noise leaves in the filtered equation.
+    new, old = lags + step / 2, lags - step / 2
+    costs = np.abs(squares - gains * pushes) / (new**2 + (new * pole - old) ** 2 / (1 - pole**2))
+    close = costs <= costs.min() * (1 + 9 / (count - 3) + count**-0.5)
+    if not close.any():
+        return math.inf, math.inf
+    return float(np.abs(gains - gain)[close].max()), float(
+        np.abs(lags + DELAYS - time)[close].max()
+    )
 
 
 def _errors(

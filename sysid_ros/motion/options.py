@@ -1,4 +1,4 @@
-"""The options of a fit: an argument, else the setting of the run that made the log, else a default."""
+"""The options of a fit: an argument, else a setting of the logged run, else a default."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -20,9 +20,12 @@ def gross_spikes(series: Series) -> Mask:
 
 def spikes(series: Series, model: AxisModel) -> Mask:
     """Mark the readings that stand out from their neighbours, and from the model's as well."""
-    errors = series.values - series.predict(model)
+    predicted = series.predict(model)
+    errors = series.values - predicted
     medians = _medians(series, series.values)
-    limit = _SIGMAS * max(_sigma(errors), _LEAST_SIGMA * float(medians.std()))
+    # Odometry is often quiet at rest, which must not make its noise in motion look like spikes.
+    moving = errors[np.abs(predicted) >= 0.1 * np.abs(predicted).max()]
+    limit = _SIGMAS * max(_sigma(errors), _sigma(moving), _LEAST_SIGMA * float(medians.std()))
     # A sharp step that the model times badly stands out in the errors only.
     lone = np.abs(series.values - medians) > limit / 2
     marked: Mask = lone & (np.abs(errors - _medians(series, errors)) > limit)
@@ -30,13 +33,9 @@ def spikes(series: Series, model: AxisModel) -> Mask:
 
 
 def _medians(series: Series, values: Array) -> Array:
-    parts = series.split(values)
-    return np.concatenate([
-        median_filter(part, 5, mode='mirror') if len(part) > 4 else np.full(len(part), np.median(part))
-        for part in parts
-    ])  # fmt: skip
+    return np.concatenate([median_filter(part, 5, mode='mirror') for part in series.split(values)])
 
 
 def _sigma(values: Array) -> float:
     """Return a robust standard deviation of the noise, from the changes between samples."""
-    return float(np.median(np.abs(np.diff(values)))) / 0.954
+    return float(np.median(np.abs(np.diff(values)))) / 0.954 if len(values) > 1 else 0.0

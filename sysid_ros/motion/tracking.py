@@ -47,6 +47,7 @@ class Tracker:
         self._forgetting = weight('forgetting', forgetting)
         self._moments = Moments.empty()
         self._estimate: Tracked | None = None
+        self._model = _FIRST_GUESS  # shapes the instrument and the filter
         self._step = 0.0  # the usual time between measurements
         self._roughness = 0.0  # the usual size of a measurement's change
         self.restart()
@@ -101,13 +102,10 @@ class Tracker:
         return self._estimate
 
     @property
-    def _model(self) -> AxisModel:
-        return self._estimate.model if self._estimate else _FIRST_GUESS
-
-    @property
     def _lag(self) -> float:
         """The time constant of the instrument and of the filter."""
-        return min(max(self._model.time_constant, 0.1), 2.0)
+        # A short filter favours a short lag, which would then keep the filter short.
+        return min(max(self._model.time_constant, self._model.response_time / 2, 0.15), 2.0)
 
     def _add_commands(self, sent_at: Array, sent: Array) -> None:
         if np.abs(sent).max() >= LARGEST:
@@ -171,12 +169,10 @@ class Tracker:
         pushed = area[1:] - area[:-1]
         simulated = commands.lagged(self._lag, shifted, self._simulated)
         simulated = 0.5 * (simulated[1:] + simulated[:-1])
-        rows = np.column_stack((
-            0.5 * (values[1:] + values[:-1]) * steps,
-            values[1:] - values[:-1],
-            pushed,
-            simulated * steps[:, None],
-        ))  # fmt: skip
+        moved, change = 0.5 * (values[1:] + values[:-1]) * steps, values[1:] - values[:-1]
+        rows = np.column_stack(
+            (moved, change, pushed, simulated * steps[:, None], moved + self._lag * change)
+        )
         valid = (steps <= _GAP * self._step) & (times[:-1] >= known_from)
         rows[~valid] = 0.0
         pole = math.exp(-self._step / self._lag)
@@ -195,7 +191,8 @@ class Tracker:
         weights = self._forgetting ** (elapsed[-1] - elapsed)
         new = Moments.of(filtered[used], earlier[used], weights, steps[used], size[used], pole)
         self._moments = self._moments.plus(new, keep=self._forgetting ** elapsed[-1])
-        self._estimate = solve(self._moments) or self._estimate
+        self._estimate = solve(self._moments)
+        self._model = self._estimate.model if self._estimate else self._model
 
 
 def pooled(trackers: Iterable[Tracker]) -> Tracked | None:
