@@ -40,6 +40,7 @@ setup(
     extras_require={
         'ros': ROS,
         'bags': BAGS,
+        'lint': ['ruff==0.17.8', 'mypy==2.5.0', 'types-PyYAML', *BAGS],
         'test': ['pytest>=7', 'pytest-xdist', 'hypothesis', *BAGS],
     },
     zip_safe=False,

@@ -1,1 +1,56 @@
-"""Calibrate a ROS 2 robot's response to velocity commands."""
+"""Calibrate a robot's response to velocity commands. Importing this needs no ROS."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sysid_ros import identify
+    from sysid_ros.errors import InputError, SysidError
+    from sysid_ros.logs.reading import read_log
+    from sysid_ros.motion.calibration import Calibration, Estimate
+    from sysid_ros.motion.fitting import fit
+    from sysid_ros.motion.log import Log
+    from sysid_ros.motion.model import AxisModel
+    from sysid_ros.motion.transitions import fit_transitions
+    from sysid_ros.store.files import load
+
+__version__ = '0.1.0'
+__all__ = [
+    'AxisModel',
+    'Calibration',
+    'Estimate',
+    'InputError',
+    'Log',
+    'SysidError',
+    'fit',
+    'fit_transitions',
+    'identify',
+    'load',
+    'read_log',
+]
+
+# Loaded on first use, so that `sysid --help` and the watchdog start without scipy.
+_HOMES = {
+    'AxisModel': 'motion.model',
+    'Calibration': 'motion.calibration',
+    'Estimate': 'motion.calibration',
+    'InputError': 'errors',
+    'Log': 'motion.log',
+    'SysidError': 'errors',
+    'fit': 'motion.fitting',
+    'fit_transitions': 'motion.transitions',
+    'load': 'store.files',
+    'read_log': 'logs.reading',
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == 'identify':
+        return import_module('sysid_ros.identify')
+    if name not in _HOMES:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(import_module(f'sysid_ros.{_HOMES[name]}'), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

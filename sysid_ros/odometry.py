@@ -25,3 +25,8 @@ def rotate(x: float, y: float, angle: float) -> tuple[float, float]:
     """Turn a vector counter-clockwise."""
     cos, sin = math.cos(angle), math.sin(angle)
     return cos * x - sin * y, sin * x + cos * y
+
+
+def heading_of(x: float, y: float, z: float, w: float) -> float:
+    """Return the heading of a quaternion, which need not have unit length."""
+    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)

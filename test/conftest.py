@@ -2,9 +2,15 @@ import os
 from pathlib import Path
 
 import pytest
+from lab import Lab
 
 # The arrays here are small: threads in BLAS only slow parallel tests down.
 os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')
+os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE='LOCALHOST', GZ_IP='127.0.0.1')
+os.environ.pop('ROS_STATIC_PEERS', None)
+os.environ.pop('ROS_DISCOVERY_SERVER', None)
+if os.environ.get('ROS_DISTRO') == 'humble':
+    os.environ['ROS_LOCALHOST_ONLY'] = '1'
 
 DATA = Path(os.environ.get('SYSID_TEST_DATA', Path(__file__).parents[2] / 'shared' / 'data'))
 
@@ -23,3 +29,18 @@ def ros_home(tmp_path, monkeypatch):
     home = tmp_path / 'ros_home'
     monkeypatch.setenv('ROS_HOME', str(home))
     return home
+
+
+@pytest.fixture
+def lab(tmp_path, ros_home):
+    """A ROS domain of the test's own. Every process started in it is ended afterwards."""
+    pytest.importorskip('rclpy', reason='rclpy is not installed')
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if 'lab' in item.fixturenames:
+            item.add_marker(pytest.mark.ros)

@@ -57,6 +57,7 @@ class Run:
         outcome: None, then `done`, `refused` (it never moved) or `aborted`.
         reason: Why it was refused or aborted.
         at_rest: Once finished, whether odometry showed the robot standing.
+        yielded: Somebody else took over, so the run ends without waiting for rest.
         events: For the bag, in order.
     """
 
@@ -65,6 +66,7 @@ class Run:
         self.outcome: str | None = None
         self.reason = ''
         self.at_rest = False
+        self.yielded = False
         self.paused = False
         self.events: list[Event] = []
         self.observer = Observer(settings)
@@ -78,7 +80,11 @@ class Run:
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
         self._gap_limit = 0.25
-        self._stop_limit = _STOP_LIMIT
+
+    @property
+    def started(self) -> bool:
+        """Whether the robot has been, or is about to be, moved."""
+        return self._driver is not None
 
     @property
     def driving(self) -> bool:
@@ -128,8 +134,7 @@ class Run:
         """Stop for good. From the next step on, every command is zero."""
         if self.phase is Phase.FINISHED:
             return
-        if isinstance(fault, Takeover):
-            self._stop_limit = _YIELD
+        self.yielded |= isinstance(fault, Takeover)
         if self.outcome:
             return
         self.reason = str(fault)
@@ -242,7 +247,7 @@ class Run:
         # A command may still be on its way to the wheels.
         self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
         blind = not 0 <= now - self.observer.seen_at <= SILENCE and self._in_phase >= _BLIND_STOP
-        if self.at_rest or blind or self._in_phase >= self._stop_limit:
+        if self.at_rest or blind or self._in_phase >= (_YIELD if self.yielded else _STOP_LIMIT):
             self.finish()
 
     def finish(self) -> None:

@@ -1,0 +1,1 @@
+"""The `sysid` command and its terminal output."""

@@ -1,0 +1,36 @@
+"""`sysid fit`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.cli.display import open_display
+from sysid_ros.errors import InputError
+from sysid_ros.logs.reading import read_log
+from sysid_ros.motion.fitting import fit
+from sysid_ros.settings import gather
+from sysid_ros.store.files import save
+from sysid_ros.store.folders import CALIBRATION, check_out
+from sysid_ros.verdict import Verdict
+
+
+def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
+    """Fit the logs, show the result, and with `out` save it."""
+    given = gather('fit', arguments)
+    if not options.logs:
+        raise InputError('Give the log to fit: a rosbag2 folder, a .mcap or .db3 file, or a table.')
+    out, name = given.pop('out', None), given.pop('name', None)
+    if out:
+        check_out(Path(out), CALIBRATION)
+    topics = {key: given.pop(key) for key in list(given) if key.endswith('_topic')}
+    columns = {key: getattr(options, key) for key in ('time', 'command', 'velocity')}
+    with open_display(options.json) as display:
+        result = fit(read_log(*options.logs, **topics, **columns), **given)
+        result = replace(result, name=name or result.name)
+        text = ''
+        if out:
+            save(result, Path(out) / CALIBRATION)
+            text = f'Saved {Path(out) / CALIBRATION}.'
+        display.show({'kind': 'result', 'calibration': result.to_dict(), 'text': text})
+    return int(result.verdict == Verdict.FAIL)

@@ -1,0 +1,39 @@
+"""The `sysid` command."""
+
+import os
+import sys
+
+from sysid_ros.cli.parser import build, parse
+from sysid_ros.errors import InputError, SysidError
+from sysid_ros.report.summary import printable
+
+
+def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
+    """Run a command line, and return the exit status."""
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv, program)
+    except SysidError as error:
+        print(f'Error: {printable(str(error))}', file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        print('Interrupted.', file=sys.stderr)
+        return 3
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Keep Python from complaining as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 3
+
+
+def _dispatch(argv: list[str], program: str) -> int:
+    parser = build(program)
+    options, given = parse(parser, argv)
+    if options.verb == 'fit':
+        from sysid_ros.cli.fit import run_fit
+
+        return run_fit(options, given)
+    if options.verb:
+        from sysid_ros.cli.live import run_live
+
+        return run_live(options, given)
+    parser.print_help()
+    return 0

@@ -1,0 +1,109 @@
+"""The command line. It loads nothing heavy, so that help comes at once."""
+
+import argparse
+from typing import Any, NoReturn
+
+from sysid_ros import __version__
+from sysid_ros.errors import InputError
+from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
+
+_COMMANDS = {
+    'calibrate': 'drive a robot, identify it and publish the result',
+    'record': "record a robot's commands and odometry into a bag",
+    'fit': 'identify a robot from a bag or a table; needs no ROS',
+}
+_COLUMNS = {
+    'time': "a table's column of time",
+    'command': "a table's column of commands, which becomes axis x",
+    'velocity': "a table's column of measured velocity",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a wrong command line in one line, like any other bad input."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f'{message[0].upper()}{message[1:]}. See `{self.prog} --help`.')
+
+
+def build(program: str) -> Parser:
+    """Return the parser of the whole command."""
+    parser = Parser(
+        prog=program,
+        description="Calibrate a ROS 2 robot's response to velocity commands.",
+        epilog='Exit status: 0 pass or warn, 1 fail, 2 bad input, 3 refused or aborted.',
+        allow_abbrev=False,
+    )
+    parser.add_argument('--version', action='version', version=f'sysid_ros {__version__}')
+    commands = parser.add_subparsers(dest='verb', metavar='COMMAND')
+    for command, purpose in _COMMANDS.items():
+        sub = commands.add_parser(
+            command,
+            help=purpose,
+            description=f'{purpose[0].upper()}{purpose[1:]}.',
+            usage=f'%(prog)s {"LOG... " * (command == "fit")}[--name VALUE | name:=value]...',
+            allow_abbrev=False,
+        )
+        if command == 'fit':
+            sub.add_argument('logs', nargs='*', metavar='LOG', help='a rosbag2 or a table')
+            for name, meaning in _COLUMNS.items():
+                sub.add_argument(f'--{name}', metavar='COLUMN', help=meaning)
+        if command != 'record':
+            sub.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
+        for name in names_for(command):
+            _add_setting(sub, name)
+    return parser
+
+
+def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
+    """Return the options, and the settings that were given, by name."""
+    words: list[str] = []
+    for word, following in zip(argv, [*argv[1:], ''], strict=False):
+        name, mark, value = word.partition(':=')
+        if mark and name.replace('-', '_').isidentifier() and not name.startswith('-'):
+            word = f'--{name}={value}'  # noqa: PLW2901
+        flag, equals, value = word.partition('=')
+        name = flag.removeprefix('--').replace('-', '_')
+        if flag.startswith('--') and name in SPECS:
+            # A switch stands alone unless a truth value follows, so it never swallows a log.
+            bare = not equals and SPECS[name].read is values.switch and not _is_switch(following)
+            word = _flag(name) + ('=true' if bare else equals + value)  # noqa: PLW2901
+        words.append(word)
+    options, unknown = parser.parse_known_args(words)
+    given = {key: text for key, text in vars(options).items() if key in SPECS and text is not None}
+    for word in unknown:
+        name = word.removeprefix('--').partition('=')[0].replace('-', '_')
+        if options.verb == 'fit' and not word.startswith('-'):
+            options.logs.append(word)
+        elif options.verb and name in SPECS:
+            return options, {name: word}  # another command's setting: `gather` explains
+        elif options.verb and word.startswith('-'):
+            hint = suggestion(name, names_for(options.verb))
+            raise InputError(f'{name!r} is not a setting of {options.verb}. {hint}')
+        else:
+            raise InputError(f'{word!r} is not understood. Give settings as --name VALUE.')
+    return options, given
+
+
+def _add_setting(parser: argparse.ArgumentParser, name: str) -> None:
+    spec, default = SPECS[name], getattr(Settings, name)
+    shown = ','.join(default) if isinstance(default, tuple) else default
+    shown = f'{shown:.4g}' if isinstance(shown, float) else str(shown).lower()
+    quiet = default in (None, '') or 'default' in spec.meaning
+    parser.add_argument(
+        _flag(name),
+        metavar='true|false' if spec.read is values.switch else 'VALUE',
+        help=(spec.meaning + ('' if quiet else f' (default: {shown})')).replace('%', '%%'),
+    )
+
+
+def _flag(name: str) -> str:
+    return '--' + name.replace('_', '-')
+
+
+def _is_switch(word: str) -> bool:
+    try:
+        values.switch(word)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Thin ROS shells. rclpy is imported only here."""

@@ -1,0 +1,138 @@
+"""The calibrator: drives the robot, then fits, stores and publishes the result."""
+
+import fcntl
+import os
+import sys
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+from sysid_ros.errors import InputError
+from sysid_ros.experiment.run import Run
+from sysid_ros.experiment.script import load_script
+from sysid_ros.nodes.bulletin import Bulletin
+from sysid_ros.nodes.clock import RunClock
+from sysid_ros.nodes.drive import Drive
+from sysid_ros.nodes.session import Session, serve
+from sysid_ros.nodes.supervision import Supervision
+from sysid_ros.safety.faults import Fault
+from sysid_ros.settings import Settings
+from sysid_ros.store.folders import BAG, CALIBRATION, home
+from sysid_ros.verdict import Verdict
+from sysid_ros.workflows.conclusion import conclude, store_of
+
+_LINGER = 0.3  # s for the last messages to reach subscribers before we exit
+
+
+class Calibrator:
+    """The node. Stopping the robot always comes before saving."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._settings = session.settings
+        self._clock = RunClock(session)
+        self._bulletin = Bulletin(session, self._clock)
+        self._published = False
+
+    def work(self) -> int:
+        """Return the exit status: 0 pass or warn, 1 fail, 3 refused or aborted."""
+        session, settings = self._session, self._settings
+        run, crew = Run(settings, load_script(settings.script)), Supervision(session)
+        try:
+            with _claim(settings):
+                store_of(settings).next_revision()  # a damaged store is better found now
+                Drive(session, run, self._clock, self._bulletin, crew).perform()
+        except InputError as error:
+            run.abort(Fault(str(error)))
+        except Exception:
+            self._bulletin.status.set('aborted', reason='A bug in sysid_ros; see its output.')
+            crew.release(0)
+            raise
+        bag = crew.release(self._bulletin.events_sent)
+        status = self._conclude(run, bag)
+        if settings.stay and self._published and not session.interruption:
+            session.console.note('The robot is free. The result stays published until Ctrl-C.')
+            while not session.interruption:
+                session.spin(0.1)
+        session.spin_for(_LINGER)
+        return status
+
+    def _conclude(self, run: Run, bag: Path | Fault) -> int:
+        console = self._session.console
+        if run.outcome is None:
+            console.note('Dry run: all checks passed, and no command was sent.')
+            self._bulletin.status.set('done', reason='dry run')
+            return 0
+        unconfirmed = 'Odometry does not show the robot at rest: check that it has stopped.'
+        if run.outcome != 'done':
+            kept = Path(self._settings.out or '') / BAG
+            parts = [run.reason, unconfirmed * (not run.at_rest and not run.yielded)]
+            parts.append(f'The bag is in {kept}.' * (run.started and kept.is_dir()))
+            return self._give_up(run.outcome, ' '.join(filter(None, parts)))
+        if not run.at_rest:
+            console.note(unconfirmed)
+        if isinstance(bag, Fault):
+            return self._give_up('aborted', str(bag))
+        if run.forward_only and not self._settings.forward_only:
+            console.note('The base refused to reverse, so the run was finished forward-only.')
+        self._bulletin.status.set('fitting', progress='1.000')
+        try:
+            return self._fit(bag)
+        except InputError as error:
+            return self._give_up('aborted', str(error))
+
+    def _fit(self, bag: Path) -> int:
+        conclusion = conclude(self._settings, bag)
+        result, text = conclusion.result, f'Saved {bag.parent / CALIBRATION}.'
+        if conclusion.current:
+            self._bulletin.publication.result(conclusion.current)
+            self._published = True
+            text += f' Published on {self._settings.resolve("sysid/parameters")}.'
+        else:
+            text += ' Nothing was published.'
+        failed = result.verdict == Verdict.FAIL
+        self._bulletin.status.set(
+            'failed' if failed else 'done',
+            reason=' '.join(result.reasons),
+            progress='1.000',
+            verdict=result.verdict.value,
+            out=str(bag.parent),
+        )
+        self._session.console.tell('result', calibration=result.to_dict(), text=text)
+        return int(failed)
+
+    def _give_up(self, outcome: str, reason: str) -> int:
+        self._bulletin.status.set(outcome, reason=reason)
+        self._session.console.tell('stop', outcome=outcome, text=reason)
+        return 3
+
+
+def _claim(settings: Settings) -> IO[str]:
+    """Lock the command topic against a second run from this computer, until the file closes."""
+    topic = settings.resolve(settings.cmd_topic)
+    path = home() / '.locks' / quote(os.environ.get('ROS_DOMAIN_ID', '0') + topic, safe='')[-200:]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.open('w')
+    except OSError as error:
+        raise InputError(
+            f'Cannot write in {home()}: {error.strerror}. Free some space, or set ROS_HOME to a '
+            'folder that you can write.'
+        ) from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise InputError(
+            f'Another calibration is driving {topic}. Wait for it, or set another namespace.'
+        ) from None
+    return lock
+
+
+def main() -> int:
+    """Be the calibrator's process."""
+    return serve('calibrator', lambda session: Calibrator(session).work(), 'calibrate')
+
+
+if __name__ == '__main__':
+    sys.exit(main())

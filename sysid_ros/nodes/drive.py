@@ -1,0 +1,251 @@
+"""One live run, from the checks before moving to the robot's stop."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Trigger
+
+from sysid_ros.axes import ZERO
+from sysid_ros.experiment.plan import describe
+from sysid_ros.experiment.run import Phase, Run
+from sysid_ros.nodes.bulletin import Bulletin
+from sysid_ros.nodes.clock import RunClock
+from sysid_ros.nodes.graph import Graph
+from sysid_ros.nodes.link import Link
+from sysid_ros.nodes.messages import best_effort, stamp_ns
+from sysid_ros.nodes.preflight import Wiring, check_clocks, find_wiring, mux_advice
+from sysid_ros.nodes.session import Session
+from sysid_ros.nodes.supervision import Supervision
+from sysid_ros.safety.faults import Fault
+
+TICK = 0.02  # s between commands
+COUNTDOWN = 3  # s
+_DISCOVERY = {True: 8.0, False: 60.0}  # s to find a running robot, or one that we start
+_ARMING = 30.0  # s for our other processes to start
+_BUTTON_WAIT = 30.0  # s for the dead-man button to be pressed or the area cleared
+_LEAD_IN = 1.0  # s of rest at the start of the bag
+_HURRIED_STOP = 2.0  # s of zeros after a signal; launch kills us after 5
+_CLOCK_STALL = 0.3  # s of steady time without odometry, on simulation time
+_CLOCK_LOST = {True: 10.0, False: 60.0}  # s after which the simulator counts as gone
+
+
+class Drive:
+    """Wires a `Run` to ROS. Every wait here keeps sending commands and checking for faults."""
+
+    def __init__(
+        self, session: Session, run: Run, clock: RunClock, bulletin: Bulletin, crew: Supervision
+    ) -> None:
+        self._session = session
+        self._settings = session.settings
+        self._run = run
+        self._clock = clock
+        self._bulletin = bulletin
+        self._crew = crew
+        self._graph = Graph(session.node)
+        self._floor = self._settings.robot == 'floor'
+        self._link: Link | None = None
+        self._holding = False  # the built-in robot's clock waits until the crew is ready
+        self._may_start = not self._settings.confirm
+        self._command = ZERO
+        self._stepped_at = self._sent_at = -math.inf
+        self._sim_clock: float | None = None
+
+    def perform(self) -> None:
+        """Take the run to its end. However this returns, the last command was zero."""
+        node = self._session.node
+        services = [
+            node.create_service(Trigger, 'start', self._on_start),
+            node.create_service(Trigger, 'stop', self._on_stop),
+        ]
+        try:
+            try:
+                self._get_ready()
+            except Fault as fault:
+                self._run.abort(fault)
+            while self._run.started and self._run.phase is not Phase.FINISHED:
+                self._tick()
+        finally:
+            if self._link:
+                self._link.close(stopped=self._run.phase is Phase.FINISHED)
+            for service in services:
+                node.destroy_service(service)
+
+    def _get_ready(self) -> None:
+        settings, run, console = self._settings, self._run, self._session.console
+        self._bulletin.status.set('checking')
+        self._link = link = self._connect()
+        lockstep = settings.robot == 'sim' and not settings.dry_run
+        if lockstep:
+            self._arm(link)
+        self._wait(lambda: None if run.phase is Phase.READY else 'listening', math.inf)
+        self._recheck(link)
+        listeners = ', '.join(map(str, link.wiring.listeners))
+        console.note(
+            f'Odometry on {link.wiring.topics["odom_topic"]} at '
+            f'{1 / run.observer.timing.period:.0f} Hz. '
+            f'Commands go to {listeners} on {link.wiring.topics["cmd_topic"]}.'
+        )
+        for line in filter(None, (*describe(settings), mux_advice(self._graph, link.wiring))):
+            console.note(line)
+        if settings.dry_run:
+            return
+        self._await_go_ahead()
+        if not lockstep:
+            self._recheck(link)
+            self._arm(link)
+        self._wait(run.objection, 0)
+        run.start()
+
+    def _connect(self) -> Link:
+        node, found = self._session.node, list[Wiring]()
+        patience = _DISCOVERY[self._floor]
+
+        def wiring() -> str | None:
+            try:
+                found.append(find_wiring(self._settings, self._graph))
+            except Fault as fault:
+                return str(fault)
+            return None
+
+        clock = node.create_subscription(Clock, '/clock', self._on_clock, best_effort(1))
+        self._wait(wiring, patience)
+        self._link = link = Link(self._session, found[0], self._clock, self._run)
+        self._holding = True
+        silent = (
+            f'{link.wiring.topics["odom_topic"]} has a publisher, but no message came in '
+            f'{patience:g} s. Check the base and the network; if it is simulated, unpause it.'
+        )
+        self._wait(lambda: silent if link.newest_stamp is None else None, patience)
+        if self._floor and (self._settings.use_sim_time or self._graph.publishers('/clock')):
+            end = time.monotonic() + patience / 2
+            self._wait(lambda: 'clock' * (self._sim_clock is None and time.monotonic() < end), 60)
+        node.destroy_subscription(clock)
+        check_clocks(self._settings, link.newest_stamp or 0.0, self._sim_clock)
+        self._holding = False
+        return link
+
+    def _recheck(self, link: Link) -> None:
+        """Look at the graph again: discovery has had time, and nodes may have come or gone."""
+        wiring = find_wiring(self._settings, self._graph)
+        if wiring.types != link.wiring.types:
+            raise Fault("The types of the robot's topics changed. Let it start up, then run again.")
+        link.wiring = wiring
+
+    def _await_go_ahead(self) -> None:
+        session, run = self._session, self._run
+        if not self._may_start:
+            service = self._settings.resolve('sysid/start')
+            text = f'Waiting for `ros2 service call {service} std_srvs/srv/Trigger`.'
+            self._bulletin.status.set('waiting', reason=text)
+            session.confirmed = False
+            session.console.tell('confirm', text=text)
+            self._wait(lambda: None if self._may_start or session.confirmed else text, math.inf)
+        if objection := run.objection():
+            self._bulletin.status.set('waiting', reason=objection)
+            session.console.note(f'Waiting: {objection}')
+            self._wait(run.objection, _BUTTON_WAIT)
+        if self._floor and not self._settings.confirm:
+            self._bulletin.status.set('countdown')
+            for left in range(COUNTDOWN, 0, -1):
+                session.console.note(f'Driving in {left} s.')
+                self._pause(1.0)
+
+    def _arm(self, link: Link) -> None:
+        """Send zeros until the base, the recorder and the watchdog are all known to hear us."""
+        self._holding = self._settings.robot == 'sim'
+        link.open()
+        self._crew.arm(link)
+        deaf = f'The base does not connect to our publisher on {link.wiring.topics["cmd_topic"]}.'
+
+        def unready() -> str | None:
+            self._bulletin.event('hello', self._clock.ros_now())
+            return self._crew.unready() if link.matched >= len(link.wiring.listeners) else deaf
+
+        self._wait(unready, _ARMING)
+        self._clock.reset()
+        if not self._holding:
+            self._pause(_LEAD_IN)
+        self._holding = False
+
+    def _pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        self._wait(lambda: 'pausing' if time.monotonic() < end else None, math.inf)
+
+    def _wait(self, obstacle: Callable[[], str | None], patience: float) -> None:
+        """Tick until `obstacle` has nothing to say. After `patience` seconds it is a Fault."""
+        end = time.monotonic() + patience
+        while not self._run.outcome:
+            reason = obstacle()
+            if not reason:
+                return
+            if time.monotonic() >= end:
+                raise Fault(reason)
+            self._tick()
+        raise Fault(self._run.reason)
+
+    def _tick(self) -> None:
+        """Take messages until the next command is due, then check, step and send."""
+        clock, run, link = self._clock, self._run, self._link
+        period = TICK * (2 if clock.simulated else 1)
+        while (left := self._sent_at + period - time.monotonic()) > 0 and not self._due():
+            self._session.spin(left)
+        self._session.spin(0)
+        self._sent_at = max(min(self._sent_at + period, time.monotonic()), time.monotonic() - TICK)
+        now = clock.now()
+        if link and not self._holding and now != self._stepped_at:
+            self._stepped_at, self._command = now, run.step(now)
+        self._supervise()
+        if link:
+            stalled = self._floor and time.monotonic() - clock.heard_at > self._stall_limit()
+            link.send(self._command if run.driving and not stalled else ZERO, stamped=self._stamp())
+            self._crew.beat()
+            self._bulletin.follow(run, link.wiring)
+
+    def _stamp(self) -> bool:
+        return not (self._holding and self._settings.robot == 'sim')
+
+    def _stall_limit(self) -> float:
+        return _CLOCK_STALL if self._clock.simulated else math.inf
+
+    def _due(self) -> bool:
+        """On simulation time, a command is due whenever that clock has moved on."""
+        if not self._clock.simulated or self._holding or not self._link:
+            return False
+        passed = self._clock.now() - self._stepped_at
+        return passed != 0 if self._clock.by_odometry else not 0 <= passed < TICK * 0.99
+
+    def _supervise(self) -> None:
+        session, run = self._session, self._run
+        silence = time.monotonic() - self._clock.heard_at
+        lost = self._clock.simulated and _CLOCK_LOST[self._floor] < silence < math.inf
+        try:
+            if session.interruption:
+                raise Fault(session.interruption)
+            if lost:
+                raise Fault('The simulation has stopped. Unpause or restart it, then run again.')
+            self._crew.check()
+            if run.driving:
+                self._clock.check()
+        except Fault as fault:
+            run.abort(fault)
+        if lost or session.interrupted_for(_HURRIED_STOP):
+            run.finish()
+
+    def _on_clock(self, message: Any) -> None:
+        self._sim_clock = stamp_ns(message.clock) / 1e9
+
+    def _on_start(self, _: Any, response: Any) -> Any:
+        response.success = self._run.phase is Phase.READY
+        self._may_start |= response.success
+        response.message = (
+            'Starting.' if response.success else f'The run is {self._run.phase.value}.'
+        )
+        return response
+
+    def _on_stop(self, _: Any, response: Any) -> Any:
+        self._run.abort(Fault('The stop service was called.'))
+        response.success, response.message = True, 'Stopping.'
+        return response

@@ -1,0 +1,74 @@
+"""Who publishes and who listens, as the ROS graph tells it."""
+
+from typing import Any, NamedTuple
+
+from rclpy.qos import ReliabilityPolicy
+
+from sysid_ros.nodes.messages import COMMAND_TYPES
+
+# They listen to any topic, in any type, and move nothing.
+_BYSTANDERS = ('_ros2cli', 'rosbag2_recorder', 'foxglove_bridge', 'rqt_gui', 'plotjuggler')
+
+
+class Endpoint(NamedTuple):
+    """A publisher or a subscription."""
+
+    name: str
+    namespace: str
+    type: str
+    reliable: bool
+
+    @property
+    def node(self) -> str:
+        """The node's full name."""
+        return f'{self.namespace.rstrip("/")}/{self.name}'
+
+    def __str__(self) -> str:
+        return f'{self.node} ({self.type.rpartition("/")[2]})'
+
+
+class Graph:
+    """Questions about other people's nodes. Our own, in any `sysid` namespace, are left out."""
+
+    def __init__(self, node: Any) -> None:
+        self._node = node
+
+    def publishers(self, topic: str, *, ours: bool = False) -> list[Endpoint]:
+        """Return the publishers of a topic."""
+        return _endpoints(self._node.get_publishers_info_by_topic(topic), ours)
+
+    def listeners(self, topic: str) -> list[Endpoint]:
+        """Return the subscriptions that could act on a topic."""
+        found = _endpoints(self._node.get_subscriptions_info_by_topic(topic), False)
+        return [one for one in found if not one.name.startswith(_BYSTANDERS)]
+
+    def topics(self, *types: str) -> list[str]:
+        """Return the topics that have one of the types."""
+        known = self._node.get_topic_names_and_types()
+        return sorted(topic for topic, kinds in known if set(kinds) & set(types))
+
+    def command_inputs(self, node: str) -> list[str]:
+        """Return the topics on which a node takes velocity commands."""
+        return [
+            topic
+            for topic in self.topics(*COMMAND_TYPES)
+            if any(one.node == node for one in self.listeners(topic))
+        ]
+
+
+def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
+    endpoints = (
+        Endpoint(
+            info.node_name,
+            info.node_namespace,
+            info.topic_type,
+            info.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
+        )
+        for info in found
+    )
+    return [one for one in endpoints if ours or not _is_ours(one)]
+
+
+def _is_ours(endpoint: Endpoint) -> bool:
+    roles = ('calibrator', 'recorder', 'watchdog', 'monitor')
+    return endpoint.namespace.endswith('/sysid') and endpoint.name in roles

@@ -1,0 +1,134 @@
+"""The calibrator's line to the robot: odometry and guards in, commands out."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sysid_ros.axes import AXES, ZERO, Twist
+from sysid_ros.experiment.run import Run
+from sysid_ros.nodes.clock import RunClock
+from sysid_ros.nodes.messages import (
+    best_effort,
+    command_message,
+    message_class,
+    odometry_of,
+    reliable,
+    stamp_ns,
+    twist_of,
+)
+from sysid_ros.nodes.preflight import Wiring
+from sysid_ros.nodes.session import Session
+from sysid_ros.safety.authority import EchoWatch, RelayWatch
+from sysid_ros.safety.faults import Fault, Takeover
+
+_PARTING_ZEROS = 25
+_PARTING_STEP = 0.02  # s
+
+
+class Link:
+    """Feeds a run from the robot's topics, and owns the only publisher that can move it.
+
+    Attributes:
+        newest_stamp: Of the odometry, in seconds, once any has come.
+    """
+
+    def __init__(self, session: Session, wiring: Wiring, clock: RunClock, run: Run) -> None:
+        self.wiring = wiring
+        self.newest_stamp: float | None = None
+        self._node = session.node
+        self._clock = clock
+        self._run = run
+        self._publisher: Any = None
+        self._echo = EchoWatch(wiring.topics['cmd_topic'])
+        x, y, yaw = map(session.settings.limit, AXES)
+        self._relay = RelayWatch(wiring.topics.get('applied_topic', ''), (x, y, yaw))
+        handlers = {
+            'odom_topic': self._on_odometry,
+            'applied_topic': self._on_applied,
+            'deadman_topic': lambda joy: run.surroundings.take_joy(clock.now(), joy.buttons),
+            'scan_topic': self._on_scan,
+        }
+        # The built-in robot ignores every command but the one that answers its last odometry.
+        if session.settings.robot != 'sim':
+            handlers['cmd_topic'] = lambda message: self._echo.heard(twist_of(message))
+        self._subscriptions = [
+            self._node.create_subscription(
+                message_class(wiring.types[name]),
+                wiring.topics[name],
+                self._guarded(handler),
+                best_effort(1 if name in ('deadman_topic', 'scan_topic') else 200),
+            )
+            for name, handler in handlers.items()
+            if name in wiring.topics
+        ]
+
+    def open(self) -> None:
+        """Create the command publisher."""
+        kind = message_class(self.wiring.types['cmd_topic'])
+        self._publisher = self._node.create_publisher(
+            kind, self.wiring.topics['cmd_topic'], reliable()
+        )
+
+    @property
+    def matched(self) -> int:
+        """How many subscriptions get our commands."""
+        return int(self._publisher.get_subscription_count()) if self._publisher else 0
+
+    @property
+    def stamp_offset(self) -> int:
+        """Nanoseconds from our ROS clock to the robot's."""
+        return self._clock.stamp_offset(self._run.observer.timing.lag)
+
+    def send(self, command: Twist, *, stamped: bool = True) -> None:
+        """Publish a command, if the publisher is open."""
+        if not self._publisher:
+            return
+        stamp = self._clock.ros_now() + self.stamp_offset if stamped else 0
+        self._echo.sent(time.monotonic(), command)
+        self._publisher.publish(command_message(self.wiring.types['cmd_topic'], command, stamp))
+        if 'applied_topic' in self.wiring.topics:
+            self._guarded(lambda sent: self._relay.sent(self._clock.now(), sent))(command)
+
+    def close(self, *, stopped: bool) -> None:
+        """Destroy the publisher, so that nothing can move the robot again.
+
+        Unless the run has `stopped` the robot in good order, zeros go out first.
+        """
+        try:
+            for _ in range(0 if stopped or not self._publisher else _PARTING_ZEROS):
+                self.send(ZERO)
+                time.sleep(_PARTING_STEP)
+        finally:
+            if self._publisher:
+                self._node.destroy_publisher(self._publisher)
+            for subscription in self._subscriptions:
+                self._node.destroy_subscription(subscription)
+            self._publisher, self._subscriptions = None, []
+
+    def _guarded(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
+        def call(message: Any) -> None:
+            try:
+                handler(message)
+            except Fault as fault:
+                self._run.abort(fault)
+
+        return call
+
+    def _on_odometry(self, message: Any) -> None:
+        if self._clock.hear(stamp_ns(message.header.stamp)):
+            odometry = odometry_of(message)
+            self.newest_stamp = odometry.stamp
+            self._run.take(self._clock.now(), odometry)
+
+    def _on_applied(self, message: Any) -> None:
+        applied = twist_of(message)
+        if self._publisher:
+            self._relay.heard(self._clock.now(), applied)
+        elif applied != ZERO:
+            raise Takeover(
+                f'Somebody is driving the robot through {self.wiring.topics["applied_topic"]}. '
+                'Run again when they have finished.'
+            )
+
+    def _on_scan(self, scan: Any) -> None:
+        self._run.surroundings.take_scan(self._clock.now(), scan.ranges, scan.range_min)

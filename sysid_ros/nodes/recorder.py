@@ -1,0 +1,145 @@
+"""The recorder: commands and odometry into a rosbag2, alone or for the calibrator."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.errors import InputError, RunError
+from sysid_ros.nodes.crew import GRACE, Channel
+from sysid_ros.nodes.graph import Graph
+from sysid_ros.nodes.messages import COMMAND_TYPES, ODOMETRY
+from sysid_ros.nodes.session import Session, serve
+from sysid_ros.nodes.tape import Tape
+from sysid_ros.settings import Settings
+from sysid_ros.store.folders import BAG, new_run_folder
+
+_POLL = 0.05  # s between looks at the graph
+_HINT_AFTER = 5.0  # s without a message on a topic
+_QUIET = 0.2  # s for the last messages to come in
+_ABANDONED = 10.0  # s of silence from the calibrator
+
+
+def record_run(session: Session, tape: Tape) -> int:
+    """Record the topics that the calibrator names, until it releases us."""
+    crew = Channel(session, leader=False, beat=0.2)
+    try:
+        try:
+            _follow(session, tape, crew)
+        finally:
+            tape.close()
+        report: dict[str, Any] = {'state': 'closed', 'bag': str(tape.folder)}
+    except InputError as error:
+        report = {'state': 'failed', 'reason': str(error), 'final': True}
+    # Repeat the last word until the calibrator has heard it and fallen silent.
+    end = time.monotonic() + GRACE
+    while crew.silence('calibrator') < 0.3 and time.monotonic() < end:
+        crew.say(**report)
+        session.spin_for(_POLL)
+    return 0 if report['state'] == 'closed' else 3
+
+
+def _follow(session: Session, tape: Tape, crew: Channel) -> None:
+    events = session.settings.resolve('sysid/events')
+    released_at = None
+    while True:
+        session.spin_for(_POLL)
+        orders = crew.last('calibrator')
+        if orders.get('state') == 'released':
+            released_at = released_at or time.monotonic()
+            complete = tape.counts.get(events, 0) >= orders['events']
+            if time.monotonic() - released_at > (_QUIET if complete else GRACE / 2):
+                _drain(session, tape)
+                return
+        elif session.interrupted_for(GRACE if crew.silence('calibrator') < 1 else 0) or (
+            orders and crew.silence('calibrator') > _ABANDONED
+        ):
+            return
+        else:
+            for topic, type_name in orders.get('topics', {}).items():
+                if topic not in tape.counts:
+                    tape.add(topic, type_name)
+        tape.flush_if_due()
+        if session.interruption and not released_at:
+            crew.say(state='failed', reason=session.interruption)
+        else:
+            silent = [topic for topic, count in tape.counts.items() if not count]
+            crew.say(state='ready' if tape.counts and not silent else 'starting', silent=silent)
+
+
+def _drain(session: Session, tape: Tape) -> None:
+    """Take what is still queued. The built-in robot has stopped by now, so that has an end."""
+    before = -1
+    while session.settings.robot == 'sim' and before != sum(tape.counts.values()):
+        before = sum(tape.counts.values())
+        session.spin_for(_QUIET)
+
+
+def record_alone(session: Session, tape: Tape) -> int:
+    """Record until a signal comes or `duration` has passed."""
+    settings, graph, console = session.settings, Graph(session.node), session.console
+    wanted = _wanted(settings)
+    console.note(f'Recording {", ".join(wanted)}. Ctrl-C ends it.')
+    start, hinted = time.monotonic(), False
+    try:
+        while not session.interruption and time.monotonic() - start < settings.duration:
+            for topic in wanted.keys() - tape.counts.keys():
+                if type_name := _type_on_graph(graph, topic, wanted[topic]):
+                    tape.add(topic, type_name)
+            session.spin_for(_POLL)
+            tape.flush_if_due()
+            if not hinted and time.monotonic() - start > _HINT_AFTER:
+                hinted = True
+                for topic in wanted:
+                    if not tape.counts.get(topic):
+                        console.note(_hint(graph, topic, wanted[topic]))
+        session.spin_for(_QUIET)
+    finally:
+        tape.close()
+    if not any(tape.counts.values()):
+        raise RunError('No message was recorded. Check cmd_topic, odom_topic and ROS_DOMAIN_ID.')
+    counts = ', '.join(f'{tape.counts.get(topic, 0)} on {topic}' for topic in wanted)
+    console.note(f'Recorded {counts}. To calibrate from them: sysid fit {tape.folder}')
+    return 0
+
+
+def _wanted(settings: Settings) -> dict[str, tuple[str, ...]]:
+    """The topics to record, with the types that each may have."""
+    fixed = tuple(kind for kind in COMMAND_TYPES if kind.endswith(f'/{settings.cmd_type}'))
+    topics = {
+        settings.cmd_topic: fixed or COMMAND_TYPES,
+        settings.odom_topic: (ODOMETRY,),
+        settings.applied_topic: COMMAND_TYPES,
+    }
+    return {settings.resolve(topic): types for topic, types in topics.items() if topic}
+
+
+def _type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | None:
+    """Choose the one type to subscribe with. The base's comes first: only that can move it."""
+    for endpoints in (graph.listeners(topic), graph.publishers(topic, ours=True)):
+        found = {endpoint.type for endpoint in endpoints} & set(types)
+        if len(found) == 1:
+            return found.pop()
+    return None
+
+
+def _hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
+    if len({endpoint.type for endpoint in graph.publishers(topic)} & set(types)) > 1:
+        return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to record.'
+    others = [other for other in graph.topics(*types) if other != topic]
+    return f'Nothing on {topic} yet.' + (f' The graph also has {", ".join(others)}.' * bool(others))
+
+
+def _work(session: Session) -> int:
+    settings = session.settings
+    tape = Tape(session, Path(settings.out or new_run_folder(settings.name)) / BAG)
+    return (record_run if session.command == 'calibrate' else record_alone)(session, tape)
+
+
+def main() -> int:
+    """Be the recorder's process."""
+    return serve('recorder', _work, 'record')
+
+
+if __name__ == '__main__':
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""Which processes a live command runs. The launch files and the `sysid` command share this."""
+
+import json
+import os
+import sys
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.settings import complete, gather, names_for, near_miss
+from sysid_ros.workflows.preparation import prepare
+
+_LAUNCH_OWN = (
+    'launch-prefix', 'launch-prefix-filter', 'sigterm_timeout', 'sigkill_timeout', 'emulate_tty',
+    'ros_namespace', 'ros_remaps', 'global_params',
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Process:
+    """One node's process. When the one that `leads` exits, the others have no more to do."""
+
+    name: str
+    argv: tuple[str, ...]
+    environment: Mapping[str, str]
+    leads: bool
+
+
+def describe(
+    command: str, arguments: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> list[Process]:
+    """Check the settings, and return the processes of `calibrate` or `record`.
+
+    `defaults` are the caller's own, and yield to the arguments and the config file. The processes
+    stop the robot and exit if the calling process does.
+    """
+    given = prepare(command, {**(defaults or {}), **gather(command, arguments)})
+    settings = complete(command, given)
+    names = ['calibrator', 'recorder'] if command == 'calibrate' else ['recorder']
+    if command == 'calibrate' and settings.robot == 'floor':
+        names.append('watchdog')
+    if settings.robot == 'sim':
+        names.append('simulator')
+    if settings.namespace == '':
+        given.pop('namespace', None)
+    options = (
+        f'--command={command}',
+        f'--run={uuid.uuid4().hex[:8]}',
+        f'--parent={os.getpid()}',
+        f'--settings={json.dumps(given)}',
+    )
+    return [
+        Process(
+            name,
+            (sys.executable, '-m', f'sysid_ros.nodes.{name}', *options),
+            _environment(),
+            leads=name == names[0],
+        )
+        for name in names
+    ]
+
+
+def launch_arguments(
+    command: str, configurations: Mapping[str, Any], *, included: bool
+) -> dict[str, Any]:
+    """Pick our settings out of launch's configurations, with any that seem misspelt.
+
+    Launch passes on whatever it is given. If our file was launched itself, every name is meant
+    for us. If it was included, the others' names are there too, so only near misses count.
+    """
+    ours = names_for(command)
+    arguments = {
+        name: value
+        for name, value in configurations.items()
+        if value != '' and name not in _LAUNCH_OWN
+        if name in ours or not included or near_miss(name)
+    }
+    # PushRosNamespace sets this one.
+    pushed = str(configurations.get('ros_namespace', '')).strip('/')
+    namespace = str(arguments.get('namespace', ''))
+    if pushed and not namespace.startswith('/'):
+        simulated = complete(command, gather(command, arguments)).robot != 'floor'
+        own = namespace.strip('/') not in ('', pushed)
+        if own or not simulated:
+            arguments['namespace'] = f'{pushed}/{namespace}' if own else pushed
+    return arguments
+
+
+def _environment() -> dict[str, str]:
+    """What each process needs beside the caller's environment."""
+    # Threads in BLAS gain nothing on our small arrays, and would compete with the control loop.
+    environment = {'OPENBLAS_NUM_THREADS': '1'}
+    root = Path(__file__).resolve().parents[1]
+    if (root / 'package.xml').is_file():  # a checkout, which may not be installed
+        paths = filter(None, (str(root), os.environ.get('PYTHONPATH')))
+        environment['PYTHONPATH'] = os.pathsep.join(paths)
+    return environment

@@ -1,0 +1,139 @@
+"""Real signals to real processes, on a base that holds its last command for ever."""
+
+import os
+import signal
+import sys
+import time
+
+import pytest
+from lab import alive, until
+
+import sysid_ros
+
+pytest.importorskip('rclpy', reason='rclpy is not installed')
+from diagnostic_msgs.msg import DiagnosticStatus
+from std_srvs.srv import Trigger
+
+from sysid_ros.nodes.messages import latched
+
+DEADLINE = 0.5  # s; the product's promise, not a measure of this machine
+
+
+def driving(lab, *words, robot=()):
+    base = lab.robot(*robot)
+    run = lab.sysid('calibrate', 'robot:=floor', '--confirm', '--out', lab.folder / 'run', *words)
+    run.says('Waiting for `ros2 service call')
+    assert base.commands() == []
+    assert lab.call(Trigger, '/sysid/start').success
+    base.moving()
+    run.nodes()
+    return base, run
+
+
+def assert_stopped(base, run, moment, reason):
+    assert run.wait() == 3, run.output
+    until(lambda: not any(map(alive, run.nodes().values())), 'every node to exit')
+    assert 0 <= base.stopped_after(moment) < DEADLINE
+    assert reason in run.output
+    assert 'Traceback' not in run.output
+
+
+@pytest.mark.parametrize(
+    'names', ['SIGINT', 'SIGINT SIGINT', 'SIGTERM', 'SIGHUP', 'SIGTSTP', 'SIGQUIT']
+)
+def test_a_signal_to_the_command_stops_the_robot_and_keeps_the_bag(lab, ros_home, names):
+    base, run = driving(lab)
+    moment = time.time()
+    for name in names.split():
+        os.killpg(run.process.pid, signal.Signals[name])
+        os.kill(run.nodes()['calibrator'], signal.Signals[name])
+        time.sleep(0.05)
+    assert_stopped(base, run, moment, 'Aborted: Interrupted by')
+    assert sysid_ros.read_log(lab.folder / 'run').segments[0].commands['x'].max() == 0.1
+    assert not list(ros_home.rglob('calibration*'))
+
+
+@pytest.mark.parametrize(
+    ('node', 'name', 'reason'),
+    [
+        ('calibrator', 'SIGKILL', 'the watchdog stopped the robot'),
+        ('calibrator', 'SIGSTOP', 'the watchdog stopped the robot'),
+        ('watchdog', 'SIGKILL', 'The watchdog died'),
+        ('watchdog', 'SIGSTOP', 'The watchdog died or hung'),
+        ('watchdog', 'SIGTERM', 'Interrupted by SIGTERM'),
+        ('recorder', 'SIGTERM', 'Interrupted by SIGTERM'),
+    ],
+)
+def test_losing_one_node_stops_the_robot(lab, node, name, reason):
+    base, run = driving(lab, robot=['--stamped', '--offset=-37'])
+    moment = time.time()
+    os.kill(run.nodes()[node], signal.Signals[name])
+    assert_stopped(base, run, moment, reason)
+    assert all(0 <= entry['age'] < DEADLINE for entry in base.commands())
+
+
+def test_a_calibrator_that_wakes_after_the_watchdog_acted_does_not_drive_on(lab):
+    base, run = driving(lab)
+    moment = time.time()
+    os.kill(run.nodes()['calibrator'], signal.SIGSTOP)
+    until(lambda: not any(base.commands()[-1]['command']), 'the watchdog')
+    os.kill(run.nodes()['calibrator'], signal.SIGCONT)
+    assert_stopped(base, run, moment, 'Aborted')
+
+
+@pytest.mark.parametrize('name', ['SIGKILL', 'SIGSTOP'])
+def test_losing_the_command_leaves_no_process_driving(lab, name):
+    base, run = driving(lab)
+    moment = time.time()
+    run.process.send_signal(signal.Signals[name])
+    until(lambda: not any(map(alive, run.nodes().values())), 'every node to exit')
+    assert len(run.nodes()) == 3
+    assert 0 <= base.stopped_after(moment) < DEADLINE
+
+
+@pytest.mark.parametrize(('trouble', 'reason'), [('silent', 'went silent'), ('nan', 'NaN')])
+def test_bad_odometry_stops_the_robot(lab, trouble, reason):
+    base, run = driving(lab, robot=[f'--trouble={trouble}'])
+    status = lab.listen(DiagnosticStatus, '/sysid/status', latched())
+    moment = time.time()
+    base.process.send_signal(signal.SIGUSR1)
+    assert_stopped(base, run, moment, reason)
+    assert 'check that it has stopped' in run.output
+    assert status[-1].level == DiagnosticStatus.ERROR
+    assert status[-1].message.startswith('aborted: The odometry')
+
+
+def test_the_stop_service_stops_the_robot(lab):
+    base, run = driving(lab)
+    client = lab.node.create_client(Trigger, '/sysid/stop')
+    until(client.service_is_ready, 'the stop service')
+    moment = time.time()
+    client.call_async(Trigger.Request())
+    assert_stopped(base, run, moment, 'The stop service was called')
+
+
+def test_an_exception_in_a_callback_stops_the_robot_without_the_watchdog(lab):
+    """A report that is not JSON makes the calibrator's callback raise. The watchdog is frozen."""
+    from std_msgs.msg import String
+
+    base, run = driving(lab)
+    publisher = lab.node.create_publisher(String, '/sysid/_reports', 1)
+    until(publisher.get_subscription_count, 'the calibrator')
+    base.moving()
+    moment = time.time()
+    publisher.publish(String(data='not JSON'))
+    os.kill(run.nodes()['watchdog'], signal.SIGSTOP)
+    assert run.wait() == 3
+    assert 'JSONDecodeError' in run.output
+    assert base.stopped_after(moment) < DEADLINE
+
+
+def test_a_calibrator_started_without_its_watchdog_never_moves_the_robot(lab):
+    base = lab.robot()
+    node = (sys.executable, '-m', 'sysid_ros.nodes.calibrator', '--ros-args')
+    run = lab.start(*node, '-p', 'robot:=floor', '-p', 'max_speed:=0.11')
+    run.says('x up to 0.11 m/s')
+    until(lambda: len(base.commands()) > 150, 'three seconds of zeros')
+    run.process.send_signal(signal.SIGINT)
+    assert run.wait() == 3
+    assert not any(any(entry['command']) for entry in base.commands())
