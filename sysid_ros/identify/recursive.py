@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count, number, numbers, positive, vector, weight
 
-_CEILING = 1e6  # times the initial covariance
+_CEILING = 1e4  # times the initial covariance
 
 
 class RecursiveLeastSquares:
@@ -17,7 +17,7 @@ class RecursiveLeastSquares:
         Σ λ^(n - k) (y_k - φ_kᵀθ)² + λ^n |θ - θ_0|² / p
 
     It is unbiased only if the noise is independent of φ. In a direction that φ does not excite,
-    forgetting would grow the covariance without end, so it stops at a million times p.
+    forgetting would grow the covariance without end, so it stops at 10,000 times p.
 
     Args:
         size: Number of parameters.
@@ -32,7 +32,7 @@ class RecursiveLeastSquares:
         forgetting: float = 1.0,
         *,
         theta: ArrayLike | None = None,
-        covariance: float = 1e6,
+        covariance: float = 1e8,
     ) -> None:
         self._size = count('size', size)
         self._growth = weight('forgetting', forgetting) ** -0.5
@@ -49,7 +49,8 @@ class RecursiveLeastSquares:
     @property
     def covariance(self) -> Array:
         """The inverse of the weighted Σφφᵀ, shape (size, size), in units of the noise variance."""
-        return self._root @ self._root.T
+        covariance: Array = self._root @ self._root.T
+        return covariance
 
     def update(self, phi: ArrayLike, y: float) -> Array:
         """Take one sample, with `phi` of shape (size,), and return the new estimate."""

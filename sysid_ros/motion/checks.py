@@ -75,8 +75,9 @@ def unusable(series: Series, unit: str) -> Check | None:
         return Check(
             'samples',
             Verdict.FAIL,
-            f'Only {len(series)} velocity samples follow a known command, and a fit needs more than '
-            f'{FEWEST_SAMPLES} in unbroken stretches. Record commands and odometry together, for longer.',
+            f'Only {len(series)} velocity samples follow a known command, and a fit needs more '
+            f'than {FEWEST_SAMPLES} in unbroken stretches. Record commands and odometry together, '
+            'for longer.',
         )
     if np.abs(levels).max() >= LARGEST:
         size = f'{np.abs(levels).max():.3g} {unit}'
@@ -167,8 +168,8 @@ def _precision(found: Intervals, step: float) -> Check:
         return Check(
             'precision',
             Verdict.FAIL,
-            f'The log does not determine the {" or the ".join(unknown)}. Record larger steps of the '
-            'command, each held until the speed settles.',
+            f'The log does not determine the {" or the ".join(unknown)}. Record larger steps of '
+            'the command, each held until the speed settles.',
         )
     finding = f'The steady gain is known to ±{gain:.1%} and the response time to ±{half:.2g} s'
     lag = found.estimate('time_constant')
@@ -238,6 +239,16 @@ def _held_out(evidence: Evidence) -> Iterator[Check]:
         )
 
 
+def _echoes(evidence: Evidence) -> bool:
+    """Whether the velocity is a copy of the command, however unevenly it is timed."""
+    series = evidence.series
+    if evidence.fit.model.time_constant > series.step / 2:
+        return False
+    levels = series.join(lambda piece: piece.commands.levels).astype(np.float32)
+    moving = series.values[series.values != 0].astype(np.float32)
+    return bool(np.isin(moving, levels).mean() > 0.95)
+
+
 def _noise(evidence: Evidence) -> Iterator[Check]:
     series, predictive, error = evidence.series, evidence.predictive, evidence.residual_std
     total = len(predictive.series) + evidence.spikes
@@ -247,7 +258,7 @@ def _noise(evidence: Evidence) -> Iterator[Check]:
         evidence.spikes > 0.05 * total,
         'Find what disturbs the odometry.',
     )
-    if evidence.fit.exact:
+    if evidence.fit.exact or _echoes(evidence):
         yield _check(
             'residual_spread',
             'The velocity is free of noise, so it was computed rather than measured',

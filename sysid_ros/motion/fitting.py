@@ -18,7 +18,7 @@ from sysid_ros.motion.calibration import (
 from sysid_ros.motion.checks import Evidence, judge, unusable
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.intervals import intervals
-from sysid_ros.motion.log import Log
+from sysid_ros.motion.log import Array, Log
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.refinement import by_output_error, search
 from sysid_ros.motion.refinement import refine as refined
@@ -126,7 +126,13 @@ def _groups(log: Log, options: Options) -> list[tuple[str, ...]]:
     """Return the sets of axes that are each fitted as one."""
     wanted = log.axes if options.axes is None else options.axes
     axes = tuple(axis for axis in _commanded(log) if axis in wanted)
-    return [axes] if options.shared and axes else [(axis,) for axis in axes]
+    if not options.shared:
+        return [(axis,) for axis in axes]
+    # An axis with no data of its own must fail, not borrow the values of the others.
+    with np.errstate(all='ignore'):
+        alone = [axis for axis in axes if unusable(Series.of(log, [axis]), '')]
+    together = tuple(axis for axis in axes if axis not in alone)
+    return sorted([(axis,) for axis in alone] + ([together] if together else []))
 
 
 def _nothing_commanded(log: Log, options: Options) -> str:
@@ -210,17 +216,12 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
         else:
             remedy = 'The log gives no recursive estimate to publish. Set refine to true.'
             checks = (Check('recursive', Verdict.FAIL, remedy),)
-    series = evidence.series
-    commands = series.commands()
     score = evidence.validation.held_out.fit_percent if evidence.validation else np.nan
     result = replace(
         blank,
         checks=checks,
         fit_percent=float(score) if np.isfinite(score) else None,
-        envelope=Envelope(
-            Range(float(commands.min()), float(commands.max())),
-            Range(float(series.values.min()), float(series.values.max())),
-        ),
+        envelope=_envelope(evidence.series, evidence.series.values),
     )
     if worst(check.verdict for check in checks) == Verdict.FAIL:
         return result
@@ -238,4 +239,12 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
         residual_std=evidence.residual_std,
         noise=noise_of(evidence.predictive),
         covariance=found.covariance,
+        envelope=_envelope(evidence.series, evidence.series.predict(found.model)),
     ).at(dt)
+
+
+def _envelope(series: Series, simulated: Array) -> Envelope:
+    """Count a speed as tested if both measured and simulated: noise alone reaches further."""
+    commands = series.commands()
+    ends = np.clip((simulated.min(), simulated.max()), series.values.min(), series.values.max())
+    return Envelope(Range(float(commands.min()), float(commands.max())), Range(*ends.tolist()))

@@ -15,7 +15,7 @@ from sysid_ros.motion.refinement import DELAY, GAIN, LAG, LOWER, RATIO, UPPER, F
 NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
 _CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
-_REAL_DELAY = 2.5  # standard errors
+_REAL_DELAY = 3.3  # standard errors at which a delay of less than one step is believed
 _SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itself part of the error
 
 
@@ -62,10 +62,10 @@ def intervals(fit: Fit) -> Intervals:
     """Return the fit's intervals. A delay that the data do not show is stated as zero."""
     result = _intervals(fit)
     delay, error = result.values[DELAY], math.sqrt(result.matrix[DELAY, DELAY])
-    if not (fit.predictive and 0 < delay < min(_REAL_DELAY * error, fit.series.step)):
+    if not (fit.predictive and 0 < delay < min(2 * _REAL_DELAY * error, fit.series.step)):
         return result
     # A delay within one step mimics part of the lag, and would blur a slow log's gain and drag.
-    prompt = fit.moved(DELAY, 0.0).optimised(fixed=[DELAY])
+    prompt = fit.moved(DELAY, 0.0).moved(LAG, fit.model.response_time).optimised(fixed=[DELAY])
     if prompt.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
         return result
     values = _COMBINE @ prompt.theta[:RATIO]
@@ -97,8 +97,8 @@ def _inverse(fit: Fit, jacobian: Array, indices: list[int]) -> Array:
     gram = (jacobian * scales).T @ (jacobian * scales)
     # The noise ratio has no effect at either of its ends, and is no less known for that.
     ridge = [fit.variance * (10.0 if index == RATIO else 1e-8) for index in indices]
-    inverse: Array = np.linalg.inv(gram + np.diag(ridge + 1e-12 * np.diag(gram)))
-    return inverse * np.outer(scales, scales)
+    inverse = np.linalg.inv(gram + np.diag(ridge + 1e-12 * np.diag(gram)))
+    return np.asarray(inverse * np.outer(scales, scales), dtype=np.float64)
 
 
 def _covariance(fit: Fit, jacobian: Array) -> tuple[Array, float, float]:
@@ -161,11 +161,19 @@ def _profile(fit: Fit, jacobian: Array, width: float, limit: float) -> tuple[Arr
                     -math.inf, high[GAIN]
                 )  # fmt: skip
             else:
-                # With no lag to be seen, the delay is known only to lie between two samples.
-                low[LAG] = 0.0
-                low[DELAY:] = np.minimum(low[DELAY:], inner[DELAY:] - step)
-                high[DELAY:] = np.maximum(high[DELAY:], inner[DELAY:] + step)
+                least, most = _delays_without_lag(point, fit.cost + limit * fit.variance)
+                low[LAG:] = np.minimum(low[LAG:], (0.0, least, least))
+                high[DELAY:] = np.maximum(high[DELAY:], most)
     return low, high
+
+
+def _delays_without_lag(fit: Fit, cost: float) -> tuple[float, float]:
+    """Return the range of a pure delay that stays under `cost`: up to the time between samples."""
+    sharp, grain = fit.moved(LAG, LOWER[LAG]), fit.series.step / 10
+    delays = np.maximum(fit.model.response_time + grain * np.arange(-10, 11), 0.0)
+    allowed = [delay for delay in delays if sharp.moved(DELAY, delay).cost <= cost]
+    allowed.append(fit.model.delay)
+    return min(allowed) - grain, max(allowed) + grain
 
 
 def _at_lag(fit: Fit, lag: float) -> Fit:

@@ -159,7 +159,7 @@ def _system(gram: Array, cell: int) -> tuple[Array, list[int]]:
     instruments = [_PUSH[cell], _PUSH[cell + 1], _SIMULATED[cell]]
     matrix = gram[instruments][:, [_PUSH[cell], _PUSH[cell + 1], _CHANGE]] * (1, 1, -1)
     try:
-        return np.linalg.inv(matrix), instruments
+        return np.asarray(np.linalg.inv(matrix), dtype=np.float64), instruments
     except np.linalg.LinAlgError:
         return np.full((3, 3), np.nan), instruments
 
@@ -194,9 +194,10 @@ def _errors(
     error[[_AREA, _CHANGE, _PUSH[cell], _PUSH[cell + 1]]] = (
         1, lag, gain * (share - 1), -gain * share,
     )  # fmt: skip
-    squares = max(error @ moments.gram[:_TERMS, :_TERMS] @ error, 0.0)
+    squares = max(float(error @ moments.gram[:_TERMS, :_TERMS] @ error), 0.0)
     # Process noise makes the error persist, for about as long as the filter remembers.
-    persistence = min(max(error @ moments.lagged @ error / squares, 0.0), 1.0) if squares else 0.0
+    carried = float(error @ moments.lagged @ error)
+    persistence = min(max(carried / squares, 0.0), 1.0) if squares else 0.0
     variance = squares / (count - 3) * (1 + 2 * persistence / (1 - (poles / count) ** 1.5))
     inverse, instruments = _system(moments.gram, cell)
     width = (DELAYS[cell + 1] - DELAYS[cell]) / gain

@@ -186,7 +186,7 @@ def _grid_minima(series: Series) -> list[AxisModel]:
     power, total = np.full(cross.shape, 1e-200), 0.0
     for piece in series.pieces:
         times, values = piece.centres[::stride] - _GRID_DELAYS[:, None], piece.values[::stride]
-        total += values @ values
+        total += float(values @ values)
         for row, lag in enumerate(_GRID_LAGS):
             response = piece.commands.lagged(lag, times)
             cross[row] += response @ values

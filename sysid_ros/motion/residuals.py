@@ -29,7 +29,7 @@ class Residuals:
     fit: Fit
 
     def against_velocity(self) -> Pattern:
-        """The error explained by an offset and a curve in the simulated velocity, over the spread."""
+        """The error explained by an offset and a curve in the velocity, over its spread."""
         v = self._predicted
         return self._explained([np.ones(len(v)), np.abs(v), v * np.abs(v)])
 
@@ -56,8 +56,12 @@ class Residuals:
         sent = series.join(lambda piece: piece.commands.at(piece.times - SMALLEST))
         run = np.cumsum(series.fresh)
         now = np.flatnonzero(run[6:] == run[:-6]) + 5
+        changes = np.abs(sent[now + 1] - sent[now])
+        now, changes = now[changes > 0], changes[changes > 0]
         if len(now) < 50:
             return Pattern(0.0, 1.0)
+        # The largest changes are jumps of the set point, which would hide the controller's work.
+        now = now[changes <= np.quantile(changes, 0.9)]
         known = np.array([np.ones(len(now)), v[now], *(sent[now - back] for back in range(6))]).T
         both = np.column_stack((known, errors[now], errors[now - 1]))
         before, after = (_regress(terms, sent[now + 1])[1] for terms in (known, both))

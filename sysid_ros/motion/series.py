@@ -182,11 +182,10 @@ def _piece(segment: Segment, axis: str) -> Piece | None:
     known = (times if begins is None else begins) >= commands.times[0]
     piece = Piece(axis, commands, times, values, begins)
     piece = piece.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
-    if len(piece.values) > 2:
-        # A robot that is moving already is still obeying commands that the log lacks.
-        noise = np.median(np.abs(np.diff(piece.values, 2))) / 1.65
-        if abs(piece.values[0]) > 4 * noise + SMALLEST:
-            return piece.select(piece.times >= commands.times[0] + _SETTLING)
+    noise = np.median(np.abs(np.diff(piece.values, 2))) / 1.65 if len(piece.values) > 9 else 0.0
+    # A robot that is moving already is still obeying commands that the log lacks.
+    if np.abs(piece.values[:2]).min(initial=np.inf) > 4 * noise + SMALLEST:
+        return piece.select(piece.times >= commands.times[0] + _SETTLING)
     return piece
 
 

@@ -52,7 +52,7 @@ def fit_transitions(
         raise InputError(f'There are {before.size} transitions. Give at least two.')
     columns = np.column_stack((command.ravel(), -before.ravel(), (after - before).ravel()))
     scale = np.abs(columns).max() or 1.0
-    factor = np.linalg.qr(columns / scale, mode='r')
+    factor = np.asarray(np.linalg.qr(columns / scale, mode='r'))
     square = factor[:2, :2]
     largest, smallest = np.linalg.svd(square, compute_uv=False)
     if smallest <= 1e-10 * largest:

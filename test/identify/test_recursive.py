@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify import RecursiveLeastSquares
+
+
+@pytest.mark.parametrize('forgetting', [1.0, 0.99, 0.9])
+@pytest.mark.parametrize('size', [1, 2, 8])
+def test_equals_exponentially_weighted_least_squares(size, forgetting):
+    rng = np.random.default_rng(size)
+    phi = rng.standard_normal((500, size))
+    y = phi @ rng.standard_normal(size) + 0.1 * rng.standard_normal(500)
+    rls = RecursiveLeastSquares(size, forgetting=forgetting)
+    history = rls.run(phi, y)
+
+    for n in (20, 100, 500):
+        weighted = phi[:n].T * forgetting ** np.arange(n)[::-1]
+        information = weighted @ phi[:n] + forgetting**n * np.eye(size) / 1e8
+        exact = np.linalg.solve(information, weighted @ y[:n])
+        np.testing.assert_allclose(history[n - 1], exact, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(rls.covariance, np.linalg.inv(information), rtol=0, atol=1e-9)
+    roots = forgetting ** (np.arange(500)[::-1] / 2)
+    without_prior = np.linalg.lstsq(phi * roots[:, None], y * roots, rcond=None)[0]
+    np.testing.assert_allclose(rls.theta, without_prior, rtol=0, atol=1e-9)
+
+
+def test_update_and_run_agree():
+    rng = np.random.default_rng(0)
+    phi, y = rng.standard_normal((50, 2)), rng.standard_normal(50)
+    single = RecursiveLeastSquares(2, forgetting=0.95)
+    steps = [single.update(row.tolist(), target) for row, target in zip(phi, y, strict=True)]
+    np.testing.assert_array_equal(steps, RecursiveLeastSquares(2, forgetting=0.95).run(phi, y))
+
+
+def test_a_firm_start_holds_against_one_sample():
+    rls = RecursiveLeastSquares(1, theta=[3.0], covariance=1.0)
+    assert rls.update([1.0], 5.0) == pytest.approx([4.0])
+
+
+@pytest.mark.parametrize('phi', [(0.0, 0.0), (1.0, 0.5)])
+def test_stays_finite_without_excitation_and_learns_after(phi):
+    rls = RecursiveLeastSquares(2, forgetting=0.8)
+    rls.run(np.tile(phi, (8000, 1)), np.full(8000, np.dot(phi, (2.0, -1.0))))
+    assert np.abs(rls.covariance).max() < 1e13
+    rows = np.random.default_rng(0).standard_normal((100, 2))
+    assert rls.run(rows, rows @ (2.0, -1.0))[-1] == pytest.approx([2.0, -1.0])
+
+
+@pytest.mark.parametrize(
+    ('call', 'message'),
+    [
+        (lambda: RecursiveLeastSquares(0), 'size'),
+        (lambda: RecursiveLeastSquares(2, forgetting=1.1), 'forgetting'),
+        (lambda: RecursiveLeastSquares(2).update([1.0], 1.0), 'phi has 1'),
+        (lambda: RecursiveLeastSquares(2).update([1.0, 1.0], np.nan), 'finite'),
+        (lambda: RecursiveLeastSquares(2).run(np.ones((2, 5)), np.ones(5)), 'shape'),
+    ],
+)
+def test_refuses_bad_input(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

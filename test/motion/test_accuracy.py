@@ -1,0 +1,97 @@
+"""Bias, coverage and false warnings over many seeds. Run with -s to see the figures."""
+
+import numpy as np
+import pytest
+from robots import REFERENCE, Robot, random_robot, run
+
+from sysid_ros.motion.fitting import fit
+
+NOISES = {'sensor': Robot(sensor=0.05), 'process': Robot(process=0.05)}
+
+
+def seeds(quick, full):
+    return pytest.mark.parametrize('count', [quick, pytest.param(full, marks=pytest.mark.slow)])
+
+
+def errors(axes, robots, name):
+    pairs = zip(axes, robots, strict=True)
+    return np.array([getattr(axis, name).value / getattr(robot, name) - 1 for axis, robot in pairs])
+
+
+def coverage(axes, robots, name):
+    pairs = [(getattr(a, name), getattr(r, name)) for a, r in zip(axes, robots, strict=True)]
+    return np.mean([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
+
+
+def assert_covers(axes, robots):
+    """92 to 98 % of 1,000 seeds; of fewer, 95 % within three standard errors."""
+    slack = max(0.03, 3 * np.sqrt(0.95 * 0.05 / len(axes)))
+    for name in ('gain', 'drag'):
+        share = coverage(axes, robots, name)
+        print(f'  {name} covered {share:.1%}')
+        assert 0.95 - slack <= share <= 0.95 + slack
+
+
+def assert_passes(axes):
+    warned = sum(axis.verdict != 'pass' for axis in axes)
+    print(f'  {warned} of {len(axes)} do not pass')
+    assert warned < 0.01 * len(axes)
+
+
+@seeds(25, 1000)
+@pytest.mark.parametrize('noise', NOISES)
+def test_drag_is_unbiased_and_intervals_cover(noise, count):
+    robot = NOISES[noise]
+    axes = [fit(run(seed, robot, scripted=False)).axes['x'] for seed in range(count)]
+    refined = errors(axes, [robot] * count, 'drag').mean()
+    recursive = np.mean([axis.recursive.drag for axis in axes]) / robot.drag - 1
+    print(f'\n{noise} noise: bias of drag {refined:+.2%} refined, {recursive:+.2%} recursive')
+    assert abs(refined) < 0.01
+    assert abs(recursive) < 0.03
+    assert_covers(axes, [robot] * count)
+    assert_passes(axes)
+
+
+@seeds(8, 200)
+@pytest.mark.parametrize('noise', NOISES)
+def test_intervals_of_the_recursive_estimate_cover(noise, count):
+    robot = NOISES[noise]
+    axes = [fit(run(seed, robot, scripted=False), refine=False).axes['x'] for seed in range(count)]
+    print(f'\n{noise} noise, refine false:')
+    assert_covers(axes, [robot] * count)
+
+
+def reference_runs(count, size):
+    logs = (run(seed, {'x': REFERENCE, 'y': REFERENCE}, size) for seed in range(count))
+    return [fit(log, shared=True, nominal_gain=3, nominal_drag=3).axes['x'] for log in logs]
+
+
+@seeds(10, 200)
+def test_the_reference_robot_passes_within_3_percent(count):
+    axes, robots = reference_runs(count, 1.0), [REFERENCE] * count
+    worst = [np.abs(errors(axes, robots, name)).max() for name in ('gain', 'drag')]
+    print(f'\nreference robot: worst error of gain {worst[0]:.1%}, of drag {worst[1]:.1%}')
+    assert max(worst) < 0.03
+    assert_covers(axes, robots)
+    assert_passes(axes)
+
+
+@seeds(5, 50)
+def test_the_reference_robot_does_not_fail_on_small_commands(count):
+    assert all(axis.accepted for axis in reference_runs(count, 0.2))
+
+
+@seeds(30, 600)
+def test_any_usual_base_passes(count):
+    axes, robots = [], []
+    for seed in range(count):
+        rng = np.random.default_rng([1, seed])
+        robots.append(random_robot(rng))
+        size, rate = (1.0 if seed % 3 == 0 else 0.2), rng.choice([10, 20, 30, 50])
+        log = run(seed, robots[-1], size, rate=rate, jitter=rng.choice([0, 0.3]))
+        axes.append(fit(log).axes['x'])
+    gain, time = (np.abs(errors(axes, robots, name)) for name in ('steady_gain', 'response_time'))
+    print(f'\nusual bases: worst steady gain {gain.max():.1%}, response time {time.max():.1%}')
+    assert np.mean((gain < 0.05) & (time < 0.1)) >= 0.99
+    assert_covers(axes, robots)
+    assert_passes(axes)
