@@ -1,5 +1,6 @@
 """The launch description behind each launch file."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,21 @@ def launch_description(command: str, file: str) -> Any:
         DeclareLaunchArgument(name, default_value='', description=SPECS[name].meaning)
         for name in names_for(command)
     ]
-    start = OpaqueFunction(function=_start, args=[command, Path(file).name])
+    start = OpaqueFunction(function=_start, args=[command, Path(file)])
     return LaunchDescription([*declared, start])
 
 
-def _start(context: Any, command: str, file: str) -> list[Any]:
+def _launched_itself(file: Path) -> bool:
+    """Tell whether `ros2 launch` was given our file, and not one that includes it."""
+    words = [word for word in sys.argv[1:] if ':=' not in word and not word.startswith('-')]
+    return words[-2:] == ['sysid_ros', file.name] or any(
+        os.path.realpath(word) == str(file.resolve()) for word in words[-1:]
+    )
+
+
+def _start(context: Any, command: str, file: Path) -> list[Any]:
     configurations = context.launch_configurations
-    typed = [word for word in sys.argv[1:] if ':=' not in word]
-    included = file not in (Path(word).name for word in typed)
-    arguments = launch_arguments(command, configurations, included=included)
+    arguments = launch_arguments(command, configurations, included=not _launched_itself(file))
     # An empty default of ours must not hide the default of a file that is included after us.
     for name in names_for(command):
         if configurations.get(name) == '':

@@ -81,10 +81,11 @@ def launch_arguments(
     pushed = str(configurations.get('ros_namespace', '')).strip('/')
     namespace = str(arguments.get('namespace', ''))
     if pushed and not namespace.startswith('/'):
-        simulated = complete(command, gather(command, arguments)).robot != 'floor'
-        own = namespace.strip('/') not in ('', pushed)
-        if own or not simulated:
-            arguments['namespace'] = f'{pushed}/{namespace}' if own else pushed
+        # A bring-up often pushes its own `namespace` argument, which we see as well.
+        if namespace.strip('/') == pushed:
+            del arguments['namespace']
+        below = complete(command, gather(command, arguments)).namespace
+        arguments['namespace'] = pushed if below == pushed else f'{pushed}/{below}'
     return arguments
 
 

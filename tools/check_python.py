@@ -21,8 +21,8 @@ def problem():
         return 'The rclpy wheels are for Linux on x86_64 only. Install ROS 2 and source it.'
     if not (3, 11) <= sys.version_info[:2] <= (3, 13):
         return (
-            f'No ROS 2 is sourced, and the rclpy wheels are for Python 3.11 to 3.13, not {version}. '
-            'Source your ROS 2, or choose another Python: make PYTHON=python3.12'
+            f'No ROS 2 is sourced, and the rclpy wheels are for Python 3.11 to 3.13, not '
+            f'{version}. Source your ROS 2, or choose another Python: make PYTHON=python3.12'
         )
     return None
 

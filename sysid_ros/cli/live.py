@@ -50,6 +50,8 @@ def _keyboard() -> bool:
 def _attend(nodes: '_Nodes', display: Display) -> int:
     asking = False
     while nodes.running():
+        for text in nodes.casualties():
+            display.show({'kind': 'note', 'text': text})
         for news in nodes.news():
             if news['kind'] == 'confirm' and _keyboard():
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an earlier Enter is no consent
@@ -83,6 +85,7 @@ class _Nodes:
         self._children: list[subprocess.Popen[bytes]] = []
         self._deadline: float | None = None
         self._buffer = b''
+        self._mourned: set[str] = set()
 
     def __enter__(self) -> '_Nodes':
         self._handlers = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
@@ -116,7 +119,9 @@ class _Nodes:
         """Tell whether any is left. Once one fails or the leader ends, end the others."""
         statuses = [child.poll() for child in self._children]
         if any(statuses) or statuses[0] is not None:
-            self._end(signal.SIGTERM)
+            self._end(signal.SIGUSR2)
+        if self._deadline:
+            self._kill_suspended()
         if self._deadline and time.monotonic() > self._deadline:
             self.signal(signal.SIGKILL)
         return None in statuses
@@ -142,6 +147,29 @@ class _Nodes:
         """Send a signal to the leader, or to all."""
         for child in self._children[:1] if lead else self._children:
             child.send_signal(number)
+
+    def casualties(self) -> list[str]:
+        """Return a sentence for each node that a signal has killed since the last call."""
+        killed = {
+            process.name: signal.Signals(-child.returncode).name
+            for process, child in zip(self._processes, self._children, strict=True)
+            if (child.returncode or 0) < 0 and process.name not in self._mourned
+        }
+        self._mourned |= killed.keys()
+        if self.interrupted or self._ended_well:
+            return []
+        return [f'The {name} died of {cause}.' for name, cause in killed.items()]
+
+    @property
+    def _ended_well(self) -> bool:
+        return self._children[0].returncode in (0, 1) or self.reported
+
+    def _kill_suspended(self) -> None:
+        """A suspended node cannot answer a signal, and must never wake to drive again."""
+        for child in self._children:
+            with contextlib.suppress(ChildProcessError):
+                if os.waitid(os.P_PID, child.pid, os.WSTOPPED | os.WNOHANG):
+                    child.kill()
 
     def _on_signal(self, number: int, _: object) -> None:
         self.interrupted = True

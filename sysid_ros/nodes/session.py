@@ -24,6 +24,7 @@ from sysid_ros.workflows.preparation import as_values
 # Ctrl-Z is among them: a suspended calibrator would leave its last command standing.
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 _PARENT_CHECK = 0.05  # s
+_COMRADE_LOST = 'Another process of this run has failed. Run again.'  # sent as SIGUSR2
 
 
 class Session:
@@ -47,6 +48,7 @@ class Session:
         for number in _ENDING:
             signal.signal(number, self._on_signal)
         signal.signal(signal.SIGUSR1, self._on_confirm)
+        signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_COMRADE_LOST))
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         # rclpy's own handlers would shut the context down before we could send zeros.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -30,6 +30,7 @@ class Tape:
         self.counts: dict[str, int] = {}
         self._session = session
         self._writer: BagWriter | None = None
+        self._subscriptions: list[Any] = []
         self._flushed_at = 0.0
         self._newest_stamp = 0
 
@@ -45,8 +46,10 @@ class Tape:
             writer.write(index, self._arrival(data if stamped else None, info), data)
 
         callback = keep if _HAS_ARRIVAL_TIME else lambda data: keep(data, {})
-        self._session.node.create_subscription(
-            message_class(type_name), topic, callback, self._qos(topic), raw=True
+        self._subscriptions.append(
+            self._session.node.create_subscription(
+                message_class(type_name), topic, callback, self._qos(topic), raw=True
+            )
         )
 
     def flush_if_due(self) -> None:
@@ -57,6 +60,8 @@ class Tape:
 
     def close(self) -> None:
         """Finish the bag."""
+        while self._subscriptions:
+            self._session.node.destroy_subscription(self._subscriptions.pop())
         if self._writer:
             self._writer.close()
 

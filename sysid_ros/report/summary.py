@@ -14,6 +14,7 @@ _LABELS = {
     'gain': 'gain at dt {dt:g}',
     'drag': 'drag at dt {dt:g}',
 }
+_ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
 
 def printable(text: str) -> str:
@@ -48,7 +49,7 @@ def remarks(calibration: Document) -> list[str]:
     """Return the sentences that go under the table: each reason, and what was left out."""
     lines = list(calibration['reasons'])
     dropped = calibration.get('log', {}).get('dropped', {})
-    if counts := [f'{count} ({reason})' for reason, count in dropped.items() if count]:
+    if counts := [f'{n} ({reason})' for reason, n in dropped.items() if reason not in _ROUTINE]:
         lines.append(f'Samples left out: {", ".join(counts)}.')
     return [printable(line) for line in lines]
 

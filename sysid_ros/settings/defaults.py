@@ -30,7 +30,8 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
     elif name := next((name for name in given if name.startswith('sim_')), None):
         raise InputError(f'{name} describes the built-in robot, not {robot}. Leave it out.')
     defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
-    settings = Settings(**(defaults | dict(given)))
+    own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
+    settings = Settings(**(defaults | dict(given) | own_clock))
     _refuse_conflicts(settings)
     return settings
 
@@ -42,10 +43,10 @@ def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
                 f'{name} is set, but robot is sim, the built-in robot with topics of its own. '
                 'To drive your robot, add robot:=floor.'
             )
-    if given.get('namespace') == '' or given.get('use_sim_time') is False:
+    if given.get('namespace') == '':
         raise InputError(
-            'The built-in robot needs its own namespace and clock. '
-            'Leave out namespace and use_sim_time, or add robot:=floor.'
+            "The built-in robot needs a namespace, to keep off a real robot's topics. "
+            'Leave out namespace, or add robot:=floor.'
         )
     axes = given.get('axes', ('x', 'yaw') if given.get('sim_drive') == 'differential' else None)
     dt = given.get('dt', REFERENCE_DT)
@@ -53,7 +54,6 @@ def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         'namespace': 'sim',
         'cmd_type': 'TwistStamped',
-        'use_sim_time': True,
         'axes': axes or ('x', 'y'),
         'shared': axes in (None, ('x', 'y')),
         'max_speed': 1.0,

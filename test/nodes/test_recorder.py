@@ -1,0 +1,70 @@
+"""`sysid record`, beside somebody else's driving."""
+
+import json
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+from lab import until
+
+import sysid_ros
+
+pytest.importorskip('rclpy', reason='rclpy is not installed')
+from sysid_ros.nodes.messages import TWIST, TWIST_STAMPED, command_message, message_class
+
+
+def teleoperate(lab, kind, levels, hold=25):
+    publisher = lab.node.create_publisher(message_class(kind), '/cmd_vel', 100)
+    until(lambda: publisher.get_subscription_count() == 2, 'the base and the recorder')
+    time.sleep(1)
+    sent = np.repeat(levels, hold)
+    for level in sent:
+        publisher.publish(command_message(kind, (level, 0, 0), time.time_ns()))
+        time.sleep(0.02)
+    return sent
+
+
+def test_it_finds_the_types_and_keeps_both_clocks(lab, tmp_path):
+    lab.robot('--stamped', '--best-effort', '--offset=37')
+    recorder = lab.sysid('record', '--out', tmp_path / 'run')
+    sent = teleoperate(lab, TWIST_STAMPED, [0, *[0.5, 0.5, -0.5, 0.2, -0.4, -0.4] * 3, 0])
+    recorder.process.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    assert f'Recorded {len(sent)} on /cmd_vel' in recorder.stdout
+    assert abs(sysid_ros.read_log(tmp_path / 'run').origin['clock_offset']) == pytest.approx(
+        37, abs=0.1
+    )
+    fit = lab.sysid('fit', tmp_path / 'run', '--json')
+    assert fit.wait() == 0
+    found = json.loads(fit.stdout)['axes']['x']
+    assert found['steady_gain']['value'] == pytest.approx(0.9, rel=0.03)
+    assert found['response_time']['value'] == pytest.approx(0.45, rel=0.1)
+
+
+def test_kill_9_loses_at_most_a_second(lab, tmp_path):
+    lab.robot()
+    recorder = lab.sysid('record', '--out', tmp_path / 'run')
+    teleoperate(lab, TWIST, [0, *[0.5, 0.5, -0.5, 0.2, -0.4, -0.4] * 2])
+    moment = time.time()
+    os.kill(recorder.nodes()['recorder'], signal.SIGKILL)
+    assert recorder.wait() == 3
+    assert 'SIGKILL' in recorder.output
+    log = sysid_ros.read_log(tmp_path / 'run')
+    assert moment - (log.origin['start_ns'] / 1e9 + log.segments[-1].times[-1]) < 1
+    fit = lab.sysid('fit', tmp_path / 'run', '--json')
+    assert fit.wait() == 0
+    assert json.loads(fit.stdout)['axes']['x']['steady_gain']['value'] == pytest.approx(
+        0.9, rel=0.05
+    )
+
+
+def test_it_names_the_topics_that_it_could_have_had(lab, ros_home):
+    lab.robot('--odom-topic=wheel/odom', '--cmd-topic=wheel/cmd')
+    recorder = lab.sysid('record')
+    recorder.says('Nothing on /odom yet. The graph also has /wheel/odom.')
+    recorder.process.send_signal(signal.SIGTERM)
+    assert recorder.wait() == 3
+    assert 'No message was recorded' in recorder.output
+    assert not list(ros_home.rglob('bag'))

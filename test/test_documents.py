@@ -1,0 +1,59 @@
+import resource
+
+import pytest
+
+from sysid_ros import InputError
+from sysid_ros.documents import format_yaml, parse_yaml, read_yaml, write_atomically
+
+
+@pytest.mark.parametrize(
+    ('text', 'value'),
+    [('1e-3', 0.001), ('.5', 0.5), ('-7', -7), ('010', '010'), ('1:30', '1:30'), ('1_0', '1_0')],
+)
+def test_scalars_are_read_as_people_mean_them(text, value):
+    assert parse_yaml(f'key: {text}', 'file') == {'key': value}
+
+
+@pytest.mark.parametrize('text', ['1e3', '010', 'no', 'null', 'a: b', '2026-12-25', '- x\n#', '*a'])
+def test_text_stays_text(text):
+    assert parse_yaml(format_yaml({'name': text}), 'file') == {'name': text}
+
+
+@pytest.mark.parametrize('encoding', ['utf-8-sig', 'utf-16', 'cp1252'])
+def test_files_from_windows_are_read(tmp_path, encoding):
+    (tmp_path / 'file').write_bytes('name: Müller\r\n'.encode(encoding))
+    assert read_yaml(tmp_path / 'file') == {'name': 'Müller'}
+
+
+LAUGHS = 'a0: &a0 [x, x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' for n in range(1, 40))
+
+
+@pytest.mark.parametrize(
+    ('text', 'cause'),
+    [
+        ('a: 1\na: 2', "line 2: the key 'a' is given twice"),
+        ('a:\n\tb: 1', 'not tabs'),
+        ('[' * 1000, 'nested more than'),
+        (LAUGHS, 'expands to more than'),
+        ('&a [*a]', 'expands to more than'),
+        ('!!python/object/apply:os.getpid []', 'constructor'),
+        ('\0', 'not YAML'),
+    ],
+    ids=range(7),
+)
+def test_a_bad_document_gets_one_line(text, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        parse_yaml(text, 'file')
+    assert '\n' not in str(caught.value)
+
+
+def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
+    path, limits = tmp_path / 'folder' / 'file', resource.getrlimit(resource.RLIMIT_FSIZE)
+    write_atomically(path, 'old')
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 22, limits[1]))
+    try:
+        with pytest.raises(InputError, match='Free some space'):
+            write_atomically(path, 'x' * (1 << 23))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_text() for file in path.parent.iterdir()] == ['old']
