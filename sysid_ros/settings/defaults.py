@@ -7,7 +7,10 @@ from typing import Any
 from sysid_ros.errors import InputError
 from sysid_ros.settings.table import REFERENCE_DT, Settings
 
-_TOPICS = ('cmd_topic', 'odom_topic', 'cmd_type', 'applied_topic', 'deadman_topic', 'scan_topic')
+_TOPICS = (
+    'cmd_topic', 'odom_topic', 'cmd_type', 'applied_topic', 'reference_topic', 'deadman_topic',
+    'scan_topic',
+)  # fmt: skip
 _PAIRS = (
     ('nominal_gain', 'nominal_drag'),
     ('deadman_topic', 'deadman_button'),

@@ -55,6 +55,8 @@ class Settings:
         'Twist, TwistStamped, or auto to find it from the graph')
     applied_topic: str | None = _setting(None, values.topic, _ALL,
         'topic of what reaches the base, after a mux or smoother')
+    reference_topic: str | None = _setting(None, values.topic, _ALL,
+        'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
     use_sim_time: bool = _setting(False, values.switch, _LIVE,
         'follow /clock, for a robot in your own simulation')
 
