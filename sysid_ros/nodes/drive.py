@@ -77,7 +77,7 @@ class Drive:
         settings, run, console = self._settings, self._run, self._session.console
         self._bulletin.status.set('checking')
         self._link = link = self._connect()
-        lockstep = settings.robot == 'sim' and not settings.dry_run
+        lockstep = not self._floor and not settings.dry_run
         if lockstep:
             self._arm(link)
         self._wait(lambda: None if run.phase is Phase.READY else 'listening', math.inf)
@@ -155,7 +155,7 @@ class Drive:
 
     def _arm(self, link: Link) -> None:
         """Send zeros until the base, the recorder and the watchdog are all known to hear us."""
-        self._holding = self._settings.robot == 'sim'
+        self._holding = not self._floor
         link.open()
         self._crew.arm(link)
         deaf = f'The base does not connect to our publisher on {link.wiring.topics["cmd_topic"]}.'
@@ -205,7 +205,7 @@ class Drive:
             self._bulletin.follow(run, link.wiring)
 
     def _stamp(self) -> bool:
-        return not (self._holding and self._settings.robot == 'sim')
+        return self._floor or not self._holding
 
     def _stall_limit(self) -> float:
         return _CLOCK_STALL if self._clock.simulated else math.inf

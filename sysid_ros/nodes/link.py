@@ -48,8 +48,8 @@ class Link:
             'deadman_topic': lambda joy: run.surroundings.take_joy(clock.now(), joy.buttons),
             'scan_topic': self._on_scan,
         }
-        # The built-in robot ignores every command but the one that answers its last odometry.
-        if session.settings.robot != 'sim':
+        # A simulator of ours ignores every command but the one that answers its last odometry.
+        if session.settings.robot == 'floor':
             handlers['cmd_topic'] = lambda message: self._echo.heard(twist_of(message))
         self._subscriptions = [
             self._node.create_subscription(
