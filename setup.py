@@ -35,6 +35,7 @@ setup(
         shipped('launch', '*.launch.py'),
         shipped('config', '*.yaml'),
         shipped('config/scripts', '*.yaml'),
+        shipped('worlds', '*.sdf'),
     ],
     install_requires=['numpy>=1.21', 'scipy>=1.8', 'PyYAML>=5.4', 'rich>=11'],
     extras_require={

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sysid_ros.settings import complete, gather, names_for, near_miss
+from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 
 _LAUNCH_OWN = (
@@ -41,8 +41,8 @@ def describe(
     names = ['calibrator', 'recorder'] if command == 'calibrate' else ['recorder']
     if command == 'calibrate' and settings.robot == 'floor':
         names.append('watchdog')
-    if settings.robot == 'sim':
-        names.append('simulator')
+    if settings.robot != 'floor':
+        names.append('simulator' if settings.robot == 'sim' else 'gazebo')
     if settings.namespace == '':
         given.pop('namespace', None)
     options = (
@@ -77,6 +77,9 @@ def launch_arguments(
         if value != '' and name not in _LAUNCH_OWN
         if name in ours or not included or near_miss(name)
     }
+    # A bring-up that runs its own Gazebo is likely to have these names for it.
+    if included and str(arguments.get('robot', '')).strip().lower() != 'gazebo':
+        arguments = {name: value for name, value in arguments.items() if name not in GAZEBO_ONLY}
     # PushRosNamespace sets this one.
     pushed = str(configurations.get('ros_namespace', '')).strip('/')
     namespace = str(arguments.get('namespace', ''))

@@ -2,6 +2,16 @@
 
 from sysid_ros.settings.defaults import complete
 from sysid_ros.settings.sources import gather, near_miss, suggestion
-from sysid_ros.settings.table import SPECS, Settings, names_for
+from sysid_ros.settings.table import GAZEBO_ONLY, SPECS, Settings, applies, names_for
 
-__all__ = ['SPECS', 'Settings', 'complete', 'gather', 'names_for', 'near_miss', 'suggestion']
+__all__ = [
+    'GAZEBO_ONLY',
+    'SPECS',
+    'Settings',
+    'applies',
+    'complete',
+    'gather',
+    'names_for',
+    'near_miss',
+    'suggestion',
+]

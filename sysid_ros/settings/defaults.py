@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sysid_ros.errors import InputError
-from sysid_ros.settings.table import REFERENCE_DT, Settings
+from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, Settings
 
 _TOPICS = (
     'cmd_topic', 'odom_topic', 'cmd_type', 'applied_topic', 'reference_topic', 'deadman_topic',
@@ -32,6 +32,10 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
         defaults |= _sim_defaults(given)
     elif name := next((name for name in given if name.startswith('sim_')), None):
         raise InputError(f'{name} describes the built-in robot, not {robot}. Leave it out.')
+    if robot == 'gazebo':
+        defaults |= _gazebo_defaults(given)
+    elif name := next((name for name in GAZEBO_ONLY if given.get(name)), None):
+        raise InputError(f'{name} is for Gazebo, but robot is {robot}. Add robot:=gazebo.')
     defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
     own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
     settings = Settings(**(defaults | dict(given) | own_clock))
@@ -64,6 +68,23 @@ def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         'nominal_gain': nominal,
         'nominal_drag': nominal,
     }
+
+
+def _gazebo_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in _TOPICS:
+        if name in given and name not in ('cmd_topic', 'odom_topic'):
+            raise InputError(
+                f'{name} is set, but robot:=gazebo bridges only cmd_topic and odom_topic. Leave '
+                'it out, or start Gazebo yourself and set robot:=floor use_sim_time:=true.'
+            )
+    if given.get('namespace') == '':
+        raise InputError(
+            "A robot in Gazebo needs a namespace, to keep off a real robot's topics. "
+            'Leave out namespace.'
+        )
+    defaults = {'namespace': 'gazebo', 'cmd_type': 'TwistStamped'}
+    # Our own world is an empty plain. Another may have walls, so it keeps the cautious defaults.
+    return defaults if 'world' in given else {**defaults, 'max_speed': 0.5, 'radius': 5.0}
 
 
 def _refuse_conflicts(settings: Settings) -> None:

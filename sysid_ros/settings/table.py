@@ -36,8 +36,9 @@ class Settings:
     """The settings of one run. The defaults here are those of a real robot."""
 
     # fmt: off
-    robot: str = _setting('floor', choice('sim', 'floor'), _LIVE,
-        'sim: the built-in robot, the default of calibrate. floor: a robot that is running')
+    robot: str = _setting('floor', choice('sim', 'gazebo', 'floor'), _LIVE,
+        'sim: the built-in robot, the default of calibrate. gazebo: we start Gazebo. '
+        'floor: a robot that is running')
     namespace: str = _setting('', values.namespace, _LIVE,
         'namespace of the robot; a simulated one gets its own')
     name: str = _setting('robot', values.label, _ALL,
@@ -108,6 +109,11 @@ class Settings:
     nominal_drag: float | None = _setting(None, number(1e-6, 1e9), _FIT,
         'the drag that you assume now, at dt')
 
+    world: str | None = _setting(None, values.path, _LIVE,
+        'SDF file of your own Gazebo world; cmd_topic and odom_topic name its Gazebo topics')
+    gui: bool = _setting(False, values.switch, _LIVE,
+        "show Gazebo's window, and run in real time")
+
     sim_steady_gain: float = _setting(REFERENCE_STEADY_GAIN, number(0.01, 100), _LIVE,
         "the built-in robot's steady speed per unit of command")
     sim_time_constant: float = _setting(REFERENCE_TIME_CONSTANT, number(0.001, 100), _LIVE,
@@ -128,6 +134,8 @@ class Settings:
 
     def resolve(self, topic: str) -> str:
         """Return the full name of one of the robot's topics."""
+        if self.robot == 'gazebo':  # a world's /cmd_vel must not be a real robot's
+            topic = topic.lstrip('/')
         if topic.startswith('/'):
             return topic
         return f'/{self.namespace}/{topic}' if self.namespace else f'/{topic}'
@@ -142,7 +150,15 @@ class Settings:
         return '/clock' if self.robot == 'floor' else self.resolve('clock')
 
 
+GAZEBO_ONLY = ('world', 'gui')
 SPECS: dict[str, Spec] = {entry.name: entry.metadata['spec'] for entry in fields(Settings)}
+
+
+def applies(name: str, robot: str) -> bool:
+    """Tell whether a setting means anything for this kind of robot."""
+    if name.startswith('sim_'):
+        return robot == 'sim'
+    return robot == 'gazebo' or name not in GAZEBO_ONLY
 
 
 def names_for(command: str) -> list[str]:

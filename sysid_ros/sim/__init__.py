@@ -1,1 +1,1 @@
-"""The built-in robot."""
+"""The simulated robots: the built-in one, and Gazebo."""

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.experiment.script import load_script
-from sysid_ros.settings import Settings, complete, names_for
+from sysid_ros.settings import Settings, applies, complete, names_for
+from sysid_ros.sim.gazebo import world_file
+from sysid_ros.sim.installation import check_installation
 from sysid_ros.store.folders import BAG, CALIBRATION, check_out, new_run_folder
 
 
 def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Check the gathered settings, the script and the output folder. Return them with `out`."""
+    """Check the gathered settings, Gazebo, the script and the output folder. Return them with `out`."""
     settings = complete(command, given)
     if command == 'calibrate':
         load_script(settings.script)
+    if settings.robot == 'gazebo':
+        world_file(settings)
+        check_installation()
     out = Path(settings.out) if settings.out else new_run_folder(settings.name)
     check_out(out, BAG, *([CALIBRATION] if command == 'calibrate' else []))
     return {**given, 'out': str(out)}
@@ -27,6 +32,5 @@ def as_values(command: str, settings: Settings) -> dict[str, Any]:
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name in names_for(command)
-        if (value := values[name]) not in (None, math.inf)
-        and (settings.robot == 'sim' or not name.startswith('sim_'))
+        if (value := values[name]) not in (None, math.inf) and applies(name, settings.robot)
     }

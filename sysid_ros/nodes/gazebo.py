@@ -1,0 +1,156 @@
+"""Gazebo as a node: starts gz-sim, runs it from one odometry message to the next, and ends it."""
+
+import contextlib
+import math
+import sys
+import time
+
+from sysid_ros.axes import ZERO, Twist
+from sysid_ros.errors import RunError
+from sysid_ros.nodes.bridges import Bridge, Reading, through_bindings, through_ros_gz
+from sysid_ros.nodes.session import Session, serve
+from sysid_ros.nodes.stage import Stage
+from sysid_ros.sim.child import Child
+from sysid_ros.sim.gazebo import Server, Topics, isolate
+from sysid_ros.sim.installation import bindings, check_installation, gz_command, parameter_bridge
+
+_POLL = 0.05  # s
+_CONNECTING = 20.0  # s for a bridge
+_PATIENCE = 30.0  # s for the next odometry
+_SECOND = 1_000_000_000
+_SHORTEST_STRIDE = _SECOND // 50  # faster odometry is thinned: each stride costs a round trip
+
+
+class _Over(Exception):
+    """The run has ended while we were waiting for Gazebo."""
+
+
+class Gazebo:
+    """Keeps the world paused at the stamp of its last odometry, until the command for it comes."""
+
+    def __init__(self, session: Session, stage: Stage, server: Server) -> None:
+        self._session = session
+        self._stage = stage
+        self._server = server
+        self._window: Child | None = None
+
+    def work(self, stack: contextlib.ExitStack) -> None:
+        """Run until the calibration ends, or a signal comes. `stack` gets all that must end."""
+        topics = self._server.find_topics(self._idle)
+        if self._session.settings.gui:
+            self._window = stack.enter_context(Child(gz_command(), 'sim', '-g'))
+        bridge = self._connect(topics, stack)
+        now, stride = self._find_rhythm(bridge, topics)
+        command: Twist = ZERO
+        speed = 1.0 if self._window else math.inf
+        while True:
+            self._check()
+            bridge.command(command)
+            bridge.run_to(now)
+            stamp, odometry = self._reading_from(bridge, now, topics)
+            if stamp != now:
+                raise RunError(
+                    f'Odometry on {topics.odometry} was due at {now / 1e9:g} s, but came at '
+                    f'{stamp / 1e9:g} s. It needs one publisher, at a steady rate. In the '
+                    'window, leave the play and reset buttons alone.'
+                )
+            command = self._stage.exchange(now, odometry, stride / 1e9, speed)
+            now += stride
+
+    def _connect(self, topics: Topics, stack: contextlib.ExitStack) -> Bridge:
+        """Return the first bridge that works."""
+        session, ways, failures = self._session, {}, []
+        if program := parameter_bridge():
+            ways['ros_gz_bridge'] = through_ros_gz(session, program, topics)
+        if modules := bindings():
+            ways[f'the Python bindings {modules[0]}'] = through_bindings(modules, topics)
+        for name, way in ways.items():
+            try:
+                with contextlib.ExitStack() as attempt:
+                    bridge, end = attempt.enter_context(way), time.monotonic() + _CONNECTING
+                    while not bridge.connected():
+                        if time.monotonic() > end:
+                            raise RunError(f'no connection came in {_CONNECTING:g} s.')
+                        self._idle()
+                    stack.push(attempt.pop_all())
+            except RunError as error:
+                failures.append(f'Cannot use {name}: {str(error).rstrip(". ")}.')
+            else:
+                session.console.note(' '.join([*failures, f'Gazebo is up, through {name}.']))
+                return bridge
+        raise RunError(
+            f'{" ".join(failures)} Install a bridge that matches this Gazebo and this Python, or '
+            'run `make gazebo` in the sysid_ros folder with no other Gazebo on PATH.'
+        )
+
+    def _find_rhythm(self, bridge: Bridge, topics: Topics) -> tuple[int, int]:
+        """Let the robot settle. Return a time to come that has odometry, and the stride, in ns."""
+        stamps: list[int] = []
+        goal, end, again = 0, time.monotonic() + _PATIENCE, 0.0
+        while len(stamps) < 4:
+            self._check()
+            if time.monotonic() > end:
+                raise self._silence(topics)
+            if time.monotonic() > again:
+                goal, again = goal + _SECOND, time.monotonic() + 1.0
+                bridge.run_to(goal)
+            if (reading := bridge.receive(_POLL)) and reading[0] not in stamps:
+                stamps.append(reading[0])
+        period = abs(stamps[-1] - stamps[-2])
+        first = stamps[-1] + ((goal - stamps[-1]) // period + 1) * period
+        return first, period * max(_SHORTEST_STRIDE // period, 1)
+
+    def _reading_from(self, bridge: Bridge, due: int, topics: Topics) -> Reading:
+        """Return the first odometry with a stamp of `due` or later."""
+        heard_at = time.monotonic()
+        while time.monotonic() - heard_at < _PATIENCE:
+            if reading := bridge.receive(_POLL):
+                if reading[0] >= due:
+                    return reading
+                heard_at = time.monotonic()
+            else:
+                self._check()
+        raise self._silence(topics)
+
+    def _silence(self, topics: Topics) -> RunError:
+        return RunError(
+            f'Gazebo sent no steady odometry on {topics.odometry} for {_PATIENCE:g} s. Check that '
+            'the world runs in `gz sim -r`, and that one plugin publishes there, at a fixed '
+            f'<odom_publish_frequency> such as 50.{self._server.said()}'
+        )
+
+    def _idle(self) -> None:
+        self._session.spin_for(_POLL)
+        if self._stage.over:
+            raise _Over
+
+    def _check(self) -> None:
+        self._session.spin(0)
+        if self._stage.over:
+            raise _Over
+        if self._server.ended:
+            raise RunError(f'Gazebo has exited. Run again.{self._server.said()}')
+        if self._window and self._window.ended:
+            self._session.console.note(
+                f"Gazebo's window has closed; the run goes on. {self._window.complaint()}".strip()
+            )
+            self._window = None
+
+
+def _work(session: Session) -> int:
+    check_installation()
+    isolate()
+    stage = Stage(session)
+    session.console.note('Starting Gazebo.')
+    with contextlib.suppress(_Over), contextlib.ExitStack() as stack:
+        Gazebo(session, stage, stack.enter_context(Server(session.settings))).work(stack)
+    return 0
+
+
+def main() -> int:
+    """Be Gazebo's process. Started by hand, it runs in real time."""
+    return serve('gazebo', _work, 'record', robot='gazebo')
+
+
+if __name__ == '__main__':
+    sys.exit(main())

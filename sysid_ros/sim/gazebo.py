@@ -1,0 +1,124 @@
+"""Starting gz-sim on a world, and finding the robot's topics in it."""
+
+import contextlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from sysid_ros.errors import InputError, RunError
+from sysid_ros.resources import shipped
+from sysid_ros.settings import Settings
+from sysid_ros.sim.child import Child
+from sysid_ros.sim.installation import gz_command
+
+_LOADING = 50.0  # s for a world to load
+_LOOKS = 3  # at a loaded world, before a topic counts as missing
+_STEP_RATE = 20_000  # most physics steps per real second, whatever the world asks for
+_UNLOADABLE = ('Unable to read file', 'Failed to load a world')  # Jetty runs on after these
+_HOUSEKEEPING = ('/world/', '/gazebo/', '/gui/', '/clock', '/stats')
+
+
+class Topics(NamedTuple):
+    """Names in Gazebo: the robot's two topics, and the service that runs and pauses the world."""
+
+    command: str
+    odometry: str
+    control: str
+
+
+def world_file(settings: Settings) -> Path:
+    """Return the world of a run, once it is known to be readable."""
+    path = Path(settings.world) if settings.world else shipped('worlds') / 'robot.sdf'
+    try:
+        path.open('rb').close()
+    except OSError as error:
+        raise InputError(
+            f'Cannot read the world {path}: {error.strerror}. Set world to the path of an SDF '
+            'file, or leave it out for the robot that comes with sysid_ros.'
+        ) from None
+    return path
+
+
+def isolate() -> None:
+    """Keep this process and its children from any other Gazebo, and by default off the network."""
+    os.environ['GZ_PARTITION'] = f'sysid_{uuid.uuid4().hex[:12]}'
+    os.environ.setdefault('GZ_IP', '127.0.0.1')
+
+
+class Server(Child):
+    """A paused gz-sim with no window."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._world = world_file(settings)
+        seed = settings.seed % (2**31 - 1) + 1  # Gazebo takes 0 for none
+        options = ('-s', '-z', str(_STEP_RATE), '--seed', str(seed))
+        super().__init__(gz_command(), 'sim', *options, str(self._world))
+
+    def __enter__(self) -> 'Server':
+        return self
+
+    def find_topics(self, idle: Callable[[], None]) -> Topics:
+        """Wait for the world to load, and check its topics. `idle` is called to pass the time."""
+        command = '/' + self._settings.cmd_topic.lstrip('/')
+        odometry = '/' + self._settings.odom_topic.lstrip('/')
+        end, looks = time.monotonic() + _LOADING, 0
+        while True:
+            listing, heard, sent = self._ask(
+                idle, end, ('-l',), ('-i', '-t', command), ('-i', '-t', odometry)
+            )
+            world = re.search(r'^(/world/\S+)/stats$', listing, re.MULTILINE)
+            listeners = heard.partition('Subscribers [')[2].count('.msgs.Twist\n')
+            publishers = sent.partition('Subscribers [')[0].count('.msgs.Odometry\n')
+            if world and listeners and publishers:
+                return Topics(command, odometry, f'{world[1]}/control')
+            if any(words in self.output for words in _UNLOADABLE):
+                raise self._unloadable()
+            looks += bool(world)
+            if looks == _LOOKS:
+                lacks = {
+                    'cmd_topic': f'nothing takes a Twist on {command}' * (not listeners),
+                    'odom_topic': f'nothing sends Odometry on {odometry}' * (not publishers),
+                }
+                raise self._missing({name: lack for name, lack in lacks.items() if lack}, listing)
+
+    def said(self) -> str:
+        """Return a sentence with Gazebo's errors, to end a message with, or nothing."""
+        complaint = self.complaint()
+        return f' Gazebo said: {complaint}' if complaint else ''
+
+    def _ask(self, idle: Callable[[], None], end: float, *questions: tuple[str, ...]) -> list[str]:
+        """Run `gz topic` for all questions at once, as each listens for some seconds."""
+        with contextlib.ExitStack() as stack:
+            asked = [stack.enter_context(Child(gz_command(), 'topic', *q)) for q in questions]
+            while not all(child.ended for child in asked):
+                idle()
+                if self.ended:
+                    raise self._unloadable()
+                if time.monotonic() > end:
+                    raise RunError(
+                        f'Gazebo did not load {self._world} in {_LOADING:g} s. Open it once with '
+                        '`gz sim`, so that its models are downloaded, and check that `gz topic '
+                        f'-l` then lists its topics: a firewall may block them.{self.said()}'
+                    )
+            return [child.output for child in asked]
+
+    def _unloadable(self) -> RunError:
+        return RunError(
+            f'Gazebo cannot load {self._world}. Check that `gz sim -s` runs it, in Gazebo '
+            f'Harmonic or later.{self.said()}'
+        )
+
+    def _missing(self, lacks: dict[str, str], listing: str) -> RunError:
+        names = re.findall(r'^/\S+$', listing, re.MULTILINE)
+        names = sorted({name for name in names if not name.startswith(_HOUSEKEEPING)})
+        remedy = (
+            f'Set {" and ".join(lacks)} from its topics: {", ".join(names)}.'
+            if names
+            else 'It has no robot topics at all. Give its robot a drive plugin, such as DiffDrive.'
+        )
+        return RunError(f'In {self._world}, {", and ".join(lacks.values())}. {remedy}{self.said()}')
