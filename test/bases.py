@@ -34,7 +34,6 @@ class Base:
         self.pending = []
         self.applied = ZERO
         self.reversed = 0.0
-        self.sign = 1.0
 
     def command(self, twist):
         self.pending.append((self.time + self.delay, twist))
@@ -66,7 +65,7 @@ class Base:
             refused = axis == 'x' and command < 0 and self.reversed >= self.reverse_limit
             if refused or axis not in self.axes or abs(command) <= self.deadband:
                 command = 0.0
-            target = self.sign * self.gain * command
+            target = self.gain * command
             new = target + (old - target) * math.exp(-step / self.lag)
             mean = target + (old - new) * self.lag / step
             most = self.brake * step * (5 if axis == 'yaw' else 1)

@@ -5,12 +5,13 @@ from collections import deque
 
 from sysid_ros.axes import AXES, Twist
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
+from sysid_ros.safety.braking import Braking
 from sysid_ros.safety.observer import WINDOW
 from sysid_ros.settings import Settings
 
 _BLOCK = 0.5  # s of data between two updates of the estimate
 _SIGMAS = 3.0
-_VAGUE = 0.5  # an estimate whose bounds are wider than this share of it is not used
+_VAGUE = 0.25  # an estimate whose standard error is over this share of it is not used
 
 
 class Learning:
@@ -64,16 +65,14 @@ class Learning:
             return pooled(self._trackers[name] for name in self._settings.axes)
         return self._trackers[axis].estimate()
 
-    def bounds(self, axis: str) -> tuple[float, float] | None:
-        """Return upper bounds on the steady gain and the response time, once they mean much."""
+    def inform(self, axis: str, braking: Braking) -> None:
+        """Pass an axis's estimate and its uncertainty on, once they mean something."""
         known = self._trackers[axis].estimate()
-        if known is None or not _SIGMAS * known.steady_gain_sd < _VAGUE * known.model.steady_gain:
-            return None
-        response = known.model.response_time
-        return (
-            known.model.steady_gain + _SIGMAS * known.steady_gain_sd,
-            response + min(_SIGMAS * known.response_time_sd, response),
-        )
+        if known and known.steady_gain_sd < _VAGUE * known.model.steady_gain:
+            model = known.model
+            gain = model.steady_gain + _SIGMAS * known.steady_gain_sd
+            doubt = _SIGMAS * known.response_time_sd
+            braking.note_estimate(gain, model.time_constant, model.delay, doubt)
 
     def _update(self, now: float) -> None:
         if self._axis:
@@ -83,7 +82,7 @@ class Learning:
     def _predict(self, now: float) -> None:
         step, self._now = now - self._now, now
         known = self._trackers[self._axis].estimate()
-        if known is None or self.bounds(self._axis) is None:
+        if not known or not known.steady_gain_sd < _VAGUE * known.model.steady_gain:
             return
         model = known.model
         while len(self._queued) > 1 and self._queued[1][0] <= now - model.delay - WINDOW * 0.7:

@@ -62,8 +62,7 @@ class Manoeuvres:
     def top_level(self) -> float:
         """Return the command that a script's level of 1 stands for just now."""
         braking = self.arena.braking[self.axis]
-        if bounds := self._learning.bounds(self.axis):
-            braking.note_estimate(*bounds)
+        self._learning.inform(self.axis, braking)
         return braking.top_level()
 
     def switch_to(self, axis: str) -> Steps[None]:
@@ -93,11 +92,12 @@ class Manoeuvres:
             yield from self._send(firm)
         return True
 
-    def rest(self, limit: float) -> Steps[None]:
+    def rest(self, limit: float, *, after_pulse: bool = False) -> Steps[None]:
         """Command zero until the robot stands, or for `limit` seconds, and measure the stop."""
         self.activity = 'rest'
         level, since = self._steady
-        clean = level != 0 and self.sent == level and self.now - since >= 0.8
+        # Soon after a change, other commands are still on their way, and could shorten the stop.
+        clean = after_pulse or (level != 0 and self.sent == level and self.now - since >= 0.8)
         start, where, peak = self.now, self._where(), abs(self._velocity)
         guard = self._guards.get(self.axis)
         wait = max(STILL, guard.response.onset if guard else 0.0)
@@ -157,6 +157,13 @@ class Manoeuvres:
             yield from self._send(command)
         yield from self.slow_down()
 
+    def prove_forwards(self) -> Steps[None]:
+        """Drive forwards for as long as the guard needs to find a stall, if there is room."""
+        if guard := self._guards.get(self.axis):
+            yield from self.move(
+                Move('trying gently', 1, 1, guard.wait + 0.2), guard.response.level
+            )
+
     def _probe(self) -> Steps[None]:
         """Make short moves of rising size, and measure each stop, until the room sets the size."""
         axis, limit = self.axis, self._settings.limit(self.axis)
@@ -167,11 +174,13 @@ class Manoeuvres:
             command = -level if axis == 'y' and self.arena.outward(axis) > 0 else level
             start = self.now
             response = yield from self._pulse(command)
+            if not response and axis in self._guards:
+                return  # the room ended the pulse; a stall is the guard's to find
             if response and axis not in self._guards:
                 self._guards[axis] = ProgressGuard(axis, response, self._band)
             elif not response and level >= limit and self._band < limit / 4:
                 raise not_moving(axis, command, start)
-            yield from self.rest(_COAST_LIMIT / 2 if response else 0.0)
+            yield from self.rest(_COAST_LIMIT / 2 if response else 0.0, after_pulse=True)
             larger = min(2 * level, limit)
             if braking.level >= level:
                 larger = self.top_level()
@@ -196,11 +205,11 @@ class Manoeuvres:
             speed += (sign * self._velocity - speed) * min(self._step / WINDOW, 1)
             if onset is None and sign * self._velocity > self._band:
                 onset = self.now - start
-            wait = _PROBE_WAIT if onset is None else onset + _PROBE_HOLD
+            wait = _PROBE_WAIT if onset is None else onset + max(_PROBE_HOLD, 2 * onset)
             if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
                 break
         else:
-            if onset is None and not self.arena.braking[self.axis].speed:
+            if onset is None and self.axis not in self._guards:
                 raise Fault(
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
                     f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius.'

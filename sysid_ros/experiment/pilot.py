@@ -135,6 +135,7 @@ class Pilot:
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, drive.now), 'the base refused to reverse')
         self._learning.forget('x')
+        yield from drive.prove_forwards()
 
 
 def _shortened(move: Move, seconds: float) -> Move:

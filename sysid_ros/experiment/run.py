@@ -241,12 +241,12 @@ class Run:
 
     def _await_rest(self, now: float, passed: float) -> None:
         assert self._driver is not None
-        seen = 0 <= now - self.observer.seen_at <= self._gap_limit
-        standing = seen and self._driver.bands.hold(self.observer.velocity)
+        age = abs(now - self.observer.seen_at)  # negative after a jump back in time
+        standing = age <= self._gap_limit and self._driver.bands.hold(self.observer.velocity)
         self._still = self._still + passed if standing else 0.0
         # A command may still be on its way to the wheels.
         self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
-        blind = not 0 <= now - self.observer.seen_at <= SILENCE and self._in_phase >= _BLIND_STOP
+        blind = age > SILENCE and self._in_phase >= _BLIND_STOP
         if self.at_rest or blind or self._in_phase >= (_YIELD if self.yielded else _STOP_LIMIT):
             self.finish()
 

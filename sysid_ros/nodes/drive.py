@@ -192,7 +192,7 @@ class Drive:
         period = TICK * (2 if clock.simulated else 1)
         while (left := self._sent_at + period - time.monotonic()) > 0 and not self._due():
             self._session.spin(left)
-        self._session.spin(0)
+        self._session.catch_up(0 if clock.by_odometry else 2 * TICK)
         self._sent_at = max(min(self._sent_at + period, time.monotonic()), time.monotonic() - TICK)
         now = clock.now()
         if link and not self._holding and now != self._stepped_at:

@@ -84,7 +84,7 @@ class Link:
         if not self._publisher:
             return
         stamp = self._clock.ros_now() + self.stamp_offset if stamped else 0
-        self._echo.sent(time.monotonic(), command)
+        self._echo.sent(command)
         self._publisher.publish(command_message(self.wiring.types['cmd_topic'], command, stamp))
         if 'applied_topic' in self.wiring.topics:
             self._guarded(lambda sent: self._relay.sent(self._clock.now(), sent))(command)

@@ -12,7 +12,7 @@ from typing import Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
@@ -76,9 +76,24 @@ class Session:
         if not self.node.has_parameter(name):
             self.node.declare_parameter(name, value, ParameterDescriptor(read_only=True))
 
-    def spin(self, timeout: float) -> None:
-        """Run one callback, waiting at most `timeout` seconds for it."""
-        self._executor.spin_once(timeout_sec=max(timeout, 0.0))
+    def spin(self, timeout: float) -> bool:
+        """Run one callback, waiting at most `timeout` seconds. Return whether there was one."""
+        self._check_parent()
+        try:
+            task, _, _ = self._executor.wait_for_ready_callbacks(timeout_sec=max(timeout, 0.0))
+        except TimeoutException:
+            return False
+        task()
+        task.result()  # raises what the callback raised
+        return True
+
+    def catch_up(self, seconds: float) -> None:
+        """Run the callbacks that queued up while the computer was busy, for `seconds` at most."""
+        end = time.monotonic() + seconds
+        while self.spin(0) and time.monotonic() < end:
+            pass
+
+    def _check_parent(self) -> None:
         if self._parent and time.monotonic() - self._checked_at > _PARENT_CHECK:
             self._checked_at = time.monotonic()
             if os.getppid() != self._parent:

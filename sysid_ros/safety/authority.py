@@ -6,9 +6,9 @@ from collections import deque
 from sysid_ros.axes import ZERO, Twist
 from sysid_ros.safety.faults import Takeover
 
-_ECHO_TIME = 2.0  # s within which our own command comes back to us
 _RELAY_TIME = 1.0  # s that a mux or smoother may lag
-_PATIENCE = 0.25  # s of disagreement that is a takeover
+_BLOCKED = 0.6  # s of driving without an answer, from a mux that has answered before
+_PATIENCE = 0.15  # s of commands that we cannot explain
 
 
 class EchoWatch:
@@ -16,31 +16,29 @@ class EchoWatch:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
-        self._unheard: deque[tuple[float, Twist]] = deque()
+        self._unheard: deque[Twist] = deque(maxlen=1000)
 
-    def sent(self, now: float, command: Twist) -> None:
+    def sent(self, command: Twist) -> None:
         """Note a command of ours."""
-        self._unheard.append((now, command))
-        while now - self._unheard[0][0] > _ECHO_TIME:
-            self._unheard.popleft()
+        self._unheard.append(command)
 
     def heard(self, command: Twist) -> None:
         """Raise a Takeover unless a command of ours accounts for this one."""
-        for entry in self._unheard:
-            if entry[1] == command:
-                self._unheard.remove(entry)
-                return
-        raise Takeover(
-            f'Another node is commanding {self._topic}. Stop it, or put a twist_mux in front of '
-            'the base and set cmd_topic to an input of low priority.'
-        )
+        if command not in self._unheard:
+            raise Takeover(
+                f'Another node is commanding {self._topic}. Stop it, or put a twist_mux in front '
+                'of the base and set cmd_topic to an input of low priority.'
+            )
+        # Ours come back in order, however late, so any before this one are lost.
+        while self._unheard.popleft() != command:
+            pass
 
 
 class RelayWatch:
     """Notices a mux that passes on somebody else's commands, or none.
 
-    A smoother may delay and limit ours, so what is applied may lie anywhere between our recent
-    commands and where it was. It may not leave that range, nor stay at zero while we drive.
+    A smoother may delay and limit ours. So an applied command is ours if it equals a recent one,
+    moves towards one, or stands at the smoother's speed limit on the way to one.
     """
 
     def __init__(self, topic: str, limits: Twist) -> None:
@@ -48,21 +46,22 @@ class RelayWatch:
         self._slack = [limit / 50 for limit in limits]
         self._sent: deque[tuple[float, Twist]] = deque()
         self._applied = ZERO
+        self._lowest, self._highest = [0.0] * 3, [0.0] * 3  # applied so far
+        self._smallest = [math.inf] * 3  # other than zero; less may fall in a dead-band
         self._heard_at = -math.inf
         self._unanswered = 0.0  # s of driving since anything but zero was applied
-        self._echoes = 0  # applied commands in a row that were exact copies
-        self._zero_since: float | None = None
+        self._strange_since: float | None = None
 
     def sent(self, now: float, command: Twist) -> None:
         """Note a command of ours. Raise a Takeover if ours have stopped getting through."""
-        if self._sent and self._sent[-1][1] != ZERO:
+        silent = now - self._heard_at > _BLOCKED / 2
+        if self._sent and self._should_pass(self._sent[-1][1], silent):
             self._unanswered += now - self._sent[-1][0]
         self._sent.append((now, command))
         while now - self._sent[0][0] > _RELAY_TIME:
             self._sent.popleft()
-        # A plain mux answers at once. A smoother may hold a small command back.
-        if self._unanswered > (2 * _PATIENCE if self._echoes >= 10 else _RELAY_TIME):
-            how = 'carries only zeros' if now - self._heard_at < _PATIENCE else 'is silent'
+        if self._unanswered > (_RELAY_TIME if min(self._smallest) == math.inf else _BLOCKED):
+            how = 'is silent' if silent else 'carries only zeros'
             raise Takeover(
                 f'Our commands do not reach the base: {self._topic} {how}. A lock or an input of '
                 'higher priority holds the mux. Release it, and run again.'
@@ -70,20 +69,43 @@ class RelayWatch:
 
     def heard(self, now: float, applied: Twist) -> None:
         """Take an applied command. Raise a Takeover if it cannot stem from ours."""
-        recent = [command for _, command in self._sent]
         before, self._applied, self._heard_at = self._applied, applied, now
         if applied == ZERO:
+            self._strange_since = None
             return
         self._unanswered = 0.0
-        copy = applied in recent
-        foreign = not copy and self._echoes >= 25
-        self._echoes = self._echoes + 1 if copy else 0
+        explained, possible = True, True
         for index, value in enumerate(applied):
-            bounds = [0.0, before[index], *(command[index] for command in recent)]
-            slack = self._slack[index]
-            foreign |= not min(bounds) - slack <= value <= max(bounds) + slack
-        if foreign:
+            recent = {command[index] for _, command in self._sent} or {0.0}
+            slack, ends = self._slack[index], (0.0, before[index], *recent)
+            possible &= min(ends) - slack <= value <= max(ends) + slack
+            explained &= self._explains(index, recent, before[index], value)
+            self._lowest[index] = min(self._lowest[index], value)
+            self._highest[index] = max(self._highest[index], value)
+            self._smallest[index] = min(self._smallest[index], abs(value) or math.inf)
+        if explained:
+            self._strange_since = None
+        elif self._strange_since is None:
+            self._strange_since = now
+        lasting = self._strange_since is not None and now - self._strange_since >= _PATIENCE
+        if lasting or not possible:
             raise Takeover(
                 f'Somebody took over: {self._topic} carries commands that are not ours. '
                 'The robot is theirs now. Run again when they have finished.'
             )
+
+    def _explains(self, index: int, recent: set[float], before: float, value: float) -> bool:
+        slack = self._slack[index]
+        return not value or any(
+            abs(value - command) <= slack
+            or min(before, command) < value < max(before, command)
+            or self._highest[index] - slack <= value < command
+            or command < value <= self._lowest[index] + slack
+            for command in recent
+        )
+
+    def _should_pass(self, command: Twist, silent: bool) -> bool:
+        return any(
+            value and (silent or least == math.inf or abs(value) >= least)
+            for value, least in zip(command, self._smallest, strict=True)
+        )

@@ -1,5 +1,7 @@
 """How far an axis travels before it stands, and so how hard it may be driven."""
 
+import math
+
 from sysid_ros.settings import Settings
 
 GAIN_BOUND = 2.0  # the overspeed guard aborts above this speed per unit of command
@@ -13,7 +15,7 @@ _WEAKEST_BRAKE = 0.1  # m/s²
 
 _MARGIN = 1.25  # on a measured stop
 _GROWTH = 2.2  # of the command, over the largest from which a stop was measured
-_SHARE = 0.55  # of the radius that one stop may take
+_SHARE = 0.45  # of the radius that a move from rest may need
 
 
 class Braking:
@@ -24,13 +26,14 @@ class Braking:
 
     Attributes:
         gain: Upper bound on the steady gain.
-        response: Upper bound on the estimated response time, or 0 while that is vague.
+        response: The estimated response time, or 0 while that is vague.
         speed, coast, level: The speed, coast time and command of the fastest measured stop.
     """
 
     def __init__(self, settings: Settings, axis: str) -> None:
         self.gain = GAIN_BOUND
         self.response = 0.0
+        self._rise = 1.0  # share of a change of speed that commands already sent can still make
         self.speed = self.coast = self.level = 0.0
         self._settings = settings
         self._limit = settings.limit(axis)
@@ -56,11 +59,13 @@ class Braking:
             self.coast = max(self.coast, coast)
         self.level = max(self.level, level)
 
-    def note_estimate(self, gain: float, response: float) -> None:
-        """Take upper bounds from the live estimate."""
+    def note_estimate(self, gain: float, lag: float, delay: float, doubt: float) -> None:
+        """Take a bound on the gain, and the lag and delay, whose sum may be off by `doubt`."""
         seen = self.speed / self.level if self.level else 0.0
         self.gain = max(min(gain, GAIN_BOUND), seen)
-        self.response = response
+        self.response = lag + delay + min(doubt, self.coast / 2)
+        shortest = max(lag - doubt, lag / 2, 1e-3) / _MARGIN
+        self._rise = -math.expm1(-(delay + 0.1 + BLIND) / shortest)
 
     def distance(self, speed: float, command: float) -> float:
         """Bound the travel still to come at `speed`, if `command` has been sent until now."""
@@ -69,6 +74,6 @@ class Braking:
         if not self.speed:
             queued = GAIN_BOUND * command * (_DELAY_BOUND + reaction)
             return queued + speed * max(_LAG_BOUND, speed / _WEAKEST_BRAKE / 2)
-        speed = max(speed, self.gain * command)
+        speed += max(self.gain * command - speed, 0) * self._rise
         coast = max(self.coast * max(1, speed / self.speed), self.response)
         return speed * (_MARGIN * coast + reaction)

@@ -86,10 +86,11 @@ class ProgressGuard:
 
     def __init__(self, axis: str, response: Response, band: float) -> None:
         self.response = response
+        self.wait = 1.5 * response.onset + 0.5
         self._axis = axis
         self._band = band
         self._sign = 0.0
-        self._since = self._speed_then = 0.0
+        self._since = self._speed_then = self._largest = 0.0
         self._strikes = 0
 
     def check(self, time: float, command: float, velocity: float) -> None:
@@ -101,15 +102,17 @@ class ProgressGuard:
             return
         if sign != self._sign:
             self._sign, self._since, self._speed_then, self._strikes = sign, time, speed, 0
-        if time - self._since < 1.5 * self.response.onset + 0.5:
+            self._largest = 0.0
+        self._largest = max(self._largest, abs(speed))
+        if time - self._since < self.wait:
             return
         still = max(standing, self._band)
         if speed - self._speed_then > 0.6 * self._band:
             self._strikes = 0
-        elif max(abs(speed), abs(self._speed_then)) <= still:
+        elif self._largest <= still:
             raise not_moving(self._axis, command, self._since)
         elif speed < -still:
             self._strikes += 1
             if self._strikes == 2:
                 raise wrong_direction(self._axis, command, velocity)
-        self._since, self._speed_then = time, speed
+        self._since, self._speed_then, self._largest = time, speed, 0.0

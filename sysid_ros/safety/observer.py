@@ -4,7 +4,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from sysid_ros.axes import AXES, ZERO, Twist
+from sysid_ros.axes import ZERO, Twist
 from sysid_ros.odometry import Odometry, Pose, rotate, wrap
 from sysid_ros.safety.faults import Fault
 from sysid_ros.safety.timing import Timing
@@ -13,6 +13,7 @@ from sysid_ros.settings import Settings
 WINDOW = 0.2  # s over which velocity is averaged
 _BAD_IN_A_ROW = 3  # fewer bad messages than this are a spike
 _FROZEN = 0.4  # s of a fixed pose under a moving twist
+_CREEP = (0.04, 0.04, 0.2)  # speeds that a coarse pose may not show in that time
 
 
 class _Totals(NamedTuple):
@@ -164,8 +165,7 @@ class Observer:
             dx, dy = rotate(by_twist[0], by_twist[1], self.heading)
             self.position = (self.position[0] + dx, self.position[1] + dy)
             self.heading += by_twist[2]
-        limits = map(self._settings.limit, AXES)
-        still = all(abs(v) < limit / 5 for v, limit in zip(self.velocity, limits, strict=True))
+        still = all(abs(v) < creep for v, creep in zip(self.velocity, _CREEP, strict=True))
         if moved or still or not (self._pose_lives and self.strict):
             self._consistent_at = self._time
         elif self._time - self._consistent_at > _FROZEN:

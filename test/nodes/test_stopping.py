@@ -12,34 +12,18 @@ import sysid_ros
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from diagnostic_msgs.msg import DiagnosticStatus
+from floor import DEADLINE, assert_stopped, driving
 from std_srvs.srv import Trigger
 
 from sysid_ros.nodes.messages import latched
 
-DEADLINE = 0.5  # s; the product's promise, not a measure of this machine
-
-
-def driving(lab, *words, robot=()):
-    base = lab.robot(*robot)
-    run = lab.sysid('calibrate', 'robot:=floor', '--confirm', '--out', lab.folder / 'run', *words)
-    run.says('Waiting for `ros2 service call')
-    assert base.commands() == []
-    assert lab.call(Trigger, '/sysid/start').success
-    base.moving()
-    run.nodes()
-    return base, run
-
-
-def assert_stopped(base, run, moment, reason):
-    assert run.wait() == 3, run.output
-    until(lambda: not any(map(alive, run.nodes().values())), 'every node to exit')
-    assert 0 <= base.stopped_after(moment) < DEADLINE
-    assert reason in run.output
-    assert 'Traceback' not in run.output
-
 
 @pytest.mark.parametrize(
-    'names', ['SIGINT', 'SIGINT SIGINT', 'SIGTERM', 'SIGHUP', 'SIGTSTP', 'SIGQUIT']
+    'names',
+    [
+        *('SIGINT SIGINT', 'SIGTERM', 'SIGHUP'),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ('SIGINT', 'SIGTSTP', 'SIGQUIT')),
+    ],
 )
 def test_a_signal_to_the_command_stops_the_robot_and_keeps_the_bag(lab, ros_home, names):
     base, run = driving(lab)

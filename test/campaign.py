@@ -1,0 +1,101 @@
+"""Random robots, random rooms and injected faults, for the pure run."""
+
+import math
+import random
+
+from bases import Base
+from rig import drive, floor
+
+from sysid_ros.safety.faults import Fault, Takeover
+
+# The words that the reason must hold. None: the run must finish in spite of it.
+FAULTS = {
+    'spikes': None,
+    'gaps': None,
+    'silence': 'silent',
+    'frozen message': 'silent',
+    'frozen values': 'frozen',
+    'nan': 'NaN',
+    'pose jump': 'pose jumped',
+    'stamps back': 'stamps jumped',
+    'stamps ahead': 'stamps jumped',
+    'stop': 'stop',
+    'takeover': 'operator',
+    'runaway': 'Overspeed|edge|jumped',
+    'backwards': 'wrong direction|edge',
+    'stall': 'not moving',
+}
+DISOBEDIENT = ('runaway', 'backwards')
+UNTRUE = ('frozen values',)
+
+
+def random_base(seed, *, plain):
+    draw = random.Random(f'base {seed}')
+    base = Base(
+        gain=draw.uniform(0.5, 1.5),
+        lag=draw.uniform(0.05, 1.5),
+        delay=draw.uniform(0, 0.5),
+        heading=draw.uniform(-math.pi, math.pi),
+        seed=seed,
+    )
+    if not plain:
+        base.brake = draw.choice([math.inf, draw.uniform(0.05, 0.5)])
+        base.skid = draw.choice([0, draw.uniform(-0.15, 0.15)])
+        base.veer = draw.choice([0, draw.uniform(-0.2, 0.2)])
+    return base
+
+
+def random_settings(seed):
+    draw = random.Random(f'settings {seed}')
+    unusual = {
+        'max_speed': draw.choice([0.1, 0.5, 1.0]),
+        'radius': draw.choice([0.6, 2.0]),
+        'forward_only': True,
+        'max_command_step': draw.choice([0.05, 0.1]),
+    }
+    return floor(seed=seed, **{k: v for k, v in unusual.items() if draw.random() < 0.25})
+
+
+def with_fault(base, settings, fault, at):
+    """Drive, with `fault` setting in `at` seconds after the start."""
+    held, gain = [], base.gain
+
+    def spoil(time, odometry):
+        if time < at:
+            return odometry
+        held.append(odometry)
+        stamp, (x, y, heading), twist = odometry
+        spike = len(held) % 130 == 1
+        return {
+            'spikes': odometry._replace(twist=(*twist[:2], 140.0)) if spike else odometry,
+            'gaps': None if (time - at) % 3 < 0.3 else odometry,
+            'silence': None,
+            'frozen message': held[0],
+            'frozen values': held[0]._replace(stamp=stamp),
+            'nan': odometry._replace(twist=(math.nan, *twist[1:])),
+            'pose jump': odometry._replace(pose=(x + 0.6, y, heading)),
+            'stamps back': odometry._replace(stamp=stamp - 5),
+            'stamps ahead': odometry._replace(stamp=stamp + 5),
+        }.get(fault, odometry)
+
+    def each_step(time, _, run):
+        if time >= at:
+            base.gain = gain * {'runaway': 20, 'backwards': -1, 'stall': 0}.get(fault, 1)
+            if fault == 'stop':
+                run.abort(Fault('stop'))
+            elif fault == 'takeover':
+                run.abort(Takeover('operator'))
+
+    return drive(base, settings, spoil=spoil, each_step=each_step)
+
+
+def case(seed):
+    """Return a run's base, settings, fault, time of the fault and trace.
+
+    A quarter are plain first-order robots with the default settings and no fault.
+    """
+    draw, plain = random.Random(f'fault {seed}'), seed % 4 == 0
+    base = random_base(seed, plain=plain)
+    settings = floor(seed=seed) if plain else random_settings(seed)
+    fault, at = draw.choice(list(FAULTS)) if seed % 4 > 1 else None, draw.uniform(0, 35)
+    return base, settings, fault, at, with_fault(base, settings, fault, at)

@@ -1,0 +1,81 @@
+"""A run that cannot work says why, before it sends any command."""
+
+import pytest
+
+pytest.importorskip('rclpy', reason='rclpy is not installed')
+from floor import repeat, waiting
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+
+slow = pytest.mark.slow
+
+
+def refusal(lab, base, *words):
+    run = lab.sysid('calibrate', 'robot:=floor', *words)
+    assert run.wait() == 3, run.output
+    assert 'Refused' in run.output
+    assert 'Traceback' not in run.output
+    assert [entry for entry in base.commands() if entry['command'] != [0.07, 0, 0]] == []
+    return ' '.join(run.output.split())
+
+
+@pytest.mark.parametrize(
+    ('flags', 'words', 'reason'),
+    [
+        ('--odom-topic=wheel/odom', '', 'though /wheel/odom carries it. Set odom_topic:=/wheel/'),
+        pytest.param('--cmd-topic=wheel/cmd', '', 'Set cmd_topic:=/wheel/cmd.', marks=slow),
+        pytest.param('--stamped', 'cmd_type:=Twist', 'heard by /base (TwistStamped)', marks=slow),
+        ('--rate=2', '', 'comes at 2 Hz, too slowly'),
+        ('--clock', '', 'Add use_sim_time:=true'),
+        pytest.param('', 'use_sim_time:=true', 'nothing comes on /clock', marks=slow),
+        pytest.param('--troubled', '', 'has a publisher, but no message came', marks=slow),
+        pytest.param('--drift=0.1', '', 'not at rest: odometry shows 0.1', marks=slow),
+        pytest.param('', 'reference_topic:=imu', 'Nobody publishes', marks=slow),
+    ],
+)
+def test_the_reason_names_the_remedy(lab, ros_home, flags, words, reason):
+    assert reason in refusal(lab, lab.robot(*flags.split()), *words.split())
+    assert not list(ros_home.rglob('bag'))
+
+
+def test_the_output_of_a_mux_is_refused_and_its_inputs_are_listed(lab):
+    lab.fixture('mux')
+    reason = refusal(lab, lab.robot())
+    assert '/cmd_vel is the output of the mux /twist_mux' in reason
+    assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel' in reason
+
+
+def test_somebody_who_is_commanding_is_left_alone(lab):
+    base, command = lab.robot(), Twist()
+    command.linear.x = 0.07
+    repeat(lab, Twist, '/cmd_vel', lambda: command)
+    assert 'Another node is commanding /cmd_vel' in refusal(lab, base)
+
+
+@slow
+def test_listeners_of_both_types_need_a_choice(lab):
+    lab.node.create_subscription(TwistStamped, '/cmd_vel', lambda _: None, 1)
+    assert 'heard in two types, by /base (Twist), /tester (Twi' in refusal(lab, lab.robot())
+
+
+@slow
+def test_two_robots_on_one_odometry_topic_are_refused(lab):
+    lab.node.create_publisher(Odometry, '/odom', 1)
+    assert '/odom has several publishers' in refusal(lab, lab.robot())
+
+
+def test_a_second_run_on_the_same_robot_is_refused(lab):
+    base = lab.robot()
+    waiting(lab)
+    assert 'Another calibration is driving /cmd_vel' in refusal(lab, base)
+
+
+def test_a_dry_run_beside_an_idle_publisher_prints_the_plan_and_sends_nothing(lab, ros_home):
+    base = lab.robot()
+    lab.node.create_publisher(Twist, '/cmd_vel', 1)
+    run = lab.sysid('calibrate', 'robot:=floor', '--dry-run')
+    assert run.wait() == 0, run.output
+    assert 'Commands go to /base (Twist) on /cmd_vel' in run.output
+    assert 'x up to 0.2 m/s, yaw up to 1 rad/s, starting gently; within 1 m' in run.output
+    assert base.commands() == []
+    assert not list(ros_home.rglob('bag'))
