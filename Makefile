@@ -2,16 +2,21 @@
 # and otherwise the wheels of the `ros` extra.
 PYTHON ?= python3
 VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
+SYSTEM_PACKAGES := $(ROS_DISTRO)
+GAZEBO_PREFIX ?= .venv-gazebo
+GAZEBO_PACKAGES ?= gz-sim9 gz-transport14-python gz-msgs11-python
+WITH_GAZEBO = PYTHON='$(PYTHON)' MAKE='$(MAKE)' GAZEBO_PREFIX='$(GAZEBO_PREFIX)' \
+	GAZEBO_PACKAGES='$(GAZEBO_PACKAGES)' tools/with_gazebo.sh --no-print-directory
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # ROS's own pytest plugins do not load in a newer pytest.
-test test-all: export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
-test test-all: PYTEST += -p xdist.plugin
-demo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
+test test-all run-gazebo-tests: export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
+test test-all run-gazebo-tests: PYTEST += -p xdist.plugin
+demo run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo test test-all lint clean
+.PHONY: demo gazebo test test-all test-gazebo lint clean run-gazebo run-gazebo-tests
 
 demo: $(VENV)/installed
 	@$(BIN)/sysid calibrate $(ARGS)
@@ -21,6 +26,18 @@ test: $(VENV)/installed-test
 
 test-all: $(VENV)/installed-test
 	$(PYTEST) $(ARGS)
+
+gazebo:
+	@$(WITH_GAZEBO) run-gazebo
+
+test-gazebo:
+	@$(WITH_GAZEBO) run-gazebo-tests
+
+run-gazebo: $(VENV)/installed
+	@$(BIN)/sysid calibrate robot:=gazebo $(ARGS)
+
+run-gazebo-tests: $(VENV)/installed-test
+	$(PYTEST) test/gazebo --require-gazebo -m 'not slow' $(ARGS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -33,7 +50,7 @@ clean:
 $(VENV)/installed: setup.py
 	@$(PYTHON) tools/check_python.py
 	@echo 'Setting up $(VENV) ...'
-	@$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(VENV)
+	@$(PYTHON) -m venv $(if $(SYSTEM_PACKAGES),--system-site-packages) $(VENV)
 	@$(INSTALL) --editable '.$(if $(ROS_DISTRO),,[ros])'
 	@touch $@
 

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from lab import Lab
 
+from sysid_ros import InputError
+from sysid_ros.sim.installation import check_installation
+
 # The arrays here are small: threads in BLAS only slow parallel tests down.
 os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE='LOCALHOST', GZ_IP='127.0.0.1')
@@ -40,7 +43,25 @@ def lab(tmp_path, ros_home):
     lab.close()
 
 
+@pytest.fixture
+def gazebo(request, tmp_path):
+    """The `lab`, on a computer that has Gazebo and a bridge to it."""
+    try:
+        check_installation()
+    except InputError as error:
+        if request.config.getoption('require_gazebo'):
+            raise
+        pytest.skip(f'`make test-gazebo` runs this. {str(error).partition(". ")[0]}')
+    lab = request.getfixturevalue('lab')
+    lab.environment['HOME'] = str(tmp_path)  # Gazebo keeps its logs there
+    return lab
+
+
+def pytest_addoption(parser):
+    parser.addoption('--require-gazebo', action='store_true', help='fail, not skip, without it')
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        if 'lab' in item.fixturenames:
+        if {'lab', 'gazebo'} & set(item.fixturenames):
             item.add_marker(pytest.mark.ros)

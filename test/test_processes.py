@@ -34,6 +34,13 @@ def test_each_command_runs_its_nodes_with_the_same_settings(command, arguments, 
     assert not ros_home.exists()
 
 
+def test_a_bring_ups_own_world_and_gui_count_only_when_we_start_gazebo():
+    theirs = {'world': 'warehouse.sdf', 'gui': 'true'}
+    for robot, kept in (('floor', {}), ('gazebo', theirs)):
+        arguments = launch_arguments('calibrate', {'robot': robot, **theirs}, included=True)
+        assert arguments == {'robot': robot, **kept}
+
+
 def test_text_reaches_the_nodes_as_it_was_typed():
     name = '$(id) "a": \'b\' ;--ros-args'
     assert settings_in(describe('calibrate', {'name': name})[0]).name == name

@@ -101,7 +101,7 @@ class _RosGz:
         self._publisher = node.create_publisher(message_class(TWIST), names.command, reliable())
         self._client = node.create_client(service, names.control)
         node.create_subscription(
-            message_class(ODOMETRY), names.odometry, self._inbox.append, reliable(1000)
+            message_class(ODOMETRY), names.odometry, self._on_odometry, reliable(1000)
         )
 
     def connected(self) -> bool:
@@ -124,6 +124,9 @@ class _RosGz:
             return None
         message = self._inbox.popleft()
         return stamp_ns(message.header.stamp), odometry_of(message)
+
+    def _on_odometry(self, message: Any) -> None:
+        self._inbox.append(message)
 
 
 @contextlib.contextmanager

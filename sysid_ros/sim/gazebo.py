@@ -17,7 +17,9 @@ from sysid_ros.sim.installation import gz_command
 
 _LOADING = 50.0  # s for a world to load
 _LOOKS = 3  # at a loaded world, before a topic counts as missing
-_STEP_RATE = 20_000  # most physics steps per real second, whatever the world asks for
+# Most physics steps per real second, whatever the world asks for. A paused Gazebo loops at this
+# rate too, so a higher one only takes the processor from the nodes that it is waiting for.
+_STEP_RATE = 3_000
 _UNLOADABLE = ('Unable to read file', 'Failed to load a world')  # Jetty runs on after these
 _HOUSEKEEPING = ('/world/', '/gazebo/', '/gui/', '/clock', '/stats')
 
@@ -74,6 +76,11 @@ class Server(Child):
             world = re.search(r'^(/world/\S+)/stats$', listing, re.MULTILINE)
             listeners = heard.partition('Subscribers [')[2].count('.msgs.Twist\n')
             publishers = sent.partition('Subscribers [')[0].count('.msgs.Odometry\n')
+            if publishers > 1:
+                raise RunError(
+                    f'In {self._world}, {odometry} has {publishers} publishers. Give each plugin '
+                    'its own <odom_topic>.'
+                )
             if world and listeners and publishers:
                 return Topics(command, odometry, f'{world[1]}/control')
             if any(words in self.output for words in _UNLOADABLE):

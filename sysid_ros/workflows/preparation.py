@@ -14,7 +14,7 @@ from sysid_ros.store.folders import BAG, CALIBRATION, check_out, new_run_folder
 
 
 def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Check the gathered settings, Gazebo, the script and the output folder. Return them with `out`."""
+    """Check the gathered settings, and the files and programs they need. Return them with `out`."""
     settings = complete(command, given)
     if command == 'calibrate':
         load_script(settings.script)

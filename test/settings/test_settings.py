@@ -28,6 +28,15 @@ def test_a_real_robot_gets_cautious_defaults():
     assert settings(robot='floor', namespace='/a/b/').name == 'a/b'
 
 
+def test_a_robot_in_gazebo_keeps_off_a_real_robots_topics():
+    ours = settings(robot='gazebo')
+    assert (ours.name, ours.clock_topic, ours.use_sim_time) == ('gazebo', '/gazebo/clock', True)
+    assert (ours.max_speed, ours.radius, ours.gui) == (0.5, 5, False)
+    theirs = settings(robot='gazebo', world='room.sdf', cmd_topic='/cmd_vel')
+    assert theirs.resolve(theirs.cmd_topic) == '/gazebo/cmd_vel'
+    assert (theirs.max_speed, theirs.radius) == (0.2, 1)
+
+
 def test_the_nominal_model_of_the_built_in_robot_is_restated_at_dt():
     fine = settings(dt='0.05')
     model = AxisModel.from_gain_drag(fine.nominal_gain, fine.nominal_drag, 0.05)
@@ -68,6 +77,11 @@ def test_a_ros_parameter_file_is_a_config_and_its_paths_are_relative_to_it(tmp_p
         ({'robot': 'floor', 'scan_topic': 'scan'}, 'footprint_radius go together'),
         ({'robot': 'floor', 'applied_topic': '/cmd_vel'}, 'its own topic'),
         ({'robot': 'floor', 'shared': 'true'}, 'another unit'),
+        ({'world': 'room.sdf'}, 'Add robot:=gazebo'),
+        ({'robot': 'floor', 'gui': 'true'}, 'Add robot:=gazebo'),
+        ({'robot': 'gazebo', 'namespace': '/'}, 'needs a namespace'),
+        ({'robot': 'gazebo', 'applied_topic': 'out'}, 'bridges only'),
+        ({'robot': 'gazebo', 'sim_delay': '1'}, 'built-in robot'),
         ({'nominal_gain': '3', 'nominal_drag': '5'}, 'must be under 1'),
         ({'sim_drive': 'differential', 'axes': 'y'}, 'cannot move along y'),
     ],
