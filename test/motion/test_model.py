@@ -1,4 +1,6 @@
 import math
+import re
+from pathlib import Path
 import subprocess
 import sys
 from pathlib import Path
@@ -68,3 +70,11 @@ def test_loading_a_calibration_does_not_import_scipy():
     code = 'import sys, sysid_ros.motion.calibration; sys.exit("scipy" in sys.modules)'
     root = Path(__file__).parents[2]
     assert subprocess.run([sys.executable, '-c', code], cwd=root, check=False).returncode == 0
+
+
+def test_the_manual_agrees_with_the_code(capsys):
+    manual = (Path(__file__).parents[2] / 'docs' / 'model.md').read_text(encoding='utf-8')
+    exec(re.search(r'```python\n(.*?)```', manual, re.S)[1], {})
+    assert f'# {capsys.readouterr().out}' in manual
+    model = AxisModel.from_gain_drag(2.2, 3.4, 0.25)
+    assert f'| 0.05 s | {model.gain(0.05):.2f} | {model.drag(0.05):.2f} |' in manual
