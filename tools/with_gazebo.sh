@@ -16,7 +16,8 @@ if [ "$(uname -sm)" != 'Linux x86_64' ]; then
     exit 2
 fi
 
-if [ ! -e "$GAZEBO_PREFIX/installed" ]; then
+prefix=$(realpath -m "$GAZEBO_PREFIX")
+if [ ! -e "$prefix/installed" ]; then
     if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
         echo 'No usable Gazebo was found, and no micromamba, mamba or conda to install one.' >&2
         echo 'On ROS 2 Jazzy or later, run: sudo apt install ros-$ROS_DISTRO-ros-gz' >&2
@@ -26,15 +27,14 @@ if [ ! -e "$GAZEBO_PREFIX/installed" ]; then
     fi
     echo "Installing Gazebo from conda-forge in $GAZEBO_PREFIX (3 GB, a few minutes) ..."
     # shellcheck disable=SC2086
-    "$conda" create --yes --quiet --prefix "$GAZEBO_PREFIX" --override-channels \
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
         --channel conda-forge python=3.11 $GAZEBO_PACKAGES
-    touch "$GAZEBO_PREFIX/installed"
+    touch "$prefix/installed"
 fi
 
 # The bindings load only in that Python, and a sourced ROS 2 is built for another: leave it out.
 unset ROS_DISTRO AMENT_PREFIX_PATH PYTHONPATH LD_LIBRARY_PATH RMW_IMPLEMENTATION \
     GZ_CONFIG_PATH GZ_SIM_SYSTEM_PLUGIN_PATH
-prefix=$(cd "$GAZEBO_PREFIX" && pwd)
 export PATH="$prefix/bin:$PATH" PYTHONNOUSERSITE=1
 export OGRE_RESOURCE_PATH="$prefix/lib/OGRE" OGRE2_RESOURCE_PATH="$prefix/lib/OGRE-Next"
 exec "$MAKE" PYTHON=python VENV="$GAZEBO_PREFIX/venv" SYSTEM_PACKAGES=1 "$@"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from worlds import WORLD, derive, processes_of, variant
+from gazebo_lab import WORLD, derive, processes_of, variant
 
 from sysid_ros.sim.installation import bindings
 

@@ -1,6 +1,6 @@
 """Worlds that cannot be calibrated are refused with the reason and the remedy."""
 
-from worlds import processes_of, stock_world, variant
+from gazebo_lab import processes_of, stock_world, variant
 
 
 def refusal(lab, *words):

@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
+from gazebo_lab import processes_of
 from lab import until
-from worlds import processes_of
 
 
 def handles_signals(pid):
