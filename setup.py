@@ -33,7 +33,7 @@ setup(
         ('share/ament_index/resource_index/packages', ['resource/sysid_ros']),
         (SHARE, ['package.xml']),
         shipped('launch', '*.launch.py'),
-        shipped('config', '*.yaml'),
+        shipped('config', '*.*ml'),
         shipped('config/scripts', '*.yaml'),
         shipped('worlds', '*.sdf'),
     ],

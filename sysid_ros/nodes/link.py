@@ -20,6 +20,7 @@ from sysid_ros.nodes.preflight import Wiring
 from sysid_ros.nodes.session import Session
 from sysid_ros.safety.authority import EchoWatch, RelayWatch
 from sysid_ros.safety.faults import Fault, Takeover
+from sysid_ros.safety.timing import JUMP
 
 _PARTING_ZEROS = 25
 _PARTING_STEP = 0.02  # s
@@ -77,7 +78,10 @@ class Link:
     @property
     def stamp_offset(self) -> int:
         """Nanoseconds from our ROS clock to the robot's."""
-        return self._clock.stamp_offset(self._run.observer.timing.lag)
+        lag = self._run.observer.timing.lag
+        # Odometry that follows /clock can outrun it by a tick, which is no offset.
+        on_our_clock = self._clock.simulated and abs(lag or 0.0) < JUMP
+        return self._clock.stamp_offset(None if on_our_clock else lag)
 
     def send(self, command: Twist, *, stamped: bool = True) -> None:
         """Publish a command, if the publisher is open."""

@@ -18,6 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.console import Console
+from sysid_ros.nodes.transport import avoid_shared_memory
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.workflows.preparation import as_values
 
@@ -50,6 +51,7 @@ class Session:
         signal.signal(signal.SIGUSR1, self._on_confirm)
         signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_COMRADE_LOST))
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        avoid_shared_memory()
         # rclpy's own handlers would shut the context down before we could send zeros.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
 
@@ -89,9 +91,12 @@ class Session:
 
     def catch_up(self, seconds: float) -> None:
         """Run the callbacks that queued up while the computer was busy, for `seconds` at most."""
-        end = time.monotonic() + seconds
-        while self.spin(0) and time.monotonic() < end:
-            pass
+        end, misses = time.monotonic() + seconds, 0
+        # The executor takes one message of each topic in a round, and ends each round with a miss.
+        while misses < 2:
+            misses = 0 if self.spin(0) else misses + 1
+            if time.monotonic() >= end:
+                return
 
     def _check_parent(self) -> None:
         if self._parent and time.monotonic() - self._checked_at > _PARENT_CHECK:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from lab import alive, until
@@ -121,3 +122,18 @@ def test_a_calibrator_started_without_its_watchdog_never_moves_the_robot(lab):
     run.process.send_signal(signal.SIGINT)
     assert run.wait() == 3
     assert not any(any(entry['command']) for entry in base.commands())
+
+
+def test_our_nodes_share_no_lock_with_the_base_and_stay_on_loopback(lab):
+    """A node that hangs in Fast DDS's shared memory would block the base and the watchdog."""
+    base, run = driving(lab)
+    if 'fastrtps' not in Path(f'/proc/{base.process.pid}/maps').read_text():
+        pytest.skip('the middleware is not Fast DDS')
+    if os.getenv('ROS_LOCALHOST_ONLY') == '1':
+        pytest.skip('ROS_LOCALHOST_ONLY always adds shared memory')
+    table = [line.split() for line in Path('/proc/net/udp').read_text().splitlines()[1:]]
+    bound = {f'socket:[{row[9]}]': row[1].partition(':')[0] for row in table}
+    for pid in run.nodes().values():
+        assert '/dev/shm/fast' not in Path(f'/proc/{pid}/maps').read_text()
+        files = [os.path.realpath(path) for path in Path(f'/proc/{pid}/fd').iterdir()]
+        assert {bound.get(Path(name).name) for name in files} == {None, '0100007F'}
