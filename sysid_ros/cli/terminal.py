@@ -1,5 +1,6 @@
 """The live view and the coloured table, on a terminal."""
 
+import textwrap
 from typing import TextIO
 
 from rich import box
@@ -46,8 +47,11 @@ class Terminal(Display):
             self._say(printable(news['text']), 'bold' if news['kind'] == 'confirm' else '')
 
     def _say(self, text: str, style: str = '') -> None:
-        # The terminal does the wrapping, so that a path can be copied whole.
-        self._console.print(Text(text, style), soft_wrap=True)
+        # No word is broken, so that a path can be copied whole.
+        lines = textwrap.fill(
+            text, self._console.width, break_long_words=False, break_on_hyphens=False
+        )
+        self._console.print(Text(lines, style), soft_wrap=True)
 
     def _progress(self, news: News) -> None:
         line = Table.grid(padding=(0, 1))
