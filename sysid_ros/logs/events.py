@@ -24,6 +24,7 @@ _FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
         'cmd_topic': (str, _NULL),
         'odom_topic': (str, _NULL),
         'applied_topic': (str, _NULL),
+        'reference_topic': (str, _NULL),
         'sim_time': (bool, _NULL),
     },
     'phase': {'phase': (str,)},

@@ -85,6 +85,22 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
     return Motion(velocities, positions, posed if positions else everything, jumped)
 
 
+def travel(times: Array, pose: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Return velocities and positions along the body's axes, from three or more finite poses.
+
+    A velocity is the mean over the step that ends at its time, and NaN if that step is a gap.
+    """
+    x, y, yaw = (pose.get(axis, np.zeros(len(times))) for axis in AXES)
+    steps, intervals = _Path(times, x, y, yaw).steps, np.diff(times)
+    for axis in ('x', 'y'):
+        steps[axis] /= np.sinc(steps['yaw'] / (2 * np.pi))  # from the chord to the arc
+    intervals[intervals > 5 * np.median(intervals)] = np.nan
+    return (
+        {axis: np.concatenate([[np.nan], steps[axis] / intervals]) for axis in AXES},
+        {axis: np.concatenate([[0], np.cumsum(steps[axis])]) for axis in AXES},
+    )
+
+
 class _Path:
     """A finite pose over time, as steps from each sample to the next."""
 

@@ -1,6 +1,7 @@
 """`read_log`: from a path to a `Log`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from sysid_ros.errors import InputError
@@ -10,7 +11,7 @@ from sysid_ros.logs.records import Notes, Stream, Topic, printable
 from sysid_ros.logs.run import Run, find_run
 from sysid_ros.logs.segments import assemble
 from sysid_ros.logs.table import read_table
-from sysid_ros.motion.log import Log
+from sysid_ros.motion.log import Log, Reference
 
 __all__ = ['read_log']
 
@@ -20,6 +21,7 @@ def read_log(
     cmd_topic: str | None = None,
     odom_topic: str | None = None,
     applied_topic: str | None = None,
+    reference_topic: str | None = None,
     time: str | None = None,
     command: str | None = None,
     velocity: str | None = None,
@@ -32,6 +34,7 @@ def read_log(
         cmd_topic: The topic of the commands. By default the run's own, or the evident one.
         odom_topic: The same for the odometry.
         applied_topic: What reached the base after a mux or a smoother. If given, it is the command.
+        reference_topic: An outside measure of the motion. By default the run's own, or none.
         time: A table's column of seconds, if that is not `time`.
         command: A table's column of commands, which becomes axis x.
         velocity: A table's column of velocities, likewise.
@@ -47,13 +50,14 @@ def read_log(
         _check(path)
         if is_bag(path):
             _refuse(path, 'a bag', time=time, command=command, velocity=velocity)
-            return _from_bag(path, cmd_topic, odom_topic, applied_topic, notes)
+            return _from_bag(path, cmd_topic, odom_topic, applied_topic, reference_topic, notes)
         _refuse(
             path,
             'not a bag',
             cmd_topic=cmd_topic,
             odom_topic=odom_topic,
             applied_topic=applied_topic,
+            reference_topic=reference_topic,
         )
         commands, measured = read_table(path, time, command, velocity, notes)
     except OSError as error:
@@ -83,11 +87,18 @@ def _refuse(path: Path, kind: str, **options: str | None) -> None:
 
 
 def _from_bag(
-    path: Path, cmd_topic: str | None, odom_topic: str | None, applied: str | None, notes: Notes
+    path: Path,
+    cmd_topic: str | None,
+    odom_topic: str | None,
+    applied: str | None,
+    reference_topic: str | None,
+    notes: Notes,
 ) -> Log:
     def wants(topic: Topic) -> bool:
         if topic.type == cdr.STRING:
             return topics.matches(topic, events.TOPIC_SUFFIX.lstrip('/'))
+        if topic.type in topics.REFERENCE.types and topics.matches(topic, reference_topic or ''):
+            return True
         if topic.type == cdr.POSE_STAMPED:
             return odom_topic is not None and topics.matches(topic, odom_topic)
         return topic.type in topics.ODOMETRY.types
@@ -97,15 +108,26 @@ def _from_bag(
     run = find_run(bag.texts, named, str(path), notes)
     if not applied and not cmd_topic:
         applied = _recorded_applied(bag, run, notes)
+    odom_topic = odom_topic or run.get('odom_topic') or None
     try:
+        counts, outside = bag.counts.copy(), None
+        if reference_topic:
+            outside = topics.reference(counts, str(path), reference_topic)
+            if not odom_topic:
+                del counts[outside]
         sent, seen = topics.choose(
-            bag.counts,
+            counts,
             str(path),
             notes,
             topics.APPLIED if applied else topics.COMMAND,
             applied or cmd_topic or run.get('cmd_topic') or None,
-            odom_topic or run.get('odom_topic') or None,
+            odom_topic,
         )
+        if outside in (sent, seen):
+            raise InputError(
+                f'{reference_topic} is the {"odometry" if outside == seen else "command"}, and so '
+                'no outside measure. Give another --reference-topic.'
+            )
         commands, measured = _stream(bag, sent, path, notes), _stream(bag, seen, path, notes)
         if not len(measured):
             raise InputError(
@@ -116,9 +138,28 @@ def _from_bag(
         # The damage may be why a topic is missing.
         damage = [check.detail for check in notes.findings.get('', ()) if check.name == 'bag']
         raise InputError(' '.join([str(error), *damage])) from None
-    del bag  # frees the topics that were not chosen
     notes.origin.update(cmd_topic=sent.name, odom_topic=seen.name)
-    return assemble(commands, measured, run, notes, stamped=seen.type != cdr.TWIST)
+    name, reference = outside.name if outside else run.get('reference_topic'), None
+    # A run's reference may itself be given as the odometry.
+    if name := name if name != seen.name else None:
+        name = notes.origin['reference_topic'] = printable(name)
+        reference = _reference(bag, name, path)
+    del bag  # frees the topics that were not chosen
+    log = assemble(commands, measured, run, notes, seen.type != cdr.TWIST, reference)
+    if name and reference is None:
+        fault = 'has no readable message in the bag. Check that it was sent during the run.'
+        return replace(log, reference=Reference(name, fault=fault))
+    return log
+
+
+def _reference(bag: Bag, name: str, path: Path) -> Stream | None:
+    """Return the messages of the reference, if there are any."""
+    for topic, count in bag.counts.items():
+        if count and topic.name == name and topic.type in topics.REFERENCE.types:
+            # Only the run's events tell that a sensor is wanted, so it takes a second pass.
+            holder = bag if topic in bag.parts else read_bag(path, topic.__eq__, Notes())
+            return holder.stream(topic) or None
+    return None
 
 
 def _recorded_applied(bag: Bag, run: Run, notes: Notes) -> str | None:

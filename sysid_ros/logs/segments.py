@@ -14,6 +14,7 @@ from sysid_ros.logs import clock
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import Motion, interpret
 from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
+from sysid_ros.logs.reference import beside, timed
 from sysid_ros.logs.run import Moment, Run
 from sysid_ros.motion.log import Array, Log, Segment
 
@@ -40,7 +41,14 @@ class _Epoch:
     known_from: Integers
 
 
-def assemble(commands: Stream, measured: Stream, run: Run, notes: Notes, stamped: bool) -> Log:
+def assemble(
+    commands: Stream,
+    measured: Stream,
+    run: Run,
+    notes: Notes,
+    stamped: bool,
+    reference: Stream | None = None,
+) -> Log:
     """Make the log. `stamped` says whether the measurements are of a type that has stamps."""
     simulated = bool(run.get('sim_time'))
     notes.origin.update(
@@ -84,6 +92,8 @@ def assemble(commands: Stream, measured: Stream, run: Run, notes: Notes, stamped
             'Record both at once, on one clock, while the robot drives.'
         )
     notes.origin['start_ns'] = -shifts[0]
+    if reference is not None:
+        reference = _on_log_clock(reference, places, epochs, shifts, simulated)
     return Log(
         segments,
         _held_out_from(run.validation, places, epochs, shifts),
@@ -91,6 +101,7 @@ def assemble(commands: Stream, measured: Stream, run: Run, notes: Notes, stamped
         {axis: tuple(checks) for axis, checks in notes.findings.items()},
         run.get('settings') or {},
         notes.origin,
+        None if reference is None else beside(reference, segments),
     )
 
 
@@ -288,6 +299,23 @@ def _segment(sent_at: Array, sent: Stream, times: Array, motion: Motion, rows: I
     for axis, travel in positions.items():
         velocities[axis] = np.concatenate([[np.nan], np.diff(travel) / np.diff(times)])
     return Segment(sent_at, sent.twist, times, velocities, positions)
+
+
+def _on_log_clock(
+    stream: Stream, places: list[int], epochs: list[_Epoch], shifts: list[int], simulated: bool
+) -> Stream:
+    """A further stream's messages within the epochs, timed in ns from the log's start."""
+    stream = _tidy(stream, Notes())
+    rows = clock.backward(stream.received)
+    if len(rows) != len(places):
+        rows = np.searchsorted(stream.order, places)
+    edges, parts = [0, *rows, len(stream)], []
+    for epoch, shift in zip(epochs, shifts, strict=True):
+        part = timed(stream[edges[epoch.number] : edges[epoch.number + 1]], simulated)
+        first, last = epoch.measured.received[[0, -1]]
+        part = part[(part.received >= first) & (part.received <= last)]
+        parts.append(replace(part, received=part.received + shift))
+    return join(parts)
 
 
 def _held_out_from(

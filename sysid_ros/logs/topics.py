@@ -1,4 +1,4 @@
-"""Which of a bag's topics are the command and the odometry."""
+"""Which of a bag's topics are the command, the odometry and the reference."""
 
 import re
 from collections import Counter
@@ -26,6 +26,12 @@ COMMAND = Role('command', '--cmd-topic', 'cmd_vel', (cdr.TWIST, cdr.TWIST_STAMPE
 APPLIED = Role('applied command', '--applied-topic', 'cmd_vel', COMMAND.types)
 ODOMETRY = Role(
     'odometry', '--odom-topic', 'odom', (cdr.ODOMETRY, *COMMAND.types, cdr.POSE_STAMPED)
+)
+REFERENCE = Role(
+    'reference',
+    '--reference-topic',
+    '',
+    (cdr.IMU, cdr.ODOMETRY, cdr.POSE_STAMPED, cdr.TWIST_STAMPED),
 )
 
 
@@ -78,6 +84,18 @@ def choose(
                 f'{role.option} chooses another.',
             )
     return command, measured
+
+
+def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
+    """Return the reference of this name. None is ever guessed."""
+    found = _candidates(counts, origin, REFERENCE, name)
+    if len(found) > 1:
+        raise InputError(
+            f'{origin} has several topics that could be the reference: '
+            f'{listing([f"{topic.name} ({topic.type})" for topic in found])}. '
+            f'Give {REFERENCE.option} the full name of a topic with one type.'
+        )
+    return found[0]
 
 
 def _candidates(counts: Counter[Topic], origin: str, role: Role, name: str | None) -> list[Topic]:

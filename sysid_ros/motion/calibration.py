@@ -29,6 +29,8 @@ __all__ = [
 # Rises only when a key changes its meaning or goes. Readers skip keys that they do not know.
 FORMAT = 1
 QUANTITIES = ('gain', 'drag', 'steady_gain', 'time_constant', 'delay', 'response_time')
+# These are in a document only where they were measured.
+_OUTSIDE = ('speed_ratio', 'reference_steady_gain', 'reference_response_time', 'veer')
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,9 @@ class AxisCalibration:
         condition: Condition number of the scaled moment matrix of velocity and command.
         residual_std: Root mean square of the free run's error over the whole log.
         unit: Of the velocity.
+        speed_ratio: The true speed, by the reference, over the odometry's. None if not measured.
+        reference_steady_gain: With `reference_response_time`, the fit to the reference.
+        veer: Of x: the turn that the odometry misses, in rad per metre driven.
     """
 
     verdict: Verdict
@@ -129,6 +134,10 @@ class AxisCalibration:
     noise: Noise | None = None
     covariance: Covariance | None = None
     envelope: Envelope | None = None
+    speed_ratio: Estimate | None = None
+    reference_steady_gain: Estimate | None = None
+    reference_response_time: Estimate | None = None
+    veer: Estimate | None = None
 
     @property
     def accepted(self) -> bool:
@@ -197,6 +206,8 @@ class Calibration:
         created: ISO 8601, in UTC.
         reasons: One sentence for each warning or failure, led by its axis.
         dt: The step, in seconds, at which gain and drag are stated.
+        wheel_factors: By the name of a multiplier of diff_drive_controller, what to multiply the
+            value that it had during this run by. Only those that were measured.
         log: `origin`, where the data came from, and `dropped`, samples left out by reason.
     """
 
@@ -208,6 +219,7 @@ class Calibration:
     reasons: tuple[str, ...] = ()
     dt: float
     axes: Mapping[str, AxisCalibration]
+    wheel_factors: Mapping[str, Estimate] = field(default_factory=dict)
     log: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -218,8 +230,11 @@ class Calibration:
         """Return the document of calibration.yaml: plain values, valid as strict JSON."""
         document = {'format': FORMAT, **plain(self)}
         document['axes'] = {
-            name: {key: axis[key] for key in _AXIS_KEYS} for name, axis in document['axes'].items()
+            name: {key: axis[key] for key in (*_AXIS_KEYS, *filter(axis.get, _OUTSIDE))}
+            for name, axis in document['axes'].items()
         }
+        if not self.wheel_factors:
+            del document['wheel_factors']
         return document
 
     @classmethod
@@ -249,10 +264,14 @@ class Calibration:
             reasons=tuple(top.entries('reasons', Fields.text)),
             dt=dt,
             axes={name: _read_axis(axes.section(name), dt) for name in axes.values},
+            wheel_factors=top.optional('wheel_factors', _read_factors) or {},
             log=plain(top.section('log').values) if top.has('log') else {},
         )
 
 
+_MULTIPLIERS = (
+    'wheel_separation_multiplier', 'left_wheel_radius_multiplier', 'right_wheel_radius_multiplier',
+)  # fmt: skip
 _AXIS_KEYS = (
     'verdict', *QUANTITIES, 'recursive', 'fit_percent', 'checks', 'created', 'structure', 'method',
     'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit',
@@ -264,6 +283,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
     estimates: dict[str, Any] = {}
     if verdict != Verdict.FAIL:
         estimates = {key: _read_estimate(axis, key) for key in QUANTITIES}
+        estimates |= {key: axis.optional(key, _read_estimate) for key in _OUTSIDE}
     result = AxisCalibration(
         verdict=verdict,
         dt=dt,
@@ -301,7 +321,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
 
 def _read_estimate(parent: Fields, key: str) -> Estimate:
     part = parent.section(key)
-    value = part.size('value') if key == 'delay' else part.positive('value')
+    value = {'delay': part.size, 'veer': part.number}.get(key, part.positive)('value')
     low, high = part.optional('low', Fields.number), part.optional('high', Fields.number)
     estimate = Estimate(
         value, -math.inf if low is None else low, math.inf if high is None else high
@@ -309,6 +329,11 @@ def _read_estimate(parent: Fields, key: str) -> Estimate:
     if not estimate.low <= value <= estimate.high:
         raise parent.damaged(key, 'lies outside its own interval')
     return estimate
+
+
+def _read_factors(parent: Fields, key: str) -> dict[str, Estimate]:
+    part = parent.section(key)
+    return {name: _read_estimate(part, name) for name in _MULTIPLIERS if part.has(name)}
 
 
 def _read_recursive(parent: Fields, key: str) -> Recursive:

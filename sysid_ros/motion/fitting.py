@@ -23,6 +23,7 @@ from sysid_ros.motion.options import Options
 from sysid_ros.motion.refinement import by_output_error, search
 from sysid_ros.motion.refinement import refine as refined
 from sysid_ros.motion.series import SMALLEST, Series
+from sysid_ros.motion.slip import wheel_factors, with_slip
 from sysid_ros.motion.spikes import gross_spikes, spikes
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
 from sysid_ros.motion.validation import Validation, held_out, noise_of
@@ -92,6 +93,8 @@ def fit(
             result = replace(blank, fit_percent=result.fit_percent, envelope=result.envelope)
         for axis in group:
             results[axis] = replace(result, verdict=verdict, checks=checks, unit=UNITS[axis])
+    with np.errstate(all='ignore'):
+        results = with_slip(log, results)
 
     reasons = [
         f'{axis}: {check.detail}'
@@ -110,6 +113,7 @@ def fit(
         reasons=tuple(reasons),
         dt=options.dt,
         axes=results,
+        wheel_factors={} if 'y' in _commanded(log) else wheel_factors(results),
         log=plain({'origin': log.origin, 'dropped': dropped}),
     )
 

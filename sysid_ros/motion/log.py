@@ -40,6 +40,22 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
+class Reference:
+    """An outside measure of the robot's motion, on the log's clock.
+
+    Attributes:
+        axes: Those that its type can measure.
+        segments: The log's commands with this sensor's samples, in the sensor's own frame.
+        fault: Why it cannot be used and what to do, in words that follow the topic's name.
+    """
+
+    topic: str
+    axes: tuple[str, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    fault: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Log:
     """Commands and measured velocities, from `read_log` or `Log.from_arrays`.
 
@@ -50,6 +66,7 @@ class Log:
         findings: What the reader has to say, by axis, or under '' for the whole log.
         settings: The settings of the calibration run that recorded the log, if one did.
         origin: Where the data came from (file, topics, clock), as plain values.
+        reference: What `reference_topic` measured, if there is one.
     """
 
     segments: tuple[Segment, ...]
@@ -58,6 +75,7 @@ class Log:
     findings: Mapping[str, tuple[Check, ...]] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     origin: Mapping[str, Any] = field(default_factory=dict)
+    reference: Reference | None = None
 
     @property
     def axes(self) -> tuple[str, ...]:

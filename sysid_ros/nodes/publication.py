@@ -23,13 +23,20 @@ def flatten(calibration: Calibration) -> dict[str, Any]:
     for name, axis in document['axes'].items():
         for key, entry in axis.items():
             if isinstance(entry, dict) and 'value' in entry:
-                flat[f'{name}.{key}'] = float(entry['value'])
-                for end, open_end in (('low', -math.inf), ('high', math.inf)):
-                    flat[f'{name}.{key}_{end}'] = open_end if entry[end] is None else entry[end]
+                flat |= _with_interval(f'{name}.{key}', entry)
             elif key in _PER_AXIS:
                 flat[f'{name}.{key}'] = math.nan if entry is None else entry
         for key, ends in (axis['envelope'] or {}).items():
             flat |= {f'{name}.tested_{key}_{end}': float(ends[end]) for end in ends or ()}
+    for key, entry in document.get('wheel_factors', {}).items():
+        flat |= _with_interval(f'wheel_factors.{key}', entry)
+    return flat
+
+
+def _with_interval(name: str, entry: Mapping[str, Any]) -> dict[str, float]:
+    flat = {name: float(entry['value'])}
+    for end, open_end in (('low', -math.inf), ('high', math.inf)):
+        flat[f'{name}_{end}'] = open_end if entry[end] is None else entry[end]
     return flat
 
 

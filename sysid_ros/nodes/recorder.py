@@ -1,5 +1,6 @@
 """The recorder: commands and odometry into a rosbag2, alone or for the calibrator."""
 
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.nodes.crew import GRACE, Channel
 from sysid_ros.nodes.graph import Graph
-from sysid_ros.nodes.messages import COMMAND_TYPES, ODOMETRY
+from sysid_ros.nodes.messages import COMMAND_TYPES, IMU, ODOMETRY, POSE_STAMPED, TWIST_STAMPED
 from sysid_ros.nodes.session import Session, serve
 from sysid_ros.nodes.tape import Tape
 from sysid_ros.settings import Settings
 from sysid_ros.store.folders import BAG, new_run_folder
 
+_REFERENCE_TYPES = (ODOMETRY, IMU, POSE_STAMPED, TWIST_STAMPED)
 _POLL = 0.05  # s between looks at the graph
 _HINT_AFTER = 5.0  # s without a message on a topic
 _QUIET = 0.2  # s for the last messages to come in
@@ -99,7 +101,12 @@ def record_alone(session: Session, tape: Tape) -> int:
     if not any(tape.counts.values()):
         raise RunError('No message was recorded. Check cmd_topic, odom_topic and ROS_DOMAIN_ID.')
     counts = ', '.join(f'{tape.counts.get(topic, 0)} on {topic}' for topic in wanted)
-    console.note(f'Recorded {counts}. To calibrate from them: sysid fit {tape.folder}')
+    command = ['sysid', 'fit', str(tape.folder)]
+    # Such a bag has no events to say which topic is which.
+    for name in ('applied_topic', 'reference_topic'):
+        if (topic := getattr(settings, name)) and tape.counts.get(settings.resolve(topic)):
+            command += [f'--{name.replace("_", "-")}', settings.resolve(topic)]
+    console.note(f'Recorded {counts}. To calibrate from them: {shlex.join(command)}')
     return 0
 
 
@@ -111,6 +118,7 @@ def _wanted(settings: Settings) -> dict[str, tuple[str, ...]]:
         settings.odom_topic: (ODOMETRY,),
         settings.applied_topic: COMMAND_TYPES,
     }
+    topics.setdefault(settings.reference_topic, _REFERENCE_TYPES)
     return {settings.resolve(topic): types for topic, types in topics.items() if topic}
 
 
@@ -124,8 +132,14 @@ def _type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | No
 
 
 def _hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
-    if len({endpoint.type for endpoint in graph.publishers(topic)} & set(types)) > 1:
+    sent = {endpoint.type for endpoint in graph.publishers(topic)}
+    if sent & set(types) == set(COMMAND_TYPES):
         return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to record.'
+    if sent and len(sent & set(types)) != 1:
+        return (
+            f'{topic} carries {" and ".join(sorted(sent))}, and is not recorded. Give a topic with '
+            f'one of {", ".join(types)}.'
+        )
     others = [other for other in graph.topics(*types) if other != topic]
     return f'Nothing on {topic} yet.' + (f' The graph also has {", ".join(others)}.' * bool(others))
 

@@ -14,6 +14,12 @@ _LABELS = {
     'gain': 'gain at dt {dt:g}',
     'drag': 'drag at dt {dt:g}',
 }
+_OUTSIDE = {
+    'speed_ratio': 'true / odometry speed',
+    'reference_steady_gain': 'true steady gain',
+    'reference_response_time': 'true response time, s',
+}
+_LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
 
@@ -29,7 +35,8 @@ def rows(calibration: Document) -> list[list[str]]:
         return []
     table = [['value [95 % interval]', *calibration['axes']]]
     if any(axis['verdict'] != 'fail' for axis in axes):
-        for key, label in _LABELS.items():
+        measured = {key: label for key, label in _OUTSIDE.items() if any(key in a for a in axes)}
+        for key, label in (_LABELS | measured).items():
             cells = (_estimate(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
             table.append([label.format(dt=calibration['dt']), *cells])
     table.append(['held-out fit', *(_percent(axis['fit_percent']) for axis in axes)])
@@ -46,12 +53,43 @@ def table_lines(calibration: Document) -> list[str]:
 
 
 def remarks(calibration: Document) -> list[str]:
-    """Return the sentences that go under the table: each reason, and what was left out."""
-    lines = list(calibration['reasons'])
+    """Return the sentences that go under the table: reasons, slip, and what was left out."""
+    lines = [*calibration['reasons'], *_slip(calibration), *_wheels(calibration)]
     dropped = calibration.get('log', {}).get('dropped', {})
     if counts := [f'{n} ({reason})' for reason, n in dropped.items() if reason not in _ROUTINE]:
         lines.append(f'Samples left out: {", ".join(counts)}.')
     return [printable(line) for line in lines]
+
+
+def _slip(calibration: Document) -> list[str]:
+    """Say where slip was not measured, unless a reason does. The built-in robot has no wheels."""
+    unmeasured: dict[str, list[str]] = {}
+    for name, axis in calibration['axes'].items():
+        for check in axis['checks']:
+            if (check['name'], check['verdict']) == ('slip', 'pass') and 'speed_ratio' not in axis:
+                unmeasured.setdefault(check['detail'], []).append(name)
+    lines = [f'{", ".join(names)}: {detail}' for detail, names in unmeasured.items()]
+    return [] if calibration['source'] == 'sim' else lines
+
+
+def _wheels(calibration: Document) -> list[str]:
+    lines = []
+    if factors := calibration.get('wheel_factors'):
+        lines.append("With ros2_control's diff_drive_controller, multiply your present")
+        lines += [f'  {key} by {_estimate(one, seconds=False)}' for key, one in factors.items()]
+        if 'left_wheel_radius_multiplier' not in factors:
+            lines.append('That takes the wheel radius as right: it was not measured.')
+    veer = calibration['axes'].get('x', {}).get('veer')
+    if veer and abs(veer['value']) > max(_LEAST_VEER, veer['high'] - veer['low']):
+        side, other = ('left', 'right') if veer['value'] > 0 else ('right', 'left')
+        size = abs(veer['value'])
+        lines.append(f'The robot veers {side} by {size:.3f} rad/m, unseen by the odometry.')
+        if factors:
+            lines.append(
+                f"Add {size / 2:.4f} times the wheel separation in metres to the {other} wheel's "
+                f"factor, and take as much from the {side} one's."
+            )
+    return lines
 
 
 def _estimate(estimate: Document | None, *, seconds: bool) -> str:

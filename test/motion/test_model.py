@@ -1,6 +1,5 @@
 import math
 import re
-from pathlib import Path
 import subprocess
 import sys
 from pathlib import Path

@@ -46,6 +46,8 @@ axes:
         between the shared axes.}
     - {name: recursive, verdict: pass, detail: 'The recursive estimate ends at a steady gain of 0.65 and
         a response time of 0.134 s, against 0.647 and 0.134 s for the whole log.'}
+    - {name: slip, verdict: pass, detail: 'Slip was not measured, and odometry cannot show it. To measure
+        it, set reference_topic to an IMU, motion capture or lidar odometry.'}
     created: '2026-12-25T11:35:51Z'
     structure: first-order
     method: prediction-error
@@ -101,6 +103,8 @@ axes:
         between the shared axes.}
     - {name: recursive, verdict: pass, detail: 'The recursive estimate ends at a steady gain of 0.65 and
         a response time of 0.134 s, against 0.647 and 0.134 s for the whole log.'}
+    - {name: slip, verdict: pass, detail: 'Slip was not measured, and odometry cannot show it. To measure
+        it, set reference_topic to an IMU, motion capture or lidar odometry.'}
     created: '2026-12-25T11:35:51Z'
     structure: first-order
     method: prediction-error

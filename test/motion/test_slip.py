@@ -1,0 +1,250 @@
+"""Slip and the wheels' sizes, from a reference. Run with -s to see the figures."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from robots import Robot, script
+
+from sysid_ros import load
+from sysid_ros.documents import read_yaml
+from sysid_ros.logs.records import Stream
+from sysid_ros.logs.reference import beside
+from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.log import Log, Segment
+from sysid_ros.motion.slip import with_slip
+from sysid_ros.report.summary import remarks, table_lines
+
+TIMES = np.arange(6000) / 100
+SEPARATION = 0.4  # m, as the controller has it
+# What the controller's multipliers are short of.
+LEFT, RIGHT, APART = 0.96, 0.98, 1.2
+TRUTH = {'x': (LEFT + RIGHT) / 2, 'yaw': (LEFT + RIGHT) / 2 / APART}
+VEER = (RIGHT - LEFT) / (APART * SEPARATION)
+
+
+def drive(seed, kind, *, process=0.0, window=1, sizes=(LEFT, RIGHT, APART), spoil=None):
+    """A differential base with odometry at 50 Hz, averaged over `window` readings.
+
+    The reference is a gyro with a bias, a pose from markers that are off centre and turned, or a
+    twist at 10 Hz. `spoil` changes each of its columns.
+    """
+    rng = np.random.default_rng(seed)
+    sent = {'x': script(rng, 0.2), 'yaw': np.roll(script(rng), 350)}
+    sent['yaw'][:350] = 0
+    v, w = (
+        Robot(0.9, 0.35, 0.1, process=process * size).drive(rng, TIMES[::2], sent[axis], TIMES)[0]
+        for axis, size in (('x', 0.2), ('yaw', 1.0))
+    )
+    left, right = sizes[0] * (v - w * SEPARATION / 2), sizes[1] * (v + w * SEPARATION / 2)
+    speed, turn = (left + right) / 2, (right - left) / (sizes[2] * SEPARATION)
+
+    def noisy(values, noise):
+        return values + noise * rng.standard_normal(len(values))
+
+    def integral(values):
+        return (np.cumsum(values) - values / 2) / 100
+
+    odometry = {
+        axis: np.convolve(noisy(values[::2], 0.01), np.ones(window) / window)[:3000]
+        for axis, values in (('x', v), ('yaw', w))
+    }
+    segment = Segment(TIMES[::2], sent, TIMES[::2], odometry)
+    twist, pose, rows = {}, {}, slice(None, None, 10 if kind == 'twist' else 1)
+    if kind == 'gyro':
+        twist = {'yaw': noisy(turn + 0.03, 0.02)}
+    elif kind == 'twist':
+        twist = {'x': noisy(speed, 0.02), 'y': noisy(0 * speed, 0.02), 'yaw': noisy(turn, 0.02)}
+    else:
+        heading = integral(turn) + 2.0
+        place = integral(speed * np.exp(1j * heading)) + (0.1 + 0.05j) * np.exp(1j * heading)
+        pose = {'x': place.real, 'y': place.imag, 'yaw': heading + 0.5}
+        pose = {axis: noisy(values, 0.001) for axis, values in pose.items()}
+    twist, pose = (
+        {axis: (spoil(values) if spoil else values)[rows] for axis, values in columns.items()}
+        for columns in (twist, pose)
+    )
+    at = np.rint(TIMES[rows] * 1e9).astype(np.int64)
+    reference = beside(Stream('/truth', at, at, at, twist, pose), [segment])
+    return Log((segment,), held_out_from=45.0, reference=reference)
+
+
+def slip(axis):
+    (check,) = (check for check in axis.checks if check.name == 'slip')
+    return check
+
+
+def holds(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+@cache
+def sound(kind):
+    return fit(drive(0, kind))
+
+
+@pytest.fixture
+def captured():
+    return sound('pose')
+
+
+@pytest.fixture(scope='module')
+def alone():
+    return fit(replace(drive(2, 'gyro'), reference=None))
+
+
+def test_without_a_reference_it_says_that_slip_was_not_measured(alone):
+    assert (alone.verdict, alone.wheel_factors) == ('pass', {})
+    assert all('not measured' in slip(axis).detail for axis in alone.axes.values())
+    (line,) = remarks(alone.to_dict())
+    assert line.startswith('x, yaw: Slip was not measured')
+    assert 'reference_topic' in line
+
+
+def test_a_robot_that_grips_passes():
+    result = fit(drive(0, 'pose', sizes=(1, 1, 1)))
+    assert result.reasons == ()
+    assert [one.value for one in result.wheel_factors.values()] == pytest.approx([1] * 3, abs=0.005)
+    assert 'veers' not in ' '.join(remarks(result.to_dict()))
+
+
+def test_the_factors_are_those_that_the_controller_lacks(captured):
+    factors, veer = captured.wheel_factors, captured.axes['x'].veer.value
+    separation = factors['wheel_separation_multiplier'].value
+    assert separation == pytest.approx(APART, abs=0.005)
+    for side, truth, sign in (('left', LEFT, -1), ('right', RIGHT, 1)):
+        factor = factors[f'{side}_wheel_radius_multiplier']
+        assert holds(factor, truth)
+        apart = sign * veer * separation * SEPARATION / 2
+        assert factor.value + apart == pytest.approx(truth, abs=0.004)
+    assert [slip(axis).verdict for axis in captured.axes.values()] == ['pass', 'warn']
+
+
+def test_the_result_is_stored_and_shown(captured):
+    document = json.loads(json.dumps(captured.to_dict(), allow_nan=False))
+    assert Calibration.from_dict(document) == captured
+    row = next(line for line in table_lines(document) if line.startswith('true / odometry speed'))
+    assert [float(row.split()[i]) for i in (4, 7)] == pytest.approx([*TRUTH.values()], abs=0.005)
+    text = '\n'.join(remarks(document))
+    assert 'multiply your present\n  wheel_separation_multiplier by 1.' in text
+    assert 'veers left by 0.04' in text
+    assert "to the right wheel's factor" in text
+
+
+def test_a_stored_result_with_a_reference_opens_whole():
+    sample = Path(__file__).parents[1] / 'store' / 'samples' / 'format_1_reference.yaml'
+    stored, read = read_yaml(sample), load(sample).to_dict()
+    assert read['wheel_factors'] == stored['wheel_factors']
+    for name, axis in stored['axes'].items():
+        assert 'speed_ratio' in axis
+        assert {key: read['axes'][name][key] for key in axis} == axis
+
+
+def test_a_gyro_gives_yaw_alone():
+    result = sound('gyro')
+    x = result.axes['x']
+    assert (x.verdict, x.speed_ratio) == ('pass', None)
+    assert 'only the rate of turn' in slip(x).detail
+    ((name, factor),) = result.wheel_factors.items()
+    assert name == 'wheel_separation_multiplier'
+    assert factor.value == pytest.approx(1 / TRUTH['yaw'], abs=0.005)
+    assert 'takes the wheel radius as right' in ' '.join(remarks(result.to_dict()))
+
+
+def test_a_base_that_moves_sideways_gets_no_wheel_factors():
+    log = drive(0, 'gyro')
+    log.segments[0].commands['y'] = log.segments[0].commands['x']
+    result = fit(log, axes=['yaw'])
+    assert holds(result.axes['yaw'].speed_ratio, TRUTH['yaw'])
+    assert result.wheel_factors == {}
+
+
+def test_a_mangled_reference_never_breaks_the_fit(alone):
+    log = drive(2, 'gyro')
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        count = rng.choice([0, 2, 45, 300])
+        at = np.cumsum(rng.integers(1, 10 ** rng.integers(3, 10), count)) + rng.integers(4e10)
+        columns = {
+            axis: rng.choice([1e-12, 1, 1e11]) * rng.choice([0, 0, 1, -1, np.nan], count)
+            for axis in ('x', 'y', 'yaw')
+        }
+        stream = Stream('/truth', at, at, at, *[(columns, {}), ({}, columns)][seed % 2])
+        axes = with_slip(replace(log, reference=beside(stream, log.segments)), alone.axes)
+        assert [(axis.verdict, axis.speed_ratio) for axis in axes.values()] == [('warn', None)] * 2
+
+
+def frozen(start, end):
+    return lambda values: np.where((start < TIMES) & (end > TIMES), values[start * 100], values)
+
+
+def spiked(values):
+    return values + 50 * (np.arange(len(values)) % 310 == 100)
+
+
+@pytest.mark.parametrize('spoil', [frozen(20, 35), spiked], ids=['stall', 'spikes'])
+@pytest.mark.parametrize('kind', ['gyro', 'pose'])
+def test_stalls_and_spikes_of_the_reference_are_left_out(kind, spoil):
+    whole, spoilt = sound(kind).axes, fit(drive(0, kind, spoil=spoil)).axes
+    for name in ['yaw'] if kind == 'gyro' else TRUTH:
+        before, after = whole[name].speed_ratio, spoilt[name].speed_ratio
+        assert after.value == pytest.approx(before.value, abs=0.005)
+        assert after.high - after.low < 2 * (before.high - before.low)
+
+
+BAD = {
+    'wrong sign': (np.negative, 'moves against the odometry'),
+    'frozen': (frozen(0, 60), 'frozen'),
+    'noise': (np.random.default_rng(0).permutation, 'Check that it'),
+    'another drive': (lambda values: values[::-1], 'Check that it'),
+    'NaN': (lambda values: values * np.nan, 'only 0 usable samples'),
+}
+
+
+@pytest.mark.parametrize('fault', BAD)
+@pytest.mark.parametrize('kind', ['twist', 'pose'])
+def test_a_bad_reference_is_reported_and_leaves_the_fit_alone(alone, kind, fault):
+    spoil, cause = BAD[fault]
+    result = fit(drive(2, kind, spoil=spoil))
+    assert (result.verdict, result.wheel_factors) == ('warn', {})
+    assert cause in slip(result.axes['yaw']).detail
+    for name, axis in result.axes.items():
+        before = alone.axes[name]
+        assert slip(axis).verdict == 'warn'
+        assert axis.checks[:-1] == before.checks[:-1]
+        assert replace(axis, verdict='pass', checks=before.checks, created=before.created) == before
+
+
+@pytest.mark.parametrize('count', [2, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ('kind', 'process', 'window'), [('gyro', 0.05, 1), ('pose', 0.05, 1), ('twist', 0.0, 10)]
+)
+def test_intervals_cover(kind, process, window, count):
+    found = {}
+    for seed in range(count):
+        result = fit(drive(seed, kind, process=process, window=window))
+        pairs = {'veer': (result.axes['x'].veer, VEER)}
+        if kind != 'gyro':
+            pairs['separation'] = (result.wheel_factors['wheel_separation_multiplier'], APART)
+        for name in ['yaw'] if kind == 'gyro' else TRUTH:
+            axis = result.axes[name]
+            pairs[f'ratio of {name}'] = (axis.speed_ratio, TRUTH[name])
+            pairs[f'steady gain of {name}'] = (axis.reference_steady_gain, 0.9 * TRUTH[name])
+            pairs[f'response time of {name}'] = (axis.reference_response_time, 0.45)
+        for key, (one, truth) in pairs.items():
+            row = (holds(one, truth), one.value / truth - 1, (one.high - one.low) / 2 / truth)
+            found.setdefault(key, []).append(row)
+    print(f'\n{kind}:')
+    figures = {
+        key: (*np.mean(rows, axis=0), np.std(rows, axis=0)[1]) for key, rows in found.items()
+    }
+    for key, (covered, bias, half, sd) in figures.items():
+        print(f'  {key}: covered {covered:.1%}, bias {bias:+.2%}, sd {sd:.2%}, ±{half:.2%}')
+    for key, (covered, _, half, sd) in figures.items():
+        assert covered >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / count), key
+        # An interval must not cover by being idly wide. A few seeds do not give the spread.
+        assert half < (4 * sd if count > 50 else 1), key
