@@ -14,11 +14,12 @@ import sysid_ros
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import ParameterEvent
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter, parameter_value_to_python
+from std_srvs.srv import Trigger
 
 from sysid_ros.nodes.messages import latched, reliable
 
@@ -138,14 +139,16 @@ def test_a_failed_fit_publishes_and_stores_nothing(lab, ros_home):
 @pytest.mark.parametrize('name', ['SIGINT', 'SIGTERM', 'SIGHUP'])
 def test_after_a_run_with_stay_no_signal_publishes_a_command(lab, name):
     commands = lab.listen(TwistStamped, '/sim/cmd_vel', reliable(10_000))
-    run = lab.sysid('calibrate', '--stay', '--duration=10', '--sim-speed=100')
+    run = lab.sysid('calibrate', '--stay', '--duration=10', '--confirm')
+    until(lambda: lab.call(Trigger, '/sim/sysid/start').success, 'the start to be taken')
     run.says('stays published')
     until(lambda: not lab.node.count_publishers('/sim/cmd_vel'), 'the publisher to go')
     count = -1
     while count != len(commands):
         count = len(commands)
         time.sleep(0.3)
-    assert count > 100
+    assert any(command.twist != Twist() for command in commands)
+    assert commands[-1].twist == Twist()
     os.kill(run.nodes()['calibrator'], signal.Signals[name])
     run.process.send_signal(signal.Signals[name])
     assert run.wait() == 0
