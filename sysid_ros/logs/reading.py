@@ -7,10 +7,11 @@ from pathlib import Path
 from sysid_ros.errors import InputError
 from sysid_ros.logs import cdr, events, topics
 from sysid_ros.logs.bag import Bag, is_bag, read_bag
+from sysid_ros.logs.merging import merge
 from sysid_ros.logs.records import Notes, Stream, Topic, printable
 from sysid_ros.logs.run import Run, find_run
 from sysid_ros.logs.segments import assemble
-from sysid_ros.logs.table import read_table
+from sysid_ros.logs.table import read_pair, read_table
 from sysid_ros.motion.log import Log, Reference
 
 __all__ = ['read_log']
@@ -42,9 +43,18 @@ def read_log(
     Raises:
         InputError: The log cannot be read, or lacks commands or measurements.
     """
-    if len(paths) != 1:
-        raise InputError(f'{len(paths)} logs were given, and one is read at a time. Give one.')
-    path = Path(paths[0])
+    if not paths:
+        raise InputError('No log was given. Give a bag or a table.')
+    options = (cmd_topic, odom_topic, applied_topic, reference_topic, time, command, velocity)
+    if len(paths) == 2 and time and command and velocity:
+        notes = Notes(origin={'path': ' and '.join(map(str, paths))})
+        if pair := read_pair([Path(path) for path in paths], time, command, velocity, notes):
+            return assemble(*pair, Run(), notes, stamped=False)
+    return merge([_read(Path(path), *options) for path in paths])
+
+
+def _read(path: Path, *options: str | None) -> Log:
+    cmd_topic, odom_topic, applied_topic, reference_topic, time, command, velocity = options
     notes = Notes(origin={'path': str(path)})
     try:
         _check(path)

@@ -4,6 +4,7 @@ import csv
 import math
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -25,6 +26,37 @@ def read_table(
     path: Path, time: str | None, command: str | None, velocity: str | None, notes: Notes
 ) -> tuple[Stream, Stream]:
     """Return the commands and the measurements of a table."""
+    if time and command and velocity and '*' in command:
+        first, *others = (
+            read_table(path, time, name.strip(), velocity, notes) for name in command.split('*')
+        )
+        for sent, _ in others:
+            first[0].twist['x'] *= sent.twist['x']
+        return first
+    return _read(path, time, command, velocity, notes)
+
+
+def read_pair(
+    paths: list[Path], time: str, command: str, velocity: str, notes: Notes
+) -> tuple[Stream, Stream] | None:
+    """The same from two tables, if each has just one of the two columns."""
+    holders = []
+    for name in (command, velocity):
+        found = []
+        for path in filter(Path.is_file, paths):
+            with path.open(errors='replace') as file:
+                found += [path] * (name in file.readline(MAX_LINE).strip().split(','))
+        holders.append(found)
+    if list(map(len, holders)) != [1, 1] or holders[0] == holders[1]:
+        return None
+    sent = _read(holders[0][0], time, command, command, notes)[0]
+    seen = _read(holders[1][0], time, velocity, velocity, notes)[1]
+    return sent, replace(seen, order=seen.order + sent.order[-1])
+
+
+def _read(
+    path: Path, time: str | None, command: str | None, velocity: str | None, notes: Notes
+) -> tuple[Stream, Stream]:
     with path.open('rb') as binary:
         head = binary.read(4096)
     if head.startswith((b'\xff\xfe', b'\xfe\xff')):
@@ -138,7 +170,7 @@ def _choose(
             need(command or 'cmd_x', '--command' if velocity else '--command and --velocity'),
             need(velocity or 'vel_x', '--velocity'),
         )
-        if len({clock, *axes['x']}) < 3:
+        if clock in axes['x']:
             raise InputError(f'One column of {path} is chosen twice. Give {options} one each.')
     return clock, axes
 
@@ -180,6 +212,8 @@ def _numbers(
 def _nanoseconds(path: Path, name: str, seconds: Array) -> Integers:
     if len(seconds) < 2:
         raise InputError(f'{path} has {len(seconds)} rows of data. Record the robot for longer.')
+    if 1e18 < seconds.min() <= seconds.max() < 4e18:
+        return seconds.astype(np.int64)
     with np.errstate(over='ignore', invalid='ignore'):
         steps = np.abs(np.diff(seconds))
     if not steps.any():

@@ -105,8 +105,7 @@ def test_a_foreign_file_gets_one_line(tmp_path, content, said):
 def test_paths_that_are_no_log_get_one_line(tmp_path):
     assert 'No such file' in refusal(tmp_path / 'absent')
     assert 'holds no .db3 or .mcap file' in refusal(tmp_path)
-    assert 'one is read at a time' in refusal(tmp_path, tmp_path)
-    assert 'one is read at a time' in refusal()
+    assert 'No log was given' in refusal()
     os.mkfifo(tmp_path / 'pipe')
     assert 'is a pipe' in refusal(tmp_path / 'pipe')
     with closing(sqlite3.connect(tmp_path / 'shop.db3')) as database:

@@ -1,0 +1,160 @@
+"""Several logs as one: laid one after another in time, each in its own segments."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.logs.records import Notes, listing, printable
+from sysid_ros.motion.log import Log, Reference, Segment
+
+PAUSE = 1.0  # s between the end of one log and the start of the next
+_WINDOW = 16  # changes of velocity in a row, which two different drives do not share
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def merge(logs: Sequence[Log]) -> Log:
+    """Join logs in the order given. Data that is given twice is used once."""
+    if len(logs) == 1:
+        return logs[0]
+    notes = Notes()
+    logs = _distinct(logs, notes)
+    shifts = np.cumsum([0.0, *(_end(log) + PAUSE for log in logs[:-1])]).tolist()
+    placed = list(zip(logs, shifts, strict=True))
+    _gather_findings(logs, notes)
+    # All that follows this moment is held out, so only the last log can name it.
+    held_out_from = logs[-1].held_out_from
+    settings, reference = _settings(logs, notes), _reference(placed, notes)
+    return Log(
+        tuple(_shifted(part, shift) for log, shift in placed for part in log.segments),
+        None if held_out_from is None else held_out_from + shifts[-1],
+        dict(sum((Counter(log.dropped) for log in logs), Counter())),
+        {axis: tuple(checks) for axis, checks in notes.findings.items()},
+        settings,
+        logs[0].origin if len(logs) == 1 else _origin(placed),
+        reference,
+    )
+
+
+def _name(log: Log) -> str:
+    return printable(str(log.origin['path']), 1000)
+
+
+def _end(log: Log) -> float:
+    return float(max(max(part.times[-1], part.command_times[-1]) for part in log.segments))
+
+
+def _shifted(segment: Segment, shift: float) -> Segment:
+    return replace(
+        segment, times=segment.times + shift, command_times=segment.command_times + shift
+    )
+
+
+def _distinct(logs: Sequence[Log], notes: Notes) -> list[Log]:
+    """Leave out each log of which a longer or earlier one holds more than half.
+
+    Repeats would narrow the intervals, and put fitted data among the held-out. They are found by
+    content, so a copy counts, and so does one file of a bag beside its folder.
+    """
+    marks = [_marks(log) for log in logs]
+    kept: list[int] = []
+    for place in sorted(range(len(logs)), key=lambda place: -len(marks[place])):
+        own = marks[place]
+        probes = own[:: 1 + len(own) // 256]
+        for other in kept:
+            found = marks[other][np.searchsorted(marks[other][:-1], probes)] == probes
+            if found.mean() > 0.5:
+                name, first = _name(logs[place]), _name(logs[other])
+                fault = 'is given twice' if name == first else f'repeats the data of {first}'
+                notes.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
+                break
+        else:
+            kept.append(place)
+    return [logs[place] for place in sorted(kept)]
+
+
+def _marks(log: Log) -> NDArray[np.uint64]:
+    """Sorted hashes of the log's stretches of measured values."""
+    values = np.concatenate(
+        [column for part in log.segments for column in part.velocities.values()] + [np.zeros(1)]
+    )
+    values = values[np.isfinite(values)]
+    changes = values[np.diff(values, prepend=np.inf) != 0]
+    if len(changes) < 2 * _WINDOW:  # too little motion to know it by: only the whole can match
+        whole = [
+            column.tobytes()
+            for part in log.segments
+            for column in (part.times, *part.commands.values(), *part.velocities.values())
+        ]
+        return np.array([abs(hash(tuple(whole)))], np.uint64)
+    bits, count = changes.view(np.uint64), len(changes) - _WINDOW + 1
+    marks = np.zeros(count, np.uint64)
+    for start in range(_WINDOW):
+        marks = (marks ^ bits[start : start + count]) * _MIXER
+        marks ^= marks >> np.uint64(32)
+    return np.unique(marks)
+
+
+def _gather_findings(logs: Sequence[Log], notes: Notes) -> None:
+    """State each finding once, with the logs that it is about unless that is all of them."""
+    owners: dict[tuple[str, Any], list[str]] = {}
+    for log in logs:
+        for axis, checks in log.findings.items():
+            for check in checks:
+                owners.setdefault((axis, check), []).append(_name(log))
+    for (axis, check), names in owners.items():
+        evident = len(names) == len(logs) or names[0] in check.detail
+        detail = check.detail if evident else f'{listing(names, 3)}: {check.detail}'
+        notes.findings.setdefault(axis, []).append(replace(check, detail=detail))
+
+
+def _settings(logs: Sequence[Log], notes: Notes) -> dict[str, Any]:
+    """The settings that all the logs were recorded with."""
+    runs = [log.settings for log in logs if log.settings]
+    robots = sorted({f'{run.get("name")} ({run.get("robot")})' for run in runs})
+    if len(robots) > 1:
+        notes.warn(
+            'logs',
+            f'The runs are of different robots: {listing(robots)}. Fit each robot by itself.',
+        )
+    return {
+        key: value
+        for key, value in logs[0].settings.items()
+        if all(key in log.settings and log.settings[key] == value for log in logs)
+    }
+
+
+def _reference(placed: Sequence[tuple[Log, float]], notes: Notes) -> Reference | None:
+    """The first usable reference, over all the logs that have that sensor."""
+    found = [(log, log.reference, shift) for log, shift in placed if log.reference]
+    if not found:
+        return None
+    first = next((own for _, own, _ in found if not own.fault), None)
+    if first is None:
+        return found[0][1]
+    segments: list[Segment] = []
+    for log, own, shift in found:
+        if own.fault or (own.topic, own.axes) != (first.topic, first.axes):
+            fault = own.fault or f'is left out, since {first.topic} is the reference.'
+            notes.warn('reference', f'{_name(log)}: {own.topic} {fault}')
+        else:
+            segments += (_shifted(part, shift) for part in own.segments)
+    return replace(first, segments=tuple(segments))
+
+
+def _origin(placed: Sequence[tuple[Log, float]]) -> dict[str, Any]:
+    """What the logs have in common, and under `logs` the rest, with when each begins."""
+    origins = [log.origin for log, _ in placed]
+    common = {
+        key: value
+        for key, value in origins[0].items()
+        if key not in ('path', 'start_ns') and all(o.get(key, ...) == value for o in origins)
+    }
+    own = [
+        {key: value for key, value in log.origin.items() if key not in common} | {'begins': shift}
+        for log, shift in placed
+    ]
+    return {'path': listing([_name(log) for log, _ in placed], 3), **common, 'logs': own}
