@@ -13,9 +13,10 @@ from sysid_ros.experiment.script import load_script
 from sysid_ros.nodes.bulletin import Bulletin
 from sysid_ros.nodes.clock import RunClock
 from sysid_ros.nodes.drive import Drive
+from sysid_ros.nodes.fence import Fence
 from sysid_ros.nodes.session import Session, serve
 from sysid_ros.nodes.supervision import Supervision
-from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.faults import Fault, Intrusion
 from sysid_ros.settings import Settings
 from sysid_ros.store.folders import BAG, CALIBRATION, home
 from sysid_ros.verdict import Verdict
@@ -32,6 +33,7 @@ class Calibrator:
         self._settings = session.settings
         self._clock = RunClock(session)
         self._bulletin = Bulletin(session, self._clock)
+        self._fence = Fence(session.node, self._settings)
         self._published = False
 
     def work(self) -> int:
@@ -52,8 +54,13 @@ class Calibrator:
         status = self._conclude(run, bag)
         if settings.stay and self._published and not session.interruption:
             session.console.note('The robot is free. The result stays published until Ctrl-C.')
-            while not session.interruption:
-                session.spin(0.1)
+            try:
+                while not session.interruption:
+                    session.spin(0.1)
+                    self._fence.clear()
+            except Intrusion as intrusion:
+                session.console.note(f'The result is no longer published. {intrusion}')
+                return status
         session.spin_for(_LINGER)
         return status
 
@@ -78,13 +85,15 @@ class Calibrator:
         self._bulletin.status.set('fitting', progress='1.000')
         try:
             return self._fit(bag)
-        except InputError as error:
+        except (InputError, Intrusion) as error:
             return self._give_up('aborted', str(error))
 
     def _fit(self, bag: Path) -> int:
         conclusion = conclude(self._settings, bag)
         result, text = conclusion.result, f'Saved {bag.parent / CALIBRATION}.'
         if conclusion.current:
+            while not self._fence.clear():
+                self._session.spin(0.1)
             self._bulletin.publication.result(conclusion.current)
             self._published = True
             text += f' Published on {self._settings.resolve("sysid/parameters")}.'

@@ -13,13 +13,14 @@ from sysid_ros.experiment.plan import describe
 from sysid_ros.experiment.run import Phase, Run
 from sysid_ros.nodes.bulletin import Bulletin
 from sysid_ros.nodes.clock import RunClock
+from sysid_ros.nodes.fence import Fence
 from sysid_ros.nodes.graph import Graph
 from sysid_ros.nodes.link import Link
 from sysid_ros.nodes.messages import best_effort, stamp_ns
 from sysid_ros.nodes.preflight import Wiring, check_clocks, find_wiring, mux_advice
 from sysid_ros.nodes.session import Session
 from sysid_ros.nodes.supervision import Supervision
-from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.faults import Fault, Intrusion
 
 TICK = 0.02  # s between commands
 COUNTDOWN = 3  # s
@@ -45,6 +46,8 @@ class Drive:
         self._bulletin = bulletin
         self._crew = crew
         self._graph = Graph(session.node)
+        self._fence = Fence(session.node, self._settings)
+        self._intruded = False
         self._floor = self._settings.robot == 'floor'
         self._link: Link | None = None
         self._holding = False  # the built-in robot's clock waits until the crew is ready
@@ -69,7 +72,9 @@ class Drive:
                 self._tick()
         finally:
             if self._link:
-                self._link.close(stopped=self._run.phase is Phase.FINISHED)
+                # What passed for an observer until now may have had our commands.
+                exposed = self._intruded and self._run.started
+                self._link.close(stopped=self._run.phase is Phase.FINISHED and not exposed)
             for service in services:
                 node.destroy_service(service)
 
@@ -111,6 +116,7 @@ class Drive:
             return None
 
         clock = node.create_subscription(Clock, '/clock', self._on_clock, best_effort(1))
+        self._await_fence()
         self._wait(wiring, patience)
         self._link = link = Link(self._session, found[0], self._clock, self._run)
         self._holding = True
@@ -129,10 +135,14 @@ class Drive:
 
     def _recheck(self, link: Link) -> None:
         """Look at the graph again: discovery has had time, and nodes may have come or gone."""
+        self._await_fence()
         wiring = find_wiring(self._settings, self._graph)
         if wiring.types != link.wiring.types:
             raise Fault("The types of the robot's topics changed. Let it start up, then run again.")
         link.wiring = wiring
+
+    def _await_fence(self) -> None:
+        self._wait(lambda: None if self._fence.clear() else 'looking round', math.inf)
 
     def _await_go_ahead(self) -> None:
         session, run = self._session, self._run
@@ -198,11 +208,29 @@ class Drive:
         if link and not self._holding and now != self._stepped_at:
             self._stepped_at, self._command = now, run.step(now)
         self._supervise()
+        cleared = self._cleared()
         if link:
             stalled = self._floor and time.monotonic() - clock.heard_at > self._stall_limit()
-            link.send(self._command if run.driving and not stalled else ZERO, stamped=self._stamp())
+            command = self._command if run.driving and not stalled else ZERO
+            if cleared:
+                link.send(command, stamped=self._stamp())
             self._crew.beat()
             self._bulletin.follow(run, link.wiring)
+
+    def _cleared(self) -> bool:
+        """Whether a command may go out. Until it may, a simulator of ours waits for it."""
+        try:
+            cleared = self._link.cleared_by(self._fence) if self._link else self._fence.clear()
+        except Intrusion as intrusion:
+            self._withdraw(intrusion)
+            return False
+        return cleared and not self._intruded
+
+    def _withdraw(self, intrusion: Intrusion) -> None:
+        """End at once: the simulator has fallen silent, so it will never show rest."""
+        self._intruded = True
+        self._run.abort(intrusion)
+        self._run.finish()
 
     def _stamp(self) -> bool:
         return self._floor or not self._holding
@@ -229,6 +257,8 @@ class Drive:
             self._crew.check()
             if run.driving:
                 self._clock.check()
+        except Intrusion as intrusion:
+            self._withdraw(intrusion)
         except Fault as fault:
             run.abort(fault)
         if lost or session.interrupted_for(_HURRIED_STOP):

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from rclpy.node import NodeNameNonExistentError
 from rclpy.qos import ReliabilityPolicy
 
 from sysid_ros.nodes.messages import COMMAND_TYPES
@@ -23,6 +24,21 @@ class Endpoint(NamedTuple):
         """The node's full name."""
         return f'{self.namespace.rstrip("/")}/{self.name}'
 
+    @property
+    def named(self) -> bool:
+        """Whether its node is known. An endpoint can be discovered before its node."""
+        return self.name != '_NODE_NAME_UNKNOWN_'
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it belongs to none of our nodes, simulators included."""
+        return not self.namespace.endswith('/sysid')
+
+    @property
+    def bystander(self) -> bool:
+        """Whether it belongs to a tool that only shows or records topics."""
+        return self.name.startswith(_BYSTANDERS)
+
     def __str__(self) -> str:
         return f'{self.node} ({self.type.rpartition("/")[2]})'
 
@@ -39,8 +55,21 @@ class Graph:
 
     def listeners(self, topic: str) -> list[Endpoint]:
         """Return the subscriptions that could act on a topic."""
-        found = _endpoints(self._node.get_subscriptions_info_by_topic(topic), False)
-        return [one for one in found if not one.name.startswith(_BYSTANDERS)]
+        return [one for one in self.subscriptions(topic) if not (one.bystander or _is_ours(one))]
+
+    def subscriptions(self, topic: str) -> list[Endpoint]:
+        """Return every subscription to a topic, ours too."""
+        return _endpoints(self._node.get_subscriptions_info_by_topic(topic), True)
+
+    def outputs(self, endpoint: Endpoint) -> dict[str, list[str]] | None:
+        """Return the types of each topic that an endpoint's node publishes, if it is known."""
+        if not endpoint.named:
+            return None
+        try:
+            find = self._node.get_publisher_names_and_types_by_node
+            return dict(find(endpoint.name, endpoint.namespace))
+        except NodeNameNonExistentError:
+            return None
 
     def topics(self, *types: str) -> list[str]:
         """Return the topics that have one of the types."""
@@ -71,4 +100,4 @@ def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
 
 def _is_ours(endpoint: Endpoint) -> bool:
     roles = ('calibrator', 'recorder', 'watchdog', 'monitor')
-    return endpoint.namespace.endswith('/sysid') and endpoint.name in roles
+    return not endpoint.foreign and endpoint.name in roles

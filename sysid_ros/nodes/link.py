@@ -7,6 +7,7 @@ from typing import Any
 from sysid_ros.axes import AXES, ZERO, Twist
 from sysid_ros.experiment.run import Run
 from sysid_ros.nodes.clock import RunClock
+from sysid_ros.nodes.fence import Fence
 from sysid_ros.nodes.messages import (
     best_effort,
     command_message,
@@ -82,6 +83,10 @@ class Link:
         # Odometry that follows /clock can outrun it by a tick, which is no offset.
         on_our_clock = self._clock.simulated and abs(lag or 0.0) < JUMP
         return self._clock.stamp_offset(None if on_our_clock else lag)
+
+    def cleared_by(self, fence: Fence) -> bool:
+        """Tell whether the fence lets one command out."""
+        return fence.clear(self._publisher)
 
     def send(self, command: Twist, *, stamped: bool = True) -> None:
         """Publish a command, if the publisher is open."""

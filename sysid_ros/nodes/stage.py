@@ -10,11 +10,14 @@ from rosgraph_msgs.msg import Clock
 
 from sysid_ros.axes import ZERO, Twist
 from sysid_ros.nodes.crew import GRACE, Channel
+from sysid_ros.nodes.fence import Fence
 from sysid_ros.nodes.messages import reliable, set_stamp, set_twist, stamp_ns, twist_of
 from sysid_ros.nodes.session import Session
 from sysid_ros.odometry import Odometry
+from sysid_ros.safety.faults import Intrusion
 
 _REPEAT = 0.1  # s after which an unanswered message is sent again
+_HOLD = 0.02  # s between two questions to the fence
 
 
 class Stage:
@@ -35,13 +38,11 @@ class Stage:
         self._answered = False
         self._message = OdometryMessage()
         self._message.header.frame_id, self._message.child_frame_id = 'odom', 'base_link'
-        topic = settings.resolve
-        self._odometry = node.create_publisher(
-            OdometryMessage, topic(settings.odom_topic), reliable(1000)
-        )
-        self._clock = node.create_publisher(Clock, settings.clock_topic, reliable(1))
+        self._fence = Fence(node, settings)
+        self._odometry: Any = None
+        self._clock: Any = None
         node.create_subscription(
-            TwistStamped, topic(settings.cmd_topic), self._on_command, reliable(100)
+            TwistStamped, settings.resolve(settings.cmd_topic), self._on_command, reliable(100)
         )
         self._crew = Channel(session, leader=False)
 
@@ -69,7 +70,7 @@ class Stage:
             now, waiting = time.monotonic(), self._lockstep and not self._answered
             if now >= self._due and not waiting:
                 return
-            if waiting and now - sent_at > _REPEAT:
+            if waiting and now - sent_at > _REPEAT and self._await_fence():
                 self._odometry.publish(self._message)
                 sent_at = now
             self._session.spin(_REPEAT if waiting else min(self._due - now, _REPEAT))
@@ -90,5 +91,26 @@ class Stage:
         pose.position.x, pose.position.y, heading = odometry.pose
         pose.orientation.z, pose.orientation.w = math.sin(heading / 2), math.cos(heading / 2)
         set_twist(message.twist.twist, odometry.twist)
-        self._odometry.publish(message)
-        self._clock.publish(clock)
+        if not self._odometry and self._await_fence():
+            settings, node = self._session.settings, self._session.node
+            topic = settings.resolve(settings.odom_topic)
+            self._odometry = node.create_publisher(OdometryMessage, topic, reliable(1000))
+            self._clock = node.create_publisher(Clock, settings.clock_topic, reliable(1))
+        if self._await_fence():
+            self._odometry.publish(message)
+            self._clock.publish(clock)
+
+    def _await_fence(self) -> bool:
+        """Wait until odometry may go out. Return False if the run ends first."""
+        try:
+            while not self.over:
+                if self._fence.clear(self._odometry):
+                    return True
+                self._session.spin_for(_HOLD)
+        except Intrusion as intrusion:
+            if self._session.command != 'calibrate':
+                raise
+            while not self.over:  # the calibrator gives the reason, in its status too
+                self._crew.say(state='failed', reason=str(intrusion))
+                self._session.spin_for(_HOLD)
+        return False

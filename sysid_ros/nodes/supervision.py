@@ -8,7 +8,7 @@ from sysid_ros.nodes.crew import GRACE, PULSE_TIMEOUT, Channel
 from sysid_ros.nodes.link import Link
 from sysid_ros.nodes.messages import STRING
 from sysid_ros.nodes.session import Session
-from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.faults import Fault, Intrusion
 
 _RECORDER_TIMEOUT = 3.0  # s; it may be waiting for the disk
 _RECORDED = ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
@@ -65,6 +65,9 @@ class Supervision:
 
     def check(self) -> None:
         """Raise a Fault if one of the crew has failed, ourselves included."""
+        for node in ('simulator', 'gazebo'):
+            if reason := self._channel.last(node).get('reason'):
+                raise Intrusion(reason)
         for node, timeout in self._timeouts.items():
             report = self._channel.last(node)
             if report.get('state') == 'failed':

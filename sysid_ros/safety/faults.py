@@ -11,6 +11,10 @@ class Takeover(Fault):
     """Somebody else commands the robot: we send zero briefly, then leave it to them."""
 
 
+class Intrusion(Fault):
+    """A simulated run has found a real robot in its namespace."""
+
+
 class Stall(Fault):
     """The robot stands still under a command that is known to move it."""
 

@@ -44,3 +44,11 @@ def test_a_broken_world_is_refused_in_gazebos_own_words(gazebo):
 def test_two_plugins_on_one_odometry_topic_are_refused(gazebo):
     world = variant(gazebo.folder / 'two.sdf', {'plugin[1]/odom_topic': '/odom'})
     assert 'has 2 publishers' in refusal(gazebo, f'world:={world}')
+
+
+def test_a_real_robot_in_the_namespace_is_refused(gazebo):
+    base = gazebo.robot('--stamped', '--namespace=r1')
+    run = gazebo.sysid('calibrate', 'robot:=gazebo', 'namespace:=r1')
+    assert run.wait() == 3, run.output
+    assert 'Refused: This run is simulated (robot is gazebo)' in run.output
+    assert base.commands() == []
