@@ -2,10 +2,11 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -226,3 +227,23 @@ def plain_mcap(messages, per_chunk=0, method='', pack=bytes):
 def details(log, axis=''):
     """A log's findings as (verdict, sentence)."""
     return [(str(check.verdict), check.detail) for check in log.findings.get(axis, ())]
+
+
+def as_ros1(messages):
+    """The messages as ROS 1 serialises them."""
+    return [replace(one, data=bytes(store().cdr_to_ros1(one.data, one.type))) for one in messages]
+
+
+def write_ros1(file, messages, compression=None, chunk_bytes=1 << 20):
+    """Write a ROS 1 bag with rosbags, in the order given. The messages are those of `as_ros1`."""
+    writer = rosbag1.Writer(file)
+    writer.chunk_threshold = chunk_bytes
+    if compression:
+        writer.set_compression(rosbag1.Writer.CompressionFormat[compression.upper()])
+    with writer:
+        keys = dict.fromkeys((one.topic, one.type) for one in messages)
+        types = get_typestore(Stores.ROS1_NOETIC)
+        links = {key: writer.add_connection(*key, typestore=types) for key in keys}
+        for one in messages:
+            writer.write(links[one.topic, one.type], one.received, one.data)
+    return file

@@ -1,4 +1,4 @@
-"""A rosbag2 as a whole: its files in order, unpacked where need be, and their messages decoded."""
+"""A bag as a whole: its files in order, unpacked where need be, and their messages decoded."""
 
 import re
 from collections import Counter
@@ -12,9 +12,10 @@ import numpy as np
 
 from sysid_ros.documents import read_yaml
 from sysid_ros.errors import InputError
-from sysid_ros.logs import cdr, mcap, sqlite
+from sysid_ros.logs import cdr, mcap, ros1, sqlite
 from sysid_ros.logs.compression import ZSTD_MAGIC, DamageError, expand, expand_file
 from sysid_ros.logs.records import (
+    MAX_MESSAGE,
     Batch,
     Batcher,
     Notes,
@@ -27,10 +28,9 @@ from sysid_ros.logs.records import (
 )
 
 METADATA = 'metadata.yaml'
-MAX_MESSAGE = 1 << 20  # bytes of one message that is compressed by itself, once expanded
 
-_READERS = {mcap.MAGIC: mcap.read, sqlite.MAGIC: sqlite.read}
-_STORAGE = re.compile(r'[^.].*\.(db3|mcap)(\.zstd?)?$', re.IGNORECASE)
+_READERS = {mcap.MAGIC: mcap.read, sqlite.MAGIC: sqlite.read, ros1.MAGIC: ros1.read}
+_STORAGE = re.compile(r'[^.].*\.((db3|mcap)(\.zstd?)?|bag(\.active)?)$', re.IGNORECASE)
 _FILE_ORDER = 1 << 44  # more than the bytes or the rows of any one file
 
 
@@ -56,7 +56,7 @@ class Bag:
 
 
 def is_bag(path: Path) -> bool:
-    """Whether a path is to be read as a rosbag2."""
+    """Whether a path is to be read as a bag, of ROS 2 or of ROS 1."""
     return path.is_dir() or path.name == METADATA or _head(path).startswith((*_READERS, ZSTD_MAGIC))
 
 
@@ -84,7 +84,8 @@ def read_bag(path: Path, wants: Callable[[Topic], bool], notes: Notes) -> Bag:
         losses.append('The recorder did not close the bag, so its last moments may be missing')
     if losses:
         notes.warn('bag', f'{listing(losses, 5)}. The {total} whole messages were read.')
-    notes.origin.update(format='rosbag2', files=len(files), messages=total)
+    kind = 'rosbag1' if _head(files[0]).startswith(ros1.MAGIC) else 'rosbag2'
+    notes.origin.update(format=kind, files=len(files), messages=total)
     return bag
 
 
@@ -105,7 +106,7 @@ def _read_file(path: Path, scan: Scan, packed: bool = False) -> None:
         if head.startswith(magic):
             read(path, scan)
             return
-    what = 'is neither MCAP nor sqlite3' if head else 'is cut off' if packed else 'is empty'
+    what = 'is no bag that can be read' if head else 'is cut off' if packed else 'is empty'
     raise UnreadableError(f'{scan.origin} {what}. Check that it is the right file, and whole.')
 
 
@@ -129,7 +130,7 @@ def _files(path: Path, notes: Notes) -> tuple[list[Path], int | None]:
     if not files:
         inside = sorted(str(file.parent) for file in path.glob(f'*/{METADATA}'))
         remedy = f'Name one of {listing(inside, 5)}' if inside else 'Name a bag or a table'
-        raise InputError(f'{path} holds no .db3 or .mcap file. {remedy}.')
+        raise InputError(f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. {remedy}.')
     # A file may lie beside its compressed copy, which may be unfinished.
     unique = {_unpacked(file.name): file for file in sorted(files, reverse=True)}
     if not series and len({_series(name) for name in unique}) > 1:
@@ -161,7 +162,7 @@ def _information(path: Path, notes: Notes) -> dict[str, Any]:
 
 
 def _unpacked(name: str) -> str:
-    return re.sub(r'\.zstd?$', '', name)
+    return re.sub(r'\.(zstd?|active)$', '', name)
 
 
 def _series(name: str) -> str:

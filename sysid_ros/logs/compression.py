@@ -1,5 +1,6 @@
-"""zstd and lz4, within limits. Input that is cut off gives what comes before the cut."""
+"""zstd, lz4 and bz2, within limits. Input that is cut off gives what comes before the cut."""
 
+import bz2
 import importlib
 import io
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ MAX_FILE_RATIO = 1000  # a whole file may expand this many times,
 FREE_FILE_BYTES = 1 << 30  # or to this size if that is more
 
 _BLOCK = 1 << 17  # zstd's own block, so that damage costs no more than it must
+_STRIDE = 1 << 22
 
 
 class DamageError(Exception):
@@ -25,11 +27,10 @@ def expand(method: str, data: bytes, most: int, origin: str) -> bytes:
     if method == 'zstd':
         return b''.join(_zstd_blocks(io.BytesIO(data), most, origin))
     if method == 'lz4':
-        decompressor = _library('lz4.frame', origin).LZ4FrameDecompressor()
-        try:
-            return bytes(decompressor.decompress(data, max_length=most))
-        except RuntimeError:
-            raise DamageError from None
+        frame = library('lz4.frame', f'{origin} is compressed')
+        return b''.join(_blocks(frame.LZ4FrameDecompressor(), data, most))
+    if method == 'bz2':
+        return b''.join(_blocks(bz2.BZ2Decompressor(), data, most))
     raise InputError(
         f'{origin} is compressed with {printable(method, 20)!r}, and only zstd and lz4 are read. '
         'If it is not damaged, convert it with ros2 bag convert.'
@@ -63,8 +64,21 @@ def no_room(source: object, error: OSError) -> InputError:
     )
 
 
+def _blocks(decompressor: Any, data: bytes, most: int) -> Iterator[bytes]:
+    # lz4 sets aside all the room that it is allowed, so it is allowed a little at a time.
+    try:
+        while most > 0 and not decompressor.eof:
+            block = decompressor.decompress(data, max_length=min(most, _STRIDE))
+            if not block:
+                return
+            data, most = b'', most - len(block)
+            yield block
+    except (RuntimeError, OSError):
+        raise DamageError from None
+
+
 def _zstd_blocks(file: BinaryIO, most: int, origin: str) -> Iterator[bytes]:
-    zstandard = _library('zstandard', origin)
+    zstandard = library('zstandard', f'{origin} is compressed')
     reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
     try:
         while most > 0 and (block := reader.read(min(most, _BLOCK))):
@@ -74,11 +88,12 @@ def _zstd_blocks(file: BinaryIO, most: int, origin: str) -> Iterator[bytes]:
         raise DamageError from None
 
 
-def _library(name: str, origin: str) -> Any:
+def library(name: str, cause: str) -> Any:
+    """Import a module of the `bags` extra. `cause` says which file needs it, and why."""
     try:
         return importlib.import_module(name)
     except ImportError:
         raise InputError(
-            f'{origin} is compressed, and reading it needs the {name.split(".")[0]} package. '
+            f'{cause}, and reading it needs the {name.split(".")[0]} package. '
             "Install the bags extra: pip install 'sysid_ros[bags]'."
         ) from None

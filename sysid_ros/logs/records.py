@@ -16,6 +16,7 @@ Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 MAX_RECORD = 256 << 20  # bytes of one message or chunk that is read, also once decompressed
+MAX_MESSAGE = 1 << 20  # bytes of a message that is expanded or converted by itself
 BATCH_BYTES = 1 << 20  # small enough to stay in the processor's cache
 MAX_VALUE = 1e12  # no robot's speed or position is larger, and squares of it cannot overflow
 
