@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from sysid_ros.axes import AXES, ZERO, Twist
+from sysid_ros.axes import AXES, UNITS, ZERO, Twist
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
@@ -25,6 +25,7 @@ TIME_JUMP = 1.0  # s between two steps
 _PATIENCE = 6.0  # s to wait for the robot to stand before the run
 _STOP_LIMIT = 15.0  # s to wait for it after the run
 _BLIND_STOP = 1.0  # s of zeros, at the least, when odometry cannot confirm the stop
+_ROLLING = 1.5  # s of zeros after which a robot that has hardly slowed needs a person
 _YIELD = 0.1  # s of zeros before the robot is left to an operator
 
 
@@ -59,12 +60,13 @@ class Run:
         at_rest: Once finished, whether odometry showed the robot standing.
         yielded: Somebody else took over, so the run ends without waiting for rest.
         events: For the bag, in order.
+        alarm: Set while the run is stopping, once zeros have failed to slow the robot.
     """
 
     def __init__(self, settings: Settings, script: Script) -> None:
         self.phase = Phase.LISTENING
         self.outcome: str | None = None
-        self.reason = ''
+        self.reason = self.alarm = ''
         self.at_rest = False
         self.yielded = False
         self.paused = False
@@ -80,6 +82,7 @@ class Run:
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
         self._gap_limit = 0.25
+        self._fastest = [0.0, 0.0, 0.0]  # since the run began to stop
 
     @property
     def started(self) -> bool:
@@ -108,6 +111,17 @@ class Run:
     def forward_only(self) -> bool:
         """Whether the robot is not reversed, by setting or because it refused."""
         return self._driver.pilot.forward_only if self._driver else self._settings.forward_only
+
+    def unrest(self) -> str:
+        """Once finished, return a warning unless the robot was seen to stand."""
+        if self.at_rest:
+            return ''
+        if not (motion := self._motion()):
+            unconfirmed = 'Odometry does not show the robot at rest: check that it has stopped.'
+            return '' if self.yielded else unconfirmed
+        if self.yielded:
+            return f'It moved at {motion} when we let go: check that somebody has it in hand.'
+        return f'The robot still moves at {motion}: use its emergency stop.'
 
     def objection(self) -> str | None:
         """Return what the dead-man button or the scanner has against driving just now."""
@@ -246,9 +260,26 @@ class Run:
         self._still = self._still + passed if standing else 0.0
         # A command may still be on its way to the wheels.
         self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
+        speeds = [abs(velocity) for velocity in self.observer.velocity]
+        self._fastest = list(map(max, self._fastest, speeds))
+        if self._in_phase >= _ROLLING and (motion := self._motion(0.8)) and not self.alarm:
+            self.alarm = (
+                f'The robot still moves at {motion} after {_ROLLING:g} s of zero commands. '
+                f'Use its emergency stop. {self.reason}'
+            ).strip()
         blind = age > SILENCE and self._in_phase >= _BLIND_STOP
         if self.at_rest or blind or self._in_phase >= (_YIELD if self.yielded else _STOP_LIMIT):
             self.finish()
+
+    def _motion(self, share: float = 0.0) -> str | None:
+        """Describe a speed that is over the noise, and over `share` of the fastest in the stop."""
+        if not self._driver or abs((self._now or 0.0) - self.observer.seen_at) > self._gap_limit:
+            return None
+        rows = zip(AXES, self.observer.velocity, self._driver.bands.velocity, strict=True)
+        for (axis, velocity, band), fastest in zip(rows, self._fastest, strict=True):
+            if abs(velocity) > max(1.5 * band, share * fastest):
+                return f'{abs(velocity):.2f} {UNITS[axis]} on {axis}'
+        return None
 
     def finish(self) -> None:
         """End the stopping phase, whether or not the robot stands."""

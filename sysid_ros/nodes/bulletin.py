@@ -33,6 +33,7 @@ class Bulletin:
         self._clock = clock
         self._events = session.node.create_publisher(String, 'events', reliable(1000))
         self._reported = ('', 0.0)
+        self._alarmed = False
 
     def event(self, kind: str, time_ns: int, **fields: Any) -> None:
         """Send an event to the bag."""
@@ -52,6 +53,9 @@ class Bulletin:
                 fields |= {'start': to_ros(fields['start']), 'end': to_ros(fields['end'])}
             self.event(event.kind, to_ros(event.time), **fields)
             self.events_sent += 1
+        if run.alarm and not self._alarmed:
+            self._alarmed = True
+            self._session.console.note(run.alarm)
         phase, reported_at = self._reported
         if run.started and (phase != run.phase or time.monotonic() - reported_at >= _INTERVAL):
             self._reported = (run.phase, time.monotonic())
@@ -78,7 +82,10 @@ class Bulletin:
             estimates = {', '.join(estimates): next(iter(estimates.values()))}
         phase = run.phase.value
         self.status.set(
-            phase, reason=run.reason, progress=f'{run.progress:.3f}', activity=run.activity
+            phase,
+            reason=run.alarm or run.reason,
+            progress=f'{run.progress:.3f}',
+            activity=run.activity,
         )
         self._session.console.tell(
             'progress',

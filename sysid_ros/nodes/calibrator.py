@@ -70,14 +70,13 @@ class Calibrator:
             console.note('Dry run: all checks passed, and no command was sent.')
             self._bulletin.status.set('done', reason='dry run')
             return 0
-        unconfirmed = 'Odometry does not show the robot at rest: check that it has stopped.'
         if run.outcome != 'done':
             kept = Path(self._settings.out or '') / BAG
-            parts = [run.reason, unconfirmed * (not run.at_rest and not run.yielded)]
+            parts = [run.reason, run.unrest()]
             parts.append(f'The bag is in {kept}.' * (run.started and kept.is_dir()))
             return self._give_up(run.outcome, ' '.join(filter(None, parts)))
-        if not run.at_rest:
-            console.note(unconfirmed)
+        if warning := run.unrest():
+            console.note(warning)
         if isinstance(bag, Fault):
             return self._give_up('aborted', str(bag))
         if run.forward_only and not self._settings.forward_only:

@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from sysid_ros.axes import ZERO, Twist
-from sysid_ros.safety.faults import Takeover
+from sysid_ros.safety.faults import Fault, Takeover
 
 _RELAY_TIME = 1.0  # s that a mux or smoother may lag
 _BLOCKED = 0.6  # s of driving without an answer, from a mux that has answered before
@@ -53,7 +53,10 @@ class RelayWatch:
         self._strange_since: float | None = None
 
     def sent(self, now: float, command: Twist) -> None:
-        """Note a command of ours. Raise a Takeover if ours have stopped getting through."""
+        """Note a command of ours. Raise a Fault if ours have stopped getting through.
+
+        A silent mux is no Takeover: nobody has the robot, and it may hold our last command.
+        """
         silent = now - self._heard_at > _BLOCKED / 2
         if self._sent and self._should_pass(self._sent[-1][1], silent):
             self._unanswered += now - self._sent[-1][0]
@@ -61,8 +64,9 @@ class RelayWatch:
         while now - self._sent[0][0] > _RELAY_TIME:
             self._sent.popleft()
         if self._unanswered > (_RELAY_TIME if min(self._smallest) == math.inf else _BLOCKED):
-            how = 'is silent' if silent else 'carries only zeros'
-            raise Takeover(
+            self._unanswered = 0.0
+            kind, how = (Fault, 'is silent') if silent else (Takeover, 'carries only zeros')
+            raise kind(
                 f'Our commands do not reach the base: {self._topic} {how}. A lock or an input of '
                 'higher priority holds the mux. Release it, and run again.'
             )
@@ -105,7 +109,8 @@ class RelayWatch:
         )
 
     def _should_pass(self, command: Twist, silent: bool) -> bool:
-        return any(
+        stop_withheld = silent and self._applied != ZERO
+        return stop_withheld or any(
             value and (silent or least == math.inf or abs(value) >= least)
             for value, least in zip(command, self._smallest, strict=True)
         )

@@ -14,6 +14,7 @@ from sysid_ros.safety.faults import Fault
 
 def assert_found(trace, axes=('x', 'yaw'), radius=1.0):
     assert trace.run.outcome == 'done', trace.run.reason
+    assert trace.run.alarm == trace.run.unrest() == ''
     assert trace.farthest < radius
     found = fit(trace.log(axes)).axes
     assert tuple(found) == axes
@@ -145,6 +146,8 @@ def test_the_wait_for_rest_has_a_limit():
     base = Base()
     trace = drive(base, each_step=each_step)
     assert not trace.run.at_rest
+    assert 'after 1.5 s of zero commands. Use its emergency stop.' in trace.run.alarm
+    assert trace.run.unrest().startswith('The robot still moves at 0.09 m/s on x')
     assert trace.times[-1] - trace.last_motion == pytest.approx(15, abs=0.1)
 
 

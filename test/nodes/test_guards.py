@@ -23,13 +23,29 @@ def joystick(lab, topic, speed):
     return pushed
 
 
-def test_a_lock_on_the_mux_aborts_the_run(lab):
+def locked_out(lab):
+    """Lock the mux while a base with no timeout moves. Return when the run has said so."""
     lab.fixture('mux')
     locked = []
     repeat(lab, Bool, '/lock', lambda: Bool(data=bool(locked)))
-    _, run = driving(lab, *BEHIND_MUX, robot=['--timeout=0.5'])
+    base, run = driving(lab, *BEHIND_MUX)
     locked.append(True)
-    assert_aborted(run, 'Our commands do not reach the base: /cmd_vel is silent')
+    run.says('s of zero commands. Use its emergency stop.')
+    return base, run, locked
+
+
+def test_a_base_that_rolls_on_behind_a_lock_is_stopped_when_the_lock_goes(lab):
+    base, run, locked = locked_out(lab)
+    locked.clear()
+    assert_aborted(run, 'Aborted: Our commands do not reach the base: /cmd_vel is silent')
+    assert not any(base.commands()[-1]['command'])
+    assert 'still moves' not in run.output.partition('Aborted')[2]
+
+
+@pytest.mark.slow
+def test_a_base_that_is_left_rolling_behind_a_lock_is_reported(lab):
+    _, run, _ = locked_out(lab)
+    assert_aborted(run, 'and run again. The robot still moves at 0.')
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from sysid_ros.safety.authority import EchoWatch, RelayWatch
-from sysid_ros.safety.faults import Takeover
+from sysid_ros.safety.faults import Fault, Takeover
 
 STEP = 0.02
 
@@ -30,8 +30,8 @@ def relay(apply, every=1, seconds=20):
             if tick % every == 0 and (value := apply(now, last)) is not None:
                 last = value
                 watch.heard(now, (value, 0.0, 0.0))
-        except Takeover as takeover:
-            return now, str(takeover)
+        except Fault as fault:
+            return now, fault
     return None
 
 
@@ -65,7 +65,8 @@ def test_a_relay_of_our_commands_is_no_takeover(name, every):
 @pytest.mark.parametrize('joystick', [0.05, -0.03, 0.5])
 def test_a_joystick_is_noticed_whatever_its_speed(name, start, joystick):
     when, reason = relay(lambda time, last: joystick if time >= start else RELAYS[name](time, last))
-    assert 'took over' in reason
+    assert isinstance(reason, Takeover)
+    assert 'took over' in str(reason)
     assert 0 <= when - start < 0.3
 
 
@@ -73,8 +74,15 @@ def test_a_joystick_is_noticed_whatever_its_speed(name, start, joystick):
 @pytest.mark.parametrize('start', [0, 4.5])
 def test_a_lock_is_noticed(output, words, start):
     when, reason = relay(lambda time, _: output if time >= start else sent(time))
-    assert words in reason
+    assert words in str(reason)
+    assert isinstance(reason, Takeover) == (output is not None)
     assert when - max(start, 1) < 1.1
+
+
+def test_a_lock_that_withholds_our_stop_is_noticed_while_we_send_zeros():
+    when, reason = relay(lambda time, _: None if time >= 2.95 else sent(time))
+    assert 'is silent' in str(reason)
+    assert when < 4
 
 
 def test_our_own_commands_may_come_back_late_or_not_at_all():
