@@ -140,6 +140,7 @@ class Run:
             self.abort(_moving(motion))
             return
         self.observer.begin()
+        self.surroundings.begin()
         self._driver = _Driver(self, self._settings, self._script, self._listener.bands())
         self._note('start')
         self._enter(Phase.IDENTIFY)

@@ -8,6 +8,8 @@ from sysid_ros.settings import Settings
 JOY_TIMEOUT = 0.5  # s
 SCAN_TIMEOUT = 1.0  # s
 CLEARANCE = 0.05  # m kept beyond the stopping distance
+_SIGHTED = 0.1  # of its beams must see past the footprint, or a scanner is blind
+_FLICKER = 2  # beams by which the edge of one of the robot's own parts may wander
 
 
 class Surroundings:
@@ -19,6 +21,12 @@ class Surroundings:
         self._buttons = 0
         self._joy_at = self._scan_at = -math.inf
         self._gap = math.inf
+        self._blind = self._driving = False
+        self._own_beams: set[int] = set()
+
+    def begin(self) -> None:
+        """From now on, what comes too close to measure is no part of the robot."""
+        self._driving = True
 
     def take_joy(self, now: float, buttons: Sequence[int]) -> None:
         """Take the buttons of a Joy message."""
@@ -29,13 +37,25 @@ class Surroundings:
     def take_scan(self, now: float, ranges: Iterable[float], least: float) -> None:
         """Take a scan's ranges. Returns from within the footprint are the robot's own parts.
 
-        The scanner's mounting angle is unknown to us, so every direction counts.
+        The scanner's mounting angle is unknown to us, so every direction counts. As in REP 117,
+        +inf is open space, and -inf is something nearer than `least`. NaN and zero are no reading.
         """
         footprint = self._settings.footprint_radius or 0.0
-        ranges = [value for value in ranges if not math.isnan(value)]
-        if ranges:
-            outside = (value for value in ranges if value >= max(least, footprint))
-            self._scan_at, self._gap = now, min(outside, default=math.inf) - footprint
+        ranges = list(ranges)
+        if not self._driving and least <= footprint:
+            for beam, value in enumerate(ranges):
+                if value < footprint and value != 0:
+                    self._own_beams.update(range(beam - _FLICKER, beam + _FLICKER + 1))
+        outside = [value for value in ranges if value >= footprint]
+        touching = any(
+            value == -math.inf and beam not in self._own_beams for beam, value in enumerate(ranges)
+        )
+        self._blind = not touching and len(outside) <= _SIGHTED * len(ranges)
+        gap = 0.0 if touching else min(outside, default=math.inf) - footprint
+        if self._blind:
+            self._gap = min(self._gap, gap)
+        else:
+            self._scan_at, self._gap = now, gap
 
     def objection(self, now: float, stopping_distance: float, speed: float) -> str | None:
         """Return the reason not to drive, if there is one."""
@@ -51,9 +71,14 @@ class Surroundings:
             if not self._held:
                 return f'The dead-man button {button} is released. Hold it for the whole run.'
         if settings.scan_topic:
-            age = now - self._scan_at
+            topic, age = settings.resolve(settings.scan_topic), now - self._scan_at
+            if age > SCAN_TIMEOUT and self._blind:
+                return (
+                    f'The scanner on {topic} is blind: nine beams in ten are zero, NaN or within '
+                    'footprint_radius. Uncover it, check its driver, or move nearer to walls.'
+                )
             if age > SCAN_TIMEOUT:
-                return f'No valid scan on {settings.resolve(settings.scan_topic)}. Start the laser.'
+                return f'No scan on {topic}. Start the laser.'
             if self._gap < stopping_distance + speed * age + CLEARANCE:
                 return (
                     f'An obstacle is {self._gap:.2f} m from the footprint, and stopping may take '
