@@ -12,6 +12,7 @@ from sysid_ros.safety.arena import Arena
 from sysid_ros.safety.faults import Fault
 from sysid_ros.safety.obedience import ProgressGuard, Response, not_moving, wrong_direction
 from sysid_ros.safety.observer import WINDOW, Observer
+from sysid_ros.safety.pace import USABLE, Average, Pace
 from sysid_ros.safety.rest import Bands
 from sysid_ros.settings import Settings
 
@@ -32,7 +33,7 @@ class Manoeuvres:
         axis: The axis that the yielded commands are for.
         activity: A word for what is going on.
         sent: The last command that went out, after limits and pauses.
-        in_doubt: The robot is far slower than its estimate predicts.
+        in_doubt: The robot is far slower than its estimate predicts, or has long shown no motion.
     """
 
     def __init__(
@@ -49,6 +50,9 @@ class Manoeuvres:
         self._bands = bands
         self._learning = learning
         self._guards: dict[str, ProgressGuard] = {}
+        self._paces = {axis: Pace(settings, observer, bands, axis) for axis in AXES}
+        self._expected = Average(self._pace.span)
+        self._unseen = 0.0  # s of firm commands since the axis was seen to move
         self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
 
     @property
@@ -58,6 +62,10 @@ class Manoeuvres:
     @property
     def _band(self) -> float:
         return self._bands.velocity[AXES.index(self.axis)]
+
+    @property
+    def _pace(self) -> Pace:
+        return self._paces[self.axis]
 
     def top_level(self) -> float:
         """Return the command that a script's level of 1 stands for just now."""
@@ -69,7 +77,8 @@ class Manoeuvres:
         """Let the present axis lose its speed, then take up another and try it gently."""
         if axis != self.axis:
             yield from self.slow_down()
-            self.axis, self._steady = axis, (0.0, 0.0)
+            self.axis, self._steady, self._unseen = axis, (0.0, 0.0), 0.0
+            self._expected = Average(self._pace.span)
         if axis not in self.probed:
             self.probed.add(axis)
             yield from self._probe()
@@ -85,7 +94,8 @@ class Manoeuvres:
                 return False
             yield from self._send(command)
         # A robot that seems not to follow gets a firm command until it does, or is found stalled.
-        while self.in_doubt and command and self.now - start < move.seconds + _EXTENSION:
+        end = start + move.seconds + _EXTENSION + 2 * self._pace.span
+        while self.in_doubt and command and self.now < end:
             firm = math.copysign(max(abs(command), self._guards[self.axis].response.level), command)
             if not self.arena.allows(self.axis, firm):
                 return False
@@ -160,9 +170,8 @@ class Manoeuvres:
     def prove_forwards(self) -> Steps[None]:
         """Drive forwards for as long as the guard needs to find a stall, if there is room."""
         if guard := self._guards.get(self.axis):
-            yield from self.move(
-                Move('trying gently', 1, 1, guard.wait + 0.2), guard.response.level
-            )
+            move = Move('trying gently', 1, 1, guard.wait + self._pace.span + 0.2)
+            yield from self.move(move, guard.response.level)
 
     def _probe(self) -> Steps[None]:
         """Make short moves of rising size, and measure each stop, until the room sets the size."""
@@ -177,8 +186,8 @@ class Manoeuvres:
             if not response and axis in self._guards:
                 return  # the room ended the pulse; a stall is the guard's to find
             if response and axis not in self._guards:
-                self._guards[axis] = ProgressGuard(axis, response, self._band)
-            elif not response and level >= limit and self._band < limit / 4:
+                self._guards[axis] = ProgressGuard(axis, response, self._pace.band)
+            elif not response and level >= limit and self._pace.band < USABLE * limit:
                 raise not_moving(axis, command, start)
             yield from self.rest(_COAST_LIMIT / 2 if response else 0.0, after_pulse=True)
             larger = min(2 * level, limit)
@@ -194,18 +203,21 @@ class Manoeuvres:
         """Hold a command until the robot has clearly answered it, or clearly not."""
         sign, start = math.copysign(1, command), self.now
         reached, onset, speed = None, None, 0.0
-        against = max(1.5 * self._band, abs(command) / 5) + abs(self._velocity)
+        pace = self._pace
+        against = max(1.5 * pace.band, abs(command) / 5) + abs(pace.velocity)
         while self.arena.allows(self.axis, command):
             yield from self._send(command)
             if reached is None and self.sent == command:
                 reached = self.now
-            if sign * self._velocity < -against:
-                raise wrong_direction(self.axis, command, self._velocity)
+            if sign * pace.velocity < -against:
+                raise wrong_direction(self.axis, command, pace.velocity)
             # An average, so that noise does not pass for speed.
-            speed += (sign * self._velocity - speed) * min(self._step / WINDOW, 1)
-            if onset is None and sign * self._velocity > self._band:
+            speed += (sign * pace.velocity - speed) * min(self._step / WINDOW, 1)
+            if onset is None and sign * pace.velocity > pace.band:
                 onset = self.now - start
-            wait = _PROBE_WAIT if onset is None else onset + max(_PROBE_HOLD, 2 * onset)
+            wait = _PROBE_WAIT + pace.span
+            if onset is not None:
+                wait = onset + max(_PROBE_HOLD, 2 * onset - pace.span)
             if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
                 break
         else:
@@ -214,8 +226,8 @@ class Manoeuvres:
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
                     f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius.'
                 )
-            speed = sign * self._velocity
-        if onset is None or speed < self._band:
+            speed = sign * pace.velocity
+        if onset is None or speed < pace.band:
             return None
         return Response(abs(command), speed, onset)
 
@@ -226,12 +238,34 @@ class Manoeuvres:
         yield command
         self._step = self.now - before
         guard, expected = self._guards.get(self.axis), self._learning.expected
+        for pace in self._paces.values():
+            pace.update()
+        pace, time = self._pace, self._observer.seen_at
+        on_average = self._expected.take(time, expected or 0.0)
         self.in_doubt = False
         if guard:
-            guard.check(self._observer.seen_at, self.sent, self._velocity)
-            if expected is not None and expected * self.sent > 0:
-                shortfall = abs(expected) - math.copysign(1, expected) * self._velocity
-                self.in_doubt = shortfall > max(0.35 * abs(expected), 1.5 * self._band)
+            guard.check(time, self.sent, pace.velocity)
+            if abs(pace.velocity) > pace.band:
+                self._unseen = 0.0
+            elif abs(self.sent) >= guard.response.level:
+                self._unseen += self._step
+            self.in_doubt = (
+                self._unseen > guard.wait + pace.span
+                or self._falls_short(expected or 0.0, self._velocity, self._band)
+                or self._falls_short(on_average, pace.velocity, pace.band)
+                or self._slower_than_at_first(guard.response)
+            )
+
+    def _slower_than_at_first(self, first: Response) -> bool:
+        """In heavy noise the estimate stays vague for long, so the first move stands in for it."""
+        held = self.sent == self._steady[0] and self.now - self._steady[1] > first.onset + STILL
+        expected = first.speed * self.sent / first.level
+        pace = self._pace
+        return bool(pace.span and held) and self._falls_short(expected, pace.velocity, pace.band)
+
+    def _falls_short(self, expected: float, velocity: float, band: float) -> bool:
+        shortfall = abs(expected) - math.copysign(1, expected) * velocity
+        return expected * self.sent > 0 and shortfall > max(0.35 * abs(expected), 1.5 * band)
 
     def _where(self) -> tuple[float, ...]:
         return (self._observer.heading,) if self.axis == 'yaw' else self._observer.position

@@ -15,6 +15,7 @@ from sysid_ros.odometry import Odometry
 from sysid_ros.safety.faults import Fault, Stall, Takeover
 from sysid_ros.safety.obedience import SpeedGuard
 from sysid_ros.safety.observer import Observer
+from sysid_ros.safety.pace import Pace
 from sysid_ros.safety.rest import Bands, Listener
 from sysid_ros.safety.surroundings import Surroundings
 from sysid_ros.settings import Settings
@@ -139,9 +140,13 @@ class Run:
         if motion := self._listener.motion():
             self.abort(_moving(motion))
             return
+        try:
+            self._driver = _Driver(self, self._settings, self._script, self._listener.bands())
+        except Fault as fault:
+            self.abort(fault)
+            return
         self.observer.begin()
         self.surroundings.begin()
-        self._driver = _Driver(self, self._settings, self._script, self._listener.bands())
         self._note('start')
         self._enter(Phase.IDENTIFY)
 
@@ -219,6 +224,8 @@ class Run:
         motion = self._listener.motion() if heard else None
         if heard and not motion and math.isfinite(period):
             self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
+            for axis in self._settings.axes:  # too much noise is better refused now
+                Pace(self._settings, self.observer, self._listener.bands(), axis)
             self._enter(Phase.READY)
         elif late:
             raise _moving(motion) if motion else _silence(topic)

@@ -97,7 +97,7 @@ class ProgressGuard:
         """Raise a Fault after a whole wait without progress."""
         sign = math.copysign(1, command)
         speed, standing = sign * velocity, _STANDING * self.response.speed
-        if abs(command) < 0.9 * self.response.level or speed > standing:
+        if abs(command) < 0.9 * self.response.level or speed > max(standing, 0.6 * self._band):
             self._sign = 0.0
             return
         if sign != self._sign:

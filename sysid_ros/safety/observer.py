@@ -36,6 +36,7 @@ class Observer:
         heading: Radians, unwrapped.
         velocity: Body-frame mean over the last WINDOW, without lone spikes.
         pose_velocity: The same from the pose alone.
+        pose_lives: The pose has been seen to change.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -49,7 +50,7 @@ class Observer:
         self._origin = (0.0, 0.0)
         self._pose: Pose | None = None
         self._time = 0.0
-        self._pose_lives = False
+        self.pose_lives = False
         self._twist_lives = [False, False, False]
         self._twists: deque[Twist] = deque([ZERO, ZERO], maxlen=3)
         self._totals: deque[_Totals] = deque()
@@ -98,7 +99,7 @@ class Observer:
         self._bad = 0
         moved = pose != self._pose
         self._pose, self._time = pose, time
-        self._pose_lives |= moved
+        self.pose_lives |= moved
 
         self._twists.append(twist)
         first, second, third = (sorted(values)[1] for values in zip(*self._twists, strict=True))
@@ -166,7 +167,7 @@ class Observer:
             self.position = (self.position[0] + dx, self.position[1] + dy)
             self.heading += by_twist[2]
         still = all(abs(v) < creep for v, creep in zip(self.velocity, _CREEP, strict=True))
-        if moved or still or not (self._pose_lives and self.strict):
+        if moved or still or not (self.pose_lives and self.strict):
             self._consistent_at = self._time
         elif self._time - self._consistent_at > _FROZEN:
             raise Fault(
