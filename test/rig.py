@@ -25,6 +25,7 @@ class Trace:
     commands: list = field(default_factory=list)
     measured: list = field(default_factory=list)
     farthest: float = 0.0
+    paused: float = 0.0
 
     @property
     def started(self):
@@ -51,7 +52,7 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None):
     settings = settings or floor()
     run = Run(settings, load_script(settings.script))
     trace, started, home = Trace(run), math.inf, (base.x, base.y)
-    for tick in range(round((settings.duration + 40) / STEP)):
+    for tick in range(round((1.5 * settings.duration + 40) / STEP)):
         now = tick * STEP
         odometry = base.advance(now)
         if tick % every:
@@ -65,6 +66,8 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None):
             run.start()
             started = now
         base.command(command)
+        assert not (run.paused and any(command))
+        trace.paused += STEP * run.paused
         trace.times.append(now)
         trace.commands.append(command)
         if odometry:

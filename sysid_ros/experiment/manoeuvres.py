@@ -27,11 +27,12 @@ _EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
 
 
 class Manoeuvres:
-    """Drives one axis at a time. The run keeps `now` and `sent` up to date between steps.
+    """Drives one axis at a time. The run keeps `now`, `paused` and `sent` up to date.
 
     Attributes:
         axis: The axis that the yielded commands are for.
         activity: A word for what is going on.
+        paused: Seconds that the run has waited for odometry so far.
         sent: The last command that went out, after limits and pauses.
         in_doubt: The robot is far slower than its estimate predicts, or has long shown no motion.
     """
@@ -42,7 +43,7 @@ class Manoeuvres:
         self.arena = Arena(settings, observer, bands)
         self.axis = settings.axes[0]
         self.activity = ''
-        self.now = self.sent = self._step = 0.0
+        self.now = self.paused = self.sent = self._step = 0.0
         self.in_doubt = False
         self.probed: set[str] = set()
         self._settings = settings
@@ -54,6 +55,11 @@ class Manoeuvres:
         self._expected = Average(self._pace.span)
         self._unseen = 0.0  # s of firm commands since the axis was seen to move
         self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
+
+    @property
+    def driven(self) -> float:
+        """The time on a clock that stands while the run is paused."""
+        return self.now - self.paused
 
     @property
     def _velocity(self) -> float:

@@ -46,12 +46,12 @@ class Pilot:
     def fly(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
         drive = self._drive
-        start = drive.now
+        start = drive.driven
         for command in self._parts(start + seconds * (1 - VALIDATION_SHARE), start + seconds):
-            axis, before = drive.axis, drive.now
+            axis, before, driven = drive.axis, drive.now, drive.driven
             yield command
             if axis in self._used:
-                self._used[axis] += drive.now - before
+                self._used[axis] += drive.driven - driven
             if axis == 'x' and drive.sent < 0:
                 if not self._reversed or before - self._reversed[-1][1] > 2:
                     self._reversed.append([before, before])
@@ -68,17 +68,17 @@ class Pilot:
         seed = f'{self._settings.seed} {self.part}'
         moves = {axis: self._script.moves(self.part, f'{seed} {axis}') for axis in axes}
         self._used = dict.fromkeys(axes, 0.0)
-        share = (deadline - drive.now) / len(axes)
-        while drive.now < deadline - 0.1:
+        share = (deadline - drive.driven) / len(axes)
+        while drive.driven < deadline - 0.1:
             axis = min(axes, key=self._used.__getitem__)
             before = drive.now
             try:
                 yield from drive.switch_to(axis)
                 for move in moves[axis]:
                     if isinstance(move, Rest):
-                        yield from drive.rest(min(move.limit, deadline - drive.now))
+                        yield from drive.rest(min(move.limit, deadline - drive.driven))
                         break
-                    left = min(share - self._used[axis], deadline - drive.now)
+                    left = min(share - self._used[axis], deadline - drive.driven)
                     if left < 0.1:
                         break
                     yield from self._move(axis, _shortened(move, left))

@@ -18,6 +18,7 @@ from sysid_ros.safety.observer import Observer
 from sysid_ros.safety.pace import Pace
 from sysid_ros.safety.rest import Bands, Listener
 from sysid_ros.safety.surroundings import Surroundings
+from sysid_ros.safety.timing import Pauses
 from sysid_ros.settings import Settings
 
 SLOWEST_RATE = 5.0  # Hz of odometry
@@ -77,6 +78,7 @@ class Run:
         self.surroundings = Surroundings(settings)
         self._settings = settings
         self._script = script
+        self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
         self._listener = Listener(settings)
         self._limiter = Limiter(settings)
         self._driver: _Driver | None = None
@@ -234,7 +236,8 @@ class Run:
         driver, limiter = self._driver, self._limiter
         assert driver is not None
         drive = driver.manoeuvres
-        self._driven += passed
+        self._driven += 0.0 if self.paused else passed
+        self._pauses.count(passed, paused=self.paused)
         age = now - self.observer.seen_at
         if age > SILENCE:
             raise _silence(self._settings.resolve(self._settings.odom_topic))
@@ -249,7 +252,7 @@ class Run:
         if self.paused or left <= 0:
             limiter.cut(now)
         else:
-            drive.now, drive.sent = now, limiter.command
+            drive.now, drive.paused, drive.sent = now, self._pauses.total, limiter.command
             wanted = None if driver.ending else next(driver.commands, None)
             driver.ending |= wanted is None
             limiter.follow(now, drive.axis, wanted or 0.0)

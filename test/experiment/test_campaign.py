@@ -20,7 +20,8 @@ def assert_safe(seed):
     assert (np.abs(commands) <= [settings.max_speed, 0, settings.max_turn_rate]).all(), label
     assert not settings.forward_only or commands[:, 0].min() == 0, label
     assert not commands[-5:].any(), label
-    assert trace.last_motion is None or trace.last_motion - trace.started <= 60 + STEP, label
+    if trace.last_motion:
+        assert trace.last_motion - trace.started - trace.paused <= 60 + STEP, label
     if fault not in DISOBEDIENT + UNTRUE:
         assert trace.farthest <= settings.radius, label
     if reason := FAULTS.get(fault):

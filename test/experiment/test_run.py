@@ -1,6 +1,7 @@
 """The run as a pure function, on each kind of base."""
 
 import math
+from collections import deque
 
 import numpy as np
 import pytest
@@ -104,6 +105,37 @@ def test_a_short_gap_stops_the_robot_and_the_run_goes_on():
     assert {4.0, 5.1} <= moving
     assert not moving & {4.4, 4.6, 4.9}
     assert_found(trace)
+
+
+@pytest.mark.parametrize('messages', [16, 50])
+def test_a_lasting_rise_of_latency_aborts_and_is_named(messages):
+    queue = deque()
+
+    def late(time, odometry):
+        queue.append(odometry)
+        return queue.popleft() if time < 20 or len(queue) > messages else None
+
+    trace = drive(Base(), spoil=late)
+    assert trace.run.outcome == 'aborted'
+    assert f'latency {messages * STEP:.2f} s higher' in trace.run.reason
+    assert 23 < trace.run.events[-1].time - trace.started < 24
+
+
+def test_odometry_that_is_away_more_than_it_is_there_aborts():
+    trace = drive(Base(), spoil=lambda time, seen: None if time > 5 and time % 2 < 1.4 else seen)
+    assert 'has gaps' in trace.run.reason
+
+
+def test_paused_time_is_not_driving_time():
+    def gaps(time, odometry):
+        return None if time > 0 and time % 6 > 4.8 else odometry
+
+    trace = drive(Base(), floor(duration=30), spoil=gaps)
+    assert trace.run.outcome == 'done'
+    assert trace.paused > 4
+    validation, end = (event.time for event in trace.run.events[-2:])
+    assert trace.last_motion - trace.started - trace.paused == pytest.approx(30, abs=0.5)
+    assert 6 < end - validation < 11
 
 
 def test_a_jump_of_our_own_time_aborts():
