@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,37 +13,58 @@ from sysid_ros.errors import InputError
 
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
-MAX_VALUES = 1_000_000  # counted with aliases expanded
+MAX_VALUES = 1_000_000  # counted with aliases expanded, and long text as one for each 16 letters
+
+_TAG = 'tag:yaml.org,2002:'
+_PLAIN_TAGS = (None, '!', *(_TAG + kind for kind in ('str', 'seq', 'map')))
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses repeated keys and runaway documents, and leaves unclear scalars as text."""
+    """Refuses repeated keys, and leaves unclear scalars as text."""
 
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._depth = 0
-        self._values = 0
-        self._sizes: dict[int, int] = {}
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        alias = self.check_event(yaml.AliasEvent)
-        mark, before = self.get_mark(), self._values
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise _problem(f'it is nested more than {MAX_DEPTH} deep', mark)
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        if alias:
-            # An alias of a node that is still open refers to itself.
-            self._values += self._sizes.get(id(node), MAX_VALUES)
-        else:
-            self._values += 1
-            self._sizes[id(node)] = self._values - before
-        if self._values > MAX_VALUES:
-            raise _problem(f'it expands to more than {MAX_VALUES} values', mark)
-        if not alias and isinstance(node, yaml.MappingNode):
-            _refuse_repeats(node)
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        _refuse_repeats(node)
         return node
+
+
+def _check_limits(text: str) -> None:
+    """Refuse a runaway document before any of it is built."""
+    try:
+        _measure(yaml.parse(text, getattr(yaml, 'CSafeLoader', yaml.SafeLoader)))
+    except (yaml.scanner.ScannerError, yaml.reader.ReaderError, UnicodeError):
+        # libyaml is twenty times faster, but refuses some text that the loader takes.
+        _measure(yaml.parse(text, yaml.SafeLoader))
+
+
+def _measure(events: Iterable[Any]) -> None:
+    values = 0
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and `values` then
+    deepest = [0]  # the most levels inside the document, and inside each open collection
+    sizes: dict[str | None, tuple[int, int]] = {}  # values and levels, by anchor
+    for event in events:
+        levels = 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            deepest.append(0)
+            sizes[event.anchor] = (MAX_VALUES, 0)  # an alias from within would never end
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), levels = opened.pop(), deepest.pop() + 1
+            sizes[anchor] = (values - before, levels)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = (1 + len(event.value) // 16, 0)
+            values += sizes[event.anchor][0]
+        elif isinstance(event, yaml.AliasEvent):
+            size, levels = sizes.get(event.anchor, (0, 0))
+            values += size
+        deepest[-1] = max(deepest[-1], levels)
+        if len(opened) + levels > MAX_DEPTH:
+            raise _problem(f'it is nested more than {MAX_DEPTH} deep', event.start_mark)
+        if values > MAX_VALUES:
+            raise _problem(f'it expands to more than {MAX_VALUES} values', event.start_mark)
+        if getattr(event, 'tag', None) not in _PLAIN_TAGS:
+            raise _problem(f'the tag {event.tag!r:.60} is not read', event.start_mark)
 
 
 def _problem(text: str, mark: yaml.Mark) -> yaml.MarkedYAMLError:
@@ -54,13 +76,12 @@ def _refuse_repeats(node: yaml.MappingNode) -> None:
     for key, _ in node.value:
         if isinstance(key, yaml.ScalarNode) and key.value != '<<':
             if key.value in seen:
-                raise _problem(f'the key {key.value!r} is given twice', key.start_mark)
+                raise _problem(f'the key {key.value!r:.60} is given twice', key.start_mark)
             seen.add(key.value)
 
 
 # YAML 1.1 reads 010 as 8, 1:30 as 90, 1e-3 as text and 2026-12-25 as a date. People mean none
 # of these, so numbers are plain decimals here, and dates stay text.
-_TAG = 'tag:yaml.org,2002:'
 _FLOAT = re.compile(
     r'^(?:[-+]?(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?\d+[eE][-+]?\d+'
     r'|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$'
@@ -91,13 +112,14 @@ for _class, _kind, _pattern in (
 def parse_yaml(text: str, origin: str) -> Any:
     """Parse one YAML document. `origin` names it in errors."""
     try:
+        _check_limits(text)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f', line {error.problem_mark.line + 1}' if error.problem_mark else ''
         what = ' '.join(filter(None, (error.context, error.problem)))
         hint = 'Indent with spaces, not tabs.' if r"'\t'" in what else 'Correct the YAML there.'
         raise InputError(f'{origin}{line}: {what}. {hint}') from None
-    except (yaml.YAMLError, ValueError):
+    except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f'{origin} is not YAML text. Check that it is the right file.') from None
 
 

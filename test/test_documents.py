@@ -14,7 +14,9 @@ def test_scalars_are_read_as_people_mean_them(text, value):
     assert parse_yaml(f'key: {text}', 'file') == {'key': value}
 
 
-@pytest.mark.parametrize('text', ['1e3', '010', 'no', 'null', 'a: b', '2026-12-25', '- x\n#', '*a'])
+@pytest.mark.parametrize(
+    'text', ['1e3', '010', 'no', 'null', 'a: b', '2026-12-25', '- x\n#', '*a', '\udcff']
+)
 def test_text_stays_text(text):
     assert parse_yaml(format_yaml({'name': text}), 'file') == {'name': text}
 
@@ -26,6 +28,7 @@ def test_files_from_windows_are_read(tmp_path, encoding):
 
 
 LAUGHS = 'a0: &a0 [x, x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' for n in range(1, 40))
+CHAIN = 'a0: &a0 [x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}]\n' for n in range(1, 1200))
 
 
 @pytest.mark.parametrize(
@@ -36,15 +39,31 @@ LAUGHS = 'a0: &a0 [x, x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' fo
         ('[' * 1000, 'nested more than'),
         (LAUGHS, 'expands to more than'),
         ('&a [*a]', 'expands to more than'),
-        ('!!python/object/apply:os.getpid []', 'constructor'),
+        ('!!python/object/apply:os.getpid []', 'the tag .* is not read'),
+        ('a: !!bool perhaps', 'the tag .* is not read'),
+        ('a: !!timestamp soon', 'the tag .* is not read'),
+        ('a: "\\UFFFFFFFF"', 'not YAML'),
+        (f'a: &a {"x" * 100_000}\nb: [{"*a, " * 1000}]', 'expands to more than'),
+        (CHAIN, 'line 32: it is nested more than'),
         ('\0', 'not YAML'),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_a_bad_document_gets_one_line(text, cause):
     with pytest.raises(InputError, match=cause) as caught:
         parse_yaml(text, 'file')
     assert '\n' not in str(caught.value)
+
+
+def test_aliases_and_nesting_within_the_limits_are_read():
+    assert parse_yaml('a: &a {x: 1}\nb: {<<: *a, y: 2}', 'file')['b'] == {'x': 1, 'y': 2}
+    assert str(parse_yaml('[' * 32 + ']' * 32, 'file')).count('[') == 32
+
+
+def test_an_oversized_file_is_refused(tmp_path):
+    (tmp_path / 'file').write_text('#' * (9 << 20))
+    with pytest.raises(InputError, match='over 8 MB'):
+        read_yaml(tmp_path / 'file')
 
 
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
