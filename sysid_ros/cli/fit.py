@@ -19,7 +19,7 @@ def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     """Fit the logs, show the result, and with `out` save it."""
     given = gather('fit', arguments)
     if not options.logs:
-        raise InputError('Give the log to fit: a rosbag2 folder, a .mcap or .db3 file, or a table.')
+        raise InputError('Give the logs to fit: bags (a folder, .mcap, .db3 or .bag) or tables.')
     out, name = given.pop('out', None), given.pop('name', None)
     if out:
         check_out(Path(out), CALIBRATION)

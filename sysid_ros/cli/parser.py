@@ -1,6 +1,8 @@
 """The command line. It loads nothing heavy, so that help comes at once."""
 
 import argparse
+import os
+import re
 from typing import Any, NoReturn
 
 from sysid_ros import __version__
@@ -10,13 +12,14 @@ from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
 _COMMANDS = {
     'calibrate': 'drive a robot, identify it and publish the result',
     'record': "record a robot's commands and odometry into a bag",
-    'fit': 'identify a robot from a bag or a table; needs no ROS',
+    'fit': 'identify a robot from bags or tables; needs no ROS',
 }
 _COLUMNS = {
-    'time': "a table's column of time",
-    'command': "a table's column of commands, which becomes axis x",
+    'time': "a table's column of time, with its unit if that is unclear: 't [ms]'",
+    'command': "a table's column of commands, or a product of columns: 'a*b'; becomes axis x",
     'velocity': "a table's column of measured velocity",
 }
+_MAY_BE_DASHED = ('--command', '--velocity', '--cmd-topic', '--odom-topic')  # as in -1*speed
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,7 +48,9 @@ def build(program: str) -> Parser:
             allow_abbrev=False,
         )
         if command == 'fit':
-            sub.add_argument('logs', nargs='*', metavar='LOG', help='a rosbag2 or a table')
+            sub.add_argument(
+                'logs', nargs='*', metavar='LOG', help='a bag, a table, or one of a pair of tables'
+            )
             for name, meaning in _COLUMNS.items():
                 sub.add_argument(f'--{name}', metavar='COLUMN', help=meaning)
         if command != 'record':
@@ -59,6 +64,12 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
     """Return the options, and the settings that were given, by name."""
     words: list[str] = []
     for word, following in zip(argv, [*argv[1:], ''], strict=False):
+        if words and words[-1] in _MAY_BE_DASHED and re.match('-[^-]', word):
+            words[-1] += f'={word}'
+            continue
+        if argv[0] == 'fit' and ('--' in words or _is_odd_path(word)):
+            words.append(f'./{word}' if word.startswith('-') else word)
+            continue
         name, mark, value = word.partition(':=')
         if mark and name.replace('-', '_').isidentifier() and not name.startswith('-'):
             word = f'--{name}={value}'  # noqa: PLW2901
@@ -73,8 +84,8 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
     given = {key: text for key, text in vars(options).items() if key in SPECS and text is not None}
     for word in unknown:
         name = word.removeprefix('--').partition('=')[0].replace('-', '_')
-        if options.verb == 'fit' and not word.startswith('-'):
-            options.logs.append(word)
+        if options.verb == 'fit' and (word == '--' or not word.startswith('-')):
+            options.logs += [word] * (word != '--')
         elif options.verb and name in SPECS:
             return options, {name: word}  # another command's setting: `gather` explains
         elif options.verb and word.startswith('-'):
@@ -83,6 +94,12 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
         else:
             raise InputError(f'{word!r} is not understood. Give settings as --name VALUE.')
     return options, given
+
+
+def _is_odd_path(word: str) -> bool:
+    """Whether a word is a log whose name starts with a dash, as bagpy's may."""
+    dashed = word.startswith('-') and not word.startswith('--') and word not in ('-', '-h')
+    return dashed and (word.lower().endswith('.csv') or os.path.lexists(word))
 
 
 def _add_setting(parser: argparse.ArgumentParser, name: str) -> None:

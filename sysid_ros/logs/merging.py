@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from sysid_ros.logs.records import Notes, listing, printable
 from sysid_ros.motion.log import Log, Reference, Segment
+from sysid_ros.verdict import Check
 
 PAUSE = 1.0  # s between the end of one log and the start of the next
 _WINDOW = 16  # changes of velocity in a row, which two different drives do not share
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def merge(logs: Sequence[Log]) -> Log:
-    """Join logs in the order given. Data that is given twice is used once."""
-    if len(logs) == 1:
+def merge(logs: Sequence[Log], notes: Notes) -> Log:
+    """Join logs in the order given, with what `notes` has to add. Repeated data is used once."""
+    if len(logs) == 1 and not notes.findings:
         return logs[0]
-    notes = Notes()
     logs = _distinct(logs, notes)
     shifts = np.cumsum([0.0, *(_end(log) + PAUSE for log in logs[:-1])]).tolist()
     placed = list(zip(logs, shifts, strict=True))
@@ -37,6 +37,12 @@ def merge(logs: Sequence[Log]) -> Log:
         logs[0].origin if len(logs) == 1 else _origin(placed),
         reference,
     )
+
+
+def note_repeat(name: str, first: str, notes: Notes) -> None:
+    """Say that a log is left out because `first` holds its data."""
+    fault = 'is given twice' if name == first else f'repeats the data of {first}'
+    notes.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
 
 
 def _name(log: Log) -> str:
@@ -67,9 +73,7 @@ def _distinct(logs: Sequence[Log], notes: Notes) -> list[Log]:
         for other in kept:
             found = marks[other][np.searchsorted(marks[other][:-1], probes)] == probes
             if found.mean() > 0.5:
-                name, first = _name(logs[place]), _name(logs[other])
-                fault = 'is given twice' if name == first else f'repeats the data of {first}'
-                notes.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
+                note_repeat(_name(logs[place]), _name(logs[other]), notes)
                 break
         else:
             kept.append(place)
@@ -100,7 +104,7 @@ def _marks(log: Log) -> NDArray[np.uint64]:
 
 def _gather_findings(logs: Sequence[Log], notes: Notes) -> None:
     """State each finding once, with the logs that it is about unless that is all of them."""
-    owners: dict[tuple[str, Any], list[str]] = {}
+    owners: dict[tuple[str, Check], list[str]] = {}
     for log in logs:
         for axis, checks in log.findings.items():
             for check in checks:

@@ -1,4 +1,4 @@
-"""`read_log`: from a path to a `Log`."""
+"""`read_log`: from paths to a `Log`."""
 
 import os
 from dataclasses import replace
@@ -7,11 +7,11 @@ from pathlib import Path
 from sysid_ros.errors import InputError
 from sysid_ros.logs import cdr, events, topics
 from sysid_ros.logs.bag import Bag, is_bag, read_bag
-from sysid_ros.logs.merging import merge
+from sysid_ros.logs.merging import merge, note_repeat
 from sysid_ros.logs.records import Notes, Stream, Topic, printable
 from sysid_ros.logs.run import Run, find_run
 from sysid_ros.logs.segments import assemble
-from sysid_ros.logs.table import read_pair, read_table
+from sysid_ros.logs.tables.reading import Choice, read_tables
 from sysid_ros.motion.log import Log, Reference
 
 __all__ = ['read_log']
@@ -27,65 +27,55 @@ def read_log(
     command: str | None = None,
     velocity: str | None = None,
 ) -> Log:
-    """Read a rosbag2 or a table. The input is never changed.
+    """Read bags and tables as one log, in the order given. The input is never changed.
 
     Args:
-        paths: One path: a bag's folder, its metadata.yaml or one of its files; the folder of a
-            calibration run; or a comma-separated table.
+        paths: Each is a bag's folder, its metadata.yaml or one of its files; the folder of a
+            calibration run; or a table. A table of commands goes with one of velocities.
         cmd_topic: The topic of the commands. By default the run's own, or the evident one.
         odom_topic: The same for the odometry.
         applied_topic: What reached the base after a mux or a smoother. If given, it is the command.
-        reference_topic: An outside measure of the motion. By default the run's own, or none.
-        time: A table's column of seconds, if that is not `time`.
-        command: A table's column of commands, which becomes axis x.
+        reference_topic: A bag's outside measure of the motion. By default the run's own, or none.
+        time: A table's column of time, perhaps with its unit: `t [ms]`. By default the evident one.
+        command: A table's column of commands, or a product of columns: `a*b`. It becomes axis x.
         velocity: A table's column of velocities, likewise.
 
     Raises:
-        InputError: The log cannot be read, or lacks commands or measurements.
+        InputError: A log cannot be read, or lacks commands or measurements.
     """
     if not paths:
         raise InputError('No log was given. Give a bag or a table.')
-    options = (cmd_topic, odom_topic, applied_topic, reference_topic, time, command, velocity)
-    if len(paths) == 2 and time and command and velocity:
-        notes = Notes(origin={'path': ' and '.join(map(str, paths))})
-        if pair := read_pair([Path(path) for path in paths], time, command, velocity, notes):
-            return assemble(*pair, Run(), notes, stamped=False)
-    return merge([_read(Path(path), *options) for path in paths])
-
-
-def _read(path: Path, *options: str | None) -> Log:
-    cmd_topic, odom_topic, applied_topic, reference_topic, time, command, velocity = options
-    notes = Notes(origin={'path': str(path)})
+    notes, logs = Notes(), {}
     try:
-        _check(path)
-        if is_bag(path):
-            _refuse(path, 'a bag', time=time, command=command, velocity=velocity)
-            return _from_bag(path, cmd_topic, odom_topic, applied_topic, reference_topic, notes)
-        _refuse(
-            path,
-            'not a bag',
-            cmd_topic=cmd_topic,
-            odom_topic=odom_topic,
-            applied_topic=applied_topic,
-            reference_topic=reference_topic,
-        )
-        commands, measured = read_table(path, time, command, velocity, notes)
+        given = _once([Path(path) for path in paths], notes)
+        bags = [path for path in given if is_bag(path)]
+        if len(bags) == len(given):
+            _refuse(given[0], 'a bag', time=time, command=command, velocity=velocity)
+        if not bags:
+            _refuse(given[0], 'not a bag', reference_topic=reference_topic)
+        choice = Choice(time, command, velocity, applied_topic or cmd_topic, odom_topic)
+        logs.update(read_tables([p for p in given if p not in bags], choice, bool(bags)))
+        for path in bags:
+            own = Notes(origin={'path': str(path)})
+            logs[path] = _from_bag(path, cmd_topic, odom_topic, applied_topic, reference_topic, own)
     except OSError as error:
         raise InputError(
-            f'Cannot read {error.filename or path}: {error.strerror}. Check the path.'
+            f'Cannot read {error.filename or paths[0]}: {error.strerror}. Check the path.'
         ) from None
-    return assemble(commands, measured, Run(), notes, stamped=False)
+    return merge([logs[path] for path in given if path in logs], notes)
 
 
-def _check(path: Path) -> None:
-    path.stat()
-    if path.is_dir():
-        return
-    if not path.is_file():
-        raise InputError(f'{path} is a pipe or a device. Save the log to a file first.')
-    with path.open('rb') as file:
-        if file.read(8) == b'#ROSBAG ':
-            raise InputError(f'{path} is a ROS 1 bag. Convert it with rosbags-convert.')
+def _once(paths: list[Path], notes: Notes) -> list[Path]:
+    """The paths, without those that name a file again."""
+    files: dict[tuple[int, int], Path] = {}
+    for path in paths:
+        status = path.stat()
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f'{path} is a pipe or a device. Save the log to a file first.')
+        if (key := (status.st_dev, status.st_ino)) in files:
+            note_repeat(str(path), str(files[key]), notes)
+        files.setdefault(key, path)
+    return list(files.values())
 
 
 def _refuse(path: Path, kind: str, **options: str | None) -> None:

@@ -35,9 +35,22 @@ def test_fit_prints_a_table_and_writes_nothing(tmp_path, capsys, ros_home):
     assert [path.name for path in tmp_path.iterdir()] == ['log.csv']
 
 
+@pytest.mark.parametrize('words', [['-a-cmd.csv', '-a-vel'], ['--', '-a-vel', '-a-cmd.csv']])
+def test_a_pair_of_tables_may_have_names_that_start_with_a_dash(
+    tmp_path, capsys, monkeypatch, words
+):
+    monkeypatch.chdir(tmp_path)
+    for name, values in (('-a-cmd.csv', COMMANDS), ('-a-vel', RESPONSE)):
+        rows = np.column_stack([TIMES, values])
+        np.savetxt(name, rows, delimiter=',', header='Time,linear.x', comments='')
+    assert main(['fit', '--json', *words]) == 0
+    gain = json.loads(capsys.readouterr().out)['axes']['x']['steady_gain']['value']
+    assert gain == pytest.approx(0.9, abs=0.005)
+
+
 def test_json_and_the_saved_file_are_one_document(tmp_path, capsys):
     log = table(tmp_path / 'log.csv', header='t,throttle,speed')
-    columns = ['--time', 't', '--command', 'throttle', '--velocity', 'speed']
+    columns = ['--time', 't', '--command', '-1*throttle', '--velocity', '-1*speed']
     words = ['fit', '--refine', log, *columns, '--json', 'dt:=0.1', f'--out={tmp_path / "out"}']
     assert main([*words, '--name', 'no']) == 0
     captured = capsys.readouterr()
@@ -86,7 +99,8 @@ def test_a_missing_empty_or_foreign_file_gets_one_line(tmp_path, capsys, content
         ('calibrate floor', "'floor' is not understood"),
         ('calibrate --script nothing', 'There is no script'),
         ('fit log.csv --radius 2', 'a setting of calibrate, not of fit'),
-        ('fit', 'Give the log'),
+        ('fit -absent.csv', 'Cannot read -absent.csv'),
+        ('fit', 'Give the logs'),
         ('calibrat', 'invalid choice'),
     ],
 )

@@ -1,0 +1,246 @@
+"""What a table's columns are, by their names: the time, commands and measurements."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Flag, auto
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.records import listing, printable
+from sysid_ros.logs.tables import units
+from sysid_ros.logs.tables.sheet import Sheet
+
+# In order of preference. The stamp of a message's header comes last: see `Table.clock`.
+_TIME_NAMES = (
+    'time',
+    'timestamp|t|(?:elapsed|ros|bag|log|recv|receive|received|unix|rosbag)(?:time|timestamp)?',
+    'datetime|stamp|stampsecs?|secs?|seconds|millis|milliseconds|micros|zeit|temps|tiempo|tempo',
+    '.*time.*',
+    'date',
+)
+_AXES = {
+    'x': 'x',
+    'vx': 'x',
+    '': 'x',
+    'y': 'y',
+    'vy': 'y',
+    'yaw': 'yaw',
+    'vyaw': 'yaw',
+    'wz': 'yaw',
+}
+_PLAIN = re.compile(
+    r'(?:(cmd|command)(?:vel)?|vel|velocity|speed|odom(?:vel|(?=[vw]))|(?=v[xy]|wz))'
+    r'(v?x|v?y|v?yaw|wz|)'
+)
+_FIELD = re.compile(
+    r'(?:^|_)(?:(?:twist_){0,2}(linear_[xy]|angular_z)'
+    r'|(?:pose_){0,2}(?:(?:position|pose)_([xy])|(orientation_[xyzw]))'
+    r'|header_(stamp(?:_secs?)?))$'
+)
+_TWIST = {'linear_x': 'x', 'linear_y': 'y', 'angular_z': 'yaw'}
+_COMMAND_WORDS = re.compile('cmd|command|teleop|reference|setpoint|target|desired')
+_MEASURED_WORDS = re.compile('odom|measur|feedback|mocap|actual')
+
+
+class Role(Flag):
+    """What a source can serve as."""
+
+    COMMAND = auto()
+    VELOCITY = auto()
+    EITHER = COMMAND | VELOCITY
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of columns, by their places, and of a constant."""
+
+    places: tuple[int, ...]
+    factor: float = 1.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """Columns that belong together: the commands, the velocities, or the fields of one topic.
+
+    Attributes:
+        topic: Its name, or that of the file if the columns have none; '' for plain columns.
+        pose: The places of x, y and the quaternion's qx, qy, qz and qw, or nothing.
+        stamp: The place of the header's stamp, or of its seconds.
+        clash: The places of columns that have the same meaning, which makes the source unusable.
+    """
+
+    role: Role
+    twist: dict[str, Term]
+    topic: str = ''
+    pose: dict[str, int] = field(default_factory=dict)
+    stamp: int | None = None
+    clash: tuple[int, ...] = ()
+
+    @property
+    def places(self) -> set[int]:
+        """Those of the twist and the pose."""
+        return {
+            *(place for term in self.twist.values() for place in term.places),
+            *self.pose.values(),
+        }
+
+
+def words(name: str) -> str:
+    """A name in lower case, with `_` for each sign, so that every tool's spelling is the same."""
+    return ''.join(letter.lower()[0] if letter.isalnum() else '_' for letter in name)
+
+
+def _letters(name: str) -> str:
+    return words(name).replace('_', '')
+
+
+class Table:
+    """A sheet, with what its names mean.
+
+    Attributes:
+        units: Of each column, or ''.
+        sources: The commands and measurements that the names make evident.
+    """
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.path, self.names = sheet, sheet.path, sheet.names
+        divided = [units.divide(name) for name in sheet.names]
+        self._bare = [_letters(name) for name, _ in divided]
+        self._stems = [name for name, _ in divided]
+        self._whole = [_letters(name) for name in sheet.names]
+        self.units = [own or row for (_, own), row in zip(divided, sheet.units, strict=True)]
+        self.sources = self._plain() + self._topics()
+
+    def contents(self) -> str:
+        """A sentence that lists the columns worth choosing."""
+        if not self.sheet.headed and self.names[0] == '1':
+            return f'It has no header, so its columns are called 1 to {len(self.names)}.'
+        names = [self.names[place] for place in self.sheet.numeric]
+        names = [name for name in names if name and 'covariance' not in name]
+        return f'Its columns of numbers are {listing(names)}.'
+
+    def find(self, name: str) -> int | None:
+        """The place of a column that the user named, perhaps with a unit that the header lacks."""
+        name = ' '.join(name.split())
+        stem, unit = units.divide(name)
+        for wanted, among in (
+            (name, self.names),
+            (_letters(name), self._whole),
+            (_letters(name), self._bare),
+            (_letters(stem) if name.endswith((']', ')')) else '', self._bare),
+        ):
+            places = [place for place, own in enumerate(among) if own and own == wanted]
+            if len(places) > 1:
+                raise self.clash(places)
+            if places:
+                if unit and name.endswith((']', ')')):
+                    self.units[places[0]] = unit
+                return places[0]
+        return None
+
+    def term(self, text: str) -> Term | None:
+        """A column, or a product such as `throttle*enabled*0.5`; None if a column is missing."""
+        if '*' not in text or text in self.names:
+            place = self.find(text)
+            return None if place is None else Term((place,))
+        places, factor = [], 1.0
+        for part in text.split('*'):
+            constant = re.fullmatch(r' *-?\d{1,9}(?:\.\d+)?(?:e-?\d)? *', part)
+            if constant and part.strip() not in self.names:
+                factor *= float(part)
+            elif (place := self.find(part)) is not None:
+                places.append(place)
+            else:
+                return None
+        return Term(tuple(places), factor) if places else None
+
+    def label(self, term: Term) -> str:
+        """A term as the user would write it."""
+        factor = [] if term.factor == 1 else [f'{term.factor:g}']
+        return printable('*'.join([*(self.names[place] for place in term.places), *factor]))
+
+    def clock(self, name: str | None) -> int | None:
+        """The place of the time: the one named, or the evident one, which no stamp is."""
+        if name is not None:
+            return self.find(name)
+        for pattern in _TIME_NAMES:
+            places = [p for p, own in enumerate(self._bare) if re.fullmatch(pattern, own)]
+            fractions = set(map(self.fraction, places))  # the seconds stand for both
+            places = [place for place in places if place not in fractions]
+            if pattern == '.*time.*' and any(source.stamp is not None for source in self.sources):
+                return None  # such a name may be any field of a message
+            if len(places) > 1:
+                raise InputError(
+                    f'{self.path} has several columns that could be the time: '
+                    f'{listing([self.names[place] for place in places])}. Choose one with --time.'
+                )
+            if places:
+                return places[0]
+        return None
+
+    def fraction(self, place: int) -> int | None:
+        """The place of the nanoseconds that go with a column of whole seconds."""
+        match = re.fullmatch('(.*)sec(?:ond)?s?', words(self.names[place]))
+        for other in (place + 1, place - 1) if match else ():
+            pattern = re.escape(match[1] if match else '') + 'n(?:ano)?sec(?:ond)?s?'
+            if 0 <= other < len(self.names) and re.fullmatch(pattern, words(self.names[other])):
+                return other
+        return None
+
+    def _plain(self) -> list[Source]:
+        found: dict[tuple[Role, str], list[int]] = {}
+        for place, name in enumerate(self._bare):
+            if match := _PLAIN.fullmatch(name):
+                role = Role.COMMAND if match[1] else Role.VELOCITY
+                found.setdefault((role, _AXES[match[2]]), []).append(place)
+        twists: dict[Role, dict[str, Term]] = {}
+        clashes: dict[Role, tuple[int, ...]] = {}
+        for (role, axis), places in found.items():
+            usual = ('cmd' if role is Role.COMMAND else 'vel') + axis
+            best = [place for place in places if self._bare[place] == usual] or places
+            if len(best) > 1:
+                clashes[role] = tuple(best)
+            twists.setdefault(role, {})[axis] = Term((best[0],))
+        return [Source(role, twist, clash=clashes.get(role, ())) for role, twist in twists.items()]
+
+    def _topics(self) -> list[Source]:
+        found: dict[str, dict[str, int]] = {}
+        clashes: dict[str, tuple[int, ...]] = {}
+        for place, stem in enumerate(self._stems):
+            name = self.names[place] if self.units[place] in units.NANOSECONDS else stem
+            if match := _FIELD.search(words(name)):
+                fields = found.setdefault(name[: match.start()], {})
+                key = next(filter(None, match.groups()))
+                if key in fields:
+                    clashes[name[: match.start()]] = (fields[key], place)
+                fields[key] = place
+        sources = []
+        for prefix, fields in found.items():
+            twist = {axis: Term((fields[key],)) for key, axis in _TWIST.items() if key in fields}
+            pose = {key: fields[key] for key in 'xy' if key in fields}
+            pose |= {
+                f'q{p}': fields[f'orientation_{p}'] for p in 'xyzw' if f'orientation_{p}' in fields
+            }
+            pose = pose if {'x', 'y', 'qz', 'qw'} <= pose.keys() else {}
+            stamp = next((place for key, place in fields.items() if key.startswith('stamp')), None)
+            topic = self.path.stem if _letters(prefix) in ('', 'field', 'msg') else prefix
+            if twist or pose:
+                role = Role.VELOCITY if pose else role_by_name(topic)
+                sources.append(
+                    Source(role, twist, printable(topic), pose, stamp, clashes.get(prefix, ()))
+                )
+        return sources
+
+    def clash(self, places: Sequence[int]) -> InputError:
+        """The error for columns that cannot be told apart."""
+        return InputError(
+            f'{self.path} has {len(places)} columns for the same thing: '
+            f'{listing([self.names[place] for place in places])}. Rename all but one, or choose '
+            'with --command and --velocity.'
+        )
+
+
+def role_by_name(name: str) -> Role:
+    """What the name of a topic or a file says that its twist is."""
+    command, measured = (bool(p.search(name.lower())) for p in (_COMMAND_WORDS, _MEASURED_WORDS))
+    return Role.EITHER if command == measured else Role.COMMAND if command else Role.VELOCITY

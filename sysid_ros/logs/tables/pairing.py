@@ -1,0 +1,185 @@
+"""Which columns of which tables are each log's commands and velocities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.records import listing, printable
+from sysid_ros.logs.tables.columns import Role, Source, Table, Term, role_by_name, words
+
+_COMMAND, _VELOCITY = Role.COMMAND, Role.VELOCITY
+_NOUNS = {_COMMAND: 'commands', _VELOCITY: 'velocities'}
+_COLUMN_OPTIONS = {_COMMAND: '--command', _VELOCITY: '--velocity'}
+TOPIC_OPTIONS = {_COMMAND: '--cmd-topic', _VELOCITY: '--odom-topic'}
+_USUAL = {_COMMAND: 'cmd_vel', _VELOCITY: 'odom'}
+
+
+@dataclass(frozen=True, eq=False)
+class Half:
+    """A log's commands or its velocities.
+
+    Attributes:
+        others: The topics that were passed over.
+        guessed: Only the lack of another shows that this source has the role.
+    """
+
+    table: Table
+    source: Source
+    others: tuple[str, ...] = ()
+    guessed: bool = False
+
+
+def pair(
+    tables: Sequence[Table], columns: dict[Role, str], topics: dict[Role, str]
+) -> list[tuple[Half, Half]]:
+    """Return the commands and the velocities of each log.
+
+    A table that has both is a log. Of the others, the first with commands goes with the first
+    with velocities, and so on. `columns` and `topics` are what the user chose.
+    """
+    pairs: list[tuple[Half, Half]] = []
+    halves: dict[Role, list[Half]] = {_COMMAND: [], _VELOCITY: []}
+    unknown: list[dict[Role, Half]] = []
+    # Files of one type all have the named column, so there it says nothing of their role.
+    vague = {
+        role
+        for role, text in columns.items()
+        if len(tables) > 1 and all(table.term(text) for table in tables)
+    }
+    for table in tables:
+        sent, seen = _offers(table, columns, topics, vague)
+        if sent and seen and sent.source.places & seen.source.places:
+            unknown.append({_COMMAND: sent, _VELOCITY: seen})
+        elif sent and seen:
+            pairs.append((sent, seen))
+        elif half := sent or seen:
+            halves[_COMMAND if sent else _VELOCITY].append(half)
+        else:
+            raise _lacking(table, [_COMMAND, _VELOCITY], columns)
+    if unknown:
+        wanting = len(halves[_VELOCITY]) - len(halves[_COMMAND])
+        if len(unknown) != abs(wanting):
+            raise _unclear([both[_COMMAND].table for both in unknown], len(tables), columns)
+        role = _COMMAND if wanting > 0 else _VELOCITY
+        halves[role] += (replace(both[role], guessed=True) for both in unknown)
+        halves[role].sort(key=lambda half: tables.index(half.table))
+    for role, other in ((_COMMAND, _VELOCITY), (_VELOCITY, _COMMAND)):
+        if len(halves[role]) > len(halves[other]):
+            raise _lacking(halves[role][-1].table, [other], columns)
+    return pairs + list(zip(halves[_COMMAND], halves[_VELOCITY], strict=True))
+
+
+def is_called(topic: str, name: str) -> bool:
+    """Whether a name, in full or as its last words, can mean this topic."""
+    own, wanted = '_' + words(topic), '_' + words(name.removesuffix('.csv')).strip('_')
+    return bool(topic) and own.endswith(wanted)
+
+
+def _offers(
+    table: Table, columns: dict[Role, str], topics: dict[Role, str], vague: set[Role]
+) -> tuple[Half | None, Half | None]:
+    """The table's best commands and its best velocities, which may be the same columns."""
+    found: dict[Role, list[Source]] = {}
+    for role, other in ((_COMMAND, _VELOCITY), (_VELOCITY, _COMMAND)):
+        if role in columns:
+            term = table.term(columns[role])
+            alone = role in vague and _holds_one_thing(table, columns)
+            fits = not alone or role in _role_of(table, topics)
+            found[role] = [_named(table, term, role)] if term and fits else []
+            continue
+        sources = [source for source in table.sources if role is _VELOCITY or source.twist]
+        if role in topics:
+            called = [s for s in sources if not s.topic or is_called(s.topic, topics[role])]
+            exact = words(topics[role]).strip('_')
+            sources = [s for s in called if words(s.topic).strip('_') == exact] or called
+            found[role] = [s for s in sources if s.topic or role in s.role]
+        elif other in topics:
+            rest = [s for s in sources if not is_called(s.topic, topics[other])]
+            alone = len(table.sources) == 1 and role is _VELOCITY
+            found[role] = [s for s in rest if role in s.role or (alone and s.topic)]
+        else:
+            found[role] = [s for s in sources if role in s.role]
+    sent = _best(table, found[_COMMAND], _COMMAND)
+    taken = sent.source.places if sent else set()
+    seen = _best(table, [s for s in found[_VELOCITY] if not s.places & taken], _VELOCITY)
+    if sent and not seen and found[_VELOCITY]:
+        seen = Half(table, found[_VELOCITY][0])
+    return sent, seen
+
+
+def _named(table: Table, term: Term, role: Role) -> Source:
+    """The user's columns as axis x, with their message's stamp if they are fields of one."""
+    stamps = (source.stamp for source in table.sources if source.places & set(term.places))
+    return Source(role, {'x': term}, stamp=next(stamps, None))
+
+
+def _holds_one_thing(table: Table, columns: dict[Role, str]) -> bool:
+    """Whether the user's choice leaves a table with commands or velocities, but not both."""
+    terms = {term for text in columns.values() if (term := table.term(text))}
+    if len(terms) != 1 or len(columns) == 2:
+        return len(terms) == 1
+    places = set(terms.pop().places)
+    return len(table.sources) == 1 and places <= table.sources[0].places
+
+
+def _role_of(table: Table, topics: dict[Role, str]) -> Role:
+    """The role of a table as a whole."""
+    for role, name in topics.items():
+        if is_called(table.path.stem, name):
+            return role
+    topical = [source.role for source in table.sources if source.topic]
+    return topical[0] if len(topical) == 1 else role_by_name(table.path.stem)
+
+
+def _best(table: Table, sources: list[Source], role: Role) -> Half | None:
+    """The one evident source, narrowed down as the topics of a bag are."""
+    likely = sources
+    for better in (
+        [s for s in sources if not s.topic],
+        [s for s in sources if s.role is role],
+        [s for s in sources if role is _VELOCITY and s.pose and s.twist],
+        [s for s in sources if is_called(s.topic, _USUAL[role])],
+    ):
+        likely = [s for s in likely if s in better] or likely
+    if len(likely) > 1:
+        raise InputError(
+            f'{table.path} has several topics that could be the {_NOUNS[role]}: '
+            f'{listing([s.topic for s in sources])}. Choose one with {TOPIC_OPTIONS[role]}.'
+        )
+    if not likely:
+        return None
+    if likely[0].clash:
+        raise table.clash(likely[0].clash)
+    others = tuple(s.topic for s in sources if s is not likely[0] and s.topic and s.role is role)
+    return Half(table, likely[0], others, likely[0].role is Role.EITHER)
+
+
+def _unclear(unknown: list[Table], count: int, columns: dict[Role, str]) -> InputError:
+    """The error for tables whose one twist may be the commands or the velocities."""
+    path = unknown[0].path
+    if count == 1 and (len(columns) == 2 or not any(s.topic for s in unknown[0].sources)):
+        return InputError(
+            f'One column of {path} is chosen twice. Give --command and --velocity one each.'
+        )
+    if count == 1:
+        return InputError(
+            f'{path} holds one twist, and a fit needs both commands and velocities. '
+            'Give the table of the other beside it.'
+        )
+    return InputError(
+        f'Nothing tells whether {listing([str(table.path) for table in unknown])} holds commands '
+        'or velocities. Give one table of each for each log, and name that of the commands, as in '
+        f'--cmd-topic={printable(path.stem)}.'
+    )
+
+
+def _lacking(table: Table, roles: list[Role], columns: dict[Role, str]) -> InputError:
+    missing = [
+        f'column {printable(columns[role])}' if role in columns else f'evident {_NOUNS[role]}'
+        for role in roles
+    ]
+    beside = f', or give the table of the {_NOUNS[roles[0]]} beside it' if len(roles) == 1 else ''
+    return InputError(
+        f'{table.path} has no {" and no ".join(missing)}. {table.contents()} '
+        f'Choose with {" and ".join(_COLUMN_OPTIONS[role] for role in roles)}{beside}.'
+    )

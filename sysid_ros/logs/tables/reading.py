@@ -1,0 +1,70 @@
+"""`read_tables`: from the files of tables to their logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.records import Notes, listing, printable
+from sysid_ros.logs.run import Run
+from sysid_ros.logs.segments import assemble
+from sysid_ros.logs.tables.columns import Role, Table
+from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, is_called, pair
+from sysid_ros.logs.tables.sheet import open_sheet
+from sysid_ros.logs.tables.streams import read_streams
+from sysid_ros.motion.log import Log
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The columns and the topics that the user named."""
+
+    time: str | None
+    command: str | None
+    velocity: str | None
+    cmd_topic: str | None
+    odom_topic: str | None
+
+
+def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dict[Path, Log]:
+    """Return each log under the first of its files.
+
+    With `beside_bags`, a topic that no table has is taken to be meant for the bags.
+    """
+    tables = [Table(open_sheet(path)) for path in paths]
+    columns = _given(choice.command, choice.velocity)
+    topics = _given(choice.cmd_topic, choice.odom_topic)
+    for role, name in list(topics.items()):
+        if not any(is_called(own, name) for table in tables for own in _topics(table, columns)):
+            if not beside_bags:
+                raise _no_topic(tables, role, name)
+            del topics[role]
+    # Tables from different tools need not agree on the name of the time.
+    timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
+    times = {table: choice.time if table in timed else None for table in tables}
+    logs = {}
+    for sent, seen in pair(tables, columns, topics):
+        own = [table.path for table in tables if table in (sent.table, seen.table)]
+        notes = Notes(origin={'path': ' and '.join(map(str, own))})
+        commands, measured = read_streams(sent, seen, times, notes)
+        logs[own[0]] = assemble(commands, measured, Run(), notes, bool(measured.stamps.any()))
+    return logs
+
+
+def _given(command: str | None, velocity: str | None) -> dict[Role, str]:
+    both = {Role.COMMAND: command, Role.VELOCITY: velocity}
+    return {role: name for role, name in both.items() if name}
+
+
+def _topics(table: Table, columns: dict[Role, str]) -> list[str]:
+    """The table's topics. Where columns are named, its file stands for one too."""
+    return [s.topic for s in table.sources if s.topic] + [table.path.stem] * bool(columns)
+
+
+def _no_topic(tables: list[Table], role: Role, name: str) -> InputError:
+    option, names = TOPIC_OPTIONS[role], [own for table in tables for own in _topics(table, {})]
+    if not names:
+        return InputError(f'{tables[0].path} has no topics, so {option} does not apply. Omit it.')
+    return InputError(
+        f'No table has the topic {printable(name)}. Give {option} one of {listing(names)}.'
+    )

@@ -1,0 +1,186 @@
+"""The rows of a table, read a block at a time. Only the chosen columns are kept."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.records import Integers, Notes, printable
+from sysid_ros.logs.tables.cells import Column, Kind, kind
+from sysid_ros.logs.tables.sheet import Sheet, header_names, lines, split
+
+MAX_LINES = 10_000_000
+BLOCK = 1 << 18  # characters
+
+_WORD_FIRST = re.compile(r'\n *[^-+.,\d\s]')
+
+
+def read_columns(
+    sheet: Sheet, clock: int, places: Iterable[int], notes: Notes
+) -> dict[int, Column]:
+    """Return the cells of the time, which is at `clock`, and of the other places."""
+    rows = _Rows(sheet, clock, places, notes)
+    with sheet.open() as file:
+        rest, line = lines(file, sheet.path), sheet.skip
+        for _ in islice(rest, line):
+            pass
+        while text := (file.read(BLOCK) + next(rest, '')).rstrip('\0'):  # a power cut leaves NULs
+            if '"' in text and sheet.headed:  # a quoted cell may go on past the block
+                rows.take_slowly(chain(_lines(text), rest), line)
+                break
+            text = text.replace('"', "'")
+            whole = text[: text.rfind('\n') + 1]
+            taken = len(whole) if rows.take_quickly(whole, line) else 0
+            rows.take_slowly(_lines(text[taken:]), line + text.count('\n', 0, taken))
+            line += text.count('\n')
+            rows.check_length(line)
+    return rows.finish()
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall('.*\n|.+', text)
+
+
+class _Rows:
+    """Gathers columns. A block of regular rows is cut up whole; any other goes row by row."""
+
+    def __init__(self, sheet: Sheet, clock: int, places: Iterable[int], notes: Notes) -> None:
+        self._sheet, self._clock, self._notes = sheet, clock, notes
+        self._columns = {p: Column(sheet.path, sheet.names[p]) for p in sorted({clock, *places})}
+        self._lines: list[Integers] = []
+        self._least = min(sheet.width, max(p + 1 for p, n in enumerate(sheet.names) if n or not p))
+        self._short: tuple[int, int] | None = None  # the line and length of a row that lacks cells
+        self._read = 0  # lines handed to the parser
+        self._ended = True  # whether the last line read has its newline
+
+    def check_length(self, line: int) -> None:
+        if line > MAX_LINES:
+            raise InputError(
+                f'{self._sheet.path} has over {MAX_LINES} lines. Fit a shorter part of it.'
+            )
+
+    def take_quickly(self, text: str, line: int) -> bool:
+        """Take whole lines if all have the usual number of cells, and none looks like a note."""
+        mark, width, count = self._sheet.delimiter, self._sheet.width, text.count('\n')
+        if self._short or '#' in text or text.count(mark) != count * (width - 1):
+            return False
+        cells = text.replace('\n', f'{mark}\n{mark}').split(mark)[:-1]
+
+        def column(place: int) -> list[str]:
+            return cells[place :: width + 1] if place < width else [''] * count
+
+        times = column(self._clock)
+        if (
+            cells[width :: width + 1].count('\n') != count
+            or not all(cells if mark == ' ' else times)
+            or _WORD_FIRST.search('\n' + '\n'.join(times))
+            or any(any(column(place)) for place in range(len(self._sheet.names), width))
+        ):
+            return False
+        self._add(map(column, self._columns), np.arange(line + 1, line + 1 + count))
+        return True
+
+    def take_slowly(self, text: Iterable[str], first: int) -> None:
+        """Take lines that follow the line numbered `first`."""
+        kept: list[list[str]] = []
+        numbers: list[int] = []
+        line = first
+        try:
+            for count, row in split(self._watched(text), self._sheet.delimiter, strict=True):
+                line = first + count
+                self.check_length(line)
+                if self._is_data(row, line):
+                    kept.append(
+                        [row[p].replace('\n', ' ') if p < len(row) else '' for p in self._columns]
+                    )
+                    numbers.append(line)
+                    if len(kept) >= BLOCK // 16:
+                        self._add(zip(*kept, strict=True), np.array(numbers))
+                        kept, numbers = [], []
+        except csv.Error as error:
+            if self._ended or self._short or self._read > line - first + 1:
+                raise InputError(
+                    f'{self._sheet.path}, line {line + 1}: {printable(str(error))}. '
+                    'Check the quotes there.'
+                ) from None
+            self._short = (line + 1, 0)
+        self._add(zip(*kept, strict=True), np.array(numbers, np.int64))
+
+    def finish(self) -> dict[int, Column]:
+        """Return the columns."""
+        if self._short:
+            self._notes.drop('cut off', 1)
+            self._notes.warn(
+                'table',
+                f'{self._sheet.path.name} is cut off in line {self._short[0]}, which is left out.',
+            )
+        numbers = np.concatenate([np.zeros(0, np.int64), *self._lines])
+        for column in self._columns.values():
+            column.lines = numbers
+        return self._columns
+
+    def _watched(self, text: Iterable[str]) -> Iterator[str]:
+        self._read = 0
+        for line in text:
+            self._read += 1
+            self._ended = line.endswith('\n')
+            # A comment may hold a lone quote.
+            comment = (
+                line.startswith('#') and kind(line.split(self._sheet.delimiter)[0]) is Kind.TEXT
+            )
+            yield '\n' if comment else line.rstrip('\0')
+
+    def _add(self, columns: Iterable[Sequence[str]], numbers: Integers) -> None:
+        if len(numbers):
+            self._lines.append(numbers)
+            for column, cells in zip(self._columns.values(), columns, strict=True):
+                column.blocks.append('\n'.join(cells))
+
+    def _is_data(self, row: list[str], line: int) -> bool:
+        """Whether a row is one of the table's. Blank rows, notes and totals are not."""
+        names = self._sheet.names
+        if not ''.join(row).strip():
+            return False
+        time = row[min(self._clock, len(row) - 1)].strip()
+        if not time[:1].isdigit() or len(row) < self._least:
+            kinds = [kind(cell) for cell in row]
+            if Kind.VALUE not in kinds and Kind.TEXT in kinds and not time[:1].isdigit():
+                self._check_note(row, kinds.count(Kind.TEXT), line)
+                return False
+            if time[:1].isalpha() and kind(time) is Kind.TEXT:
+                self._notes.drop('no time', 1)
+                return False
+        if self._short:
+            raise self._ragged(*self._short)
+        if ''.join(row[len(names) :]).strip():
+            raise self._ragged(line, len(row))
+        # A number that the end of the file has cut short may be no number at all.
+        torn = not self._ended and re.fullmatch(
+            r' *[-+]?(?:[\d.,]+[eE][-+]?|(?<=[-+])|na?)', row[-1]
+        )
+        if len(row) < self._least or torn:
+            self._short = (line, len(row))
+        return not self._short
+
+    def _check_note(self, row: list[str], texts: int, line: int) -> None:
+        """Pass over a note or the header again, but not the header of some other table."""
+        names, own = self._sheet.names, header_names(row)
+        shared = sum(name in names for name in own if name)
+        if shared > 1 and texts > 1 and tuple(own) != names:
+            raise InputError(
+                f'{self._sheet.path}, line {line}: a table with other columns begins. '
+                'Give each table its own file.'
+            )
+
+    def _ragged(self, line: int, count: int) -> InputError:
+        sheet = self._sheet
+        remedy = 'Give each row one cell for each column.'
+        if count > len(sheet.names) and sheet.delimiter == ',':
+            remedy += ' With decimal commas, put semicolons between the columns.'
+        return InputError(
+            f'{sheet.path}, line {line}: {count} cells under {len(sheet.names)} '
+            f'{"names" if sheet.headed else "columns"}. {remedy}'
+        )

@@ -1,0 +1,339 @@
+"""From the chosen columns of one table or two to the commands and the measurements."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.cdr import _heading
+from sysid_ros.logs.clock import SECOND
+from sysid_ros.logs.records import MAX_VALUE, Integers, Mask, Notes, Stream, listing, printable
+from sysid_ros.logs.tables import times
+from sysid_ros.logs.tables.cells import decimal_marks, numbers
+from sysid_ros.logs.tables.columns import Source, Table, Term
+from sysid_ros.logs.tables.dates import are_dates, read_dates
+from sysid_ros.logs.tables.pairing import Half
+from sysid_ros.logs.tables.rows import read_columns
+from sysid_ros.logs.tables.units import NANOSECONDS, TO_SI
+from sysid_ros.motion.log import Array
+
+_RECORD = 'Record it with `ros2 topic echo --csv --include-message-info`, or record a bag.'
+_TOOL_UNITS = {'%time': 'ns', '__time': 's'}  # rostopic and PlotJuggler
+
+
+def read_streams(
+    sent: Half, seen: Half, clocks: dict[Table, str | None], notes: Notes
+) -> tuple[Stream, Stream]:
+    """Return the commands and the measurements. `clocks` names each table's time, or is None."""
+    together = sent.table is seen.table
+    measuring = _Data(
+        seen.table, [seen.source, sent.source][: 1 + together], clocks[seen.table], notes
+    )
+    measured = measuring.measurements(seen.source)
+    commanding = (
+        measuring if together else _Data(sent.table, [sent.source], clocks[sent.table], notes)
+    )
+    commands = commanding.commands(sent.source, measured.received)
+    _check_overlap(commands, measured)
+    commands, measured = _common_axes(commands, measured, sent, notes)
+    if together:
+        commands = replace(commands, order=2 * commands.order)
+        measured = replace(measured, order=2 * measured.order + 1)
+    else:
+        measured = replace(measured, order=measured.order + commands.order[-1] + 1)
+    notes.origin.update(
+        format='table',
+        time=printable(seen.table.names[measuring.clock(seen.source)]),
+        columns={
+            axis: [sent.table.label(sent.source.twist[axis]), _label(seen, axis)]
+            for axis in commands.twist
+            if axis in measured.twist or measured.pose
+        },
+    )
+    for half, key, noun in ((sent, 'cmd_topic', 'command'), (seen, 'odom_topic', 'odometry')):
+        if half.source.topic:
+            notes.origin[key] = half.source.topic
+        if half.others or half.guessed:
+            rather = f', rather than {listing(half.others)}' if half.others else ''
+            name = half.source.topic or half.table.path.name
+            notes.tell('topics', f'{name} was taken as the {noun}{rather}.')
+    return commands, measured
+
+
+def _label(seen: Half, axis: str) -> str:
+    return seen.table.label(seen.source.twist[axis]) if axis in seen.source.twist else 'pose'
+
+
+class _Data:
+    """The numbers in the columns of a table's sources."""
+
+    def __init__(self, table: Table, sources: list[Source], time: str | None, notes: Notes) -> None:
+        self._table, self._notes, self._shared = table, notes, len(sources) > 1
+        self._clock = table.clock(time)
+        if self._clock is None and (time or any(source.stamp is None for source in sources)):
+            raise _no_time(table, time, sources)
+        clocks = {self.clock(source) for source in sources} | {sources[0].stamp}
+        clocks |= {table.fraction(place) for place in clocks if place is not None}
+        places = {place for source in sources for place in source.places}
+        if self._clock in places:
+            raise InputError(
+                f'One column of {table.path} is chosen twice. Give --time, --command and '
+                '--velocity one each.'
+            )
+        places |= {place for place in clocks if place is not None}
+        self._columns = read_columns(table.sheet, self.clock(sources[0]), places, notes)
+        _check_width(table, notes)
+        plain = {p: c for p, c in self._columns.items() if not (p in clocks and are_dates(c))}
+        marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
+        self._values = {place: numbers(column, mark) for (place, column), mark in marks}
+        self._times: dict[int, tuple[Integers, Mask]] = {}
+        self._backward: bool | None = None
+
+    def clock(self, source: Source) -> int:
+        """The place of the time of a source's rows."""
+        place = source.stamp if self._clock is None else self._clock
+        assert place is not None
+        return place
+
+    def measurements(self, source: Source) -> Stream:
+        """The rows that have a velocity or a pose."""
+        twist = {axis: self._product(term, axis) for axis, term in source.twist.items()}
+        pose = _pose({key: self._number(place) for key, place in source.pose.items()})
+        filled = _any_value(twist) if twist else np.zeros(0, bool)
+        filled = filled if filled.any() or not pose else _any_value(pose)
+        self._check_filled(source, filled)
+        received, timed = self._time(self.clock(source), filled, None)
+        self._notes.drop('no time', np.count_nonzero(~timed & (filled | self._shared)))
+        if not (self._shared and source.topic):  # there, such rows are those of other topics
+            self._notes.drop('no velocity', np.count_nonzero(timed & ~filled))
+        stamps = np.zeros(len(received), np.int64)
+        if source.stamp not in (None, self.clock(source)):
+            stamps = self._stamps(source, filled)
+        stream = self._stream(source, received, stamps, twist, pose, filled & timed)
+        self._check_resolution(stream, self.clock(source))
+        return stream
+
+    def commands(self, source: Source, measured_at: Integers) -> Stream:
+        """The rows that have a command. An empty cell holds the value before it."""
+        cells = {str(place): self._number(place) for place in source.places}
+        filled = _any_value(cells)
+        self._check_filled(source, filled)
+        received, timed = self._time(self.clock(source), filled, measured_at)
+        if not self._shared:
+            self._notes.drop('no time', np.count_nonzero(~timed))
+            self._notes.drop('non-finite command', np.count_nonzero(timed & ~filled))
+        stamps = np.zeros(len(received), np.int64)
+        stream = self._stream(source, received, stamps, cells, {}, filled & timed)
+        held = {int(place): _hold(values) for place, values in stream.twist.items()}
+        twist = {axis: self._product(term, axis, held) for axis, term in source.twist.items()}
+        stream = replace(stream, twist=twist)
+        if not self._shared:
+            self._check_resolution(stream, self.clock(source))
+        return stream
+
+    def _number(self, place: int) -> Array:
+        values = self._values[place]
+        return np.where(np.abs(values) < MAX_VALUE, values, np.nan)
+
+    def _product(self, term: Term, axis: str, held: dict[int, Array] | None = None) -> Array:
+        product = np.array(term.factor)
+        for place in term.places:
+            unit = self._table.units[place]
+            factor = TO_SI.get(unit, 1.0)
+            if factor != 1:
+                name = printable(self._table.names[place])
+                self._notes.tell('table', f'{name} is converted from {unit} to SI units.', axis)
+            product = product * factor * (held[place] if held else self._number(place))
+            product = np.where(np.abs(product) < MAX_VALUE, product, np.nan)
+        return product
+
+    def _check_filled(self, source: Source, filled: Mask) -> None:
+        """A message may leave a field empty, but not all. A plain column is there to be used."""
+        empty = [p for p in sorted(source.places) if np.isnan(self._number(p)).all()]
+        if not filled.any() or (empty and not source.topic):
+            name = printable(self._table.names[min(empty or source.places)])
+            raise InputError(
+                f'The column {name} of {self._table.path} holds no numbers. Fill it in, or choose '
+                'another.'
+            )
+
+    def _time(self, place: int, rows: Mask, other: Integers | None) -> tuple[Integers, Mask]:
+        if place not in self._times:
+            column = self._columns[place]
+            if place in self._values:
+                self._times[place] = self._in_unit(place, self._unit(place, rows, other))
+            else:
+                self._times[place] = read_dates(column)
+        return self._times[place]
+
+    def _in_unit(self, place: int, unit: str) -> tuple[Integers, Mask]:
+        whole, timed = times.nanoseconds(self._columns[place], self._values[place], unit)
+        fraction = self._table.fraction(place)
+        if fraction is not None and fraction in self._values:
+            part = self._values[fraction]
+            timed &= (part >= 0) & (part < SECOND)
+            whole += np.where(timed, part, 0).astype(np.int64)
+        return whole, timed
+
+    def _stated_unit(self, place: int) -> str | None:
+        table = self._table
+        if table.fraction(place) is not None:
+            return 's'
+        unit = table.units[place]
+        return unit if unit in NANOSECONDS else _TOOL_UNITS.get(table.names[place])
+
+    def _unit(self, place: int, rows: Mask, other: Integers | None) -> str:
+        column, values = self._columns[place], self._values[place]
+        values = values[rows & (np.abs(values) < 1e19)]
+        if not len(values):
+            raise InputError(
+                f'{printable(column.name)} in {column.path} has no time for any sample. '
+                'Choose the time with --time.'
+            )
+        if unit := self._stated_unit(place) or times.dated_unit(values):
+            return unit
+        if other is None:
+            unit = times.paced_unit(column, values)
+        else:  # commands may be sent only on change, so their pace says nothing
+            unit = times.matching_unit(values, other)
+        if unit != 's':
+            self._notes.tell('table', f'{printable(column.name)} is taken to be in {unit}.')
+        return unit
+
+    def _stamps(self, source: Source, rows: Mask) -> Integers:
+        """The header stamps. One that is no help is zero, which leaves the receive time."""
+        place, clock = source.stamp, self.clock(source)
+        assert place is not None
+        if place not in self._values:
+            stamps, timed = read_dates(self._columns[place])
+            return stamps * timed
+        values = self._values[place][rows & (np.abs(self._values[place]) < 1e19)]
+        unit = self._stated_unit(place) or (len(values) and times.dated_unit(values))
+        stamps, timed = self._in_unit(place, unit or self._stated_unit(clock) or 's')
+        return stamps * timed
+
+    def _stream(
+        self,
+        source: Source,
+        received: Integers,
+        stamps: Integers,
+        twist: dict[str, Array],
+        pose: dict[str, Array],
+        kept: Mask,
+    ) -> Stream:
+        path, count = self._table.path, len(received)
+        name = f'{source.topic} in {path}' if self._shared and source.topic else str(path)
+        stream = Stream(name, np.arange(count), received, stamps, twist, pose)[kept]
+        if not len(stream):
+            raise InputError(f'{name} has no time for any sample. Choose the time with --time.')
+        if self._backward is None:
+            steps = np.diff(stream.received)
+            self._backward = bool(np.sum(steps < 0) > 9 * np.sum(steps > 0))
+        if self._backward:  # sorted with the newest first
+            stream = stream[::-1]
+            stream = replace(stream, order=count - stream.order)
+        return stream
+
+    def _check_resolution(self, stream: Stream, place: int) -> None:
+        """Refuse times that cannot tell the samples apart."""
+        name, path = printable(self._table.names[place]), self._table.path
+        repeated = np.diff(stream.received) == 0
+        if len(stream) > 1 and repeated.all():
+            if self._clock is None:
+                raise InputError(f'The stamps in {path} never change, so it has no time. {_RECORD}')
+            raise InputError(
+                f'{name} never changes in {path}. Choose the time with --time, or export it with '
+                'all its digits.'
+            )
+        values = np.nan_to_num(list({**stream.pose, **stream.twist}.values()))
+        changed = (np.diff(values) != 0).any(axis=0)
+        # A message that was recorded twice does no harm, so only those that differ count.
+        share = min(repeated[changed].mean(), repeated.mean()) if changed.any() else 0.0
+        if share > 0.05 and not stream.stamps.any():
+            detail = (
+                f'{name} in {path} is too coarse: {100 * np.mean(repeated):.0f} % of the samples '
+                'have the time of the one before. Export it with all its digits; a spreadsheet '
+                'saves only those that it shows.'
+            )
+            if share > 1 / 3:
+                raise InputError(detail)
+            self._notes.warn('table', detail)
+        if self._clock is None:
+            self._notes.tell(
+                'clock',
+                'Header stamps are the only time, so the delay includes any offset between the '
+                'clocks that made them.',
+            )
+
+
+def _no_time(table: Table, time: str | None, sources: list[Source]) -> InputError:
+    if not time and not table.sheet.headed and table.names[0] == 'linear.x':
+        return InputError(
+            f'{table.path} looks like the Twists of `ros2 topic echo --csv`, which have no time, '
+            f'so they cannot be matched with the other topic. {_RECORD}'
+        )
+    what = f'column {printable(time)}' if time else 'evident column of time'
+    return InputError(f'{table.path} has no {what}. {table.contents()} Choose with --time.')
+
+
+def _check_width(table: Table, notes: Notes) -> None:
+    unfilled = [name for name in table.names[table.sheet.width :] if name]
+    # bagpy names the angular velocity of an Odometry, and does not write it.
+    if unfilled and unfilled != ['angular.x', 'angular.y', 'angular.z']:
+        notes.warn(
+            'table',
+            f'The rows of {table.path.name} end before {listing(unfilled)}. Check that each name '
+            'stands above its column.',
+        )
+
+
+def _check_overlap(commands: Stream, measured: Stream) -> None:
+    spans = [(s.received.min() / SECOND, s.received.max() / SECOND) for s in (commands, measured)]
+    if spans[0][0] > spans[1][1] or spans[1][0] > spans[0][1] + 1:
+        sent, seen = (f'from {first:.3f} to {last:.3f} s' for first, last in spans)
+        raise InputError(
+            f'The commands of {commands.name} run {sent}, and the velocities of {measured.name} '
+            f'{seen}. Give those of one drive, timed by one clock.'
+        )
+
+
+def _common_axes(
+    commands: Stream, measured: Stream, sent: Half, notes: Notes
+) -> tuple[Stream, Stream]:
+    """Leave out the axes that lack commands or measurements."""
+    given, known = (
+        {axis: values for axis, values in stream.twist.items() if not np.isnan(values).all()}
+        for stream in (commands, measured)
+    )
+    both = [axis for axis in given if axis in known or measured.pose]
+    if not both:
+        raise InputError(
+            f'{commands.name} has commands for {listing(list(given)) or "no axis"}, and '
+            f'{measured.name} has velocities for {listing(list(known))}. Choose the columns of one '
+            'axis with --command and --velocity.'
+        )
+    for axis in sorted(given.keys() - both):
+        if np.nan_to_num(given[axis]).any() or not sent.source.topic:
+            notes.warn('table', f'{axis} is left out: it has commands but no velocities.')
+    for axis in sorted(known.keys() - both):
+        notes.tell('table', f'{axis} is left out: it has velocities but no commands.')
+    commands = replace(commands, twist={axis: given[axis] for axis in both})
+    if measured.pose:
+        return commands, measured
+    return commands, replace(measured, twist={axis: known[axis] for axis in both})
+
+
+def _pose(parts: dict[str, Array]) -> dict[str, Array]:
+    if not parts:
+        return {}
+    x, y, z, w = (parts.get(f'q{part}', np.zeros(1)) for part in 'xyzw')
+    return {'x': parts['x'], 'y': parts['y'], 'yaw': _heading(x, y, z, w)}
+
+
+def _any_value(columns: dict[str, Array]) -> Mask:
+    return np.asarray(np.isfinite(list(columns.values())).any(axis=0))
+
+
+def _hold(values: Array) -> Array:
+    """Fill each empty cell with the value above it."""
+    return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]
