@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any
 
 from sysid_ros.axes import AXES, UNITS, ZERO, Twist
+from sysid_ros.experiment.coverage import Coverage
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
@@ -75,6 +76,7 @@ class Run:
         self.events: list[Event] = []
         self.observer = Observer(settings)
         self.learning = Learning(settings)
+        self.coverage = Coverage(settings)
         self.surroundings = Surroundings(settings)
         self._settings = settings
         self._script = script
@@ -237,6 +239,7 @@ class Run:
         assert driver is not None
         drive = driver.manoeuvres
         self._driven += 0.0 if self.paused else passed
+        self.coverage.count(self.phase.value, drive.axis, passed if limiter.command else 0.0)
         self._pauses.count(passed, paused=self.paused)
         age = now - self.observer.seen_at
         if age > SILENCE:

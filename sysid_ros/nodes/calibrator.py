@@ -83,11 +83,11 @@ class Calibrator:
             console.note('The base refused to reverse, so the run was finished forward-only.')
         self._bulletin.status.set('fitting', progress='1.000')
         try:
-            return self._fit(bag)
+            return self._fit(bag, run.coverage.shortfall())
         except (InputError, Intrusion) as error:
             return self._give_up('aborted', str(error))
 
-    def _fit(self, bag: Path) -> int:
+    def _fit(self, bag: Path, shortfall: str) -> int:
         conclusion = conclude(self._settings, bag)
         result, text = conclusion.result, f'Saved {bag.parent / CALIBRATION}.'
         if conclusion.current:
@@ -98,10 +98,11 @@ class Calibrator:
             text += f' Published on {self._settings.resolve("sysid/parameters")}.'
         else:
             text += ' Nothing was published.'
+        text = f'{shortfall} {text}'.strip()
         failed = result.verdict == Verdict.FAIL
         self._bulletin.status.set(
             'failed' if failed else 'done',
-            reason=' '.join(result.reasons),
+            reason=' '.join([*result.reasons, shortfall]).strip(),
             progress='1.000',
             verdict=result.verdict.value,
             out=str(bag.parent),

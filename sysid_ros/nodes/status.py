@@ -29,7 +29,7 @@ class Status:
         if phase in _ERRORS:
             status.level = DiagnosticStatus.ERROR
         else:
-            warned = values.get('verdict') == 'warn'
+            warned = 'verdict' in values and (values['verdict'] == 'warn' or bool(reason))
             status.level = DiagnosticStatus.WARN if warned else DiagnosticStatus.OK
         status.message = f'{phase}: {reason}' if reason else phase
         values = {'phase': phase, 'reason': reason, **values}

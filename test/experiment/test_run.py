@@ -15,7 +15,7 @@ from sysid_ros.safety.faults import Fault
 
 def assert_found(trace, axes=('x', 'yaw'), radius=1.0):
     assert trace.run.outcome == 'done', trace.run.reason
-    assert trace.run.alarm == trace.run.unrest() == ''
+    assert trace.run.alarm == trace.run.unrest() == trace.run.coverage.shortfall() == ''
     assert trace.farthest < radius
     found = fit(trace.log(axes)).axes
     assert tuple(found) == axes
@@ -136,6 +136,20 @@ def test_paused_time_is_not_driving_time():
     validation, end = (event.time for event in trace.run.events[-2:])
     assert trace.last_motion - trace.started - trace.paused == pytest.approx(30, abs=0.5)
     assert 6 < end - validation < 11
+
+
+@pytest.mark.parametrize(
+    ('lag', 'delay', 'duration', 'missing'),
+    [(1.2, 0.3, 10, 'yaw was not driven'), (1.4, 0.5, 15, 'x was not validated')],
+)
+def test_a_run_that_is_too_short_says_what_it_left_out(lag, delay, duration, missing):
+    shortfall = drive(Base(lag=lag, delay=delay), floor(duration=duration)).run.coverage.shortfall()
+    assert missing in shortfall
+    enough = shortfall.partition('duration:=')[2].rstrip('.')
+    again = drive(Base(lag=lag, delay=delay), floor(duration=enough))
+    assert again.run.coverage.shortfall() == ''
+    held_out = np.array(again.commands)[np.array(again.times) > again.log().held_out_from]
+    assert held_out.any(axis=0).tolist() == [True, False, True]
 
 
 def test_a_jump_of_our_own_time_aborts():

@@ -153,3 +153,14 @@ def test_after_a_run_with_stay_no_signal_publishes_a_command(lab, name):
     run.process.send_signal(signal.Signals[name])
     assert run.wait() == 0
     assert len(commands) == count
+
+
+@pytest.mark.slow
+def test_an_axis_that_found_no_time_is_named_in_the_terminal_and_the_status(lab):
+    slow = '--sim-time-constant=1.4 --sim-delay=0.5 --sim-process-noise=0 --sim-sensor-noise=0.01'
+    run = lab.sysid('calibrate', *slow.split(), '--duration=10', '--stay')
+    run.says('stays published')
+    status = lab.listen(DiagnosticStatus, '/sim/sysid/status', latched())
+    assert until(lambda: status, 'the status')[-1].level == DiagnosticStatus.WARN
+    for text in (run.stdout, status[-1].message):
+        assert 'y was not validated. Run again with duration:=60.' in text
