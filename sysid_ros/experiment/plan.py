@@ -13,11 +13,7 @@ def describe(settings: Settings) -> list[str]:
         f'Plan: {speeds}, starting gently; within {settings.radius:g} m of the start; '
         f'for {settings.duration:g} s at most.'
     ]
-    if settings.forward_only:
-        lines.append(
-            'It will not reverse: it turns round on the spot instead, at up to '
-            f'{settings.max_turn_rate:g} rad/s.'
-        )
+    lines += _other_moves(settings)
     if settings.robot == 'floor':
         lines.append(
             f"Keep a circle of {settings.radius:g} m plus the robot's own size clear, with no "
@@ -27,5 +23,20 @@ def describe(settings: Settings) -> list[str]:
         lines.append(
             f'This robot is simulated, under /{settings.namespace}. '
             'To calibrate a real one, add robot:=floor.'
+        )
+    return lines
+
+
+def _other_moves(settings: Settings) -> list[str]:
+    """The moves with which the pilot finds room, on axes that it does not identify."""
+    axes, lines = settings.axes, []
+    turn = f'turns round on the spot instead, with yaw up to {settings.max_turn_rate:g} rad/s.'
+    if settings.forward_only:
+        lines.append(f'It will not reverse: it {turn}')
+    elif 'x' in axes and 'yaw' not in axes:
+        lines.append(f'If the base refuses to reverse, it {turn}')
+    if 'x' not in axes and ('yaw' in axes or settings.forward_only):
+        lines.append(
+            f'If it strays from the start, it drives back, with x up to {settings.max_speed:g} m/s.'
         )
     return lines

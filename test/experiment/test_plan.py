@@ -1,0 +1,27 @@
+"""The plan that a user confirms names every axis on which the robot is moved."""
+
+import numpy as np
+import pytest
+from bases import Base
+from rig import drive, floor
+
+from sysid_ros.axes import AXES
+from sysid_ros.experiment.plan import describe
+
+
+@pytest.mark.parametrize(
+    ('given', 'habits', 'moved'),
+    [
+        ({'axes': 'x'}, {'reverse_limit': 0.1}, ['x', 'yaw']),
+        ({'axes': 'x', 'forward_only': True}, {}, ['x', 'yaw']),
+        ({'axes': 'yaw', 'radius': 0.3}, {'skid': 0.3}, ['x', 'yaw']),
+        ({'axes': 'y'}, {'veer': 0.2}, ['y']),
+        ({'axes': 'x,y'}, {'reverse_limit': 0.1}, ['x', 'y', 'yaw']),
+    ],
+)
+def test_the_plan_names_the_axes_that_move(given, habits, moved):
+    settings = floor(**given)
+    used = np.array(drive(Base(axes=AXES, **habits), settings).commands).any(axis=0)
+    assert [axis for axis, commanded in zip(AXES, used, strict=True) if commanded] == moved
+    plan = ' '.join(describe(settings))
+    assert [axis for axis in AXES if f' {axis} up to {settings.limit(axis):g} ' in plan] == moved
