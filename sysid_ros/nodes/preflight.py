@@ -117,14 +117,22 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
 
 
 def _refuse_mux_output(graph: Graph, topic: str) -> None:
-    for publisher in graph.publishers(topic):
-        inputs = [one for one in graph.command_inputs(publisher.node) if one != topic]
-        if 'mux' in publisher.name or len(inputs) > 1:
-            raise Fault(
-                f'{topic} is the output of the mux {publisher.node}: driving there would bypass '
-                'your joystick and emergency stop. Set cmd_topic to an input of low priority '
-                f'({", ".join(inputs) or "see its configuration"}), and applied_topic:={topic}.'
-            )
+    """Look for a mux upstream, through any smoothers and other relays."""
+    queue, seen = [(topic, '')], {topic}
+    for output, relays in queue:
+        for publisher in graph.publishers(output):
+            inputs = [one for one in graph.command_inputs(publisher.node) if one != output]
+            if 'mux' in publisher.name or len(inputs) > 1:
+                raise Fault(
+                    f'{topic} is the output of the mux {publisher.node}{relays}: driving there '
+                    'would bypass your joystick and emergency stop. Set cmd_topic to an input of '
+                    f'low priority ({", ".join(inputs) or "see its configuration"}), and '
+                    f'applied_topic:={topic}.'
+                )
+            queue += [
+                (one, f', through {publisher.node}{relays}') for one in inputs if one not in seen
+            ]
+            seen.update(inputs)
 
 
 def _alternative(setting: str, others: list[str], verb: str) -> str:

@@ -45,6 +45,24 @@ def test_the_output_of_a_mux_is_refused_and_its_inputs_are_listed(lab):
     assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel' in reason
 
 
+def test_a_mux_is_found_behind_a_chain_of_relays(lab):
+    lab.fixture('mux')
+    lab.fixture('relay', 'smoother', 'cmd_vel', 'smoothed')
+    lab.fixture('relay', 'collision_monitor', 'smoothed', 'wheels')
+    reason = refusal(lab, lab.robot('--cmd-topic=wheels'), 'cmd_topic:=wheels')
+    assert 'the mux /twist_mux, through /smoother, through /collision_monitor:' in reason
+    assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/wheels' in reason
+
+
+@slow
+def test_idle_relays_with_no_mux_are_let_be_even_in_a_ring(lab):
+    lab.robot()
+    lab.fixture('relay', 'smoother', 'cmd_vel_nav', 'cmd_vel')
+    lab.fixture('relay', 'back', 'cmd_vel', 'cmd_vel_nav')
+    run = lab.sysid('calibrate', 'robot:=floor', '--dry-run')
+    assert run.wait() == 0, run.output
+
+
 def test_somebody_who_is_commanding_is_left_alone(lab):
     base, command = lab.robot(), Twist()
     command.linear.x = 0.07
