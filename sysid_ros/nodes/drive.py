@@ -96,6 +96,7 @@ class Drive:
         for line in filter(None, (*describe(settings), mux_advice(self._graph, link.wiring))):
             console.note(line)
         if settings.dry_run:
+            self._rehearse(link)
             return
         self._await_go_ahead()
         if not lockstep:
@@ -145,7 +146,7 @@ class Drive:
         self._wait(lambda: None if self._fence.clear() else 'looking round', math.inf)
 
     def _await_go_ahead(self) -> None:
-        session, run = self._session, self._run
+        session = self._session
         if not self._may_start:
             service = self._settings.resolve('sysid/start')
             text = f'Waiting for `ros2 service call {service} std_srvs/srv/Trigger`.'
@@ -153,15 +154,29 @@ class Drive:
             session.confirmed = False
             session.console.tell('confirm', text=text)
             self._wait(lambda: None if self._may_start or session.confirmed else text, math.inf)
-        if objection := run.objection():
-            self._bulletin.status.set('waiting', reason=objection)
-            session.console.note(f'Waiting: {objection}')
-            self._wait(run.objection, _BUTTON_WAIT)
+        self._await_guards(_BUTTON_WAIT)
         if self._floor and not self._settings.confirm:
             self._bulletin.status.set('countdown')
             for left in range(COUNTDOWN, 0, -1):
                 session.console.note(f'Driving in {left} s.')
                 self._pause(1.0)
+
+    def _await_guards(self, patience: float) -> None:
+        if objection := self._run.objection():
+            self._bulletin.status.set('waiting', reason=objection)
+            self._session.console.note(f'Waiting: {objection}')
+            self._wait(self._run.objection, patience)
+
+    def _rehearse(self, link: Link) -> None:
+        """Make the checks that a real run makes after its plan, as far as they need no command."""
+        patience = _DISCOVERY[True]
+        self._await_guards(patience)
+        if topic := link.wiring.topics.get('reference_topic'):
+            silent = f'{topic} has a publisher, but no message came. Check that it is sent.'
+            self._wait(lambda: None if link.reference_heard else silent, patience)
+        self._wait(self._crew.absent, _ARMING)
+        if topic := link.wiring.topics.get('applied_topic'):
+            self._session.console.note(f'Only a real run can show that commands reach {topic}.')
 
     def _arm(self, link: Link) -> None:
         """Send zeros until the base, the recorder and the watchdog are all known to hear us."""

@@ -32,11 +32,13 @@ class Link:
 
     Attributes:
         newest_stamp: Of the odometry, in seconds, once any has come.
+        reference_heard: In a dry run, whether a message has come on `reference_topic`.
     """
 
     def __init__(self, session: Session, wiring: Wiring, clock: RunClock, run: Run) -> None:
         self.wiring = wiring
         self.newest_stamp: float | None = None
+        self.reference_heard = False
         self._node = session.node
         self._clock = clock
         self._run = run
@@ -53,6 +55,8 @@ class Link:
         # A simulator of ours ignores every command but the one that answers its last odometry.
         if session.settings.robot == 'floor':
             handlers['cmd_topic'] = lambda message: self._echo.heard(twist_of(message))
+        if session.settings.dry_run:  # in a real one, the recorder listens
+            handlers['reference_topic'] = self._on_reference
         self._subscriptions = [
             self._node.create_subscription(
                 message_class(wiring.types[name]),
@@ -138,6 +142,9 @@ class Link:
                 f'Somebody is driving the robot through {self.wiring.topics["applied_topic"]}. '
                 'Run again when they have finished.'
             )
+
+    def _on_reference(self, _: Any) -> None:
+        self.reference_heard = True
 
     def _on_scan(self, scan: Any) -> None:
         self._run.surroundings.take_scan(self._clock.now(), scan.ranges, scan.range_min)

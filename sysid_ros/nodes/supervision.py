@@ -49,6 +49,13 @@ class Supervision:
         )
         self._beaten_at = time.monotonic()
 
+    def absent(self) -> str | None:
+        """Say which of the others does not answer. This needs no arming."""
+        for node, timeout in self._timeouts.items():
+            if self._channel.silence(node) > timeout:
+                return _not_ready(node)
+        return None
+
     def unready(self) -> str | None:
         """Say what is not ready yet. Once all is, silence from the others becomes a fault."""
         for node in self._timeouts:
@@ -56,10 +63,7 @@ class Supervision:
             if silent := report.get('silent'):
                 return f'The recorder gets nothing on {", ".join(silent)}. Check that it is sent.'
             if report.get('state') != 'ready':
-                return (
-                    f'The {node} is not ready. Start the run with `sysid calibrate` or '
-                    'calibrate.launch.py, which start every node.'
-                )
+                return _not_ready(node)
         self._in_service = True
         return None
 
@@ -99,3 +103,10 @@ class Supervision:
         if report.get('state') == 'closed':
             return Path(report['bag'])
         return Fault(report.get('reason', 'The recorder did not close the bag. Run again.'))
+
+
+def _not_ready(node: str) -> str:
+    return (
+        f'The {node} is not ready. Start the run with `sysid calibrate` or calibrate.launch.py, '
+        'which start every node.'
+    )

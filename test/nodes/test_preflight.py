@@ -1,11 +1,14 @@
 """A run that cannot work says why, before it sends any command."""
 
+import sys
+
 import pytest
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from floor import repeat, waiting
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, Joy, LaserScan
 
 slow = pytest.mark.slow
 
@@ -97,3 +100,38 @@ def test_a_dry_run_beside_an_idle_publisher_prints_the_plan_and_sends_nothing(la
     assert 'x up to 0.2 m/s, yaw up to 1 rad/s, starting gently; within 1 m' in run.output
     assert base.commands() == []
     assert not list(ros_home.rglob('bag'))
+
+
+GUARDS = 'deadman_topic:=joy deadman_button:=1 scan_topic:=scan footprint_radius:=0.2'
+
+
+@pytest.mark.parametrize(
+    ('change', 'status', 'text'),
+    [
+        ({}, 0, 'all checks passed'),
+        pytest.param({'joy': Joy(buttons=[1])}, 3, '/joy has 1 buttons', marks=slow),
+        pytest.param({'scan': LaserScan(ranges=[0.0] * 9)}, 3, '/scan is blind', marks=slow),
+        pytest.param({'imu': None}, 3, '/imu has a publisher, but no message', marks=slow),
+    ],
+)
+def test_a_dry_run_checks_the_guards_and_the_reference(lab, change, status, text):
+    base = lab.robot()
+    good = {'joy': Joy(buttons=[0, 1]), 'scan': LaserScan(ranges=[3.0] * 9), 'imu': Imu()}
+    for topic, message in (good | change).items():
+        repeat(lab, type(good[topic]), topic, lambda message=message: message)
+    words = ('robot:=floor', '--dry-run', 'reference_topic:=imu', *GUARDS.split())
+    run = lab.sysid('calibrate', *words)
+    assert run.wait() == status, run.output
+    assert text in run.output
+    assert ('all checks passed' in run.output) == (status == 0)
+    assert base.commands() == []
+
+
+@slow
+def test_a_dry_run_misses_the_watchdog(lab):
+    lab.robot()
+    settings = ('--command=calibrate', '--settings={"robot": "floor", "dry_run": true}')
+    lab.start(sys.executable, '-m', 'sysid_ros.nodes.recorder', *settings)
+    run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator', *settings)
+    assert run.wait() == 3
+    assert 'Refused: The watchdog is not ready' in run.output
