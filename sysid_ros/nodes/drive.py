@@ -183,11 +183,10 @@ class Drive:
         self._holding = not self._floor
         link.open()
         self._crew.arm(link)
-        deaf = f'The base does not connect to our publisher on {link.wiring.topics["cmd_topic"]}.'
 
         def unready() -> str | None:
             self._bulletin.event('hello', self._clock.ros_now())
-            return self._crew.unready() if link.matched >= len(link.wiring.listeners) else deaf
+            return link.unconnected(self._graph) or self._crew.unready()
 
         self._wait(unready, _ARMING)
         self._clock.reset()

@@ -3,21 +3,27 @@
 from typing import Any, NamedTuple
 
 from rclpy.node import NodeNameNonExistentError
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 
 from sysid_ros.nodes.messages import COMMAND_TYPES
 
 # They listen to any topic, in any type, and move nothing.
 _BYSTANDERS = ('_ros2cli', 'rosbag2_recorder', 'foxglove_bridge', 'rqt_gui', 'plotjuggler')
+_NEVER = 10**18  # ns; each middleware has its own huge number for an infinite duration
 
 
 class Endpoint(NamedTuple):
-    """A publisher or a subscription."""
+    """A publisher or a subscription.
+
+    Attributes:
+        demands: The QoS by which a subscription would not match a plain publisher such as ours.
+    """
 
     name: str
     namespace: str
     type: str
     reliable: bool
+    demands: tuple[str, ...]
 
     @property
     def node(self) -> str:
@@ -61,6 +67,10 @@ class Graph:
         """Return every subscription to a topic, ours too."""
         return _endpoints(self._node.get_subscriptions_info_by_topic(topic), True)
 
+    def audience(self, topic: str, type_name: str) -> int:
+        """Return how many subscriptions a plain publisher must match, to have matched them all."""
+        return sum(one.type == type_name and not one.demands for one in self.subscriptions(topic))
+
     def outputs(self, endpoint: Endpoint) -> dict[str, list[str]] | None:
         """Return the types of each topic that an endpoint's node publishes, if it is known."""
         if not endpoint.named:
@@ -92,10 +102,21 @@ def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
             info.node_namespace,
             info.topic_type,
             info.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
+            _demands(info.qos_profile),
         )
         for info in found
     )
     return [one for one in endpoints if ours or not _is_ours(one)]
+
+
+def _demands(qos: Any) -> tuple[str, ...]:
+    asked = {
+        'transient-local durability': qos.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+        'a deadline': 0 < qos.deadline.nanoseconds < _NEVER,
+        'manual liveliness': qos.liveliness == LivelinessPolicy.MANUAL_BY_TOPIC,
+        'a liveliness lease': 0 < qos.liveliness_lease_duration.nanoseconds < _NEVER,
+    }
+    return tuple(name for name, wanted in asked.items() if wanted)
 
 
 def _is_ours(endpoint: Endpoint) -> bool:

@@ -8,6 +8,7 @@ from sysid_ros.axes import AXES, ZERO, Twist
 from sysid_ros.experiment.run import Run
 from sysid_ros.nodes.clock import RunClock
 from sysid_ros.nodes.fence import Fence
+from sysid_ros.nodes.graph import Graph
 from sysid_ros.nodes.messages import (
     best_effort,
     command_message,
@@ -32,6 +33,7 @@ class Link:
 
     Attributes:
         newest_stamp: Of the odometry, in seconds, once any has come.
+        audience: How many subscriptions a publisher of commands must match.
         reference_heard: In a dry run, whether a message has come on `reference_topic`.
     """
 
@@ -39,6 +41,7 @@ class Link:
         self.wiring = wiring
         self.newest_stamp: float | None = None
         self.reference_heard = False
+        self.audience = len(wiring.listeners)
         self._node = session.node
         self._clock = clock
         self._run = run
@@ -75,10 +78,20 @@ class Link:
             kind, self.wiring.topics['cmd_topic'], reliable()
         )
 
-    @property
-    def matched(self) -> int:
-        """How many subscriptions get our commands."""
-        return int(self._publisher.get_subscription_count()) if self._publisher else 0
+    def unconnected(self, graph: Graph) -> str | None:
+        """Say so, unless the base gets our commands.
+
+        A publisher only counts its matches, and our own nodes are among them. So all must match.
+        """
+        topic, kind = self.wiring.topics['cmd_topic'], self.wiring.types['cmd_topic']
+        self.audience = graph.audience(topic, kind)
+        present = any(one.type == kind and not one.demands for one in graph.listeners(topic))
+        if present and self._publisher.get_subscription_count() >= self.audience:
+            return None
+        return (
+            f'The base does not connect to our publisher on {topic}. Check that it still runs, '
+            'and that it uses the same middleware and ROS 2 release.'
+        )
 
     @property
     def stamp_offset(self) -> int:

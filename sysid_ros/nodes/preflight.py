@@ -108,6 +108,13 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
             f'{topic} is heard in two types, by {_listed(fitting)}. Set cmd_type:=Twist or '
             "cmd_type:=TwistStamped, whichever is the base's."
         )
+    for one in fitting if settings.robot == 'floor' else ():
+        if one.demands:
+            raise Fault(
+                f'{one.node} cannot connect to our publisher on {topic}: its QoS asks for '
+                f'{" and ".join(one.demands)}. Let it subscribe with the default QoS, or put a '
+                'relay in between and set cmd_topic to its input.'
+            )
     if fitting:
         return fitting
     seen = f'{topic} is heard by {_listed(everyone)}, not as Twist or TwistStamped'

@@ -45,7 +45,7 @@ class Supervision:
             cmd_topic=wiring.topics['cmd_topic'],
             cmd_type=wiring.types['cmd_topic'],
             stamp_offset=self._link.stamp_offset,
-            listeners=max(self._link.matched, len(wiring.listeners)),
+            listeners=self._link.audience,
         )
         self._beaten_at = time.monotonic()
 

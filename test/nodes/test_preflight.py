@@ -3,11 +3,14 @@
 import sys
 
 import pytest
+from lab import until
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from floor import repeat, waiting
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Imu, Joy, LaserScan
 
 slow = pytest.mark.slow
@@ -83,6 +86,36 @@ def test_listeners_of_both_types_need_a_choice(lab):
 def test_two_robots_on_one_odometry_topic_are_refused(lab):
     lab.node.create_publisher(Odometry, '/odom', 1)
     assert '/odom has several publishers' in refusal(lab, lab.robot())
+
+
+@pytest.mark.parametrize(
+    ('qos', 'demand'),
+    [
+        ({'durability': DurabilityPolicy.TRANSIENT_LOCAL}, 'transient-local durability'),
+        pytest.param({'deadline': Duration(seconds=1)}, 'a deadline', marks=slow),
+    ],
+)
+def test_a_base_whose_qos_cannot_match_is_told_so(lab, qos, demand):
+    lab.node.create_subscription(Twist, '/cmd_vel', lambda _: None, QoSProfile(depth=1, **qos))
+    reason = refusal(lab, lab.robot('--cmd-topic=wheels'), '--dry-run')
+    assert (
+        f'/tester cannot connect to our publisher on /cmd_vel: its QoS asks for {demand}.' in reason
+    )
+
+
+@slow
+def test_our_own_subscriptions_do_not_pass_for_a_base_that_has_left(lab):
+    """With no recorder and no watchdog, the calibrator stays in its last check."""
+    lab.robot('--cmd-topic=wheels')
+    zeros = []
+    base = lab.node.create_subscription(Twist, '/cmd_vel', zeros.append, 1)
+    run = lab.start(
+        sys.executable, '-m', 'sysid_ros.nodes.calibrator', '--settings={"robot": "floor"}'
+    )
+    until(lambda: zeros, 'the first zero')
+    lab.node.destroy_subscription(base)
+    assert run.wait() == 3
+    assert 'The base does not connect to our publisher on /cmd_vel' in run.output
 
 
 def test_a_second_run_on_the_same_robot_is_refused(lab):
