@@ -15,6 +15,7 @@ MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000  # counted with aliases expanded, and long text as one for each 16 letters
 
+_SMALL = 1 << 18  # characters that the slow parser gets through in a second or two
 _TAG = 'tag:yaml.org,2002:'
 _PLAIN_TAGS = (None, '!', *(_TAG + kind for kind in ('str', 'seq', 'map')))
 
@@ -33,7 +34,9 @@ def _check_limits(text: str) -> None:
     try:
         _measure(yaml.parse(text, getattr(yaml, 'CSafeLoader', yaml.SafeLoader)))
     except (yaml.scanner.ScannerError, yaml.reader.ReaderError, UnicodeError):
-        # libyaml is twenty times faster, but refuses some text that the loader takes.
+        # The slow parser words errors better, and takes some escapes that libyaml refuses.
+        if len(text) > _SMALL:
+            raise
         _measure(yaml.parse(text, yaml.SafeLoader))
 
 
@@ -118,6 +121,8 @@ def parse_yaml(text: str, origin: str) -> Any:
         line = f', line {error.problem_mark.line + 1}' if error.problem_mark else ''
         what = ' '.join(filter(None, (error.context, error.problem)))
         hint = 'Indent with spaces, not tabs.' if r"'\t'" in what else 'Correct the YAML there.'
+        if '\u00a0' in text:
+            hint += ' The file has no-break spaces, as text copied from a page may: retype them.'
         raise InputError(f'{origin}{line}: {what}. {hint}') from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f'{origin} is not YAML text. Check that it is the right file.') from None

@@ -36,6 +36,8 @@ CHAIN = 'a0: &a0 [x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}]\n' for n in range(1,
     [
         ('a: 1\na: 2', "line 2: the key 'a' is given twice"),
         ('a:\n\tb: 1', 'not tabs'),
+        ('a:\u00a01\nb: 2', 'no-break spaces'),
+        ('- 1\n' * 70_000 + '@', 'line 70001'),
         ('[' * 1000, 'nested more than'),
         (LAUGHS, 'expands to more than'),
         ('&a [*a]', 'expands to more than'),
@@ -47,7 +49,7 @@ CHAIN = 'a0: &a0 [x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}]\n' for n in range(1,
         (CHAIN, 'line 32: it is nested more than'),
         ('\0', 'not YAML'),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_document_gets_one_line(text, cause):
     with pytest.raises(InputError, match=cause) as caught:

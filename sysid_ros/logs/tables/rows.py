@@ -12,7 +12,6 @@ from sysid_ros.logs.records import Integers, Notes, printable
 from sysid_ros.logs.tables.cells import Column, Kind, kind
 from sysid_ros.logs.tables.sheet import Sheet, header_names, lines, split
 
-MAX_LINES = 10_000_000
 BLOCK = 1 << 18  # characters
 
 _WORD_FIRST = re.compile(r'\n *[^-+.,\d\s]')
@@ -36,7 +35,6 @@ def read_columns(
             taken = len(whole) if rows.take_quickly(whole, line) else 0
             rows.take_slowly(_lines(text[taken:]), line + text.count('\n', 0, taken))
             line += text.count('\n')
-            rows.check_length(line)
     return rows.finish()
 
 
@@ -55,12 +53,6 @@ class _Rows:
         self._short: tuple[int, int] | None = None  # the line and length of a row that lacks cells
         self._read = 0  # lines handed to the parser
         self._ended = True  # whether the last line read has its newline
-
-    def check_length(self, line: int) -> None:
-        if line > MAX_LINES:
-            raise InputError(
-                f'{self._sheet.path} has over {MAX_LINES} lines. Fit a shorter part of it.'
-            )
 
     def take_quickly(self, text: str, line: int) -> bool:
         """Take whole lines if all have the usual number of cells, and none looks like a note."""
@@ -91,7 +83,6 @@ class _Rows:
         try:
             for count, row in split(self._watched(text), self._sheet.delimiter, strict=True):
                 line = first + count
-                self.check_length(line)
                 if self._is_data(row, line):
                     kept.append(
                         [row[p].replace('\n', ' ') if p < len(row) else '' for p in self._columns]
@@ -131,7 +122,7 @@ class _Rows:
             comment = (
                 line.startswith('#') and kind(line.split(self._sheet.delimiter)[0]) is Kind.TEXT
             )
-            yield '\n' if comment else line.rstrip('\0')
+            yield '\n' if comment else line.rstrip('\0').replace('\0', '\ufffd')
 
     def _add(self, columns: Iterable[Sequence[str]], numbers: Integers) -> None:
         if len(numbers):

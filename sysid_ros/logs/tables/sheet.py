@@ -15,6 +15,7 @@ from sysid_ros.logs.tables import echo, units
 from sysid_ros.logs.tables.cells import Kind, kind
 
 MAX_BYTES = 1 << 30
+MAX_LINES = 10_000_000
 MAX_LINE = 1 << 20  # characters
 MAX_COLUMNS = 20_000
 HEAD_LINES = 200  # within which the rows must begin
@@ -78,6 +79,7 @@ class _Row:
 def open_sheet(path: Path) -> Sheet:
     """Find the layout of a table from its first lines."""
     encoding = _encoding(path)
+    _check_size(path)
     head: list[str] = []
     with path.open(encoding=encoding, errors='replace') as file:
         for line in lines(file, path):
@@ -127,23 +129,32 @@ def _encoding(path: Path) -> str:
     for mark, advice in _PACKED.items():
         if start.startswith(mark):
             raise InputError(f'{path} {advice}')
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f'{path} is no bag, and over the {MAX_BYTES >> 30} GB that a table may have. '
-            'Export only the commands and the odometry, or give the bag.'
-        )
     for mark, encoding in _MARKS.items():
         if start.startswith(mark):
             return encoding
-    if b'\0' in start.rstrip(b'\0')[:4096]:
-        if re.match(rb'(?:[^\0]\0){8}|(?:\0[^\0]){8}', start):
-            return 'utf-16-le' if start[0] else 'utf-16-be'
+    if re.match(rb'(?:[^\0]\0){8}|(?:\0[^\0]){8}', start):
+        return 'utf-16-le' if start[0] else 'utf-16-be'
+    if 20 * len(re.findall(rb'[\0-\x08\x0e-\x1a]', start.rstrip(b'\0'))) > len(start):
         raise _foreign(path)
     try:
         codecs.getincrementaldecoder('utf-8')().decode(start)
     except UnicodeDecodeError:
         return 'cp1252'
     return 'utf-8-sig'
+
+
+def _check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f'{path} is no bag, and over the {MAX_BYTES >> 30} GB that a table may have. '
+            'Export only the commands and the odometry, or give the bag.'
+        )
+    ends = {b'\n': 0, b'\r': 0}
+    with path.open('rb') as file:
+        while block := file.read(1 << 20):
+            ends = {end: count + block.count(end) for end, count in ends.items()}
+            if max(ends.values()) > MAX_LINES:
+                raise InputError(f'{path} has over {MAX_LINES} lines. Fit a shorter part of it.')
 
 
 def _foreign(path: Path) -> InputError:
@@ -205,8 +216,8 @@ def _layout(path: Path, encoding: str, delimiter: str, rows: list[_Row]) -> Shee
     stated: list[str] = []
     if header:
         names, skip = header_names(header.cells), header.end
-        for row in above:
-            if row.start >= header.end and _is_units(row):
+        for row in rows:
+            if row.start == header.end and Kind.VALUE not in row.kinds and _is_units(row):
                 stated, skip = [units.bare(cell) for cell in row.cells], row.end
     else:
         names, skip = fields or [str(place + 1) for place in range(width)], first.start

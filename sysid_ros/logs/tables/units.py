@@ -23,6 +23,7 @@ TO_SI = {
 }
 
 _BRACKETED = re.compile(r'(.*?) ?[(\[]([^()\[\]]{1,20})[)\]]')
+_PART = re.compile(r'\d+|[xyz]|yaw', re.IGNORECASE)  # an index or an axis
 _TRAILING = re.compile(r'(.+?)(?: in | / |[ _/])([^ _]{1,12})')
 
 
@@ -40,7 +41,7 @@ def is_unit(cell: str) -> bool:
 def divide(name: str) -> tuple[str, str]:
     """A column's name without its unit, and the unit, or '' if it states none."""
     if len(name) < 200:
-        if (match := _BRACKETED.fullmatch(name)) and not match[2].isdigit():
+        if (match := _BRACKETED.fullmatch(name)) and not _PART.fullmatch(match[2]):
             return match[1], bare(match[2])
         match = _TRAILING.fullmatch(name)
         # As a suffix, one letter other than s is more likely part of the name.

@@ -21,6 +21,8 @@ SAME = {
     'a trailing delimiter': ('time,cmd_x,vel_x\n' + BODY.replace('\n', ',\n'), {}),
     'an index column': (',' + TABLE.replace('\n1', '\n7,1'), {}),
     'a row of units': ('time,cmd_x,vel_x\ns,m/s,m/s\n' + BODY, {}),
+    'a row of no units': ('time,cmd_x,vel_x\n-,-,-\n' + BODY, {}),
+    'a zero byte in a note': (TABLE.replace('\n', ',a\n').replace('5,a', '5,\0"'), {}),
     'a true minus': (TABLE.replace('-', '−'), {}),
     'points between thousands': (MS.format('.', ','), {}),
     'commas between thousands': (MS.format(',', '.'), {}),
@@ -107,6 +109,7 @@ REFUSED = [
     ('time,cmd_x,vel_x\n' + text((f'10:00:{n // 9:02}', 1, n) for n in range(50)), 'too coarse'),
     ('time,cmd_x,vel_x\n0.5,1,\n0.6,1,\n', 'The column vel_x of'),
     ('time,cmd_x,vel_yaw\n' + BODY, 'has commands for x, and'),
+    ('time,cmd (x),vel (yaw)\n' + BODY, 'has commands for x, and'),
     ('time,cmd_x,vel_x\n', 'no rows of numbers'),
     ('time,cmd_x,vel_x\n' + text((n * 37 % 100 / 10, 1, n) for n in range(100)), 'backward'),
     (b'\x1f\x8b\x08', 'gunzip'),
@@ -141,8 +144,8 @@ def test_the_limits_are_kept(tmp_path, monkeypatch):
         file.truncate(sheet.MAX_BYTES + 1)
     assert 'over the 1 GB' in refusal(tmp_path / 'huge.csv')
     assert 'has a line of over' in refusal(save(tmp_path, plain(0, 300) + '1' * (2 << 20)))
-    monkeypatch.setattr(rows, 'MAX_LINES', 50)
-    for content in (plain(0), TABLE + '\n' * 60, plain(0).replace('\n0.02,', '\n"0.02",')):
+    monkeypatch.setattr(sheet, 'MAX_LINES', 50)
+    for content in (plain(0), TABLE + '\n' * 60, plain(0).replace('\n', '\r')):
         assert 'over 50 lines' in refusal(save(tmp_path, content))
 
 
