@@ -16,11 +16,11 @@ from typing import Any
 
 from sysid_ros.cli.display import Display, open_display
 from sysid_ros.errors import InputError
+from sysid_ros.nodes.signals import ENDING, held
 from sysid_ros.processes import Process, describe
 from sysid_ros.report.news import News
 from sysid_ros.settings import gather
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 _PATIENCE = 8.0  # s for the nodes to stop the robot and save, before they are killed
 
 
@@ -88,22 +88,20 @@ class _Nodes:
         self._mourned: set[str] = set()
 
     def __enter__(self) -> '_Nodes':
-        self._handlers = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
-        self._reader, writer = os.pipe()
-        try:
+        self._reader, self._writer = os.pipe()
+        with held():
+            self._handlers = {number: signal.signal(number, self._on_signal) for number in ENDING}
             for process in self._processes:
                 self._children.append(
                     subprocess.Popen(
-                        [*process.argv, f'--news-fd={writer}'],
+                        [*process.argv, f'--news-fd={self._writer}'],
                         env={**os.environ, **process.environment},
                         stdin=subprocess.DEVNULL,
                         stdout=2,  # middleware messages stay off stdout, which may be JSON
-                        pass_fds=[writer],
+                        pass_fds=[self._writer],
                         start_new_session=True,
                     )
                 )
-        finally:
-            self._writer = writer
         return self
 
     def __exit__(self, *_: object) -> None:

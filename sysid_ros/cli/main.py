@@ -3,9 +3,7 @@
 import os
 import sys
 
-from sysid_ros.cli.parser import build, parse
 from sysid_ros.errors import InputError, SysidError
-from sysid_ros.report.summary import printable
 
 
 def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
@@ -13,6 +11,8 @@ def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv, program)
     except SysidError as error:
+        from sysid_ros.report.summary import printable
+
         print(f'Error: {printable(str(error))}', file=sys.stderr)
         return 2 if isinstance(error, InputError) else 3
     except KeyboardInterrupt:
@@ -25,6 +25,9 @@ def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
 
 
 def _dispatch(argv: list[str], program: str) -> int:
+    # Imported here, where Ctrl-C is caught.
+    from sysid_ros.cli.parser import build, parse
+
     parser = build(program)
     options, given = parse(parser, argv)
     if options.verb == 'fit':

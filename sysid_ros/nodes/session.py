@@ -18,12 +18,11 @@ from rclpy.signals import SignalHandlerOptions
 
 from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.console import Console
+from sysid_ros.nodes.signals import ENDING, release
 from sysid_ros.nodes.transport import avoid_shared_memory
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.workflows.preparation import as_values
 
-# Ctrl-Z is among them: a suspended calibrator would leave its last command standing.
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 _PARENT_CHECK = 0.05  # s
 _COMRADE_LOST = 'Another process of this run has failed. Run again.'  # sent as SIGUSR2
 
@@ -46,11 +45,12 @@ class Session:
         self.confirmed = False
         self._interrupted_at = self._checked_at = 0.0
         self._parent: int | None = options.parent
-        for number in _ENDING:
+        for number in ENDING:
             signal.signal(number, self._on_signal)
         signal.signal(signal.SIGUSR1, self._on_confirm)
         signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_COMRADE_LOST))
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        release()
         avoid_shared_memory()
         # rclpy's own handlers would shut the context down before we could send zeros.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -96,7 +96,7 @@ class Supervision:
             if report.get('state') == 'closed' or report.get('final'):
                 break
             if channel.silence('recorder') > patience or (
-                self._session.interruption and not report
+                self._session.interruption and not (report and self._link)
             ):
                 break
         channel.close()

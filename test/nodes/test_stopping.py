@@ -13,7 +13,7 @@ import sysid_ros
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from diagnostic_msgs.msg import DiagnosticStatus
-from floor import DEADLINE, assert_stopped, driving
+from floor import DEADLINE, assert_aborted, assert_stopped, driving
 from std_srvs.srv import Trigger
 
 from sysid_ros.nodes.messages import latched
@@ -137,3 +137,19 @@ def test_our_nodes_share_no_lock_with_the_base_and_stay_on_loopback(lab):
         assert '/dev/shm/fast' not in Path(f'/proc/{pid}/maps').read_text()
         files = [os.path.realpath(path) for path in Path(f'/proc/{pid}/fd').iterdir()]
         assert {bound.get(Path(name).name) for name in files} == {None, '0100007F'}
+
+
+@pytest.mark.parametrize('delay', [0, pytest.param(0.5, marks=pytest.mark.slow)])
+def test_ctrl_c_while_the_nodes_start_prints_no_traceback(lab, delay):
+    run = lab.sysid('calibrate')
+    until(run.nodes, 'the first node')
+    time.sleep(delay)
+    run.process.send_signal(signal.SIGINT)
+    assert_aborted(run, 'Interrupted by Ctrl-C')
+
+
+def test_a_node_that_launch_starts_holds_ctrl_c_back_while_it_imports(lab):
+    run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator')
+    until(lambda: 'numpy' in Path(f'/proc/{run.process.pid}/maps').read_text(), 'the imports')
+    run.process.send_signal(signal.SIGINT)
+    assert_aborted(run, 'Interrupted by Ctrl-C')
