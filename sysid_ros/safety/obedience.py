@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from sysid_ros.axes import AXES, UNITS
-from sysid_ros.safety.braking import GAIN_BOUND
+from sysid_ros.safety.braking import GAIN_BOUND, Braking
 from sysid_ros.safety.faults import Fault, Stall
 from sysid_ros.safety.observer import WINDOW, Observer
 from sysid_ros.safety.rest import Bands
@@ -37,12 +37,17 @@ def not_moving(axis: str, command: float, since: float) -> Stall:
 
 
 class SpeedGuard:
-    """Aborts when the twist or the pose shows far more speed than was ever commanded."""
+    """Aborts when the twist or the pose shows far more speed than was ever commanded.
+
+    No axis is held to less than its first move. One that was never commanded may still pick up
+    motion from another, so x and y then share their limit.
+    """
 
     def __init__(self, settings: Settings, observer: Observer, bands: Bands) -> None:
         self._observer = observer
         self._bands = bands
-        self._largest = [settings.limit(axis) / 2 for axis in AXES]
+        self._first = [Braking(settings, axis).first_level() for axis in AXES]
+        self._largest = [0.0, 0.0, 0.0]
         self._calm_at = observer.seen_at
 
     def check(self, axis: str, command: float) -> None:
@@ -55,7 +60,8 @@ class SpeedGuard:
                 abs(observer.velocity[index]) - bands.velocity[index],
                 abs(observer.pose_velocity[index]) - bands.pose_velocity[index],
             )
-            limit = GAIN_BOUND * self._largest[index]
+            largest = self._largest[index] or (0.0 if name == 'yaw' else max(self._largest[:2]))
+            limit = GAIN_BOUND * max(largest, self._first[index])
             if name != 'yaw':
                 limit += _LEVER * abs(observer.velocity[2])
             if speed > limit:

@@ -183,6 +183,20 @@ def test_a_robot_with_reversed_wiring_is_stopped_in_its_first_move():
     assert trace.farthest < 0.1
 
 
+@pytest.mark.parametrize('gain', [2.5, 4])
+def test_overspeed_is_judged_by_the_commands_so_far_and_not_by_max_speed(gain):
+    trace = drive(Base(gain=gain), floor(max_speed=1))
+    assert 'Overspeed' in trace.run.reason
+    assert max(command[0] for command in trace.commands) == 0.1
+
+
+@pytest.mark.parametrize(('speed', 'radius'), [(0.2, 1), (1, 1), (1, 0.4)])
+def test_a_steady_gain_of_one_and_a_half_is_no_overspeed(speed, radius):
+    base = Base(gain=1.5, lag=0.05, delay=0.5, skid=0.15, veer=0.2)
+    run = drive(base, floor(max_speed=speed, radius=radius, duration=30)).run
+    assert run.outcome == 'done', run.reason
+
+
 def test_the_wait_for_rest_has_a_limit():
     def each_step(time, _, run):
         if time > 1:
