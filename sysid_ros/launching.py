@@ -50,7 +50,9 @@ def _start(context: Any, command: str, file: Path) -> list[Any]:
 
         return end_the_rest
 
-    for process in describe(command, arguments, defaults):
+    # SetRemap sets this one.
+    remaps = configurations.get('ros_remaps', ())
+    for process in describe(command, arguments, defaults, remaps):
         actions.append(
             ExecuteProcess(
                 cmd=list(process.argv),

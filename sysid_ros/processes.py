@@ -4,11 +4,12 @@ import json
 import os
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sysid_ros.nodes.remaps import Remap, refuse_remaps
 from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 
@@ -29,7 +30,10 @@ class Process:
 
 
 def describe(
-    command: str, arguments: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    command: str,
+    arguments: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+    remaps: Iterable[Remap] = (),
 ) -> list[Process]:
     """Check the settings, and return the processes of `calibrate` or `record`.
 
@@ -38,6 +42,7 @@ def describe(
     """
     given = prepare(command, {**(defaults or {}), **gather(command, arguments)})
     settings = complete(command, given)
+    refuse_remaps(settings, remaps)
     names = ['calibrator', 'recorder'] if command == 'calibrate' else ['recorder']
     if command == 'calibrate' and settings.robot == 'floor':
         names.append('watchdog')

@@ -1,8 +1,10 @@
 """The launch files, through the real `ros2 launch`."""
 
+import json
 import os
 import shutil
 import signal
+import sys
 import time
 
 import pytest
@@ -68,6 +70,52 @@ def test_a_bring_up_can_include_it_and_outlives_it(lab, tmp_path):
     assert launch.process.poll() is None
     launch.process.send_signal(signal.SIGINT)
     launch.wait()
+
+
+def test_a_bring_ups_remap_of_the_commands_is_refused(lab, tmp_path):
+    text = BRING_UP.replace('PushRosNamespace', 'SetRemap').replace("'fleet'", "'cmd_vel', 'safe'")
+    (tmp_path / 'remap.launch.py').write_text(text)
+    launch = lab.start('ros2', 'launch', tmp_path / 'remap.launch.py', 'robot:=floor')
+    assert launch.wait() != 0
+    assert 'Set cmd_topic:=safe instead.' in launch.output
+    assert 'calibrator' not in launch.output
+
+
+def test_a_colcon_build_gives_the_launch_files_and_the_ros2_command(lab, tmp_path):
+    if not shutil.which('colcon'):
+        pytest.skip('colcon is not installed')
+    litter = shutil.ignore_patterns('.*', '__pycache__', '*.egg-info', 'build', 'install', 'log')
+    shutil.copytree(ROOT, tmp_path / 'src' / 'sysid_ros', ignore=litter)
+    paths = lab.environment['PYTHONPATH'].split(os.pathsep)
+    lab.environment['PYTHONPATH'] = os.pathsep.join(path for path in paths if path != str(ROOT))
+    build = lab.start('colcon', 'build', cwd=tmp_path)
+    assert build.wait() == 0, build.output
+
+    def installed(*words):
+        return lab.start('sh', '-c', '. install/setup.sh && exec "$@"', 'sh', *words, cwd=tmp_path)
+
+    where = installed(sys.executable, '-c', 'import sysid_ros; print(sysid_ros.__file__)')
+    assert where.wait() == 0
+    assert where.stdout.startswith(str(tmp_path / 'install'))
+
+    launch = installed(
+        'ros2', 'launch', 'sysid_ros', 'calibrate.launch.py', 'stay:=false', 'out:=run'
+    )
+    assert launch.wait() == 0
+    assert 'Verdict: pass' in launch.output
+    unknown = installed('ros2', 'launch', 'sysid_ros', 'calibrate.launch.py', 'colour:=red')
+    assert unknown.wait() != 0
+    assert "'colour'" in unknown.output
+
+    fit = installed('ros2', 'sysid', 'fit', 'run/bag', '--json', 'dt:=0.25')
+    assert fit.wait() == 0, fit.output
+    assert json.loads(fit.stdout)['axes']['x']['drag']['value'] == pytest.approx(3.4, rel=0.03)
+    wrong = installed('ros2', 'sysid', 'calibrate', '--max-sped', '1')
+    assert wrong.wait() == 2
+    assert 'Did you mean max_speed?' in wrong.output
+    manual = installed('ros2', 'sysid', 'calibrate', '--help')
+    assert manual.wait() == 0
+    assert 'usage: ros2 sysid calibrate' in manual.stdout
 
 
 @pytest.mark.parametrize('name', ['SIGINT', 'SIGKILL'])

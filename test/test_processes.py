@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sysid_ros import InputError
+from sysid_ros.nodes.remaps import remaps_in
 from sysid_ros.processes import describe, launch_arguments
 from sysid_ros.settings import complete, gather
 
@@ -81,3 +82,26 @@ def test_only_an_including_file_may_have_arguments_of_its_own():
 def test_a_pushed_namespace_is_followed_but_the_built_in_robot_keeps_apart(given, namespace):
     arguments = launch_arguments('calibrate', given | {'ros_namespace': '/r1'}, included=True)
     assert settings_in(describe('calibrate', arguments)[0]).namespace == namespace
+
+
+@pytest.mark.parametrize(
+    ('words', 'remedy'),
+    [
+        ('-r cmd_vel:=safe', 'leave us on /r1/cmd_vel. Set cmd_topic:=safe instead'),
+        ('--remap calibrator:/r1/odom:=/wheels', 'Set odom_topic:=/wheels instead'),
+        ('rostopic://cmd_vel:=safe', 'Set cmd_topic:=safe instead'),
+        ('-r parameters:=model', 'leave us on /r1/sysid/parameters'),
+    ],
+)
+def test_a_remap_of_our_topics_is_refused(words, remedy):
+    remaps = remaps_in(['node', '--ros-args', *words.split()])
+    with pytest.raises(InputError, match=remedy):
+        describe('calibrate', {'robot': 'floor', 'namespace': 'r1'}, remaps=remaps)
+
+
+def test_a_remap_that_changes_nothing_for_us_is_let_be():
+    words = '--ros-args -r /tf:=tf -r odom:=/r1/odom -r cmd_vel:=safe -r __ns:=/r1 -p start:=1'
+    remaps = remaps_in(['node', *words.split()])
+    assert len(remaps) == 4
+    for given in ({'robot': 'floor', 'cmd_topic': 'safe'}, {'robot': 'sim'}):
+        assert describe('calibrate', given | {'namespace': 'r1'}, remaps=remaps)

@@ -1,5 +1,6 @@
 """The `sysid` command."""
 
+import json
 import os
 import sys
 
@@ -8,20 +9,29 @@ from sysid_ros.errors import InputError, SysidError
 
 def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
     """Run a command line, and return the exit status."""
+    argv = sys.argv[1:] if argv is None else argv
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv, program)
+        return _dispatch(argv, program)
     except SysidError as error:
         from sysid_ros.report.summary import printable
 
         print(f'Error: {printable(str(error))}', file=sys.stderr)
+        _document(argv, 'error', str(error))
         return 2 if isinstance(error, InputError) else 3
     except KeyboardInterrupt:
         print('Interrupted.', file=sys.stderr)
+        _document(argv, 'aborted', 'Interrupted.')
         return 3
     except BrokenPipeError:
         # The reader has gone, as `head` does. Keep Python from complaining as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 3
+
+
+def _document(argv: list[str], outcome: str, reason: str) -> None:
+    """Give `--json` its one document, even if the command line could not be parsed."""
+    if '--json' in argv:
+        print(json.dumps({'outcome': outcome, 'reasons': [reason]}, indent=2))
 
 
 def _dispatch(argv: list[str], program: str) -> int:

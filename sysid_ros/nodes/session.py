@@ -18,6 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.console import Console
+from sysid_ros.nodes.remaps import refuse_remaps, remaps_in
 from sysid_ros.nodes.signals import ENDING, release
 from sysid_ros.nodes.transport import avoid_shared_memory
 from sysid_ros.settings import Settings, complete, gather
@@ -59,6 +60,7 @@ class Session:
         self.settings: Settings = complete(
             self.command, options.defaults | gather(self.command, given)
         )
+        refuse_remaps(self.settings, remaps_in(sys.argv))
         # Only a robot in the user's own simulation needs /clock: our simulators stamp it all.
         follow_clock = self.settings.use_sim_time and self.settings.robot == 'floor'
         self.node = rclpy.create_node(

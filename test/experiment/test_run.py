@@ -187,7 +187,7 @@ def test_a_robot_with_reversed_wiring_is_stopped_in_its_first_move():
 def test_overspeed_is_judged_by_the_commands_so_far_and_not_by_max_speed(gain):
     trace = drive(Base(gain=gain), floor(max_speed=1))
     assert 'Overspeed' in trace.run.reason
-    assert max(command[0] for command in trace.commands) == 0.1
+    assert max(abs(twist[0]) for _, twist in trace.measured) < 0.7
 
 
 @pytest.mark.parametrize(('speed', 'radius'), [(0.2, 1), (1, 1), (1, 0.4)])

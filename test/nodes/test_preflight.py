@@ -168,3 +168,10 @@ def test_a_dry_run_misses_the_watchdog(lab):
     run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator', *settings)
     assert run.wait() == 3
     assert 'Refused: The watchdog is not ready' in run.output
+
+
+def test_a_node_that_is_given_a_remap_refuses_it(lab):
+    words = ('--ros-args', '-p', 'robot:=floor', '-r', 'cmd_vel:=safe')
+    run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator', *words)
+    assert run.wait() == 2
+    assert 'Set cmd_topic:=safe instead.' in run.output
