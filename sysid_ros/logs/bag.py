@@ -39,17 +39,21 @@ class Bag:
     """The contents of a bag.
 
     Attributes:
+        path: Where it was read from.
         counts: Messages by topic, for every topic.
         parts: The wanted topics that carry motion, decoded, in pieces.
         texts: Order and text of the messages of the wanted String topics.
     """
 
+    path: Path
     counts: Counter[Topic] = field(default_factory=Counter)
     parts: dict[Topic, list[Stream]] = field(default_factory=dict)
     texts: dict[Topic, list[tuple[int, bytes]]] = field(default_factory=dict)
 
     def stream(self, topic: Topic) -> Stream:
-        """Take a topic's decoded messages out of the bag."""
+        """Take a topic's decoded messages out of the bag. One that was not wanted is read now."""
+        if topic not in self.parts and self.counts[topic]:
+            self.parts.update(read_bag(self.path, topic.__eq__, Notes()).parts)
         none = np.zeros(0, np.int64)
         empty = Batch(topic, none, none, b'', none, none)
         return join(self.parts.pop(topic, [cdr.decode(empty)]))
@@ -63,7 +67,7 @@ def is_bag(path: Path) -> bool:
 def read_bag(path: Path, wants: Callable[[Topic], bool], notes: Notes) -> Bag:
     """Read a bag's folder, its metadata.yaml, a run's folder or one storage file."""
     files, promised = _files(path, notes)
-    bag, losses, failures = Bag(), [], []
+    bag, losses, failures = Bag(path), [], []
     for number, file in enumerate(files):
         scan = Scan(str(file), wants, _Decoder(bag, number * _FILE_ORDER, str(file)).take)
         try:

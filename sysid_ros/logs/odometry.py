@@ -11,12 +11,14 @@ import numpy as np
 
 from sysid_ros.axes import AXES
 from sysid_ros.logs.records import Integers, Mask, Notes, Stream
+from sysid_ros.logs.twist_lag import twist_lag
 from sysid_ros.motion.log import Array
 
 WINDOW = 0.5  # s
 MIN_TRAVEL = 0.005  # m or rad in a window, below which nothing is concluded
 MIN_VOTES = 3
 MAX_RATIO = 4 / 3  # between twist and pose, before they are said to disagree
+LEAST_LAG = 0.02  # s; a twist that trails the pose by less, or by under a step, is not reported
 _NOISE_FACTOR = 8  # travel counts from this many standard deviations of the pose
 
 
@@ -42,6 +44,7 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
     velocities = dict(odometry.twist)
     everything, nothing = np.ones(len(times), bool), np.zeros(len(times), bool)
     if not odometry.pose:
+        _check_frame(odometry, commanded, notes)
         return Motion(velocities, {}, everything, nothing)
     for axis in AXES:
         velocities.setdefault(axis, np.full(len(times), np.nan))
@@ -73,16 +76,65 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
             if axis == 'yaw':
                 positions[axis] += yaw[posed][0]
             jumped[np.flatnonzero(posed)[1:][path.jumps(axis)]] = True
-            detail = f'{odometry.name} leaves the twist of {axis} empty, so its pose is used.'
-            notes.tell('odometry', detail, axis)
+            lacks = f'leaves the twist of {axis} empty' if odometry.twist else 'has no twist'
+            notes.tell('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
         elif (ratio := path.disagreement(axis, twist[posed])) is not None:
             notes.warn(
                 'odometry',
                 f'The twist of {axis} on {odometry.name} is {ratio:.3g} times the rate of its '
-                "pose. The twist is used: check the publisher's signs, units and frames.",
+                f'pose{_cause(ratio, axis)}. The twist is used: correct its publisher.',
                 axis,
             )
+        else:
+            _report_lag(odometry.name, axis, times[posed], twist[posed], path, notes)
     return Motion(velocities, positions, posed if positions else everything, jumped)
+
+
+def _cause(ratio: float, axis: str) -> str:
+    """What a ratio of twist to pose suggests, as the end of a sentence."""
+    causes = ['one of them has the wrong sign'] * (ratio < 0)
+    for factor, cause in (
+        (180 / np.pi, 'the twist seems to be in degrees per second, not radians'),
+        (np.pi / 180, 'the twist seems to be turned into radians twice, or the pose never'),
+    ):
+        if axis == 'yaw' and 1 / MAX_RATIO < abs(ratio) / factor < MAX_RATIO:
+            causes.append(cause)
+    return ': ' + (', and '.join(causes) or 'a unit, a scale or a frame is wrong')
+
+
+def _report_lag(
+    name: str, axis: str, times: Array, twist: Array, path: '_Path', notes: Notes
+) -> None:
+    found = twist_lag(times, twist, np.append(0, np.cumsum(path.steps[axis])))
+    if found and abs(found[0]) > max(LEAST_LAG, path.period, 5 * found[1]):
+        lag = found[0]
+        notes.origin.setdefault('twist_lag', {})[axis] = round(lag, 3)
+        meaning = (
+            'behind its pose, as after a rolling mean. That lag belongs to the odometry, not to '
+            'the robot'
+            if lag > 0
+            else 'ahead of its pose, which may be filtered. The twist is used'
+        )
+        notes.tell(
+            'twist_lag', f'The twist of {axis} on {name} is {abs(lag):.3f} s {meaning}.', axis
+        )
+
+
+def _check_frame(odometry: Stream, commanded: Collection[str], notes: Notes) -> None:
+    """With no pose to compare with, a twist in the world frame shows as sideways motion."""
+    if 'x' not in commanded or 'y' in commanded or not {'x', 'y'} <= odometry.twist.keys():
+        return
+    x, y = (np.nan_to_num(odometry.twist[axis]) for axis in ('x', 'y'))
+    if len(y) < 20:
+        return
+    forward, sideways, jitter = (np.percentile(np.abs(v), 90) for v in (x, y, np.diff(y)))
+    if sideways > max(forward / 2, 3 * jitter):
+        notes.warn(
+            'odometry',
+            f'{odometry.name} shows the robot moving sideways, which was never commanded, so its '
+            'twist may be in the world frame. Give a PoseStamped or Odometry as --odom-topic.',
+            'x',
+        )
 
 
 def travel(times: Array, pose: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
@@ -106,7 +158,7 @@ class _Path:
 
     def __init__(self, times: Array, x: Array, y: Array, yaw: Array) -> None:
         self._intervals = np.diff(times)
-        self._period = period = float(np.median(self._intervals))
+        self.period = period = float(np.median(self._intervals))
         length = int(np.clip(round(WINDOW / period), 1, len(times)))
         self._starts: Integers = np.arange(0, len(self._intervals), length)
         # Nothing is known of the velocity inside a gap.
@@ -180,4 +232,4 @@ class _Path:
         speeds = np.abs(self._sum(self.steps[axis]) / self._sum(self._intervals))[moving]
         reach = 10 * np.percentile(speeds, 75) * self._intervals + 2 * self._least[axis]
         jumped: Mask = np.abs(self.steps[axis]) > reach
-        return jumped | (self._intervals > max(2 * WINDOW, 5 * self._period))
+        return jumped | (self._intervals > max(2 * WINDOW, 5 * self.period))

@@ -10,6 +10,11 @@ from sysid_ros.logs import cdr
 from sysid_ros.logs.records import Notes, Topic, listing, printable
 
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
+_WISH_WORDS = re.compile(
+    'goal|initial|target|setpoint|desired|waypoint|carrot|lookahead|joy|key_vel|nav_vel|smooth',
+    re.IGNORECASE,
+)
+_FEWEST_MEASUREMENTS = 10
 
 
 @dataclass(frozen=True)
@@ -57,19 +62,28 @@ def choose(
     """Return the command topic and the odometry topic: those named, or the evident ones."""
     commands = _candidates(counts, origin, command_role, command_name)
     odometry = _candidates(counts, origin, ODOMETRY, odometry_name)
+    if odometry_name is None and not any(counts[topic] for topic in odometry):
+        odometry = _trackers(counts, commands) or odometry
     if odometry_name is not None and command_name is None:
         commands = [topic for topic in commands if topic not in odometry]
     missing = []
     if not commands:
         missing.append('command topic (Twist or TwistStamped; name it with --cmd-topic)')
     if not odometry:
-        missing.append('odometry topic (Odometry; name it with --odom-topic)')
+        missing.append(
+            'odometry topic (Odometry, PoseStamped or TwistStamped; name it with --odom-topic)'
+        )
     if missing:
         raise InputError(
             f'{origin} has no {" and no ".join(missing)}. {_contents(counts)} '
             'Record both while the robot drives.'
         )
     likely_commands, likely_odometry = _usual(commands, COMMAND), _usual(odometry, ODOMETRY)
+    # Of one body's pose and twist, the pose leaves no doubt about the frame.
+    posed = {namespace(t.name) for t in likely_odometry if t.type == cdr.POSE_STAMPED}
+    likely_odometry = [
+        t for t in likely_odometry if t.type != cdr.TWIST_STAMPED or namespace(t.name) not in posed
+    ]
     command = _single(origin, command_role, commands, likely_commands, likely_odometry)
     measured = _single(origin, ODOMETRY, odometry, likely_odometry, [command])
     if command == measured:
@@ -121,6 +135,18 @@ def _candidates(counts: Counter[Topic], origin: str, role: Role, name: str | Non
     return [topic for topic in found if counts[topic]] or found
 
 
+def _trackers(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
+    """The streams of poses or stamped twists whose names do not say that they are wishes."""
+    return [
+        topic
+        for topic in sorted(counts)
+        if topic.type in (cdr.POSE_STAMPED, cdr.TWIST_STAMPED)
+        and topic not in commands
+        and counts[topic] >= _FEWEST_MEASUREMENTS
+        and not (_COMMAND_WORDS.search(topic.name) or _WISH_WORDS.search(topic.name))
+    ]
+
+
 def _usual(topics: list[Topic], role: Role) -> list[Topic]:
     return [topic for topic in topics if matches(topic, role.usual)] or topics
 
@@ -133,7 +159,7 @@ def _single(
         home = namespace(partners[0].name)
         beside = [topic for topic in likely if namespace(topic.name) == home]
         below = [topic for topic in among if home and topic.name.startswith(home + '/')]
-        likely = beside or _usual(below, role) or likely
+        likely = beside or _usual([t for t in below if t in likely] or below, role) or likely
     if len(likely) == 1:
         return likely[0]
     if len({topic.name for topic in among}) == 1:

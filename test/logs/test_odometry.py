@@ -6,6 +6,7 @@ import bags
 import numpy as np
 import pytest
 
+from sysid_ros.errors import InputError
 from sysid_ros.logs import read_log
 from sysid_ros.logs.odometry import interpret
 from sysid_ros.logs.records import Notes, Stream
@@ -100,7 +101,16 @@ def test_pose_noise_is_not_taken_for_motion(tmp_path):
     assert (log.segments[0].positions, log.findings) == ({}, {})
 
 
-@pytest.mark.parametrize(('factor', 'said'), [(-1, 'is -1 times'), (57.3, 'is 57.3 times')])
+@pytest.mark.parametrize(
+    ('factor', 'said'),
+    [
+        (-1, 'is -1 times the rate of its pose: one of them has the wrong sign.'),
+        (57.3, 'is 57.3 times the rate of its pose: the twist seems to be in degrees'),
+        (-57.3, 'wrong sign, and the twist seems to be in degrees'),
+        (1 / 57.3, 'its pose: the twist seems to be turned into radians twice'),
+        (2, 'is 2 times the rate of its pose: a unit, a scale or a frame is wrong'),
+    ],
+)
 def test_a_twist_that_contradicts_the_pose_gives_a_warning(tmp_path, factor, said):
     log = read(tmp_path, twists=ROBOT.velocities * [1, 1, factor], poses=ROBOT.poses)
     ((verdict, detail),) = bags.details(log, 'yaw')
@@ -119,3 +129,73 @@ def test_non_finite_values_are_counted_and_spikes_are_kept(tmp_path):
     assert np.flatnonzero(np.isnan(segment.velocities['x'])).tolist() == [10, 20]
     assert segment.velocities['yaw'][40] == 140
     assert log.findings == {}
+
+
+@pytest.mark.parametrize(('rate', 'window'), [(50, 1), (50, 10), (10, 1), (10, 10), (250, 20)])
+def test_the_lag_of_a_rolling_mean_behind_the_pose_is_measured(rate, window):
+    for seed in range(4):
+        robot = bags.drive(rate=rate, seed=seed)
+        kernel, none = np.ones(window) / window, np.zeros(len(robot.times), int)
+        twists = noisy(robot.velocities, 0.02, seed)
+        twists = np.array([np.convolve(column, kernel)[: len(none)] for column in twists.T])
+        twists[2, 77] = 140
+        poses = noisy(robot.poses, 0.001, seed + 100).T
+        columns = (dict(zip(AXES, values, strict=True)) for values in (twists, poses))
+        notes = Notes()
+        interpret(Stream('/odom', none, none, none, *columns), robot.times, {'x', 'yaw'}, notes)
+        if window == 1:
+            assert (notes.findings, notes.origin) == ({}, {})
+            continue
+        lag = pytest.approx((window - 1) / 2 / rate, rel=0.1, abs=0.012)
+        assert notes.origin['twist_lag'] == {'x': lag, 'yaw': lag}
+        for axis, (check,) in notes.findings.items():
+            assert check.verdict == 'pass'
+            assert f'{notes.origin["twist_lag"][axis]:.3f} s behind its pose' in check.detail
+
+
+def tracked(tmp_path, names, **faults):
+    """A short drive on these topics, which are PoseStamped unless they end in `twist` or `odom`."""
+    robot, kinds = bags.drive(6.0, rate=10), {'twist': bags.TWIST_STAMPED, 'odom': bags.ODOMETRY}
+    streams = [
+        robot.seen(name, kinds.get(name.split('/')[-1], bags.POSE_STAMPED), **faults)
+        for name in names.split()
+    ]
+    return read_log(bags.write(tmp_path / 'bag', bags.merged(robot.sent(), *streams)))
+
+
+@pytest.mark.parametrize(
+    ('names', 'chosen'),
+    [
+        ('/mocap/pose /goal_pose', '/mocap/pose'),
+        ('/mocap/twist', '/mocap/twist'),
+        ('/mocap/twist /mocap/pose', '/mocap/pose'),
+        ('/mocap/pose /odom', '/odom'),
+    ],
+)
+def test_motion_capture_is_chosen_where_it_is_clear(tmp_path, names, chosen):
+    log = tracked(tmp_path, names)
+    assert log.origin['odom_topic'] == chosen
+    (segment,) = log.segments
+    assert set(segment.positions) == ({'x', 'yaw'} if 'pose' in chosen else set())
+    true = bags.drive(6.0, rate=10).velocities[:, 0]
+    true = (true[1:] + true[:-1]) / 2 if 'pose' in chosen else true[1:]
+    np.testing.assert_allclose(segment.velocities['x'][1:], true, atol=0.01)
+    assert all(verdict == 'pass' for verdict, _ in bags.details(log, 'x'))
+
+
+@pytest.mark.parametrize(
+    ('names', 'said'),
+    [('/a/pose /b/pose', '/a/pose, /b/pose. Choose one'), ('/goal_pose', 'no odometry topic')],
+)
+def test_motion_capture_is_not_guessed(tmp_path, names, said):
+    with pytest.raises(InputError, match=said):
+        tracked(tmp_path, names)
+
+
+def test_a_world_frame_twist_with_no_pose_gives_a_warning(tmp_path):
+    robot = bags.drive(6.0, rate=10)
+    turned = replace(robot, poses=robot.poses + 1)
+    ((verdict, detail),) = bags.details(
+        tracked(tmp_path, '/mocap/twist', twists=in_world_frame(turned)), 'x'
+    )
+    assert (verdict, 'may be in the world frame' in detail) == ('warn', True)
