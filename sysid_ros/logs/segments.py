@@ -1,7 +1,7 @@
 """From a stream of commands and one of measurements to the segments of a `Log`.
 
 A backward jump of time splits the streams into epochs. Each is put on one clock and trimmed by
-itself; then they are laid end to end, and cut wherever the robot's state is lost.
+itself; then they are laid end to end, and cut where the robot's state is lost or it disobeyed.
 """
 
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
 from sysid_ros.logs.reference import beside, timed
 from sysid_ros.logs.run import Moment, Run
 from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.screening import screen
 
 MARGIN = SECOND  # of measurements kept before the first command and after the last
 LONG_GAP = 1.0  # s without measurements that ends a segment
@@ -94,7 +95,7 @@ def assemble(
     notes.origin['start_ns'] = -shifts[0]
     if reference is not None:
         reference = _on_log_clock(reference, places, epochs, shifts, simulated)
-    return Log(
+    log = Log(
         segments,
         _held_out_from(run.validation, places, epochs, shifts),
         dict(notes.dropped),
@@ -103,6 +104,7 @@ def assemble(
         notes.origin,
         None if reference is None else beside(reference, segments),
     )
+    return screen(log)
 
 
 @dataclass(frozen=True)

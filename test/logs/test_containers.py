@@ -337,11 +337,11 @@ def test_large_topics_that_are_not_needed_stay_out_of_memory(tmp_path, robot, me
     assert peak < 8 << 20
 
 
-def test_only_compressed_bags_need_more_than_numpy(tmp_path, messages):
+def test_only_compressed_bags_need_an_extra(tmp_path, messages):
     folders = [bags.write(tmp_path / str(n), messages, *form) for n, form in enumerate(FORMS)]
     program = """
 import sys
-sys.modules.update(dict.fromkeys(['rosbags', 'rclpy', 'scipy', 'zstandard', 'lz4']))
+sys.modules.update(dict.fromkeys(['rosbags', 'rclpy', 'zstandard', 'lz4']))
 from sysid_ros.logs import read_log
 for path in sys.argv[1:]:
     try:

@@ -1,0 +1,70 @@
+"""Where the robot stands, under a command that elsewhere sets it going."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sysid_ros.motion.screening.sketch import Sketch
+from sysid_ros.motion.screening.trace import Mask, Trace
+
+SHORTEST = 1.0  # s of standing
+LEAST_PROOF = 0.4  # s of that, in which the robot should have been seen to move
+_BRAKING = 3.0  # s before a stall, in which the robot may have been stopped against its command
+
+
+def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mask) -> Mask:
+    """Mark the stalls of an axis. Only `trusted` cells show what the robot responds to."""
+    sketch = sketches[axis]
+    standing = np.abs(sketch.velocities) <= sketch.still
+    # One bad cell does not end a stall.
+    standing = trace.bridged(standing, 2.5 * float(np.median(trace.widths))) & ~(
+        np.abs(sketch.velocities) > 2 * sketch.still
+    )
+    standing_for = np.zeros(len(standing))
+    runs = list(trace.runs(standing, SHORTEST))
+    for run in runs:
+        standing_for[run] = trace.times[run] - trace.times[run.start]
+
+    proof = np.zeros(len(standing), bool)
+    for sign in (1, -1) if runs else ():
+        if start := _starting(trace, sketch, sign, trusted):
+            command, seconds = start
+            pushed = trace.extremes(sign * sketch.commands, seconds)[0] >= command * (1 - 1e-6)
+            expected = np.minimum(sign * sketch.own, sign * (sketch.own + sketch.other))
+            clear = expected > max(min(3 * sketch.scatter, 0.2 * sketch.top), 2 * sketch.still)
+            proof |= pushed & clear & (standing_for >= seconds)
+    for name, other in sketches.items():
+        if name != axis:  # wheels at their limit for one axis have nothing left for another
+            proof &= ~(np.abs(other.velocities) > 0.6 * other.top)
+
+    found = np.zeros(len(standing), bool)
+    for run in runs:
+        if trace.widths[run] @ proof[run] > LEAST_PROOF - 1e-3:
+            first = run.start
+            earliest = trace.times[first] - _BRAKING - 3 * sketch.lag
+            while first and sketch.astray[first - 1] and trace.times[first - 1] > earliest:
+                first -= 1
+            found[first : run.stop] = True
+    return found
+
+
+def _starting(trace: Trace, sketch: Sketch, sign: int, trusted: Mask) -> tuple[float, float] | None:
+    """A command that is seen to start the robot in one direction, and the time that it needs."""
+    speeds = sign * sketch.velocities
+    rows = np.arange(len(speeds))
+    last_slow = np.maximum.accumulate(np.where(speeds <= sketch.still, rows, -1))
+    going = np.flatnonzero((speeds > 2 * sketch.still) & (last_slow >= 0))
+    going = going[np.diff(last_slow[going], prepend=-1) > 0]
+    going = going[trace.segment[going] == trace.segment[last_slow[going]]]
+    # Noise, a slope and the other axes start it too.
+    later = np.minimum(going[:, None] + np.arange(5), len(speeds) - 1)
+    driven = (speeds - np.abs(sketch.other))[later].max(axis=1) > 3 * sketch.still
+    going = going[driven & trusted[going] & (sign * sketch.other[going] < speeds[going] / 2)]
+    if not len(going):
+        return None
+    rise = float(np.median(trace.times[going] - trace.times[last_slow[going]]))
+    largest = trace.extremes(sign * sketch.commands, sketch.delay + rise + 1.0)[1][going]
+    largest = np.sort(largest[largest > sketch.still])
+    if not len(largest):
+        return None
+    return float(largest[len(largest) // 8]), sketch.delay + rise + 0.1
