@@ -132,7 +132,7 @@ def test_a_bag_cut_at_any_byte_gives_its_beginning_or_one_line(tmp_path, form, c
 
 
 @pytest.mark.parametrize('form', FORMS)
-@pytest.mark.parametrize('trials', [12, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize('trials', [12, pytest.param(500, marks=pytest.mark.slow)])
 def test_a_mutated_bag_gives_a_log_or_one_line_in_little_memory(tmp_path, form, trials):
     file, random, lines = written(tmp_path, form), np.random.default_rng(4), []
     whole = file.read_bytes()

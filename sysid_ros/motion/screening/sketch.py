@@ -47,7 +47,7 @@ class Sketch:
 
     @classmethod
     def of(cls, trace: Trace, axis: str) -> 'Sketch | None':
-        """Return the sketch, or None if the axis hardly moves."""
+        """Return the sketch, or None if the axis hardly moves, or in no order."""
         velocities, commands = trace.velocities[axis], trace.commands[axis]
         speeds = np.abs(velocities)
         clear = speeds[speeds > max(4 * trace.noise[axis], STILL * np.nanmax(speeds, initial=0))]
@@ -84,6 +84,8 @@ class Sketch:
         own, other = (weights[part] @ columns[part] for part in (slice(_OWN), slice(_OWN, None)))
         plain = columns[0, in_motion]
         gain = float(own[in_motion] @ plain / (plain @ plain or 1.0))
+        if gain**2 * (plain @ plain) <= 0.5 * (own[in_motion] @ own[in_motion]):
+            return None  # the curve does not even tell which way a command drives
         return cls(velocities, gain * commands, top, still, lag, delay, own, other)
 
     @cached_property

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sysid_ros.motion.log import Array
-from sysid_ros.motion.screening.sketch import Sketch
+from sysid_ros.motion.screening.sketch import STILL, Sketch
 from sysid_ros.motion.screening.trace import Mask, Trace
 
 LEAST_PROOF = 1.0  # s
@@ -17,14 +17,13 @@ def takeovers(trace: Trace, sketch: Sketch) -> Mask:
     """Mark the takeovers of an axis."""
     least = max(LEAST_SPEED * sketch.top, 4 * sketch.scatter, 2 * sketch.still)
     proof = np.zeros(len(trace.times), bool)
+    none = min(sketch.still, STILL * np.nanmax(np.abs(sketch.commands)))
     for sign in (1, -1):
         speeds = sign * sketch.velocities
         pushed = trace.extremes(sign * sketch.commands, sketch.delay + 0.3)[1]
-        unasked = (pushed <= sketch.still) & (speeds - np.maximum(sign * sketch.other, 0) > least)
+        unasked = (pushed <= none) & (speeds - np.maximum(sign * sketch.other, 0) > least)
         unasked &= sign * sketch.errors > least
-        calm = (
-            (pushed <= sketch.still) & np.isfinite(speeds) & (np.diff(trace.segment, append=0) == 0)
-        )
+        calm = (pushed <= none) & np.isfinite(speeds) & (np.diff(trace.segment, append=0) == 0)
         for run in trace.runs(unasked, _SHORTEST_RUN):
             # The speed may have been gained just before, while it was still too low to count.
             first = run.start

@@ -63,15 +63,13 @@ class Trace:
                 [p.velocities.get(axis, np.full(len(p.times), np.nan)) for p in segments]
             )
             valid = np.abs(values) < _LARGEST
+            second = np.diff(values[valid], 2)
+            values[valid] = _without_spikes(values[valid], spread(second))
             counts = np.add.reduceat(valid.astype(float), starts)
             means = np.add.reduceat(np.where(valid, values, 0), starts) / counts
-            velocities[axis] = _median_of_three(means)
-            if cell < _SHARP and np.isfinite(means).any():
-                lone = np.abs(means - velocities[axis]) > np.nanmax(np.abs(velocities[axis])) / 5
-                velocities[axis] = np.where(lone, velocities[axis], means)
+            velocities[axis] = means if cell < _SHARP else _median_of_three(means)
             # The errors of a differenced pose cancel within a cell; those of a twist only average.
             power = 1.0 if any(axis in part.positions for part in segments) else 0.5
-            second = np.diff(values[valid], 2)
             noise[axis] = spread(second) / 6**0.5 / float(np.median(sizes)) ** power
             own = (p.commands.get(axis, np.full(len(p.command_times), np.nan)) for p in segments)
             commands[axis] = np.concatenate([[np.nan], *(np.append(c, np.nan) for c in own)])
@@ -114,6 +112,14 @@ def spread(values: Array) -> float:
     """A standard deviation about zero that outliers do not sway."""
     values = values[np.isfinite(values)]
     return 1.4826 * float(np.median(np.abs(values))) if len(values) else 0.0
+
+
+def _without_spikes(values: Array, roughness: float) -> Array:
+    if not len(values):
+        return values
+    medians = _median_of_three(values)
+    reach = max(3 * roughness, float(np.percentile(np.abs(medians), 99)) / 3)
+    return np.where(np.abs(values - medians) > reach, medians, values)
 
 
 def _median_of_three(values: Array) -> Array:
