@@ -20,7 +20,7 @@ LAYERS = [
     {'motion'},
     {'identify'},
     {'settings', 'documents', 'resources', 'odometry'},
-    {'errors', 'verdict', 'axes'},
+    {'errors', 'verdict', 'axes', 'effects'},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

@@ -25,6 +25,11 @@ def test_the_python_example_runs(capsys):
     assert capsys.readouterr().out.startswith('pass 1.8')
 
 
+def test_the_example_of_an_effect_prints_what_it_says(capsys):
+    exec(blocks('effects.md', 'python')[0], {})
+    assert capsys.readouterr().out == '[0.5]\n'
+
+
 def test_the_script_example_loads(tmp_path):
     (tmp_path / 'mine.yaml').write_text(blocks('scripts.md', 'yaml')[0])
     assert len(load_script(str(tmp_path / 'mine.yaml')).parts['identify']) == 5

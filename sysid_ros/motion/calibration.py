@@ -7,8 +7,24 @@ from datetime import datetime, timezone
 from typing import Any
 
 from sysid_ros.axes import AXES
+from sysid_ros.effects import KEYS, parse
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import positive
+from sysid_ros.motion.estimates import (
+    UNKNOWN,
+    Covariance,
+    Envelope,
+    Estimate,
+    Noise,
+    Range,
+    Recursive,
+    read_check,
+    read_covariance,
+    read_envelope,
+    read_estimate,
+    read_noise,
+    read_recursive,
+)
 from sysid_ros.motion.fields import Fields, plain
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.verdict import Check, Verdict
@@ -29,73 +45,11 @@ __all__ = [
 # Rises only when a key changes its meaning or goes. Readers skip keys that they do not know.
 FORMAT = 1
 QUANTITIES = ('gain', 'drag', 'steady_gain', 'time_constant', 'delay', 'response_time')
-# These are in a document only where they were measured.
-_OUTSIDE = ('speed_ratio', 'reference_steady_gain', 'reference_response_time', 'veer')
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95 % interval. An open end is infinite; an unknown value is NaN."""
-
-    value: float
-    low: float
-    high: float
-
-
-UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
-
-
-@dataclass(frozen=True)
-class Recursive:
-    """Gain and drag as the recursive estimator had them at the end of the log."""
-
-    gain: float
-    drag: float
-
-
-@dataclass(frozen=True)
-class Noise:
-    """Standard deviations of what the commands do not explain.
-
-    Attributes:
-        process: Of the true velocity about the model's. It fades with the time constant.
-        sensor: Of one velocity reading.
-        pose: Of one position reading, in m or rad, where the fit was to the pose.
-    """
-
-    process: float
-    sensor: float
-    pose: float | None = None
-
-
-@dataclass(frozen=True)
-class Covariance:
-    """The covariance of the named parameters, in their own units."""
-
-    parameters: tuple[str, ...]
-    matrix: tuple[tuple[float, ...], ...]
-
-    def correlation(self, first: str, second: str) -> float:
-        """Return the correlation of two parameters, or 0 if either has no spread."""
-        i, j = self.parameters.index(first), self.parameters.index(second)
-        scale = math.sqrt(self.matrix[i][i]) * math.sqrt(self.matrix[j][j])
-        return max(-1.0, min(1.0, self.matrix[i][j] / scale)) if scale else 0.0
-
-
-@dataclass(frozen=True)
-class Range:
-    """The least and the greatest value seen."""
-
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Envelope:
-    """The commands and the speeds that were tested. Outside them the model is a guess."""
-
-    command: Range
-    speed: Range
+# These are in a document only where they were found.
+_OPTIONAL = (
+    *dict.fromkeys(KEYS.values()), 'damping_ratio', 'second_lag',
+    'speed_ratio', 'reference_steady_gain', 'reference_response_time', 'veer',
+)  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +63,8 @@ class AxisCalibration:
         condition: Condition number of the scaled moment matrix of velocity and command.
         residual_std: Root mean square of the free run's error over the whole log.
         unit: Of the velocity.
+        structure: The model's effects. Their numbers are `deadband` to `full_command`, each None
+            where it was not found; docs/effects.md explains them.
         speed_ratio: The true speed, by the reference, over the odometry's. None if not measured.
         reference_steady_gain: With `reference_response_time`, the fit to the reference.
         veer: Of x: the turn that the odometry misses, in rad per metre driven.
@@ -134,6 +90,21 @@ class AxisCalibration:
     noise: Noise | None = None
     covariance: Covariance | None = None
     envelope: Envelope | None = None
+    deadband: Estimate | None = None
+    speed_limit: Estimate | None = None
+    accel_limit: Estimate | None = None
+    brake_limit: Estimate | None = None
+    offset: Estimate | None = None
+    reverse_ratio: Estimate | None = None
+    exponent: Estimate | None = None
+    natural_frequency: Estimate | None = None
+    damping_ratio: Estimate | None = None
+    second_lag: Estimate | None = None
+    odometry_window: Estimate | None = None
+    coupling_x: Estimate | None = None
+    coupling_y: Estimate | None = None
+    coupling_yaw: Estimate | None = None
+    full_command: float | None = None
     speed_ratio: Estimate | None = None
     reference_steady_gain: Estimate | None = None
     reference_response_time: Estimate | None = None
@@ -150,7 +121,9 @@ class AxisCalibration:
         if not self.accepted:
             why = next((c.detail for c in self.checks if c.verdict == Verdict.FAIL), '')
             raise InputError(f'This axis failed its calibration, so it has no model. {why}'.strip())
-        return AxisModel(self.steady_gain.value, self.time_constant.value, self.delay.value)
+        effects = {name: getattr(self, KEYS[name]).value for name in parse(self.structure)}
+        core = (self.steady_gain.value, self.time_constant.value, self.delay.value)
+        return AxisModel(*core, effects, self.full_command or 1.0)
 
     def at(self, dt: float) -> 'AxisCalibration':
         """Return this result with gain and drag, and their intervals, stated at another step."""
@@ -230,7 +203,10 @@ class Calibration:
         """Return the document of calibration.yaml: plain values, valid as strict JSON."""
         document = {'format': FORMAT, **plain(self)}
         document['axes'] = {
-            name: {key: axis[key] for key in (*_AXIS_KEYS, *filter(axis.get, _OUTSIDE))}
+            name: {
+                key: axis[key]
+                for key in (*_AXIS_KEYS, *filter(axis.get, (*_OPTIONAL, 'full_command')))
+            }
             for name, axis in document['axes'].items()
         }
         if not self.wheel_factors:
@@ -282,23 +258,25 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
     verdict = axis.verdict('verdict')
     estimates: dict[str, Any] = {}
     if verdict != Verdict.FAIL:
-        estimates = {key: _read_estimate(axis, key) for key in QUANTITIES}
-        estimates |= {key: axis.optional(key, _read_estimate) for key in _OUTSIDE}
+        estimates = {key: read_estimate(axis, key) for key in QUANTITIES}
+        estimates |= {key: axis.optional(key, read_estimate) for key in _OPTIONAL}
+        estimates['full_command'] = axis.optional('full_command', Fields.positive)
+        _check_structure(axis)
     result = AxisCalibration(
         verdict=verdict,
         dt=dt,
         created=axis.date('created'),
         unit=axis.text('unit'),
-        recursive=axis.optional('recursive', _read_recursive),
+        recursive=axis.optional('recursive', read_recursive),
         fit_percent=axis.optional('fit_percent', Fields.number),
-        checks=tuple(axis.entries('checks', _read_check)),
+        checks=tuple(axis.entries('checks', read_check)),
         structure=axis.text('structure'),
         method=axis.optional('method', Fields.text),
         condition=axis.optional('condition', Fields.size),
         residual_std=axis.optional('residual_std', Fields.size),
-        noise=axis.optional('noise', _read_noise),
-        covariance=axis.optional('covariance', _read_covariance),
-        envelope=axis.optional('envelope', _read_envelope),
+        noise=axis.optional('noise', read_noise),
+        covariance=axis.optional('covariance', read_covariance),
+        envelope=axis.optional('envelope', read_envelope),
         **estimates,
     )
     if result.accepted:
@@ -319,57 +297,18 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
     return result
 
 
-def _read_estimate(parent: Fields, key: str) -> Estimate:
-    part = parent.section(key)
-    value = {'delay': part.size, 'veer': part.number}.get(key, part.positive)('value')
-    low, high = part.optional('low', Fields.number), part.optional('high', Fields.number)
-    estimate = Estimate(
-        value, -math.inf if low is None else low, math.inf if high is None else high
-    )
-    if not estimate.low <= value <= estimate.high:
-        raise parent.damaged(key, 'lies outside its own interval')
-    return estimate
+def _check_structure(axis: Fields) -> None:
+    """Refuse a structure whose numbers are missing, and numbers that the structure lacks."""
+    try:
+        names = parse(axis.text('structure'))
+    except ValueError:
+        raise axis.damaged('structure', 'is unknown to this sysid_ros') from None
+    needed = {KEYS[name] for name in names} | ({'full_command'} if 'curve' in names else set())
+    for key in (*KEYS.values(), 'full_command'):
+        if axis.has(key) != (key in needed):
+            raise axis.damaged(key, 'is missing' if key in needed else 'is not in `structure`')
 
 
 def _read_factors(parent: Fields, key: str) -> dict[str, Estimate]:
     part = parent.section(key)
-    return {name: _read_estimate(part, name) for name in _MULTIPLIERS if part.has(name)}
-
-
-def _read_recursive(parent: Fields, key: str) -> Recursive:
-    part = parent.section(key)
-    return Recursive(part.number('gain'), part.positive('drag'))
-
-
-def _read_check(parent: Fields, key: str) -> Check:
-    part = parent.section(key)
-    return Check(part.text('name'), part.verdict('verdict'), part.text('detail'))
-
-
-def _read_noise(parent: Fields, key: str) -> Noise:
-    part = parent.section(key)
-    return Noise(part.size('process'), part.size('sensor'), part.optional('pose', Fields.size))
-
-
-def _read_covariance(parent: Fields, key: str) -> Covariance:
-    part = parent.section(key)
-    names = tuple(part.entries('parameters', Fields.text))
-    rows = tuple(part.entries('matrix', lambda row, i: tuple(row.entries(i, Fields.number))))
-    if (
-        not {'steady_gain', 'time_constant'} <= set(names)
-        or len(rows) != len(names)
-        or any(len(row) != len(names) or row[i] < 0 for i, row in enumerate(rows))
-    ):
-        raise parent.damaged(key, "is not a covariance of the model's parameters")
-    return Covariance(names, rows)
-
-
-def _read_envelope(parent: Fields, key: str) -> Envelope:
-    part = parent.section(key)
-    ranges = []
-    for name in ('command', 'speed'):
-        ends = part.section(name)
-        ranges.append(Range(ends.number('low'), ends.number('high')))
-        if ranges[-1].low > ranges[-1].high:
-            raise part.damaged(name, 'has its low end above its high end')
-    return Envelope(*ranges)
+    return {name: read_estimate(part, name) for name in _MULTIPLIERS if part.has(name)}

@@ -21,7 +21,9 @@ from sysid_ros.motion.calibration import Estimate
 from sysid_ros.motion.intervals import intervals
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.refinement import GAIN, RATIO, Fit, by_output_error
+from sysid_ros.motion.objective import CORE, GAIN, Fit
+from sysid_ros.motion.refinement import by_output_error
+from sysid_ros.motion.regression import inverse_gram
 from sysid_ros.motion.series import Series
 
 _ROUNDS = 2  # each is a Gauss-Newton step of the offset and the couplings
@@ -55,16 +57,16 @@ class Measure:
         terms = np.zeros(extra.shape[1])
         fit = by_output_error(series, hint)
         for _ in range(_ROUNDS):
-            columns = np.column_stack((-fit.jacobian(range(RATIO)), *map(fit.whitener, extra.T)))
-            inverse = _inverse(columns)
-            terms = terms + (inverse @ (columns.T @ fit.residuals))[RATIO:]
+            columns = np.column_stack((-fit.jacobian(range(CORE)), *map(fit.whitener, extra.T)))
+            inverse = inverse_gram(columns.T @ columns)
+            terms = terms + (inverse @ (columns.T @ fit.residuals))[CORE:]
             fit = by_output_error(_less(series, extra @ terms), fit.model)
         weights = (columns @ inverse).T
-        alone = _inverse(columns[:, :RATIO])[GAIN, GAIN]
+        alone = inverse_gram(columns[:, :CORE].T @ columns[:, :CORE])[GAIN, GAIN]
         return cls(
             fit,
             dict(zip(others, terms[1:].tolist(), strict=True)),
-            {'gain': weights[GAIN], **dict(zip(others, weights[RATIO + 1 :], strict=True))},
+            {'gain': weights[GAIN], **dict(zip(others, weights[CORE + 1 :], strict=True))},
             math.sqrt(max(1.0, inverse[GAIN, GAIN] / alone)),
         )
 
@@ -139,13 +141,3 @@ def _half_width(reference: Measure, odometry: Measure, key: str, scale: float) -
 def _less(series: Series, values: Array) -> Series:
     parts = zip(series.pieces, series.split(series.values - values), strict=True)
     return Series(tuple(replace(piece, values=own) for piece, own in parts))
-
-
-def _inverse(columns: Array) -> Array:
-    """Invert the Gram matrix. Columns that cannot be told apart get a huge variance."""
-    gram = columns.T @ columns
-    sizes = np.sqrt(np.diag(gram))
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    scales = np.outer(sizes, sizes)
-    inverse = np.linalg.inv(gram / scales + 1e-9 * np.eye(len(sizes)))
-    return np.asarray(inverse / scales, dtype=np.float64)

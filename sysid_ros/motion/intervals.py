@@ -1,16 +1,19 @@
 """How well a fit determines its parameters."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.fft import dct
 from scipy.special import stdtrit
 
+from sysid_ros.effects import KEYS, SIGNED
 from sysid_ros.motion.calibration import Covariance, Estimate
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.refinement import DELAY, GAIN, LAG, LOWER, RATIO, UPPER, Fit
+from sysid_ros.motion.objective import CORE, DELAY, GAIN, LAG, LOWER, UPPER, Fit
+from sysid_ros.motion.threshold import edge_range
 
 NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
@@ -21,16 +24,23 @@ _SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itse
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Values and 95 % intervals, in the order of NAMES, and the parameters' covariance."""
+    """A model with 95 % intervals.
 
-    values: Array
+    Attributes:
+        low: With `high`, in the order of NAMES.
+        matrix: The covariance of the first three of those.
+        extra: The numbers of the effects, by their keys in a result.
+    """
+
+    model: AxisModel
     low: Array
     high: Array
     matrix: Array
+    extra: Mapping[str, Estimate]
 
     @property
-    def model(self) -> AxisModel:
-        return AxisModel(*self.values[:RATIO])
+    def values(self) -> Array:
+        return _values(self.model)
 
     def estimate(self, name: str) -> Estimate:
         index = NAMES.index(name)
@@ -42,7 +52,7 @@ class Intervals:
 
     @property
     def covariance(self) -> Covariance:
-        return Covariance(NAMES[:RATIO], tuple(map(tuple, self.matrix.tolist())))
+        return Covariance(NAMES[:CORE], tuple(map(tuple, self.matrix.tolist())))
 
     def about(self, model: AxisModel) -> 'Intervals':
         """Return the intervals of a less efficient estimate from the same data.
@@ -50,12 +60,21 @@ class Intervals:
         Its variance is the efficient estimate's plus that of their difference (Hausman, 1978),
         for which the difference seen stands in.
         """
-        values = _COMBINE @ (model.steady_gain, model.time_constant, model.delay)
+        values = _values(model)
         shift = values - self.values
         low = values - np.hypot(self.values - self.low, _SHIFT * shift)
         high = values + np.hypot(self.high - self.values, _SHIFT * shift)
-        matrix = self.matrix + np.outer(shift[:RATIO], shift[:RATIO])
-        return Intervals(values, _physical(low), high, matrix)
+        matrix = self.matrix + np.outer(shift[:CORE], shift[:CORE])
+        return replace(self, model=model, low=_physical(low), high=high, matrix=matrix)
+
+    def holding(self, other: 'Intervals') -> 'Intervals':
+        """Return the intervals, widened to hold those of another fit."""
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return replace(self, low=low, high=high)
+
+
+def _values(model: AxisModel) -> Array:
+    return np.array((model.steady_gain, model.time_constant, model.delay, model.response_time))
 
 
 def intervals(fit: Fit) -> Intervals:
@@ -68,23 +87,62 @@ def intervals(fit: Fit) -> Intervals:
     prompt = fit.moved(DELAY, 0.0).moved(LAG, fit.model.response_time).optimised(fixed=[DELAY])
     if prompt.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
         return result
-    values = _COMBINE @ prompt.theta[:RATIO]
+    values = _values(prompt.model)
     matrix = result.matrix
     given = matrix - np.outer(matrix[DELAY], matrix[DELAY]) / matrix[DELAY, DELAY]
     half = 1.96 * np.sqrt(np.abs(np.diag(_COMBINE @ given @ _COMBINE.T)))
     low, high = np.minimum(result.low, values - half), np.maximum(result.high, values + half)
-    return Intervals(values, _physical(low), high, matrix)
+    extra = _intervals(prompt).extra if fit.effects else {}
+    return Intervals(prompt.model, _physical(low), high, matrix, extra)
 
 
 def _intervals(fit: Fit) -> Intervals:
-    jacobian = fit.jacobian(range(len(fit.theta)))
-    matrix, inflation, quantile = _covariance(fit, jacobian)
-    values = _COMBINE @ fit.theta[:RATIO]
+    whole, inflation, quantile = _covariance(fit)
+    matrix, values = whole[:CORE, :CORE], _values(fit.model)
     half = quantile * np.sqrt(np.abs(np.diag(_COMBINE @ matrix @ _COMBINE.T)))
     low, high = values - half, values + half
     if half[LAG] > quantile * _CURVED * values[LAG] or values[LAG] < fit.series.step / 4:
-        low, high = _profile(fit, jacobian, half[LAG] / values[LAG], quantile**2 * inflation)
-    return Intervals(values, _physical(low), high, matrix)
+        low, high = _profile(fit, half[LAG] / values[LAG], quantile**2 * inflation)
+    extra = _of_effects(fit, quantile**2 * whole, quantile**2 * inflation * fit.variance)
+    return Intervals(fit.model, _physical(low), high, matrix, extra)
+
+
+def _of_effects(fit: Fit, matrix: Array, rise: float) -> dict[str, Estimate]:
+    """`matrix` is the free parameters' covariance and `rise` that of the cost, both at 95 %."""
+    found = {}
+    for index, (name, value) in enumerate(fit.model.effects.items(), CORE):
+        if name == 'deadband':
+            low, high = edge_range(fit, rise)
+        elif name in fit.pinned:
+            low, high = value - fit.series.step / 2, value + fit.series.step / 2
+        else:
+            half = math.sqrt(abs(np.diag(matrix)[fit.free.index(index)]))
+            low, high = value - half, value + half
+            if name not in SIGNED and low <= 0:
+                # The data are as well explained by a limit that is never reached.
+                low, high = 0.0, high if KEYS[name] == 'deadband' else math.inf
+        found[KEYS[name]] = Estimate(value, min(low, value), max(high, value))
+    if 'second-lag' in fit.effects:
+        both = [LAG, fit.free.index(CORE + fit.effects.index('second-lag'))]
+        found |= _of_second_lag(fit.model, matrix[np.ix_(both, both)])
+    return found
+
+
+def _of_second_lag(model: AxisModel, matrix: Array) -> dict[str, Estimate]:
+    """Return the damping and any shorter lag, over the ellipse of time constant and frequency."""
+    sizes, axes = np.linalg.eigh(matrix)
+    angles = np.linspace(0, 2 * math.pi, 64)
+    rim = axes * np.sqrt(np.abs(sizes)) @ np.array((np.cos(angles), np.sin(angles)))
+    centre = np.array([[model.time_constant], [model.effects['second-lag']]])
+    lag, frequency = np.maximum(np.hstack((centre, centre + rim)), 1e-9)
+    damping = lag * frequency / 2
+    derived = {'damping_ratio': damping}
+    if damping[0] >= 1:
+        derived['second_lag'] = lag / 2 * (1 - np.sqrt(np.maximum(1 - damping**-2, 0.0)))
+    return {
+        key: Estimate(float(one[0]), float(one.min()), float(one.max()))
+        for key, one in derived.items()
+    }
 
 
 def _physical(low: Array) -> Array:
@@ -96,34 +154,37 @@ def _inverse(fit: Fit, jacobian: Array, indices: list[int]) -> Array:
     scales = fit.scales[indices]
     gram = (jacobian * scales).T @ (jacobian * scales)
     # The noise ratio has no effect at either of its ends, and is no less known for that.
-    ridge = [fit.variance * (10.0 if index == RATIO else 1e-8) for index in indices]
+    ridge = [fit.variance * (10.0 if index >= fit.size else 1e-8) for index in indices]
     inverse = np.linalg.inv(gram + np.diag(ridge + 1e-12 * np.diag(gram)))
     return np.asarray(inverse * np.outer(scales, scales), dtype=np.float64)
 
 
-def _covariance(fit: Fit, jacobian: Array) -> tuple[Array, float, float]:
-    """Return the covariance, its ratio to that for white noise, and the 97.5 % quantile."""
-    inverse = _inverse(fit, jacobian, list(range(len(fit.theta))))
-    plain = inverse[:RATIO, :RATIO] * fit.variance
-    influence = jacobian @ inverse[:, :RATIO]
+def _covariance(fit: Fit) -> tuple[Array, float, float]:
+    """Return the free parameters' covariance, its ratio to that for white noise, and t(97.5 %)."""
+    free, noise = len(fit.free), [fit.size] * fit.predictive
+    jacobian = np.hstack((fit.slopes, fit.jacobian(noise))) if noise else fit.slopes
+    inverse = _inverse(fit, jacobian, fit.free + noise)
+    plain = inverse[:free, :free] * fit.variance
+    influence = jacobian @ inverse[:, :free]
     count = len(fit.series)
-    if fit.predictive:
+    if fit.predictive and fit.white:
         # Odometry is often quiet at rest: take the noise from where the information is.
-        leverage = np.abs((influence * jacobian[:, :RATIO]).sum(axis=1))
-        moving = leverage @ fit.residuals**2 / (leverage.sum() or 1.0)
-        inflation = max(1.0, moving / fit.variance)
-        return plain * inflation, inflation, float(stdtrit(max(1, count - 5), 0.975))
+        weights = influence**2
+        moving = fit.residuals**2 @ weights / np.maximum(weights.sum(axis=0), 1e-300)
+        wider = np.sqrt(np.maximum(1.0, moving / fit.variance))
+        quantile = float(stdtrit(max(1, count - 5), 0.975))
+        return plain * np.outer(wider, wider), float(wider[:CORE].max() ** 2), quantile
     # Slow cosines of the score are nearly independent, however the residuals are correlated.
     memory = max(fit.model.response_time, 0.4)
     terms = min(int(np.clip(count * fit.series.step / (5 * memory), 8, 60)), count - 1)
     slow = dct(influence * fit.residuals[:, None], norm='ortho', axis=0)[1 : terms + 1]
     robust = slow.T @ slow * count / terms
     robust += np.diag(np.maximum(np.diag(plain) - np.diag(robust), 0.0))
-    ratios = np.diag(_COMBINE @ robust @ _COMBINE.T) / np.diag(_COMBINE @ plain @ _COMBINE.T)
-    return robust, float(np.nanmax(ratios[:RATIO])), float(stdtrit(terms, 0.975))
+    ratios = np.diag(robust)[:CORE] / np.diag(plain)[:CORE]
+    return robust, float(np.nanmax(ratios)), float(stdtrit(terms, 0.975))
 
 
-def _profile(fit: Fit, jacobian: Array, width: float, limit: float) -> tuple[Array, Array]:
+def _profile(fit: Fit, width: float, limit: float) -> tuple[Array, Array]:
     """Return the range of each quantity over the time constants that the data allow.
 
     The time constant is moved each way, and the rest refitted, until the cost has risen by `limit`
@@ -132,11 +193,13 @@ def _profile(fit: Fit, jacobian: Array, width: float, limit: float) -> tuple[Arr
     step = fit.series.step
     # Where the lag is short, the cost changes with the delay only from sample to sample.
     later = fit.moved(DELAY, fit.theta[DELAY] + step).residuals
-    others = np.column_stack((jacobian[:, GAIN], (later - fit.residuals) / step))
-    gain_sd, delay_sd = np.sqrt(np.abs(np.diag(_inverse(fit, others, [GAIN, DELAY]))))
+    others = np.delete(fit.slopes, LAG, axis=1)
+    others[:, 1] = (later - fit.residuals) / step
+    inverse = _inverse(fit, others, [index for index in fit.free if index != LAG])
+    gain_sd, delay_sd = np.sqrt(np.abs(np.diag(inverse)[:2]))
     slack = math.sqrt(limit * fit.variance) * np.array((gain_sd, 0.0, delay_sd, delay_sd))
 
-    centre = _COMBINE @ fit.theta[:RATIO]
+    centre = _COMBINE @ fit.theta[:CORE]
     low, high = centre - slack, centre + slack
     for end in (max(LOWER[LAG], step / 20), UPPER[LAG]):
         rising = end == UPPER[LAG]
@@ -145,7 +208,7 @@ def _profile(fit: Fit, jacobian: Array, width: float, limit: float) -> tuple[Arr
             lag = point.theta[LAG]
             lag = min(lag * math.exp(stride), end) if rising else max(lag * math.exp(-stride), end)
             point = _at_lag(point, lag)
-            outer = _COMBINE @ point.theta[:RATIO]
+            outer = _COMBINE @ point.theta[:CORE]
             reached = math.sqrt(max(point.cost - fit.cost, 0.0) / (limit * fit.variance))
             if reached >= 1:
                 edge = inner + (outer - inner) * (1 - height) / (reached - height)

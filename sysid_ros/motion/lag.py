@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sysid_ros.motion.log import Array
 
 
-def recurrence(poles: Array, drive: Array) -> Array:
-    """Solve x[k] = poles[k] * x[k - 1] + drive[k] from x[0] = drive[0]. Shapes are (n,)."""
+def recurrence(poles: NDArray[Any], drive: NDArray[Any]) -> NDArray[Any]:
+    """Solve x[k] = poles[k] * x[k - 1] + drive[k] from x[0] = drive[0], real or complex."""
     # Imported here, so that loading a calibration does not load scipy.
-    from scipy.linalg.lapack import dtbtrs
+    from scipy.linalg.lapack import dtbtrs, ztbtrs
 
-    band = np.ones((len(poles), 2)).T
+    band = np.ones((len(poles), 2), dtype=poles.dtype).T
     band[1, :-1] = -poles[1:]
-    solution: Array = dtbtrs(band, drive, uplo='L', diag='U')[0]
+    solve = ztbtrs if poles.dtype.kind == 'c' else dtbtrs
+    solution: NDArray[Any] = solve(band, drive, uplo='L', diag='U')[0]
     return solution
 
 

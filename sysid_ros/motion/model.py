@@ -1,13 +1,16 @@
 """The model of one axis: how a command becomes a velocity."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.effects import SIGNED, describe, ordered
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import number, positive, same_length, vector
+from sysid_ros.motion.dynamics.response import respond
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 
@@ -22,11 +25,15 @@ class AxisModel:
         steady_gain: Velocity reached per unit of a held command.
         time_constant: Seconds, above zero.
         delay: Seconds, zero or more.
+        effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/effects.md.
+        full_command: With the effect `curve`, the command at which `steady_gain` holds.
     """
 
     steady_gain: float
     time_constant: float
     delay: float = 0.0
+    effects: Mapping[str, float] = field(default_factory=dict, hash=False)
+    full_command: float = 1.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'steady_gain', number('steady_gain', self.steady_gain))
@@ -34,6 +41,8 @@ class AxisModel:
         object.__setattr__(self, 'delay', number('delay', self.delay))
         if self.delay < 0:
             raise InputError(f'delay is {self.delay:g}. Give zero or more seconds.')
+        object.__setattr__(self, 'full_command', positive('full_command', self.full_command))
+        object.__setattr__(self, 'effects', _checked(self.effects))
 
     @classmethod
     def from_gain_drag(cls, gain: float, drag: float, dt: float, delay: float = 0.0) -> 'AxisModel':
@@ -51,6 +60,20 @@ class AxisModel:
         """Seconds from a step of the command to 63 % of its effect: time constant plus delay."""
         return self.time_constant + self.delay
 
+    @property
+    def structure(self) -> str:
+        """The model's form, such as `first-order+friction`."""
+        return describe(self.effects)
+
+    @property
+    def linear(self) -> 'AxisModel':
+        """The model without its effects."""
+        return AxisModel(self.steady_gain, self.time_constant, self.delay)
+
+    def without(self, effect: str) -> 'AxisModel':
+        """Return the model without one of its effects."""
+        return replace(self, effects={n: v for n, v in self.effects.items() if n != effect})
+
     def drag(self, dt: float) -> float:
         """Return (1 - exp(-dt / time_constant)) / dt, in 1/s. It holds at this `dt` only."""
         dt = positive('dt', dt)
@@ -63,7 +86,9 @@ class AxisModel:
     def simulate(
         self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0
     ) -> Array:
-        """Return the velocity at `times`, integrated exactly.
+        """Return the robot's velocity at `times`, integrated exactly.
+
+        It has every effect but the odometry's rolling mean and what other axes add.
 
         Args:
             command_times: When each command is sent, in seconds and in order, shape (m,).
@@ -80,5 +105,17 @@ class AxisModel:
         if (np.diff(sent_at) < 0).any():
             raise InputError('command_times goes backwards. Sort the commands by time.')
         # Times since 1970 have too few digits left to take the delay off exactly.
-        target = Held.compressed(sent_at - sent_at[0], self.steady_gain * sent, v0)
-        return target.lagged(self.time_constant, wanted - sent_at[0] - self.delay)
+        velocity = respond(self, Held.compressed(sent_at - sent_at[0], sent), v0)
+        return velocity.at(wanted - sent_at[0] - self.delay)
+
+
+def _checked(effects: object) -> dict[str, float]:
+    if not isinstance(effects, Mapping):
+        raise InputError(
+            f"effects is {effects!r:.40}. Give a mapping, such as {{'friction': 0.1}}."
+        )
+    try:
+        names = ordered(effects) if effects else ()
+    except ValueError as expected:
+        raise InputError(f'effects has {list(effects)!r:.80}. Give {expected}.') from None
+    return {name: (number if name in SIGNED else positive)(name, effects[name]) for name in names}

@@ -7,18 +7,26 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.axes import AXES
+from sysid_ros.effects import parse
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import positive, weight
 from sysid_ros.motion.model import AxisModel
 
-STRUCTURES = ('auto', 'first-order')
+_LOSSES = ('auto', 'free-run', 'one-step')
 _SOURCES = ('sim', 'gazebo', 'floor')
-_DEFAULTS = {'dt': 0.25, 'shared': False, 'forgetting': 0.98, 'refine': True, 'structure': 'auto'}
+_DEFAULTS = {
+    'dt': 0.25,
+    'shared': False,
+    'forgetting': 0.98,
+    'refine': True,
+    'structure': 'auto',
+    'loss': 'auto',
+}
 
 
 @dataclass(frozen=True)
 class Options:
-    """Checked options. `axes` is None for all that were commanded."""
+    """Checked options. `axes` is None for all that were commanded, and `effects` to choose them."""
 
     name: str
     source: str
@@ -27,7 +35,8 @@ class Options:
     shared: bool
     forgetting: float
     refine: bool
-    structure: str
+    effects: tuple[str, ...] | None
+    loss: str
     nominal: AxisModel | None
 
     @classmethod
@@ -35,9 +44,12 @@ class Options:
         given = _present(arguments)
         recorded = {**_DEFAULTS, **_present(settings)}
         values = {**recorded, **given}
-        if not (isinstance(values['structure'], str) and values['structure'] in STRUCTURES):
+        if not (isinstance(values['loss'], str) and values['loss'] in _LOSSES):
+            raise InputError(f'loss is {values["loss"]!r:.40}. Give one of {", ".join(_LOSSES)}.')
+        refine, effects = _switch('refine', values['refine']), _effects(values['structure'])
+        if effects and not refine:
             raise InputError(
-                f'structure is {values["structure"]!r:.40}. Give one of {", ".join(STRUCTURES)}.'
+                'The recursive estimate has no effects. Set structure to auto, or refine to true.'
             )
         # A run's nominal values were stated at that run's step.
         own = 'nominal_gain' in given or 'nominal_drag' in given
@@ -48,8 +60,9 @@ class Options:
             axes=_axes(values['axes']) if 'axes' in values else None,
             shared=_switch('shared', values['shared']),
             forgetting=weight('forgetting', values['forgetting']),
-            refine=_switch('refine', values['refine']),
-            structure=values['structure'],
+            refine=refine,
+            effects=effects if refine else (),
+            loss=values['loss'],
             nominal=_nominal(values if own else recorded),
         )
 
@@ -62,6 +75,13 @@ def _switch(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f'{name} is {value!r:.40}. Give true or false.')
     return bool(value)
+
+
+def _effects(structure: object) -> tuple[str, ...] | None:
+    try:
+        return None if structure == 'auto' else parse(str(structure))
+    except ValueError as expected:
+        raise InputError(f'structure is {structure!r:.60}. Give {expected}.') from None
 
 
 def _axes(value: object) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
 """The usable samples of one axis, or of several that share their parameters."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.effects import COUPLINGS
+from sysid_ros.motion.dynamics.response import respond
 from sysid_ros.motion.lag import Held, recurrence
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.motion.model import AxisModel
@@ -26,6 +28,7 @@ class Piece:
 
     Attributes:
         begins: If each value is the mean over a step, when that step began.
+        others: The simulated velocity of other axes at each sample, for couplings.
     """
 
     axis: str
@@ -33,10 +36,12 @@ class Piece:
     times: Array
     values: Array
     begins: Array | None = None
+    others: Mapping[str, Array] = field(default_factory=dict)
 
-    def select(self, keep: Mask) -> 'Piece':
+    def select(self, keep: Mask | slice) -> 'Piece':
         begins = None if self.begins is None else self.begins[keep]
-        return Piece(self.axis, self.commands, self.times[keep], self.values[keep], begins)
+        others = {axis: values[keep] for axis, values in self.others.items()}
+        return Piece(self.axis, self.commands, self.times[keep], self.values[keep], begins, others)
 
     @property
     def centres(self) -> Array:
@@ -52,15 +57,23 @@ class Piece:
             fresh[1:] = self.begins[1:] != self.times[:-1]
         return fresh
 
-    def predict(self, model: AxisModel) -> Array:
-        """Return what the model would measure, had it started from rest."""
-        lag, ends = model.time_constant, self.times - model.delay
-        if self.begins is None:
-            return model.steady_gain * self.commands.lagged(lag, ends)
-        edges = np.stack((self.begins - model.delay, ends))
-        first, last = self.commands.integral(edges) - lag * self.commands.lagged(lag, edges)
-        mean: Array = model.steady_gain * (last - first) / (self.times - self.begins)
-        return mean
+    def predict(self, model: AxisModel, step: float) -> Array:
+        """Return what the model would measure every `step` seconds, had it started from rest."""
+        effects, ends = model.effects, self.times - model.delay
+        if self.begins is None and not effects:
+            return model.steady_gain * self.commands.lagged(model.time_constant, ends)
+        velocity = respond(model, self.commands)
+        if self.begins is not None:
+            values = velocity.mean(self.begins - model.delay, ends)
+        elif 'rolling-mean' in effects:
+            # Each reading in the mean stands for the half step on either side of it.
+            values = velocity.mean(ends + step / 2 - effects['rolling-mean'], ends + step / 2)
+        else:
+            values = velocity.at(ends)
+        for name, axis in COUPLINGS.items():
+            if name in effects and axis in self.others:
+                values += effects[name] * self.others[axis]
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +88,14 @@ class Series:
     from_pose: bool = False
 
     @classmethod
-    def of(cls, log: Log, axes: Sequence[str]) -> 'Series':
-        """Gather the samples that are finite and whose commands are known."""
-        found = (_piece(part, axis) for axis in axes for part in log.segments)
+    def of(
+        cls, log: Log, axes: Sequence[str], others: Mapping[str, AxisModel] | None = None
+    ) -> 'Series':
+        """Gather the samples that are finite and whose commands are known.
+
+        `others` has the models of the axes that these may be coupled to.
+        """
+        found = (_piece(part, axis, others or {}) for axis in axes for part in log.segments)
         pieces = tuple(piece for piece in found if piece and len(piece.times))
         return cls(pieces, bool(pieces) and all(piece.begins is not None for piece in pieces))
 
@@ -129,21 +147,36 @@ class Series:
         """The standard deviation of the values."""
         return float(self.values.std())
 
+    @cached_property
+    def directions(self) -> Array:
+        """The sign of each value; 0 where noise could have given it."""
+        return np.sign(self.values) * (np.abs(self.values) > 5 * _noise(self.values))
+
+    @cached_property
+    def full_command(self) -> float:
+        """The size of the largest command in force at a sample."""
+        return float(np.abs(self.commands()).max(initial=SMALLEST))
+
+    def other_spread(self, axis: str) -> float:
+        """Return the root mean square of another axis's velocity; 0 if that is not known."""
+        parts = [piece.others[axis] for piece in self.pieces if axis in piece.others]
+        return math.sqrt(sum(float(part @ part) for part in parts) / len(self))
+
     def commands(self, delay: float = 0.0) -> Array:
         """Return the command that was in force `delay` seconds before each sample."""
         return self.join(lambda piece: piece.commands.at(piece.centres - delay))
 
     def predict(self, model: AxisModel) -> Array:
-        return self.join(lambda piece: piece.predict(model))
+        return self.join(lambda piece: piece.predict(model, self.step))
 
     def errors(self, model: AxisModel) -> Array:
         """Return measured less simulated velocity, in a free run from each piece's first value."""
         errors = self.values - self.predict(model)
         first = self.join(lambda piece: (piece.times == piece.times[0]).astype(np.float64))
         elapsed = self.join(lambda piece: np.diff(piece.times, prepend=piece.times[0]))
-        return errors - recurrence(
-            (1 - first) * np.exp(-elapsed / model.time_constant), first * errors
-        )
+        poles = (1 - first) * np.exp(-elapsed / model.time_constant)
+        carried: Array = recurrence(poles, first * errors)
+        return errors - carried
 
     def reshaped(self, shape: Callable[[Array], Array]) -> 'Series':
         """Return the series with a function, which must map 0 to 0, applied to its commands."""
@@ -159,7 +192,7 @@ class Series:
         if not self.from_pose:
             return self
         size = max(1, min(math.ceil(_SMOOTHING / self.step - 0.1), len(self) // 30))
-        pieces = tuple(piece for piece in (_merged(p, size) for p in self.pieces) if piece)
+        pieces = tuple(piece for piece in (merged(p, size) for p in self.pieces) if piece)
         return Series(pieces if pieces else self.pieces)
 
     def _slices(self) -> Iterator[slice]:
@@ -169,7 +202,7 @@ class Series:
             start += len(piece.times)
 
 
-def _piece(segment: Segment, axis: str) -> Piece | None:
+def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> Piece | None:
     if axis not in segment.velocities or not len(segment.commands.get(axis, ())):
         return None
     commands = Held.compressed(segment.command_times, segment.commands[axis])
@@ -180,16 +213,25 @@ def _piece(segment: Segment, axis: str) -> Piece | None:
         means = np.diff(segment.positions[axis], prepend=np.nan) / steps
         values = np.where(np.isnan(values), np.nan, means)
     known = (times if begins is None else begins) >= commands.times[0]
-    piece = Piece(axis, commands, times, values, begins)
+    centres = times if begins is None else (begins + times) / 2
+    others = {
+        name: model.simulate(segment.command_times, segment.commands[name], centres)
+        for name, model in models.items()
+        if name in segment.commands
+    }
+    piece = Piece(axis, commands, times, values, begins, others)
     piece = piece.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
-    noise = np.median(np.abs(np.diff(piece.values, 2))) / 1.65 if len(piece.values) > 9 else 0.0
     # A robot that is moving already is still obeying commands that the log lacks.
-    if np.abs(piece.values[:2]).min(initial=np.inf) > 4 * noise + SMALLEST:
+    if np.abs(piece.values[:2]).min(initial=np.inf) > 4 * _noise(piece.values) + SMALLEST:
         return piece.select(piece.times >= commands.times[0] + _SETTLING)
     return piece
 
 
-def _merged(piece: Piece, size: int) -> Piece | None:
+def _noise(values: Array) -> float:
+    return float(np.median(np.abs(np.diff(values, 2)))) / 1.65 if len(values) > 9 else 0.0
+
+
+def merged(piece: Piece, size: int) -> Piece | None:
     """Return the means over whole runs of `size` steps."""
     assert piece.begins is not None
     index = np.arange(len(piece.times))
@@ -197,7 +239,13 @@ def _merged(piece: Piece, size: int) -> Piece | None:
     last = np.flatnonzero(place % size == size - 1)
     if not len(last):
         return None
-    moves = piece.values * (piece.times - piece.begins)
+    spans = piece.times - piece.begins
     begins, times = piece.begins[last - size + 1], piece.times[last]
-    travelled = moves[last[:, None] - np.arange(size)].sum(axis=1)
-    return Piece(piece.axis, piece.commands, times, travelled / (times - begins), begins)
+
+    def means(values: Array) -> Array:
+        return np.asarray(
+            (values * spans)[last[:, None] - np.arange(size)].sum(1) / (times - begins)
+        )
+
+    others = {axis: means(values) for axis, values in piece.others.items()}
+    return Piece(piece.axis, piece.commands, times, means(piece.values), begins, others)

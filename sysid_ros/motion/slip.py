@@ -105,7 +105,7 @@ def _compare(
     """Measure one axis. `turning` is what this gave for yaw: empty if that was unusable."""
     if reference.fault:
         raise _UnusableError(reference.fault)
-    own, hint = simulated[axis].series, simulated[axis].model
+    own, hint = simulated[axis].series, simulated[axis].model.linear
     others = {name: one for name, one in simulated.items() if name != axis}
     outside = _usable(Series.of(Log(reference.segments), [axis]))
     rough = search(_usable(outside.select(~gross_spikes(outside))), hint).model

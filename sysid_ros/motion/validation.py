@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_ros.identify import fit_percent
-from sysid_ros.motion.calibration import Noise
+from sysid_ros.motion.calibration import Noise, Range
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.refinement import Fit
+from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.series import Mask, Series
 
 FEWEST = 10  # samples in either part
 POSITION_STEPS = 12
 _TRAINING = 0.7
+_MARGIN = 0.05  # of the range of the commands
 _LEAST_VARIETY = 0.15  # spread of the commands in either part, as a share of that in the whole
 
 
@@ -75,11 +76,12 @@ class Score:
     one_step: float
     position: float
     travelled: float
+    commands: Range
 
     @classmethod
     def of(cls, series: Series, model: AxisModel, dt: float) -> 'Score':
         series, lag = series.smooth, model.time_constant
-        errors = series.errors(model)
+        errors, commands = series.errors(model), series.commands()
         steps = np.where(series.fresh, 0.0, series.steps)
         clock = np.cumsum(steps)
 
@@ -96,6 +98,7 @@ class Score:
             rms(one_step),
             rms(drift[last] - drift[first] - carried),
             rms(path[last] - path[first]),
+            Range(float(commands.min()), float(commands.max())),
         )
 
 
@@ -114,6 +117,7 @@ class Validation:
     Attributes:
         floor: The free run's error that noise alone would give.
         position_floor: The same for the position.
+        beyond: The share of the held-out commands that lie well outside the others.
     """
 
     training: Score
@@ -121,6 +125,7 @@ class Validation:
     nominal: Score | None
     floor: float
     position_floor: float
+    beyond: float
 
     @classmethod
     def of(
@@ -135,15 +140,18 @@ class Validation:
         """Score `model` on `unseen`. The two fits, to the training part, tell the noise."""
         noise, lag, step = noise_of(predictive), fit.model.time_constant, unseen.smooth.step
         # What a poor model misses looks like process noise, but leaves the innovations coloured.
-        process = noise.process if fit.predictive else 0.0
+        process = noise.process if predictive.white or 'rolling-mean' in fit.pinned else 0.0
         reading = noise.sensor if noise.pose is None else noise.pose * math.sqrt(2) / step
         horizon = POSITION_STEPS * dt
         drift = process**2 * 2 * min(lag, horizon) * horizon
         drift += reading**2 * (step * horizon + min(lag, horizon) ** 2)
+        known, used = predictive.series.commands(), unseen.commands()
+        outside = np.maximum(known.min() - used, used - known.max()) > _MARGIN * np.ptp(known)
         return cls(
             Score.of(predictive.series, model, dt),
             Score.of(unseen, model, dt),
             Score.of(unseen, nominal, dt) if nominal else None,
             math.hypot(process, reading),
             math.sqrt(drift),
+            float(outside.mean()),
         )

@@ -12,7 +12,15 @@ from sysid_ros.nodes.messages import latched, reliable
 from sysid_ros.nodes.session import Session
 
 _TOP = ('format', 'name', 'source', 'revision', 'created', 'verdict', 'dt')
-_PER_AXIS = ('verdict', 'created', 'unit', 'structure', 'fit_percent', 'residual_std')
+_PER_AXIS = (
+    'verdict',
+    'created',
+    'unit',
+    'structure',
+    'fit_percent',
+    'residual_std',
+    'full_command',
+)
 
 
 def flatten(calibration: Calibration) -> dict[str, Any]:

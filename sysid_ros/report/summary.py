@@ -14,7 +14,21 @@ _LABELS = {
     'gain': 'gain at dt {dt:g}',
     'drag': 'drag at dt {dt:g}',
 }
-_OUTSIDE = {
+_OPTIONAL = {
+    'deadband': 'dead-band',
+    'speed_limit': 'speed limit',
+    'accel_limit': 'acceleration limit',
+    'brake_limit': 'braking limit',
+    'offset': 'offset',
+    'reverse_ratio': 'reverse / forward gain',
+    'exponent': 'exponent',
+    'natural_frequency': 'natural frequency',
+    'damping_ratio': 'damping ratio',
+    'second_lag': 'shorter lag, s',
+    'odometry_window': 'odometry window, s',
+    'coupling_x': 'coupling to x',
+    'coupling_y': 'coupling to y',
+    'coupling_yaw': 'coupling to yaw',
     'speed_ratio': 'true / odometry speed',
     'reference_steady_gain': 'true steady gain',
     'reference_response_time': 'true response time, s',
@@ -35,7 +49,7 @@ def rows(calibration: Document) -> list[list[str]]:
         return []
     table = [['value [95 % interval]', *calibration['axes']]]
     if any(axis['verdict'] != 'fail' for axis in axes):
-        measured = {key: label for key, label in _OUTSIDE.items() if any(key in a for a in axes)}
+        measured = {key: label for key, label in _OPTIONAL.items() if any(key in a for a in axes)}
         for key, label in (_LABELS | measured).items():
             cells = (_estimate(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
             table.append([label.format(dt=calibration['dt']), *cells])
@@ -53,12 +67,29 @@ def table_lines(calibration: Document) -> list[str]:
 
 
 def remarks(calibration: Document) -> list[str]:
-    """Return the sentences that go under the table: reasons, slip, and what was left out."""
-    lines = [*calibration['reasons'], *_slip(calibration), *_wheels(calibration)]
+    """Return the sentences under the table: reasons, effects, slip and what was left out."""
+    lines = [
+        *calibration['reasons'],
+        *_effects(calibration),
+        *_slip(calibration),
+        *_wheels(calibration),
+    ]
     dropped = calibration.get('log', {}).get('dropped', {})
     if counts := [f'{n} ({reason})' for reason, n in dropped.items() if reason not in _ROUTINE]:
         lines.append(f'Samples left out: {", ".join(counts)}.')
     return [printable(line) for line in lines]
+
+
+def _effects(calibration: Document) -> list[str]:
+    """Say what was found beyond lag and delay, unless a reason does."""
+    return [
+        f'{name}: {check["detail"]}'
+        for name, axis in calibration['axes'].items()
+        for check in axis['checks']
+        if axis['structure'] != 'first-order'
+        and check['name'] in ('structure', 'limits')
+        and check['verdict'] == 'pass'
+    ]
 
 
 def _slip(calibration: Document) -> list[str]:

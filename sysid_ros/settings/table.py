@@ -102,8 +102,10 @@ class Settings:
         'weight that the recursive estimate keeps per second')
     refine: bool = _setting(True, values.switch, _FIT,
         'refine on the whole log; false gives the recursive estimate')
-    structure: str = _setting('auto', choice('auto', 'first-order'), _FIT,
-        'model structure: auto or first-order')
+    structure: str = _setting('auto', values.structure, _FIT,
+        'auto, first-order, or the effects to fit, such as friction+speed-limit')
+    loss: str = _setting('auto', choice('auto', 'free-run', 'one-step'), _FIT,
+        'the error to minimise: auto, free-run or one-step')
     nominal_gain: float | None = _setting(None, number(1e-6, 1e9), _FIT,
         'the gain that you assume now, at dt, to compare with')
     nominal_drag: float | None = _setting(None, number(1e-6, 1e9), _FIT,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sysid_ros import effects
 from sysid_ros.axes import AXES
 
 Reader = Callable[[Any], Any]
@@ -91,6 +92,12 @@ def namespace(value: Any) -> str:
     """Read a namespace, without its outer slashes. `/` is the root."""
     name = text(value).strip().strip('/')
     return topic(name) if name else ''
+
+
+def structure(value: Any) -> str:
+    """Read `auto`, or effects from a list or from text such as `friction+offset`."""
+    written = '+'.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return 'auto' if written.strip().lower() == 'auto' else effects.describe(effects.parse(written))
 
 
 def axes(value: Any) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from disturbed import CASES, ROBOT
 from robots import REFERENCE, Robot, random_robot, run
 
 from sysid_ros.motion.fitting import fit
@@ -46,10 +47,30 @@ def test_drag_is_unbiased_and_intervals_cover(noise, count):
     refined = errors(axes, [robot] * count, 'drag').mean()
     recursive = np.mean([axis.recursive.drag for axis in axes]) / robot.drag - 1
     print(f'\n{noise} noise: bias of drag {refined:+.2%} refined, {recursive:+.2%} recursive')
+    claimed = sum(axis.structure != 'first-order' for axis in axes)
+    print(f'  {claimed} of another structure')
+    assert claimed <= 0.05 * count
     assert abs(refined) < 0.01
     assert abs(recursive) < 0.03
     assert_covers(axes, [robot] * count)
     assert_passes(axes)
+
+
+@seeds(3, 1000)
+@pytest.mark.parametrize('case', CASES)
+def test_intervals_cover_on_spoilt_logs(case, count):
+    axes = [fit(CASES[case](seed)).axes['x'] for seed in range(count)]
+    own = 'first-order+rolling-mean' if case == 'rolling mean' else 'first-order'
+    wrong = sum(axis.accepted and axis.structure != own for axis in axes)
+    failed = sum(not axis.accepted for axis in axes)
+    axes = [axis for axis in axes if axis.accepted]
+    time = coverage(axes, [ROBOT] * len(axes), 'response_time')
+    print(
+        f'\n{case}: {wrong} of another structure, {failed} fail, response time covered {time:.1%}'
+    )
+    assert wrong <= 0.05 * count
+    assert failed <= 0.01 * count
+    assert_covers(axes, [ROBOT] * len(axes))
 
 
 @seeds(8, 200)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from disturbed import closed_loop
 from robots import REFERENCE, Robot, columns, random_holds, run, script
 
 from sysid_ros.motion.fitting import fit
@@ -44,7 +45,7 @@ def test_a_healthy_robot_passes_every_check_and_the_manual_lists_each():
     assert {check.verdict for check in checks} == {'pass'}
     manual = (Path(__file__).parents[2] / 'docs' / 'checks.md').read_text(encoding='utf-8')
     listed = set(re.findall(r'^\| `(\w+)`', manual, re.MULTILINE))
-    assert listed == {check.name for check in checks} | {'samples', 'feedback'}
+    assert listed == {check.name for check in checks} | {'samples', 'feedback', 'limits'}
 
 
 def test_a_robot_at_rest_fails():
@@ -97,12 +98,12 @@ def test_a_failure_names_its_cause(log, cause):
 
 def test_a_dead_band_shows_against_the_command():
     felt = np.sign(COMMANDS) * np.maximum(np.abs(COMMANDS) - 0.25, 0)
-    assert 'residuals_vs_command' in warnings(logged(response(felt)))
+    assert 'residuals_vs_command' in warnings(logged(response(felt)), structure='first-order')
 
 
 def test_a_speed_limit_shows_against_the_velocity():
     clean = np.clip(response(robot=replace(ROBOT, sensor=0)), -0.5, 0.5)
-    found = warnings(logged(clean + response(0 * COMMANDS)))
+    found = warnings(logged(clean + response(0 * COMMANDS)), structure='first-order')
     assert {'residuals_vs_velocity', 'whiteness'} <= found
 
 
@@ -176,3 +177,28 @@ def test_feedback_warns_where_it_can_bias_the_fit():
         v += (1 - np.exp(-0.02 / 0.35)) * (sent[-1] - v)
     assert 'feedback' in warnings(logged(measured, sent))
     assert 'feedback' not in warnings(logged(response() + noise))
+
+
+def test_a_closed_loop_with_excitation_is_recognised_and_passes():
+    x = fit(closed_loop(0, set_point=0.4)).axes['x']
+    assert x.verdict == 'pass'
+    assert 'closed the loop' in next(check.detail for check in x.checks if check.name == 'feedback')
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_a_closed_loop_without_excitation_says_so_and_blames_no_sign(seed):
+    reasons = ' '.join(fit(closed_loop(seed, dither=0.0)).reasons)
+    assert 'Add dither' in reasons
+    assert 'sign convention' not in reasons
+
+
+@pytest.mark.parametrize(('scale', 'warns'), [(57.3, True), (1 / 57.3, True), (20, False)])
+def test_degrees_for_radians_warn(scale, warns):
+    assert warnings(logged(scale * response())) == ({'response'} if warns else set())
+
+
+def test_held_out_commands_beyond_the_fitted_ones_warn_if_they_are_predicted_worse():
+    commands = COMMANDS * np.where(TIMES < 45, 0.4, 1)
+    assert warnings(logged(response(commands), commands)) == set()
+    capped = response(np.clip(commands, -0.5, 0.5))
+    assert 'extrapolation' in warnings(logged(capped, commands))

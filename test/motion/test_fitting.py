@@ -6,7 +6,6 @@ import pytest
 from robots import REFERENCE, Robot, columns, random_holds, run
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit
 from sysid_ros.motion.log import Log, Segment
@@ -180,6 +179,9 @@ def test_findings_of_the_reader_join_the_checks():
         {'refine': 1},
         {'forgetting': 1.5},
         {'structure': 'neural'},
+        {'structure': 'friction+deadband'},
+        {'structure': 'friction', 'refine': False},
+        {'loss': 'huber'},
         {'nominal_gain': 3.0},
         {'nominal_drag': -1.0, 'nominal_gain': 3.0},
     ],
@@ -209,22 +211,3 @@ def test_degenerate_logs_give_a_valid_document():
         assert bool(result.reasons) == (result.verdict != 'pass')
         verdicts.add(result.verdict)
     assert verdicts == set(Verdict)
-
-
-def test_turtlebot3(data):
-    result = fit(read_log(next((data / 'robots' / 'turtlebot3').glob('rosbag2*'))))
-    assert result.verdict != 'fail'
-    assert result.log['dropped']['spike'] == 1
-    for name, steady_gain in (('x', 0.94), ('yaw', 0.91)):
-        axis = result.axes[name]
-        print(f'\n{name}: {axis.steady_gain}, {axis.response_time}, fit {axis.fit_percent:.1f}')
-        assert axis.steady_gain.value == pytest.approx(steady_gain, rel=0.05)
-        assert axis.response_time.value < 0.3
-
-
-def test_warthog(data):
-    result = fit(read_log(data / 'robots' / 'clearpath' / 'warthog.csv'))
-    for name, axis in result.axes.items():
-        print(f'\n{name}: {axis.steady_gain}, {axis.response_time}, fit {axis.fit_percent:.1f}')
-    assert result.verdict != 'fail'
-    assert result.axes['x'].fit_percent >= 79

@@ -34,6 +34,14 @@ def test_a_file_of_format_1_opens_whole():
     assert calibration.axes['x'].model.gain(0.25) == pytest.approx(2.2, rel=0.03)
 
 
+def test_a_file_of_format_1_with_effects_opens_whole():
+    path = SAMPLE.with_name('format_1_effects.yaml')
+    calibration = sysid_ros.load(path)
+    assert holds(calibration.to_dict(), read_yaml(path))
+    effects = {'curve': 1.4, 'second-lag': 6.0, 'coupling-yaw': -0.1}
+    assert calibration.axes['x'].model.effects == pytest.approx(effects, rel=0.05)
+
+
 def test_a_failed_axis_keeps_its_last_good_values_and_date():
     store = RobotStore('mine', simulated=False)
     first, second = '2026-01-01T00:00:00Z', '2026-02-01T00:00:00Z'

@@ -1,0 +1,185 @@
+"""The fit of one axis: spikes out, a structure chosen and scored, then everything refitted."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.effects import KEYS
+from sysid_ros.motion.calibration import (
+    AxisCalibration,
+    Envelope,
+    Range,
+    Recursive,
+)
+from sysid_ros.motion.checks import Evidence, judge, unusable
+from sysid_ros.motion.feedback import feedback_in
+from sysid_ros.motion.intervals import Intervals, intervals
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.options import Options
+from sysid_ros.motion.refinement import by_output_error, refine, refit, search
+from sysid_ros.motion.series import Mask, Series
+from sysid_ros.motion.spikes import gross_spikes, spikes
+from sysid_ros.motion.structure.excerpt import excerpt, thinned
+from sysid_ros.motion.structure.selection import Choice, choose, impose
+from sysid_ros.motion.tracking import Tracked, Tracker, pooled
+from sysid_ros.motion.validation import Validation, held_out, noise_of
+from sysid_ros.verdict import Check, Verdict, worst
+
+
+def calibrate(
+    series: Series, held_out_from: float | None, options: Options, blank: AxisCalibration
+) -> tuple[AxisCalibration, int]:
+    """Return `blank` filled in but for its verdict, and the number of spikes."""
+    if cause := unusable(series, blank.unit):
+        return replace(blank, checks=(cause,)), 0
+    clean = series.select(~gross_spikes(series))
+    if not (cause := unusable(clean, blank.unit)):
+        recursive = _track(clean, options.forgetting)
+        free_run = search(clean, recursive.model if recursive else None)
+        rough, clean = clean, series.select(~spikes(series, free_run.model))
+        cause = unusable(clean, blank.unit)
+    left_out = len(series) - len(clean)
+    if cause:
+        return replace(blank, checks=(cause,)), left_out
+    if options.loss == 'one-step':
+        # Over a millisecond, the velocity changes by less than a sensor resolves.
+        clean = thinned(clean)
+    if not np.array_equal(rough.times, clean.times):
+        recursive = _track(clean, options.forgetting)
+        free_run = by_output_error(clean, free_run.model)
+
+    later = held_out(clean, held_out_from)
+    choice, validation = (None, None) if later is None else _validate(clean, later, options)
+    if choice is None or options.effects is not None:
+        choice, predictive = _structured(clean, free_run, options)
+    else:
+        start = choice.fit
+        chosen, predictive = (
+            refit(clean, start, options.loss)
+            if start.effects
+            else refine(clean, free_run, options.loss)
+        )
+        choice = replace(choice, fit=chosen)
+    loop = feedback_in(predictive)
+    evidence = Evidence(
+        predictive=predictive,
+        choice=choice,
+        feedback=loop,
+        intervals=_intervals(choice, predictive, loop is not None),
+        recursive=recursive,
+        validation=validation,
+        spikes=left_out,
+        dt=options.dt,
+        unit=blank.unit,
+    )
+    return _result(evidence, options, blank), left_out
+
+
+def rough_model(series: Series) -> AxisModel | None:
+    """Return a quick first-order model, if the series can have one."""
+    if unusable(series, ''):
+        return None
+    part = excerpt(series.select(~gross_spikes(series)))
+    return None if unusable(part, '') else search(part).model
+
+
+def _track(series: Series, forgetting: float) -> Tracked | None:
+    """Run the live estimator over the series."""
+    trackers = {piece.axis: Tracker(forgetting) for piece in series.pieces}
+    for piece in series.pieces:
+        tracker = trackers[piece.axis]
+        tracker.restart()
+        tracker.update(piece.commands.times, piece.commands.levels, piece.centres, piece.values)
+    return pooled(trackers.values())
+
+
+def _structured(series: Series, plain: Fit, options: Options) -> tuple[Choice, Fit]:
+    """Return the fit with its effects, and its prediction-error twin. `plain` is a free run."""
+    if options.effects == () or not plain.model.steady_gain > 0:
+        chosen, predictive = refine(series, plain, options.loss)
+        return Choice(chosen), predictive
+    part = excerpt(series)
+    free_run = plain if part is series else by_output_error(part, plain.model)
+    chosen, predictive = refine(part, free_run, options.loss)
+    closed_loop = feedback_in(Fit.of(series, predictive.model))
+    if options.effects is None and options.loss == 'auto' and closed_loop:
+        # A free run would take a controller's work for the robot's.
+        choice = choose(part, predictive, 'one-step')
+    elif options.effects is None:
+        choice = choose(part, chosen, options.loss)
+    else:
+        choice = impose(part, chosen, options.effects, options.loss)
+    if choice.fit is not chosen or part is not series:
+        chosen, predictive = refit(series, choice.fit, options.loss)
+    return replace(choice, fit=chosen), predictive
+
+
+def _validate(series: Series, later: Mask, options: Options) -> tuple[Choice, Validation]:
+    """Choose and fit a model on the training part alone, and score it once on the rest."""
+    training = series.select(~later)
+    tracked = None if options.refine else _track(training, options.forgetting)
+    plain = by_output_error(training, tracked.model) if tracked else search(training)
+    choice, predictive = _structured(training, plain, options)
+    model, unseen = (tracked or choice.fit).model, series.select(later)
+    return choice, Validation.of(model, choice.fit, predictive, unseen, options.nominal, options.dt)
+
+
+def _intervals(choice: Choice, predictive: Fit, closed_loop: bool) -> Intervals:
+    found = intervals(choice.fit)
+    if closed_loop and not choice.fit.predictive:
+        found = found.holding(intervals(predictive))
+    # A limit that the log does not show is only known to lie above what was reached.
+    keys = [KEYS[name] for name in choice.unseen if KEYS[name].endswith('_limit')]
+    extra = {k: replace(v, high=math.inf) if k in keys else v for k, v in found.extra.items()}
+    return replace(found, extra=extra)
+
+
+def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> AxisCalibration:
+    checks, found, tracked = judge(evidence), evidence.intervals, evidence.recursive
+    method = 'prediction-error' if evidence.fit.predictive else 'output-error'
+    if not options.refine and worst(check.verdict for check in checks) != Verdict.FAIL:
+        if tracked and tracked.model.steady_gain > 0:
+            found, method = found.about(tracked.model), 'recursive'
+            checks = judge(evidence, published=found)
+        else:
+            remedy = 'The log gives no recursive estimate to publish. Set refine to true.'
+            checks = (Check('recursive', Verdict.FAIL, remedy),)
+    score = evidence.validation.held_out.fit_percent if evidence.validation else np.nan
+    result = replace(
+        blank,
+        checks=checks,
+        fit_percent=float(score) if np.isfinite(score) else None,
+        envelope=_envelope(evidence.series, evidence.series.values),
+    )
+    if worst(check.verdict for check in checks) == Verdict.FAIL:
+        return result
+    dt, extra = options.dt, dict[str, Any](found.extra)
+    return replace(
+        result,
+        verdict=Verdict.PASS,
+        steady_gain=found.estimate('steady_gain'),
+        time_constant=found.estimate('time_constant'),
+        delay=found.estimate('delay'),
+        response_time=found.estimate('response_time'),
+        recursive=Recursive(tracked.model.gain(dt), tracked.model.drag(dt)) if tracked else None,
+        structure=found.model.structure,
+        full_command=found.model.full_command if 'curve' in found.model.effects else None,
+        method=method,
+        condition=evidence.condition,
+        residual_std=evidence.residual_std,
+        noise=noise_of(evidence.predictive),
+        covariance=found.covariance,
+        envelope=_envelope(evidence.series, evidence.series.predict(found.model)),
+        **extra,
+    ).at(dt)
+
+
+def _envelope(series: Series, simulated: Array) -> Envelope:
+    """Count a speed as tested if both measured and simulated: noise alone reaches further."""
+    commands = series.commands()
+    ends = np.clip((simulated.min(), simulated.max()), series.values.min(), series.values.max())
+    return Envelope(Range(float(commands.min()), float(commands.max())), Range(*ends.tolist()))

@@ -1,0 +1,1 @@
+"""The exact response of a model with effects to held commands."""

@@ -1,0 +1,82 @@
+"""From commands to the robot's velocity: their shape, then any ramp, then the lag."""
+
+import cmath
+import math
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from sysid_ros.effects import INNER
+from sysid_ros.motion.dynamics.curve import Curve, Mode
+from sysid_ros.motion.dynamics.limits import limited, ramped
+from sysid_ros.motion.lag import Held, recurrence
+from sysid_ros.motion.log import Array
+
+
+class Dynamics(Protocol):
+    """What `AxisModel` has."""
+
+    @property
+    def steady_gain(self) -> float: ...
+    @property
+    def time_constant(self) -> float: ...
+    @property
+    def effects(self) -> Mapping[str, float]: ...
+    @property
+    def full_command(self) -> float: ...
+
+
+def respond(model: Dynamics, commands: Held, v0: float | None = None) -> Curve:
+    """Return the velocity, with no delay. It starts at `v0`, or else as under a zero command."""
+    effects, lag = model.effects, model.time_constant
+    friction = abs(model.steady_gain) * effects.get('friction', 0.0)
+    offset = effects.get('offset', 0.0)
+    if v0 is None:
+        v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
+    levels = _targets(model, commands.levels)
+    if effects.keys() & INNER:
+        return limited(Held(commands.times, levels + offset, v0), lag, friction, effects)
+    if 'accel-ramp' in effects or 'brake-ramp' in effects:
+        rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
+        target = ramped(Held(commands.times, levels, v0 - offset), *rates)
+    else:
+        knots = np.concatenate((commands.times[:1], commands.times))
+        target = Curve(knots, np.concatenate(([v0 - offset], levels)), np.zeros(len(knots)))
+    modes = tuple(_mode(target, *one) for one in _poles(lag, effects.get('second-lag')))
+    return Curve(target.knots, target.levels + offset - lag * target.slopes, target.slopes, modes)
+
+
+def _targets(model: Dynamics, commands: Array) -> Array:
+    """Return the speed that each command asks of the robot."""
+    effects, sizes = model.effects, np.abs(commands)
+    if 'deadband' in effects:
+        sizes = np.where(sizes < effects['deadband'], 0.0, sizes)
+    if 'deadzone' in effects:
+        sizes = np.maximum(sizes - effects['deadzone'], 0.0)
+    if 'curve' in effects:
+        sizes = model.full_command * (sizes / model.full_command) ** effects['curve']
+    limit = effects.get('speed-limit', math.inf)
+    targets = np.where(commands < 0, -effects.get('reverse', 1.0), 1.0) * sizes * model.steady_gain
+    return np.asarray(np.clip(targets, -limit, limit))
+
+
+def _poles(lag: float, frequency: float | None) -> list[tuple[complex, complex]]:
+    """Split 1 / (1 + lag * s + (s / frequency)²) into lags, each with its weight."""
+    if frequency is None:
+        return [(lag, 1.0)]
+    square = lag * lag - 4 / frequency**2
+    if square < -1e-8 * lag * lag:
+        apart = cmath.sqrt(square)
+        return [((lag + apart) / 2, (lag + apart) / apart)]  # twice, for its conjugate
+    # Two equal lags do not split, and two that differ this little respond alike.
+    gap = math.sqrt(max(square, 1e-8 * lag * lag))
+    slow, fast = (lag + gap) / 2, max((lag - gap) / 2, 1e-12)
+    return [(slow, slow / gap), (fast, -fast / gap)]
+
+
+def _mode(target: Curve, lag: complex, weight: complex) -> Mode:
+    """Return how far a lag is, at each knot, from its steady way of following the target."""
+    spans, steady = np.diff(target.knots), target.levels - lag * target.slopes
+    jumps = np.concatenate(([0.0], steady[:-1] + target.slopes[:-1] * spans - steady[1:]))
+    return lag, weight * recurrence(np.exp(np.concatenate(([0.0], spans)) / -lag), jumps)

@@ -1,0 +1,127 @@
+"""The parts of a result, each with its reader."""
+
+import math
+from dataclasses import dataclass
+
+from sysid_ros.motion.fields import Fields
+from sysid_ros.verdict import Check
+
+_SIGNED = ('veer', 'offset', 'coupling_x', 'coupling_y', 'coupling_yaw')
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95 % interval. An open end is infinite; an unknown value is NaN."""
+
+    value: float
+    low: float
+    high: float
+
+
+UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Recursive:
+    """Gain and drag as the recursive estimator had them at the end of the log."""
+
+    gain: float
+    drag: float
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Standard deviations of what the commands do not explain.
+
+    Attributes:
+        process: Of the true velocity about the model's. It fades with the time constant.
+        sensor: Of one velocity reading.
+        pose: Of one position reading, in m or rad, where the fit was to the pose.
+    """
+
+    process: float
+    sensor: float
+    pose: float | None = None
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The covariance of the named parameters, in their own units."""
+
+    parameters: tuple[str, ...]
+    matrix: tuple[tuple[float, ...], ...]
+
+    def correlation(self, first: str, second: str) -> float:
+        """Return the correlation of two parameters, or 0 if either has no spread."""
+        i, j = self.parameters.index(first), self.parameters.index(second)
+        scale = math.sqrt(self.matrix[i][i]) * math.sqrt(self.matrix[j][j])
+        return max(-1.0, min(1.0, self.matrix[i][j] / scale)) if scale else 0.0
+
+
+@dataclass(frozen=True)
+class Range:
+    """The least and the greatest value seen."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """The commands and the speeds that were tested. Outside them the model is a guess."""
+
+    command: Range
+    speed: Range
+
+
+def read_estimate(parent: Fields, key: str) -> Estimate:
+    part = parent.section(key)
+    value = (part.number if key in _SIGNED else part.size if key == 'delay' else part.positive)(
+        'value'
+    )
+    low, high = part.optional('low', Fields.number), part.optional('high', Fields.number)
+    estimate = Estimate(
+        value, -math.inf if low is None else low, math.inf if high is None else high
+    )
+    if not estimate.low <= value <= estimate.high:
+        raise parent.damaged(key, 'lies outside its own interval')
+    return estimate
+
+
+def read_recursive(parent: Fields, key: str) -> Recursive:
+    part = parent.section(key)
+    return Recursive(part.number('gain'), part.positive('drag'))
+
+
+def read_check(parent: Fields, key: str) -> Check:
+    part = parent.section(key)
+    return Check(part.text('name'), part.verdict('verdict'), part.text('detail'))
+
+
+def read_noise(parent: Fields, key: str) -> Noise:
+    part = parent.section(key)
+    return Noise(part.size('process'), part.size('sensor'), part.optional('pose', Fields.size))
+
+
+def read_covariance(parent: Fields, key: str) -> Covariance:
+    part = parent.section(key)
+    names = tuple(part.entries('parameters', Fields.text))
+    rows = tuple(part.entries('matrix', lambda row, i: tuple(row.entries(i, Fields.number))))
+    if (
+        not {'steady_gain', 'time_constant'} <= set(names)
+        or len(rows) != len(names)
+        or any(len(row) != len(names) or row[i] < 0 for i, row in enumerate(rows))
+    ):
+        raise parent.damaged(key, "is not a covariance of the model's parameters")
+    return Covariance(names, rows)
+
+
+def read_envelope(parent: Fields, key: str) -> Envelope:
+    part = parent.section(key)
+    ranges = []
+    for name in ('command', 'speed'):
+        ends = part.section(name)
+        ranges.append(Range(ends.number('low'), ends.number('high')))
+        if ranges[-1].low > ranges[-1].high:
+            raise part.damaged(name, 'has its low end above its high end')
+    return Envelope(*ranges)

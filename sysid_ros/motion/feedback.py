@@ -1,0 +1,37 @@
+"""Whether a controller computed the commands from the measured velocity."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.regression import regress
+from sysid_ros.motion.series import SMALLEST
+
+_PAST = 6  # samples of commands and of errors that a controller may look back on
+_FEWEST = 50  # changes of the command
+_CHANCE = 1e-6
+_LEAST = 0.05
+
+
+def feedback_in(fit: Fit) -> float | None:
+    """Return the share of what is new in each command that the latest errors explain.
+
+    It is None unless it is significant. The model need not be a good one.
+    """
+    series, v = fit.series, fit.predicted
+    sent = series.join(lambda piece: piece.commands.at(piece.times - SMALLEST))
+    run = np.cumsum(series.fresh)
+    now = np.flatnonzero(run[_PAST:] == run[:-_PAST]) + _PAST - 1
+    changes = np.abs(sent[now + 1] - sent[now])
+    now, changes = now[changes > 0], changes[changes > 0]
+    if len(now) < _FEWEST or fit.exact:
+        return None
+    # The largest changes are jumps of the set point, which would hide the controller's work.
+    now = now[changes <= np.quantile(changes, 0.9)]
+    back = now[:, None] - np.arange(_PAST)
+    known = np.column_stack((np.ones(len(now)), v[back], sent[back]))
+    both = np.column_stack((known, (series.values - v)[back]))
+    before, after = (regress(terms, sent[now + 1])[1] for terms in (known, both))
+    share = max(0.0, 1 - after / before) if before > 1e-12 * (sent @ sent) else 0.0
+    chance = chdtrc(_PAST, share * (len(now) - both.shape[1]))
+    return share if chance < _CHANCE and share > _LEAST else None

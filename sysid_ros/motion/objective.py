@@ -1,0 +1,258 @@
+"""A model's cost on a series, and the nearest model of least cost."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.optimize import least_squares
+
+from sysid_ros.effects import COUPLINGS, INNER, KEYS
+from sysid_ros.identify import autocorrelation
+from sysid_ros.motion.lag import recurrence
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.noise import Whitener
+from sysid_ros.motion.series import Series
+
+# A parameter vector has these, then a number for each effect. That of a prediction-error fit ends
+# with the log of process over reading noise variance.
+GAIN, LAG, DELAY = range(3)
+CORE = 3
+LOWER = (-math.inf, 1e-3, 0.0)
+UPPER = (math.inf, 100.0, 3.0)
+_RATIO = 14.0
+
+WHITE_LAGS = 20
+WHITE_LIMIT = 4.0  # standard deviations of an autocorrelation
+_SLOWEST = 40  # errors that last over a 40th of the series are the model's, and no noise
+_EXACT = 1e-5  # of the velocity's spread
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Parameters, and how they explain a series.
+
+    Attributes:
+        effects: The names of the parameters that follow the first three.
+        pinned: Effects whose numbers are known from elsewhere.
+    """
+
+    series: Series
+    theta: Array
+    effects: tuple[str, ...] = ()
+    pinned: frozenset[str] = frozenset()
+    full_command: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        series: Series,
+        model: AxisModel,
+        pinned: Iterable[str] = (),
+        ratio: Iterable[float] = (),
+    ) -> 'Fit':
+        """Return the output-error fit at `model`, or with a `ratio` the prediction-error fit."""
+        theta = (
+            model.steady_gain,
+            model.time_constant,
+            model.delay,
+            *model.effects.values(),
+            *ratio,
+        )
+        pins = frozenset(pinned).intersection(model.effects)
+        fit = cls(series, np.array(theta), tuple(model.effects), pins, model.full_command)
+        return fit.at(fit.theta)
+
+    @property
+    def size(self) -> int:
+        """The number of the model's parameters."""
+        return CORE + len(self.effects)
+
+    @cached_property
+    def model(self) -> AxisModel:
+        gain, lag, delay, *values = self.theta[: self.size].tolist()
+        effects = dict(zip(self.effects, values, strict=True))
+        return AxisModel(gain, lag, delay, effects, self.full_command)
+
+    @property
+    def predictive(self) -> bool:
+        """Whether the loss is the prediction error, rather than the output error."""
+        return len(self.theta) > self.size
+
+    @property
+    def free(self) -> list[int]:
+        """The model's parameters that have a slope to follow. A `deadband` acts in steps."""
+        fixed = self.pinned | {'deadband'}
+        return [i for i in range(self.size) if i < CORE or self.effects[i - CORE] not in fixed]
+
+    @property
+    def share(self) -> float:
+        """The share of the noise's variance that is process noise."""
+        return 1 / (1 + math.exp(-self.theta[-1])) if self.predictive else 0.0
+
+    @cached_property
+    def whitener(self) -> Whitener:
+        return Whitener.of(self.series, self.theta[LAG], self.share)
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self.series.predict(self.model)
+
+    @cached_property
+    def residuals(self) -> Array:
+        errors = self.series.values - self.predicted
+        if self.predictive and INNER.intersection(self.effects) == {'friction'}:
+            errors += self._misplaced_friction()
+        return self.whitener(errors)
+
+    def _misplaced_friction(self) -> Array:
+        """Return what a predictor gains where the readings show which way friction pulls."""
+        series, model, seen = self.series, self.model, self.series.directions
+        poles = np.exp(-series.steps / model.time_constant)
+        lost = series.predict(model.without('friction')) - self.predicted
+        pull = abs(model.steady_gain) * model.effects['friction']
+        wrong = (1 - poles) * pull * seen - (lost - poles * np.roll(lost, 1))
+        return recurrence(poles, wrong * ((seen * np.roll(seen, 1) > 0) & ~series.fresh))
+
+    @cached_property
+    def cost(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    @property
+    def variance(self) -> float:
+        """Of one residual; never quite zero."""
+        spare = max(1, int((~self.series.fresh).sum()) - len(self.theta))
+        return max(self.cost / spare, (1e-10 * self.series.spread) ** 2, 1e-200)
+
+    @cached_property
+    def slow_variance(self) -> float:
+        """The residuals' long-run variance: what a slow term could explain by chance."""
+        if self.predictive and self.white:
+            return self.variance
+        count = len(self.residuals)
+        size = next_fast_len(2 * count)
+        products = irfft(np.abs(rfft(self.residuals, size)) ** 2, size)[: count // _SLOWEST + 1]
+        reach = int(np.argmax(np.append(products, 0.0) <= 0))
+        return self.variance * (1 + 2 * float(products[1:reach].sum() / (products[0] or 1.0)))
+
+    @property
+    def exact(self) -> bool:
+        """Whether the data are free of noise."""
+        return math.sqrt(self.variance) <= _EXACT * self.series.spread
+
+    @cached_property
+    def colour(self) -> float:
+        """The residuals' largest autocorrelation."""
+        counted = self.residuals[~self.series.fresh]
+        return float(np.abs(autocorrelation(counted, WHITE_LAGS)).max())
+
+    @property
+    def white(self) -> bool:
+        return self.colour < WHITE_LIMIT / math.sqrt(len(self.series))
+
+    @property
+    def scales(self) -> Array:
+        """A change of each parameter that would matter."""
+        time = self.theta[LAG] + self.series.step
+        values = zip(self.effects, self.theta[CORE:], strict=False)
+        extra = (_scale(self.series, name, value) for name, value in values)
+        sizes = (abs(self.theta[GAIN]) or 1.0, time, min(time, 0.3), *extra, 10.0)
+        return np.array(sizes[: len(self.theta)])
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        ends = [*zip(LOWER, UPPER, strict=True), *(_ends(self.series, n) for n in self.effects)]
+        low, high = np.array([*ends, (-_RATIO, _RATIO)][: len(self.theta)]).T
+        return low, high
+
+    def at(self, theta: Array) -> 'Fit':
+        """Return the fit at other parameters, brought within their bounds."""
+        return replace(self, theta=np.clip(theta, *self.bounds))
+
+    def of_model(self, model: AxisModel) -> 'Fit':
+        """Return the fit of another model, under the same loss."""
+        return Fit.of(self.series, model, self.pinned, self.theta[self.size :])
+
+    def moved(self, index: int, value: float) -> 'Fit':
+        theta = self.theta.copy()
+        theta[index] = value
+        moved = replace(self, theta=theta)
+        # Spare it the work that this parameter does not change.
+        if index >= self.size:
+            moved.__dict__['predicted'] = self.predicted
+        elif index != LAG:
+            moved.__dict__['whitener'] = self.whitener
+        return moved
+
+    def jacobian(self, free: Iterable[int]) -> Array:
+        """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
+        columns, scales = [], self.scales
+        for index in free:
+            step = (1e-4 if index >= self.size else 1e-6) * scales[index]
+            moved = self.moved(index, self.theta[index] + step)
+            columns.append((moved.residuals - self.residuals) / step)
+        return np.array(columns).T
+
+    @cached_property
+    def slopes(self) -> Array:
+        """The Jacobian of the `free` parameters."""
+        return self.jacobian(self.free)
+
+    def optimised(self, fixed: Sequence[int] = (), rounds: int = 60) -> 'Fit':
+        """Return the nearest fit of least cost, with the `fixed` parameters as they are."""
+        free = [i for i in (*self.free, *range(self.size, len(self.theta))) if i not in fixed]
+        latest = best = self.at(self.theta)
+        # Offset from zero, since the solver sizes its first step by the starting point.
+        origin, scales = best.theta - best.scales * 0.25, best.scales[free]
+        unit, bounds = math.sqrt(best.cost), self.bounds
+        if not 0 < unit < math.inf:
+            return best
+
+        def at(x: Array) -> 'Fit':
+            nonlocal latest, best
+            theta = latest.theta.copy()
+            theta[free] = origin[free] + x * scales
+            theta = np.clip(theta, *bounds)
+            if (theta != latest.theta).any() and np.isfinite(theta).all():
+                latest = replace(self, theta=theta)
+            if latest.cost < best.cost:
+                best = latest
+            return latest
+
+        low, high = ((ends[free] - origin[free]) / scales for ends in bounds)
+        least_squares(
+            lambda x: at(x).residuals / unit,
+            np.clip(np.full(len(free), 0.25), low, high),
+            lambda x: at(x).jacobian(free) * (scales / unit),
+            (low, high),
+            method='dogbox',
+            # A small part of one standard error.
+            ftol=0.01 / len(self.series),
+            xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.spread**2 else 1e-6,
+            gtol=1e-14,
+            max_nfev=rounds,
+        )
+        return best
+
+
+def _scale(series: Series, effect: str, value: float) -> float:
+    if effect in COUPLINGS:
+        return series.spread / (series.other_spread(COUPLINGS[effect]) or series.spread)
+    return {'deadband': series.full_command / 4, 'offset': series.spread}.get(KEYS[effect], value)
+
+
+def _ends(series: Series, effect: str) -> tuple[float, float]:
+    limit = (1e-3 * series.spread, math.inf)
+    return {
+        'deadband': (1e-6 * series.full_command, 0.9 * series.full_command),
+        'speed_limit': limit,
+        'accel_limit': limit,
+        'brake_limit': limit,
+        'reverse_ratio': (0.01, 100.0),
+        'exponent': (0.2, 5.0),
+        'natural_frequency': (0.1, 1000.0),
+        'odometry_window': (series.step, series.step + UPPER[DELAY]),
+    }.get(KEYS[effect], (-math.inf, math.inf))

@@ -1,0 +1,1 @@
+"""The choice of which effects a model needs."""

@@ -1,0 +1,166 @@
+"""The smallest model that explains a series: effects are added one by one, and dropped again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sysid_ros.effects import KEYS
+from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.refinement import refit
+from sysid_ros.motion.regression import remainder
+from sysid_ros.motion.series import Series
+from sysid_ros.motion.structure.folds import SIGNIFICANT, Tested
+from sysid_ros.motion.structure.starts import PAIRS, starts
+from sysid_ros.motion.structure.window import window_in_noise
+from sysid_ros.motion.threshold import rescanned
+
+_ROUNDS = 6
+_TRIED = 5  # most candidates that are fitted in full in a round
+_LEAST_SHARE = 0.08  # of the cost, that makes an effect worth a trial however slow the errors are
+_EVALUATIONS = 25  # of the cost, for each of them
+_FEWEST = 100  # samples
+_WINDOW = 'rolling-mean'
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A fit with its effects.
+
+    Attributes:
+        rivals: Other effects that would have done as well as the last one added.
+        unseen: Effects that were asked for, and without which the model is as good.
+    """
+
+    fit: Fit
+    rivals: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
+
+
+def choose(series: Series, plain: Fit, loss: str) -> Choice:
+    """Return the structure that a series needs, from its first-order fit."""
+    choice = Choice(plain)
+    for _ in range(_ROUNDS if len(series) >= _FEWEST else 0):
+        current = Tested(_with_window(series, choice.fit, loss))
+        choice = replace(choice, fit=current.fit)
+        if current.fit.exact:
+            break
+        if not (trials := _better(current)):
+            break
+        best = min(trials, key=_penalised)
+        added = set(best.fit.effects) - set(current.fit.effects)
+        others = (t for t in trials if added.isdisjoint(t.fit.effects) and not best.beats(t))
+        alike = {name for trial in others for name in trial.fit.effects} - set(current.fit.effects)
+        fit = _pruned(refit(series, best.fit, loss)[0])
+        rivals = tuple(name for name in KEYS if name in alike and name not in fit.effects)
+        if fit.effects == current.fit.effects:
+            break
+        choice = Choice(fit, rivals)
+    return choice
+
+
+def impose(series: Series, plain: Fit, names: Sequence[str], loss: str) -> Choice:
+    """Return the fit with the named effects, but for those that the series has no place for."""
+    fit, left = plain, list(names)
+    if _WINDOW in left:
+        fit = _with_window(series, fit, loss)
+    pairs = [pair for pair in PAIRS if set(pair) <= set(left)]
+    while groups := [
+        group
+        for group in (*pairs, *((name,) for name in left if not any(name in p for p in pairs)))
+        if group[0] not in fit.effects and starts(fit, group)
+    ]:
+        trials = (_fitted(_screened(fit, group)[1]) for group in groups)
+        fit = min(trials, key=lambda trial: trial.cost)
+    whole = Tested(refit(series, fit, loss)[0])
+    needless = _needless(whole)
+    return Choice(
+        whole.fit, unseen=tuple(n for n in names if n in needless or n not in fit.effects)
+    )
+
+
+def _better(current: Tested) -> list[Tested]:
+    """Return the fits with one more effect that beat this one, or else those with two more."""
+    trials = _trials(current.fit)
+    if better := [trial for trial in trials if trial.beats(current)]:
+        return better
+    # Two effects can each hide the other, as friction and a slope do.
+    half = min(trials, key=_penalised, default=None)
+    if half is None or half.cost > (1 - _LEAST_SHARE) * current.cost:
+        return []
+    return [trial for trial in _trials(half.fit) if trial.beats(half) and trial.beats(current)]
+
+
+def _trials(fit: Fit) -> list[Tested]:
+    return [Tested(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)]
+
+
+def _promising(fit: Fit) -> Iterator[Fit]:
+    """Yield a start for each of the effects towards which the residuals point most."""
+    groups = [*PAIRS, *((name,) for name in KEYS)]
+    groups = [group for group in groups if not set(group) & set(fit.effects)]
+    ranked = sorted((_screened(fit, group) for group in groups), key=lambda found: -found[0])
+    least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.slow_variance)
+    return (start for score, start in ranked[:_TRIED] if score > least)
+
+
+def _screened(fit: Fit, names: tuple[str, ...]) -> tuple[float, Fit]:
+    """Return a score test of the effects, in long-run variances, and the best start for them."""
+    own = remainder(fit.slopes, fit.residuals)
+    score, least, best = 0.0, float('inf'), fit
+    for start in map(fit.of_model, starts(fit, names)):
+        left = remainder(fit.slopes, start.residuals)
+        change = own - left
+        if (along := float(own @ change)) > 0 and change @ change > 1e-12 * fit.cost:
+            score = max(score, along**2 / float(change @ change))
+        elif best is not fit:
+            continue
+        if (cost := float(left @ left)) < least:
+            least, best = cost if along > 0 else least, start
+    return score / fit.slow_variance, best
+
+
+def _fitted(start: Fit) -> Fit:
+    return rescanned(start.optimised(rounds=_EVALUATIONS))
+
+
+def _credible(fit: Fit) -> bool:
+    """Blame the odometry for a lag only if all else is explained: the robot may be that slow."""
+    by_shape = _WINDOW in fit.effects and _WINDOW not in fit.pinned
+    return not by_shape or fit.white or fit.exact
+
+
+def _penalised(trial: Tested) -> float:
+    """Return the held-out cost, with a little added for each effect, and for a rarer one."""
+    fit = trial.fit
+    places = sum(2 + list(KEYS).index(name) / len(KEYS) for name in fit.effects)
+    return trial.cost + places * fit.slow_variance
+
+
+def _pruned(fit: Fit) -> Fit:
+    """Drop each effect that the others make needless."""
+    current = Tested(fit)
+    while len(current.fit.effects) > 1 and (simpler := _needless(current)):
+        current = min(simpler.values(), key=_penalised)
+    return current.fit
+
+
+def _needless(whole: Tested) -> dict[str, Tested]:
+    """Return the fits that lack one effect and are as good, by that effect."""
+    fit = whole.fit
+    names = (name for name in fit.effects if name not in fit.pinned)
+    fits = {name: Tested(_fitted(fit.of_model(fit.model.without(name)))) for name in names}
+    return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
+
+
+def _with_window(series: Series, fit: Fit, loss: str) -> Fit:
+    """Add the rolling mean that the noise shows, unless the response is too quick for it."""
+    if series.from_pose or _WINDOW in fit.pinned or not (window := window_in_noise(fit)):
+        return fit
+    trials = []
+    # A second lag may have been standing in for the mean.
+    for model in dict.fromkeys((fit.model, fit.model.without('second-lag'))):
+        added = (window - model.effects.get(_WINDOW, fit.series.step)) / 2
+        effects = {**model.effects, _WINDOW: window}
+        start = fit.of_model(replace(model, delay=max(0.0, model.delay - added), effects=effects))
+        trials.append(Tested(replace(start, pinned=fit.pinned | {_WINDOW}).optimised()))
+    best = trials[0] if trials[0].beats(trials[-1]) else trials[-1]
+    return fit if Tested(fit).beats(best) else refit(series, best.fit, loss)[0]
