@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib.util
 import json
+import math
 import os
 import select
 import signal
@@ -84,6 +85,7 @@ class _Nodes:
         self._processes = processes
         self._children: list[subprocess.Popen[bytes]] = []
         self._deadline: float | None = None
+        self._overdue = math.inf  # a node that gave up may still hang as it leaves the graph
         self._buffer = b''
         self._mourned: set[str] = set()
 
@@ -120,7 +122,7 @@ class _Nodes:
             self._end(signal.SIGUSR2)
         if self._deadline:
             self._kill_suspended()
-        if self._deadline and time.monotonic() > self._deadline:
+        if time.monotonic() > min(self._deadline or math.inf, self._overdue):
             self.signal(signal.SIGKILL)
         return None in statuses
 
@@ -134,6 +136,8 @@ class _Nodes:
                 with contextlib.suppress(ValueError):  # a killed node may leave half a line
                     news = json.loads(line)
                     self.reported |= news['kind'] in ('result', 'stop')
+                    if news['kind'] == 'stop':
+                        self._overdue = min(self._overdue, time.monotonic() + _PATIENCE)
                     yield news
 
     def outcome(self) -> tuple[str, int]:

@@ -153,3 +153,14 @@ def test_a_node_that_launch_starts_holds_ctrl_c_back_while_it_imports(lab):
     until(lambda: 'numpy' in Path(f'/proc/{run.process.pid}/maps').read_text(), 'the imports')
     run.process.send_signal(signal.SIGINT)
     assert_aborted(run, 'Interrupted by Ctrl-C')
+
+
+@pytest.mark.slow
+def test_a_calibrator_that_hangs_after_its_refusal_does_not_hold_up_the_command(lab):
+    lab.robot('--rate=2')
+    run = lab.sysid('calibrate', 'robot:=floor')
+    calibrator = until(lambda: run.nodes().get('calibrator'), 'the calibrator')
+    run.says('Refused')
+    if alive(calibrator):
+        os.kill(calibrator, signal.SIGSTOP)
+    assert_aborted(run, 'too slowly')
