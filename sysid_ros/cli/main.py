@@ -44,6 +44,10 @@ def _dispatch(argv: list[str], program: str) -> int:
         from sysid_ros.cli.fit import run_fit
 
         return run_fit(options, given)
+    if options.verb == 'export':
+        from sysid_ros.cli.export import run_export
+
+        return run_export(options)
     if options.verb:
         from sysid_ros.cli.live import run_live
 

@@ -6,6 +6,7 @@ import re
 from typing import Any, NoReturn
 
 from sysid_ros import __version__
+from sysid_ros.cli import export
 from sysid_ros.errors import InputError
 from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
 
@@ -57,11 +58,19 @@ def build(program: str) -> Parser:
             sub.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
         for name in names_for(command):
             _add_setting(sub, name)
+    description = f'{export.PURPOSE[0].upper()}{export.PURPOSE[1:]}.'
+    export.add_arguments(
+        commands.add_parser(
+            'export', help=export.PURPOSE, description=description, allow_abbrev=False
+        )
+    )
     return parser
 
 
 def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
     """Return the options, and the settings that were given, by name."""
+    if argv[:1] == ['export']:  # it takes no settings
+        return parser.parse_args([re.sub(r'^(\w+):=', r'--\1=', word) for word in argv]), {}
     words: list[str] = []
     for word, following in zip(argv, [*argv[1:], ''], strict=False):
         if words and words[-1] in _MAY_BE_DASHED and re.match('-[^-]', word):
