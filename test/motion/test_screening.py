@@ -57,6 +57,14 @@ def test_a_quirk_is_no_stall_and_no_takeover(quirk, seeds):
             assert screen(log) is log, (seed, kind)
 
 
+@pytest.mark.parametrize('seeds', [3, pytest.param(100, marks=pytest.mark.slow)])
+def test_small_commands_under_process_noise_are_no_stall(seeds):
+    for seed in range(seeds):
+        for rate in (5, 20, 50):
+            log = robots.run(seed, dict.fromkeys(('x', 'y'), robots.REFERENCE), 0.2, rate=rate)
+            assert screen(log) is log, (seed, rate)
+
+
 @pytest.mark.parametrize('quirk', ['dead-band', 'coasting', 'swinging', 'slow'])
 @pytest.mark.parametrize('seeds', [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_commands_sent_on_change_are_held(quirk, seeds):

@@ -50,7 +50,7 @@ class Sketch:
         """Return the sketch, or None if the axis hardly moves, or in no order."""
         velocities, commands = trace.velocities[axis], trace.commands[axis]
         speeds = np.abs(velocities)
-        clear = speeds[speeds > max(4 * trace.noise[axis], STILL * np.nanmax(speeds, initial=0))]
+        clear = speeds[speeds > max(4 * trace.noise[axis], STILL * np.nan_to_num(speeds).max())]
         if len(clear) < _FEWEST_MOVING:
             return None
         top = float(np.percentile(clear, 95))

@@ -7,21 +7,26 @@ import numpy as np
 from sysid_ros.motion.screening.sketch import Sketch
 from sysid_ros.motion.screening.trace import Mask, Trace
 
-SHORTEST = 1.0  # s of standing
+SHORTEST = 1.0  # s of standing; three times that for a robot that strays far from its sketch
 LEAST_PROOF = 0.4  # s of that, in which the robot should have been seen to move
+LEAST_CONTRAST = 4.0  # of top speed to standing; with less, noise hides the motion itself
+_SIGMAS = 8.0
 _BRAKING = 3.0  # s before a stall, in which the robot may have been stopped against its command
 
 
 def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mask) -> Mask:
     """Mark the stalls of an axis. Only `trusted` cells show what the robot responds to."""
     sketch = sketches[axis]
+    if sketch.top < LEAST_CONTRAST * sketch.still:
+        return np.zeros(len(trace.times), bool)
     standing = np.abs(sketch.velocities) <= sketch.still
     # One bad cell does not end a stall.
     standing = trace.bridged(standing, 2.5 * float(np.median(trace.widths))) & ~(
         np.abs(sketch.velocities) > 2 * sketch.still
     )
     standing_for = np.zeros(len(standing))
-    runs = list(trace.runs(standing, SHORTEST))
+    erratic = sketch.scatter > 0.15 * sketch.top
+    runs = list(trace.runs(standing, SHORTEST * (3 if erratic else 1)))
     for run in runs:
         standing_for[run] = trace.times[run] - trace.times[run.start]
 
@@ -39,7 +44,13 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
 
     found = np.zeros(len(standing), bool)
     for run in runs:
-        if trace.widths[run] @ proof[run] > LEAST_PROOF - 1e-3:
+        speeds, asked = (values[run][proof[run]] for values in (sketch.velocities, sketch.own))
+        # A robot that creeps the right way, below the noise, is not stalled.
+        creeps = np.nansum(speeds * asked) > 0.1 * (asked @ asked)
+        # A wandering velocity can cancel a small command, for about as long as the lag.
+        missed = trace.widths[run] @ sketch.own[run] ** 2 / np.clip(sketch.lag, 0.3, 1.0)
+        chance = missed < (_SIGMAS * sketch.scatter) ** 2
+        if trace.widths[run] @ proof[run] > LEAST_PROOF - 1e-3 and not (creeps or chance):
             first = run.start
             earliest = trace.times[first] - _BRAKING - 3 * sketch.lag
             while first and sketch.astray[first - 1] and trace.times[first - 1] > earliest:
