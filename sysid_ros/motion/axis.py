@@ -14,6 +14,7 @@ from sysid_ros.motion.calibration import (
     Recursive,
 )
 from sysid_ros.motion.checks import Evidence, judge, unusable
+from sysid_ros.motion.estimates import ACCELERATION_SPAN
 from sysid_ros.motion.feedback import feedback_in
 from sysid_ros.motion.intervals import Intervals, intervals
 from sysid_ros.motion.log import Array
@@ -26,16 +27,16 @@ from sysid_ros.motion.spikes import gross_spikes, spikes
 from sysid_ros.motion.structure.excerpt import excerpt, thinned
 from sysid_ros.motion.structure.selection import Choice, choose, impose
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
-from sysid_ros.motion.validation import Validation, held_out, noise_of
+from sysid_ros.motion.validation import Basis, Validation, held_out, noise_of
 from sysid_ros.verdict import Check, Verdict, worst
 
 
 def calibrate(
     series: Series, held_out_from: float | None, options: Options, blank: AxisCalibration
-) -> tuple[AxisCalibration, int]:
-    """Return `blank` filled in but for its verdict, and the number of spikes."""
+) -> tuple[AxisCalibration, int, Evidence | None]:
+    """Return `blank` filled in but for its verdict, the number of spikes, and any evidence."""
     if cause := unusable(series, blank.unit):
-        return replace(blank, checks=(cause,)), 0
+        return replace(blank, checks=(cause,)), 0, None
     clean = series.select(~gross_spikes(series))
     if not (cause := unusable(clean, blank.unit)):
         recursive = _track(clean, options.forgetting)
@@ -44,7 +45,7 @@ def calibrate(
         cause = unusable(clean, blank.unit)
     left_out = len(series) - len(clean)
     if cause:
-        return replace(blank, checks=(cause,)), left_out
+        return replace(blank, checks=(cause,)), left_out, None
     if options.loss == 'one-step':
         # Over a millisecond, the velocity changes by less than a sensor resolves.
         clean = thinned(clean)
@@ -53,7 +54,10 @@ def calibrate(
         free_run = by_output_error(clean, free_run.model)
 
     later = held_out(clean, held_out_from)
-    choice, validation = (None, None) if later is None else _validate(clean, later, options)
+    choice, validation = None, None
+    if later is not None:
+        scripted = held_out_from is not None and (later == (clean.times >= held_out_from)).all()
+        choice, validation = _validate(clean, later, bool(scripted), options)
     if choice is None or options.effects is not None:
         choice, predictive = _structured(clean, free_run, options)
     else:
@@ -76,7 +80,7 @@ def calibrate(
         dt=options.dt,
         unit=blank.unit,
     )
-    return _result(evidence, options, blank), left_out
+    return _result(evidence, options, blank), left_out, evidence
 
 
 def rough_model(series: Series) -> AxisModel | None:
@@ -118,14 +122,18 @@ def _structured(series: Series, plain: Fit, options: Options) -> tuple[Choice, F
     return replace(choice, fit=chosen), predictive
 
 
-def _validate(series: Series, later: Mask, options: Options) -> tuple[Choice, Validation]:
+def _validate(
+    series: Series, later: Mask, apart: bool, options: Options
+) -> tuple[Choice, Validation]:
     """Choose and fit a model on the training part alone, and score it once on the rest."""
     training = series.select(~later)
     tracked = None if options.refine else _track(training, options.forgetting)
     plain = by_output_error(training, tracked.model) if tracked else search(training)
     choice, predictive = _structured(training, plain, options)
-    model, unseen = (tracked or choice.fit).model, series.select(later)
-    return choice, Validation.of(model, choice.fit, predictive, unseen, options.nominal, options.dt)
+    basis = Basis.of((tracked or choice.fit).model, predictive, options.dt)
+    return choice, Validation(
+        basis, series.select(later).smooth, apart, options.nominal, options.dt
+    )
 
 
 def _intervals(choice: Choice, predictive: Fit, closed_loop: bool) -> Intervals:
@@ -179,7 +187,20 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
 
 
 def _envelope(series: Series, simulated: Array) -> Envelope:
-    """Count a speed as tested if both measured and simulated: noise alone reaches further."""
+    """Count a value as tested if both measured and simulated: noise alone reaches further."""
     commands = series.commands()
-    ends = np.clip((simulated.min(), simulated.max()), series.values.min(), series.values.max())
-    return Envelope(Range(float(commands.min()), float(commands.max())), Range(*ends.tolist()))
+    length, run = max(1, round(ACCELERATION_SPAN / series.step)), np.cumsum(series.fresh)
+    first = np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
+    spans = series.times[first + length] - series.times[first]
+    rates = ((one[first + length] - one[first]) / spans for one in (simulated, series.values))
+    return Envelope(
+        _within(commands, commands),
+        _within(simulated, series.values),
+        _within(*rates) if len(first) else None,
+    )
+
+
+def _within(simulated: Array, measured: Array) -> Range:
+    return Range(
+        *np.clip((simulated.min(), simulated.max()), measured.min(), measured.max()).tolist()
+    )

@@ -27,6 +27,7 @@ from sysid_ros.motion.estimates import (
 )
 from sysid_ros.motion.fields import Fields, plain
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.rungs.ladder import Ladder, read_ladder
 from sysid_ros.verdict import Check, Verdict
 
 __all__ = [
@@ -90,6 +91,7 @@ class AxisCalibration:
     noise: Noise | None = None
     covariance: Covariance | None = None
     envelope: Envelope | None = None
+    validation: Ladder | None = None
     deadband: Estimate | None = None
     speed_limit: Estimate | None = None
     accel_limit: Estimate | None = None
@@ -250,7 +252,7 @@ _MULTIPLIERS = (
 )  # fmt: skip
 _AXIS_KEYS = (
     'verdict', *QUANTITIES, 'recursive', 'fit_percent', 'checks', 'created', 'structure', 'method',
-    'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit',
+    'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit', 'validation',
 )  # fmt: skip
 
 
@@ -276,6 +278,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
         residual_std=axis.optional('residual_std', Fields.size),
         noise=axis.optional('noise', read_noise),
         covariance=axis.optional('covariance', read_covariance),
+        validation=axis.optional('validation', read_ladder),
         envelope=axis.optional('envelope', read_envelope),
         **estimates,
     )

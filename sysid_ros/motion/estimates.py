@@ -3,9 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sysid_ros.motion.fields import Fields
+from sysid_ros.motion.log import Array
 from sysid_ros.verdict import Check
 
+ACCELERATION_SPAN = 0.1  # s
 _SIGNED = ('veer', 'offset', 'coupling_x', 'coupling_y', 'coupling_yaw')
 
 
@@ -65,13 +70,34 @@ class Range:
     low: float
     high: float
 
+    def excludes(self, values: Array) -> NDArray[np.bool_]:
+        """Mark the values that lie outside by over a twentieth of the range."""
+        margin = (self.high - self.low) / 20
+        return (values < self.low - margin) | (values > self.high + margin)
+
 
 @dataclass(frozen=True)
 class Envelope:
-    """The commands and the speeds that were tested. Outside them the model is a guess."""
+    """What was tested. Outside it the model is a guess.
+
+    Attributes:
+        acceleration: Signed, as means over ACCELERATION_SPAN.
+    """
 
     command: Range
     speed: Range
+    acceleration: Range | None = None
+
+    def exceeded(self, commands: Array, speeds: Array, accelerations: Array) -> str | None:
+        """Return a sentence on what lies outside, if anything does."""
+        for name, values in zip(vars(self), (commands, speeds, accelerations), strict=True):
+            ends = getattr(self, name)
+            if ends and len(beyond := values[ends.excludes(values)]):
+                return (
+                    f'The {name} reaches {beyond[np.argmax(np.abs(beyond))]:.3g}, and the robot '
+                    f'was tested from {ends.low:.3g} to {ends.high:.3g}. Calibrate over that range.'
+                )
+        return None
 
 
 def read_estimate(parent: Fields, key: str) -> Estimate:
@@ -118,10 +144,13 @@ def read_covariance(parent: Fields, key: str) -> Covariance:
 
 def read_envelope(parent: Fields, key: str) -> Envelope:
     part = parent.section(key)
-    ranges = []
-    for name in ('command', 'speed'):
-        ends = part.section(name)
-        ranges.append(Range(ends.number('low'), ends.number('high')))
-        if ranges[-1].low > ranges[-1].high:
-            raise part.damaged(name, 'has its low end above its high end')
-    return Envelope(*ranges)
+    command, speed = _read_range(part, 'command'), _read_range(part, 'speed')
+    return Envelope(command, speed, part.optional('acceleration', _read_range))
+
+
+def _read_range(parent: Fields, key: str) -> Range:
+    part = parent.section(key)
+    ends = Range(part.number('low'), part.number('high'))
+    if ends.low > ends.high:
+        raise parent.damaged(key, 'has its low end above its high end')
+    return ends

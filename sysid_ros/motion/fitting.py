@@ -1,7 +1,8 @@
 """From a log to a calibration."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from sysid_ros.motion.calibration import (
     Calibration,
     now,
 )
-from sysid_ros.motion.checks import unusable
+from sysid_ros.motion.checks import Evidence, unusable
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
+from sysid_ros.motion.rungs.climb import climb
 from sysid_ros.motion.series import SMALLEST, Series
 from sysid_ros.motion.slip import wheel_factors, with_slip
 from sysid_ros.verdict import Verdict, worst
@@ -56,12 +58,8 @@ def fit(
         nominal_gain: With `nominal_drag`, values at `dt` to compare the fit with; none.
         nominal_drag: See `nominal_gain`.
     """
-    if not isinstance(log, Log):
-        raise InputError(
-            f'log is a {type(log).__name__}. Give what read_log or Log.from_arrays returns.'
-        )
-    options = Options.of(
-        log.settings,
+    return examine(
+        log,
         dt=dt,
         axes=axes,
         shared=shared,
@@ -71,7 +69,36 @@ def fit(
         loss=loss,
         nominal_gain=nominal_gain,
         nominal_drag=nominal_drag,
-    )
+    ).calibration
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """A calibration with what it rests on.
+
+    Attributes:
+        evidence: By axis, failed ones too, unless no model could be fitted at all.
+    """
+
+    calibration: Calibration
+    log: Log
+    options: Options
+    evidence: Mapping[str, Evidence]
+
+
+def check_log(log: object) -> None:
+    """Refuse what is no Log."""
+    if not isinstance(log, Log):
+        raise InputError(
+            f'log is a {type(log).__name__}. Give what read_log or Log.from_arrays returns.'
+        )
+
+
+def examine(log: Log, **arguments: Any) -> Examination:
+    """Do what `fit` does, and keep the evidence."""
+    check_log(log)
+    options = Options.of(log.settings, **arguments)
+    evidence: dict[str, Evidence] = {}
     created, results, dropped = now(), {}, dict(log.dropped)
     models: dict[str, AxisModel | None] = {}
     for group in _groups(log, options):
@@ -80,7 +107,12 @@ def fit(
         )
         with np.errstate(all='ignore'):
             series = Series.of(log, group, _others(log, group, options, models))
-            result, left_out = calibrate(series, log.held_out_from, options, blank)
+            result, left_out, found = calibrate(series, log.held_out_from, options, blank)
+            if found and result.accepted:
+                trials = [trial for trial in log.trials if trial.axis in group]
+                ladder, more = climb(found.validation, result.checks, trials, blank.unit)
+                result = replace(result, validation=ladder, checks=(*result.checks, *more))
+        evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
         # What spoils the data of one shared axis spoils the fit of all.
@@ -104,7 +136,7 @@ def fit(
     if not results:
         reasons = [check.detail for check in log.findings.get('', ()) if check.verdict != 'pass']
         reasons.append(_nothing_commanded(log, options))
-    return Calibration(
+    calibration = Calibration(
         name=options.name,
         source=options.source,
         created=created,
@@ -115,6 +147,7 @@ def fit(
         wheel_factors={} if 'y' in _commanded(log) else wheel_factors(results),
         log=plain({'origin': log.origin, 'dropped': dropped}),
     )
+    return Examination(calibration, log, options, evidence)
 
 
 def _commanded(log: Log) -> list[str]:

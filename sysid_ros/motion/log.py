@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
+from sysid_ros.motion.trial import Trial
 from sysid_ros.verdict import Check
 
 Array = NDArray[np.float64]
@@ -67,6 +68,7 @@ class Log:
         settings: The settings of the calibration run that recorded the log, if one did.
         origin: Where the data came from (file, topics, clock), as plain values.
         reference: What `reference_topic` measured, if there is one.
+        trials: The closed-loop tests, if the run drove any.
     """
 
     segments: tuple[Segment, ...]
@@ -76,6 +78,7 @@ class Log:
     settings: Mapping[str, Any] = field(default_factory=dict)
     origin: Mapping[str, Any] = field(default_factory=dict)
     reference: Reference | None = None
+    trials: tuple[Trial, ...] = ()
 
     @property
     def axes(self) -> tuple[str, ...]:

@@ -1,22 +1,22 @@
 """A model's errors on data that its fit did not see."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sysid_ros.identify import fit_percent
-from sysid_ros.motion.calibration import Noise, Range
+from sysid_ros.motion.bands import half_width
+from sysid_ros.motion.estimates import Covariance, Noise, Range
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.rungs.horizon import POSITION_STEPS, Forecast, floors, reading_noise, rms
 from sysid_ros.motion.series import Mask, Series
 
 FEWEST = 10  # samples in either part
-POSITION_STEPS = 12
 _TRAINING = 0.7
-_MARGIN = 0.05  # of the range of the commands
 _LEAST_VARIETY = 0.15  # spread of the commands in either part, as a share of that in the whole
 
 
@@ -55,8 +55,13 @@ def noise_of(fit: Fit) -> Noise:
     return Noise(process, reading)
 
 
-def rms(values: Array) -> float:
-    return math.sqrt(float(values @ values) / len(values)) if len(values) else math.nan
+def true_noise(noise: Noise, explained: bool) -> Noise:
+    """Return the noise that a perfect model would leave.
+
+    What a poor model misses looks like process noise, so that counts only if the model `explained`
+    all else.
+    """
+    return noise if explained else replace(noise, process=0.0)
 
 
 @dataclass(frozen=True)
@@ -76,82 +81,97 @@ class Score:
     one_step: float
     position: float
     travelled: float
-    commands: Range
 
     @classmethod
     def of(cls, series: Series, model: AxisModel, dt: float) -> 'Score':
-        series, lag = series.smooth, model.time_constant
-        errors, commands = series.errors(model), series.commands()
-        steps = np.where(series.fresh, 0.0, series.steps)
-        clock = np.cumsum(steps)
-
-        first, last = _windows(series, dt)
-        one_step = errors[last] - errors[first] * np.exp((clock[first] - clock[last]) / lag)
-
-        first, last = _windows(series, POSITION_STEPS * dt)
-        drift, path = np.cumsum(errors * steps), np.cumsum(np.abs(series.values) * steps)
-        carried = -lag * np.expm1((clock[first] - clock[last]) / lag) * errors[first]
+        forecast, values = Forecast(series.smooth, model), series.smooth.values
         return cls(
-            fit_percent(series.values, series.values - errors),
-            series.spread,
-            rms(errors),
-            rms(one_step),
-            rms(drift[last] - drift[first] - carried),
-            rms(path[last] - path[first]),
-            Range(float(commands.min()), float(commands.max())),
+            fit_percent(values, values - forecast.errors),
+            series.smooth.spread,
+            rms(forecast.errors),
+            forecast.velocity(dt),
+            forecast.position(POSITION_STEPS * dt),
+            forecast.travelled(POSITION_STEPS * dt),
         )
-
-
-def _windows(series: Series, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the first and last sample of every unbroken stretch of about that length."""
-    length = max(1, round(min(seconds / series.step, len(series))))
-    run = np.cumsum(series.fresh)
-    first = np.flatnonzero(run[length:] == run[: len(run) - length])
-    return first, first + length
 
 
 @dataclass(frozen=True)
-class Validation:
-    """The scores of a model fitted to the training part.
+class Basis:
+    """A model, and how it did on the data that it was fitted to.
 
     Attributes:
-        floor: The free run's error that noise alone would give.
-        position_floor: The same for the position.
-        beyond: The share of the held-out commands that lie well outside the others.
+        commands: The range of those data.
+        free_run: With `one_step`, its errors there, as in `Score`.
+        noise: What a perfect model would leave.
     """
 
-    training: Score
-    held_out: Score
-    nominal: Score | None
-    floor: float
-    position_floor: float
-    beyond: float
+    model: AxisModel
+    commands: Range
+    free_run: float
+    one_step: float
+    noise: Noise
+    covariance: Covariance | None = None
 
     @classmethod
-    def of(
-        cls,
-        model: AxisModel,
-        fit: Fit,
-        predictive: Fit,
-        unseen: Series,
-        nominal: AxisModel | None,
-        dt: float,
-    ) -> 'Validation':
-        """Score `model` on `unseen`. The two fits, to the training part, tell the noise."""
-        noise, lag, step = noise_of(predictive), fit.model.time_constant, unseen.smooth.step
-        # What a poor model misses looks like process noise, but leaves the innovations coloured.
-        process = noise.process if predictive.white or 'rolling-mean' in fit.pinned else 0.0
-        reading = noise.sensor if noise.pose is None else noise.pose * math.sqrt(2) / step
-        horizon = POSITION_STEPS * dt
-        drift = process**2 * 2 * min(lag, horizon) * horizon
-        drift += reading**2 * (step * horizon + min(lag, horizon) ** 2)
-        known, used = predictive.series.commands(), unseen.commands()
-        outside = np.maximum(known.min() - used, used - known.max()) > _MARGIN * np.ptp(known)
+    def of(cls, model: AxisModel, predictive: Fit, dt: float) -> 'Basis':
+        """Describe a model by the prediction-error fit to the same data."""
+        forecast, commands = Forecast(predictive.series.smooth, model), predictive.series.commands()
+        explained = predictive.white or 'rolling-mean' in predictive.pinned
         return cls(
-            Score.of(predictive.series, model, dt),
-            Score.of(unseen, model, dt),
-            Score.of(unseen, nominal, dt) if nominal else None,
-            math.hypot(process, reading),
-            math.sqrt(drift),
-            float(outside.mean()),
+            model,
+            Range(float(commands.min()), float(commands.max())),
+            rms(forecast.errors),
+            forecast.velocity(dt),
+            true_noise(noise_of(predictive), explained),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """A model, and data that its fit did not see.
+
+    Attributes:
+        unseen: Those data, as velocities.
+        apart: They come from another script or log, and not from the end of the same.
+    """
+
+    basis: Basis
+    unseen: Series
+    apart: bool
+    nominal_model: AxisModel | None
+    dt: float
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return Forecast(self.unseen, self.basis.model)
+
+    @cached_property
+    def held_out(self) -> Score:
+        return Score.of(self.unseen, self.basis.model, self.dt)
+
+    @cached_property
+    def nominal(self) -> Score | None:
+        return Score.of(self.unseen, self.nominal_model, self.dt) if self.nominal_model else None
+
+    @property
+    def floor(self) -> float:
+        """The free run's error that noise alone would give."""
+        noise = self.basis.noise
+        return math.hypot(noise.process, reading_noise(noise, self.unseen.step))
+
+    @property
+    def position_floor(self) -> float:
+        """The same for the position after 12 steps."""
+        lag = self.basis.model.time_constant
+        return floors(self.basis.noise, lag, self.unseen.step, POSITION_STEPS * self.dt)[1]
+
+    @property
+    def beyond(self) -> float:
+        """The share of the held-out commands that lie well outside the others."""
+        return float(self.basis.commands.excludes(self.unseen.commands()).mean())
+
+    @cached_property
+    def band(self) -> Array:
+        """The half-width of the 95 % prediction band at each sample."""
+        basis = self.basis
+        return half_width(self.unseen.predict, basis.model, basis.free_run, basis.covariance)

@@ -33,7 +33,8 @@ def test_the_document_keeps_its_shape(calibration):
     for axis in document['axes'].values():
         assert ' '.join(axis) == (
             'verdict gain drag steady_gain time_constant delay response_time recursive fit_percent '
-            'checks created structure method condition residual_std noise covariance envelope unit'
+            'checks created structure method condition residual_std noise covariance envelope unit '
+            'validation'
         )
         assert all(list(axis[key]) == ['value', 'low', 'high'] for key in QUANTITIES)
         assert all(list(check) == ['name', 'verdict', 'detail'] for check in axis['checks'])

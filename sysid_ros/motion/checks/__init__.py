@@ -21,9 +21,15 @@ def judge(evidence: Evidence, published: Intervals | None = None) -> tuple[Check
     if response.verdict == Verdict.FAIL:
         # Feedback alone gives the controller's inverse, whose sign says nothing of the robot's.
         return tuple(soundness.feedback(evidence, Verdict.FAIL)) or (response,)
+    tested = evidence.validation
     precision = soundness.precision(published or evidence.intervals, evidence.series.step)
-    checks = (response, soundness.excitation(evidence), precision, *prediction.held_out(evidence))
-    unseen = tuple(prediction.extrapolation(evidence))
+    checks = (
+        response,
+        soundness.excitation(evidence),
+        precision,
+        *prediction.held_out(tested, evidence.unit),
+    )
+    unseen = tuple(prediction.extrapolation(tested))
     if failed := [check for check in checks if check.verdict == Verdict.FAIL]:
         causes = (*unseen, *soundness.feedback(evidence, Verdict.FAIL))
         return (*failed, *(check for check in causes if check.verdict != Verdict.PASS))

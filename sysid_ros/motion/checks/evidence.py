@@ -7,9 +7,10 @@ import numpy as np
 from sysid_ros.motion.intervals import Intervals
 from sysid_ros.motion.moments import Tracked
 from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.rungs.horizon import rms
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.structure.selection import Choice
-from sysid_ros.motion.validation import Validation, rms
+from sysid_ros.motion.validation import Validation
 from sysid_ros.verdict import Check, Verdict
 
 

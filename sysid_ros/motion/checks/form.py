@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sysid_ros.effects import KEYS
 from sysid_ros.motion.checks.evidence import Evidence, check
-from sysid_ros.motion.validation import rms
+from sysid_ros.motion.rungs.horizon import rms
 from sysid_ros.verdict import Check
 
 _MEANINGS = {

@@ -9,6 +9,7 @@ from sysid_ros.motion.calibration import Estimate
 from sysid_ros.motion.checks.evidence import Evidence, check
 from sysid_ros.motion.objective import WHITE_LAGS, WHITE_LIMIT
 from sysid_ros.motion.residuals import Pattern, Residuals
+from sysid_ros.motion.rungs.horizon import reading_noise
 from sysid_ros.motion.validation import noise_of
 from sysid_ros.verdict import Check, Verdict
 
@@ -50,8 +51,7 @@ def noise(evidence: Evidence) -> Iterator[Check]:
         error > 0.7 * series.spread,
         'Use larger commands, so that the response stands out.',
     )
-    found = noise_of(predictive)
-    reading = found.sensor if found.pose is None else found.pose * math.sqrt(2) / series.step
+    reading = reading_noise(noise_of(predictive), series.step)
     slow = math.sqrt(max(error**2 - reading**2, 0.0)) / series.spread
     limit = WHITE_LIMIT / math.sqrt(len(predictive.series))
     finding = (

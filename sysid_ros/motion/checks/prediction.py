@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from sysid_ros.motion.checks.evidence import Evidence, check
-from sysid_ros.motion.validation import POSITION_STEPS
+from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.rungs.horizon import POSITION_STEPS
+from sysid_ros.motion.validation import Validation
 from sysid_ros.verdict import Check, Verdict
 
 
-def held_out(evidence: Evidence) -> Iterator[Check]:
-    tested, unit, dt = evidence.validation, evidence.unit, evidence.dt
+def held_out(tested: Validation | None, unit: str) -> Iterator[Check]:
     if tested is None:
         yield check(
             'free_run',
@@ -18,7 +18,7 @@ def held_out(evidence: Evidence) -> Iterator[Check]:
             'Record more starts and stops.',
         )
         return
-    score = tested.held_out
+    score, dt = tested.held_out, tested.dt
     if not score.fit_percent > 0:
         yield Check(
             'free_run',
@@ -27,7 +27,7 @@ def held_out(evidence: Evidence) -> Iterator[Check]:
             'obeyed its commands to the end of the log, and use larger ones.',
         )
         return
-    cause = 'noise' if evidence.fit.predictive else "the sensor's noise"
+    cause = 'noise' if tested.basis.noise.process else "the sensor's noise"
     yield check(
         'free_run',
         f'A free run on held-out data fits {score.fit_percent:.0f} %, with an error of '
@@ -35,12 +35,12 @@ def held_out(evidence: Evidence) -> Iterator[Check]:
         score.fit_percent < 70 and score.free_run > 2 * tested.floor,
         'Treat predictions as rough, and look for limits, slip or a changing load.',
     )
-    if math.isfinite(score.one_step + tested.training.one_step):
+    if math.isfinite(score.one_step + tested.basis.one_step):
         yield check(
             'one_step',
-            f'The error {max(dt, evidence.series.step):.3g} s ahead is {score.one_step:.2g} {unit} '
-            f'on held-out data and {tested.training.one_step:.2g} on the rest',
-            score.one_step > max(2 * tested.training.one_step, 0.15 * score.spread),
+            f'The error {max(dt, tested.unseen.step):.3g} s ahead is {score.one_step:.2g} {unit} '
+            f'on held-out data and {tested.basis.one_step:.2g} on the fitted',
+            score.one_step > max(2 * tested.basis.one_step, 0.15 * score.spread),
             'The robot behaves differently in the held-out part: calibrate on commands like those.',
         )
     else:
@@ -66,12 +66,14 @@ def held_out(evidence: Evidence) -> Iterator[Check]:
         )
 
 
-def extrapolation(evidence: Evidence) -> Iterator[Check]:
+def extrapolation(tested: Validation | None) -> Iterator[Check]:
     """Say whether the held-out commands are like those that the scored model was fitted to."""
-    if not (tested := evidence.validation):
+    if not tested:
         return
-    known, used = tested.training.commands, tested.held_out.commands
-    ends = (round(end, 9) + 0.0 for end in (used.low, used.high, known.low, known.high))
+    known, used = tested.basis.commands, tested.unseen.commands()
+    ends = (
+        round(end, 9) + 0.0 for end in (float(used.min()), float(used.max()), known.low, known.high)
+    )
     ranges = '{:.3g} to {:.3g}, against {:.3g} to {:.3g}'.format(*ends)
     if tested.beyond < 0.02:
         yield check('extrapolation', 'The held-out commands lie within those that were fitted')
@@ -80,8 +82,7 @@ def extrapolation(evidence: Evidence) -> Iterator[Check]:
         'extrapolation',
         f'{tested.beyond:.0%} of the held-out commands lie outside what was fitted: they span '
         f'{ranges}',
-        tested.held_out.free_run
-        > max(1.5 * tested.training.free_run, 0.15 * tested.held_out.spread),
+        tested.held_out.free_run > max(1.5 * tested.basis.free_run, 0.15 * tested.held_out.spread),
         'The model predicts worse there, and its structure was chosen without them. Record the '
         'whole range from the start.',
     )

@@ -1,0 +1,1 @@
+"""Validation in five rungs, from one step ahead to a closed loop."""
