@@ -72,7 +72,7 @@ class Calibrator:
             return 0
         if run.outcome != 'done':
             kept = Path(self._settings.out or '') / BAG
-            parts = [run.reason, run.unrest()]
+            parts = [self._intrusion() or run.reason, run.unrest()]
             parts.append(f'The bag is in {kept}.' * (run.started and kept.is_dir()))
             return self._give_up(run.outcome, ' '.join(filter(None, parts)))
         if warning := run.unrest():
@@ -86,6 +86,15 @@ class Calibrator:
             return self._fit(bag, run.coverage.shortfall())
         except (InputError, Intrusion) as error:
             return self._give_up('aborted', str(error))
+
+    def _intrusion(self) -> str | None:
+        """A real robot's odometry can upset a simulated run before its node is discovered."""
+        try:
+            while not (self._session.interruption or self._fence.clear()):
+                self._session.spin(0.1)
+        except Intrusion as intrusion:
+            return str(intrusion)
+        return None
 
     def _fit(self, bag: Path, shortfall: str) -> int:
         conclusion = conclude(self._settings, bag)

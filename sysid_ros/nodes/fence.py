@@ -99,5 +99,5 @@ class Fence:
         return (
             f'This run is simulated (robot is {robot}), but /{namespace} seems to hold a real '
             f'robot: {sign}. To use that robot, add robot:=floor. To simulate one, pick another '
-            f'namespace, such as {namespace}/{robot}.'
+            f'namespace, such as {"other" if self._reserved else namespace}/{robot}.'
         )
