@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sysid_ros.settings import values
+from sysid_ros.settings.per_axis import per_axis
 from sysid_ros.settings.values import Reader, choice, number
 
 REFERENCE_DT = 0.25
@@ -116,16 +117,34 @@ class Settings:
     gui: bool = _setting(False, values.switch, _LIVE,
         "show Gazebo's window, and run in real time")
 
-    sim_steady_gain: float = _setting(REFERENCE_STEADY_GAIN, number(0.01, 100), _LIVE,
-        "the built-in robot's steady speed per unit of command")
-    sim_time_constant: float = _setting(REFERENCE_TIME_CONSTANT, number(0.001, 100), _LIVE,
+    sim_steady_gain: float | str = _setting(REFERENCE_STEADY_GAIN, per_axis(0.01, 100), _LIVE,
+        "the built-in robot's steady speed per unit of command; by axis: x=0.9,yaw=0.7")
+    sim_time_constant: float | str = _setting(REFERENCE_TIME_CONSTANT, per_axis(0.001, 100), _LIVE,
         'its time constant in seconds')
-    sim_delay: float = _setting(0.0, number(0, 10), _LIVE,
+    sim_delay: float | str = _setting(0.0, per_axis(0, 10), _LIVE,
         'its delay in seconds')
-    sim_process_noise: float = _setting(0.05, number(0, 10), _LIVE,
+    sim_process_noise: float | str = _setting(0.05, per_axis(0, 10), _LIVE,
         'noise on its true velocity, as the standard deviation per 0.25 s step')
-    sim_sensor_noise: float = _setting(0.0, number(0, 10), _LIVE,
+    sim_sensor_noise: float | str = _setting(0.0, per_axis(0, 10), _LIVE,
         'standard deviation of the noise on its measured velocity')
+    sim_deadband: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'it ignores commands below this')
+    sim_deadzone: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'it takes this off every command')
+    sim_friction: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'its dry friction, as a command')
+    sim_speed_limit: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'the greatest speed that it aims for; 0 is none')
+    sim_speed_cap: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'the speed at which it stops gaining; 0 is none')
+    sim_accel_ramp: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'the fastest rise of its target, per second; 0 is none')
+    sim_brake_ramp: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'the fastest fall of its target, per second; 0 is none')
+    sim_accel_limit: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'its greatest acceleration; 0 is none')
+    sim_brake_limit: float | str = _setting(0.0, per_axis(0, 1000), _LIVE,
+        'its hardest braking; 0 is none')
     sim_rate: float = _setting(50.0, number(1, 1000), _LIVE,
         'its odometry rate in Hz')
     sim_drive: str = _setting('holonomic', choice('holonomic', 'differential'), _LIVE,
