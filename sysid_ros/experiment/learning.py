@@ -14,6 +14,11 @@ _SIGMAS = 3.0
 _VAGUE = 0.25  # an estimate whose standard error is over this share of it is not used
 
 
+def vague(known: Tracked) -> bool:
+    """Tell whether an estimate is too uncertain to act on."""
+    return not known.steady_gain_sd < _VAGUE * known.model.steady_gain
+
+
 class Learning:
     """Feeds the axis that is being driven to its recursive estimator.
 
@@ -68,7 +73,7 @@ class Learning:
     def inform(self, axis: str, braking: Braking) -> None:
         """Pass an axis's estimate and its uncertainty on, once they mean something."""
         known = self._trackers[axis].estimate()
-        if known and known.steady_gain_sd < _VAGUE * known.model.steady_gain:
+        if known and not vague(known):
             model = known.model
             gain = model.steady_gain + _SIGMAS * known.steady_gain_sd
             doubt = _SIGMAS * known.response_time_sd
@@ -82,7 +87,7 @@ class Learning:
     def _predict(self, now: float) -> None:
         step, self._now = now - self._now, now
         known = self._trackers[self._axis].estimate()
-        if not known or not known.steady_gain_sd < _VAGUE * known.model.steady_gain:
+        if not known or vague(known):
             return
         model = known.model
         while len(self._queued) > 1 and self._queued[1][0] <= now - model.delay - WINDOW * 0.7:

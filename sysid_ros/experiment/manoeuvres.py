@@ -1,7 +1,7 @@
 """What the robot can be made to do. Each manoeuvre is a generator of one command per step."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from sysid_ros.axes import AXES, UNITS
@@ -23,6 +23,7 @@ STILL = 0.3  # s within the noise band that count as rest
 _PROBE_WAIT = 2.5  # s for a first move to show
 _PROBE_HOLD = 1.2  # s that it goes on once it shows
 _COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
+_LATE_STEP = 0.3  # s between two commands, in which no controller was at work
 _EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
 
 
@@ -60,6 +61,21 @@ class Manoeuvres:
     def driven(self) -> float:
         """The time on a clock that stands while the run is paused."""
         return self.now - self.paused
+
+    @property
+    def observed(self) -> tuple[Observer, int]:
+        """The observer, and the axis's place in its velocities."""
+        return self._observer, AXES.index(self.axis)
+
+    @property
+    def period(self) -> float:
+        """The usual seconds between two odometry messages."""
+        return self._observer.timing.period
+
+    @property
+    def noise(self) -> float:
+        """The speed below which the axis cannot be seen to move."""
+        return self._pace.band
 
     @property
     def _velocity(self) -> float:
@@ -130,10 +146,10 @@ class Manoeuvres:
             coast = math.dist(self._where(), where) / shed
             self.arena.braking[self.axis].note_stop(abs(level), peak, coast)
 
-    def slow_down(self) -> Steps[None]:
-        """Command zero until what speed is left cannot carry the robot far."""
+    def slow_down(self, patience: float = 2.0) -> Steps[None]:
+        """Command zero until rest, or after `patience` s until the robot cannot coast far."""
         start = self.now
-        yield from self.rest(2.0)
+        yield from self.rest(patience)
         while abs(self._velocity) > max(self._band, self._settings.limit(self.axis) / 5):
             if self.now - start > _COAST_LIMIT and not self.sent:
                 raise Fault(
@@ -161,23 +177,32 @@ class Manoeuvres:
                 yield from self._send(command)
             yield from self.slow_down()
 
-    def go_back(self, *, may_reverse: bool, axis: str = 'x') -> Steps[None]:
-        """Drive along x or y to the point that is nearest to the start."""
+    def go_back(
+        self, *, may_reverse: bool, axis: str = 'x', until: Callable[[], bool] = lambda: False
+    ) -> Steps[None]:
+        """Drive along x or y to the point that is nearest to the start, or `until` is true."""
         yield from self.switch_to(axis)
         command = -math.copysign(self.top_level(), self.arena.outward(axis))
         self.activity = 'returning'
         while (command > 0 or may_reverse) and self.arena.allows(axis, command):
             ahead = -self.arena.outward(axis) * math.copysign(1, command)
-            if ahead <= abs(self._velocity) * self.arena.braking[axis].coast:
+            if ahead <= abs(self._velocity) * self.arena.braking[axis].coast or until():
                 break
             yield from self._send(command)
         yield from self.slow_down()
 
-    def prove_forwards(self) -> Steps[None]:
-        """Drive forwards for as long as the guard needs to find a stall, if there is room."""
-        if guard := self._guards.get(self.axis):
-            move = Move('trying gently', 1, 1, guard.wait + self._pace.span + 0.2)
-            yield from self.move(move, guard.response.level)
+    def prove(self, sign: float) -> Steps[bool]:
+        """Drive for as long as the guard needs to find a stall. Return whether there was room."""
+        if not (guard := self._guards.get(self.axis)):
+            return False
+        move = Move('trying gently', sign, sign, guard.wait + self._pace.span + 0.2)
+        return (yield from self.move(move, guard.response.level))
+
+    def send_unbroken(self, command: float) -> Steps[bool]:
+        """Send one command. Return False if a pause or a late step came before the next."""
+        paused = self.paused
+        yield from self._send(command)
+        return self.paused == paused and self._step <= _LATE_STEP
 
     def _probe(self) -> Steps[None]:
         """Make short moves of rising size, and measure each stop, until the room sets the size."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.manoeuvres import Manoeuvres, Steps
 from sysid_ros.experiment.script import Move, Rest, Script
+from sysid_ros.experiment.trials import Trials, reserve
 from sysid_ros.safety.faults import Fault, Stall
 from sysid_ros.settings import Settings
 
@@ -20,7 +21,7 @@ class Pilot:
     """Turns a script into manoeuvres.
 
     Attributes:
-        part: The part of the script that is running.
+        part: The part of the script that is running, or `closed_loop` after both.
         forward_only: True if set so, or once the base has refused to reverse.
     """
 
@@ -31,6 +32,7 @@ class Pilot:
         manoeuvres: Manoeuvres,
         learning: Learning,
         exclude: Exclude,
+        trials: Trials,
     ) -> None:
         self.part = 'identify'
         self.forward_only = settings.forward_only
@@ -39,6 +41,7 @@ class Pilot:
         self._drive = manoeuvres
         self._learning = learning
         self._exclude = exclude
+        self._trials = trials
         self._mirror = dict.fromkeys(settings.axes, 1.0)
         self._used = dict.fromkeys(settings.axes, 0.0)
         self._reversed: list[list[float]] = []  # spans in which x was commanded backwards
@@ -46,8 +49,7 @@ class Pilot:
     def fly(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
         drive = self._drive
-        start = drive.driven
-        for command in self._parts(start + seconds * (1 - VALIDATION_SHARE), start + seconds):
+        for command in self._parts(drive.driven, seconds):
             axis, before, driven = drive.axis, drive.now, drive.driven
             yield command
             if axis in self._used:
@@ -57,11 +59,24 @@ class Pilot:
                     self._reversed.append([before, before])
                 self._reversed[-1][1] = drive.now
 
-    def _parts(self, halfway: float, end: float) -> Steps[None]:
-        yield from self._part(halfway)
+    def _parts(self, start: float, seconds: float) -> Steps[None]:
+        scripted = seconds - reserve(self._settings)
+        yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
         yield from self._drive.rest(1.5)
         self.part = 'validate'
-        yield from self._part(end)
+        yield from self._part(start + scripted)
+        if scripted < seconds:
+            self.part = 'closed_loop'
+            yield from self._close_loop(start + seconds)
+
+    def _close_loop(self, end: float) -> Steps[None]:
+        trials = self._trials
+        one_way = trials.axis == 'x' and self.forward_only
+        try:
+            yield from trials.fly(end, lambda: self._find_room(trials.axis), one_way)
+        except Stall as stall:
+            trials.obstacle = 'the base refused to reverse. Set forward_only:=true'
+            yield from self._handle(stall)
 
     def _part(self, deadline: float) -> Steps[None]:
         drive, axes = self._drive, self._settings.axes
@@ -135,7 +150,7 @@ class Pilot:
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, drive.now), 'the base refused to reverse')
         self._learning.forget('x')
-        yield from drive.prove_forwards()
+        yield from drive.prove(1)
 
 
 def _shortened(move: Move, seconds: float) -> Move:

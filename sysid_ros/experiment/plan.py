@@ -1,6 +1,8 @@
 """What a run is about to do, in words."""
 
 from sysid_ros.axes import UNITS
+from sysid_ros.experiment.profile import PEAK
+from sysid_ros.experiment.trials import SHORTEST_RUN, reserve
 from sysid_ros.settings import Settings
 
 
@@ -14,6 +16,8 @@ def describe(settings: Settings) -> list[str]:
         f'for {settings.duration:g} s at most.'
     ]
     lines += _other_moves(settings)
+    if settings.closed_loop:
+        lines.append(_closed_loop(settings))
     if settings.robot == 'floor':
         lines.append(
             f"Keep a circle of {settings.radius:g} m plus the robot's own size clear, with no "
@@ -25,6 +29,17 @@ def describe(settings: Settings) -> list[str]:
             'To calibrate a real one, add robot:=floor.'
         )
     return lines
+
+
+def _closed_loop(settings: Settings) -> str:
+    if not (seconds := reserve(settings)):
+        return f'The closed loop is left out: it needs a duration of {SHORTEST_RUN:g} s or more.'
+    axis = settings.axes[0]
+    return (
+        f'In the last {seconds:.0f} s, a controller follows a speed profile on {axis}, of '
+        f'{PEAK * settings.limit(axis):.3g} {UNITS[axis]} at most: on the identified model, then '
+        'on the nominal one.'
+    )
 
 
 def _other_moves(settings: Settings) -> list[str]:

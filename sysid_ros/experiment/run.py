@@ -12,6 +12,7 @@ from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
 from sysid_ros.experiment.pilot import Pilot
 from sysid_ros.experiment.script import Script
+from sysid_ros.experiment.trials import Trials
 from sysid_ros.odometry import Odometry
 from sysid_ros.safety.faults import Fault, Stall, Takeover
 from sysid_ros.safety.obedience import SpeedGuard
@@ -33,12 +34,13 @@ _YIELD = 0.1  # s of zeros before the robot is left to an operator
 
 
 class Phase(str, Enum):
-    """Where a run is. Only `identify` and `validate` give commands other than zero."""
+    """Where a run is. Only those that `Run.driving` names give commands other than zero."""
 
     LISTENING = 'listening'
     READY = 'ready'
     IDENTIFY = 'identify'
     VALIDATE = 'validate'
+    CLOSED_LOOP = 'closed_loop'
     STOPPING = 'stopping'
     FINISHED = 'finished'
 
@@ -96,8 +98,8 @@ class Run:
 
     @property
     def driving(self) -> bool:
-        """Whether the script is running."""
-        return self.phase in (Phase.IDENTIFY, Phase.VALIDATE)
+        """Whether the script or the closed-loop test is running."""
+        return self.phase in (Phase.IDENTIFY, Phase.VALIDATE, Phase.CLOSED_LOOP)
 
     @property
     def progress(self) -> float:
@@ -151,7 +153,7 @@ class Run:
             return
         self.observer.begin()
         self.surroundings.begin()
-        self._note('start')
+        self.note('start')
         self._enter(Phase.IDENTIFY)
 
     def abort(self, fault: Fault) -> None:
@@ -172,7 +174,7 @@ class Run:
 
     def exclude(self, start: float, end: float, reason: str) -> None:
         """Keep a span in which the base did not obey out of the fit."""
-        self._note('exclude', start=start, end=end, reason=reason)
+        self.note('exclude', start=start, end=end, reason=reason)
 
     def step(self, now: float, odometry: Odometry | None = None) -> Twist:
         """Take the time and any new odometry, and return the command to send."""
@@ -261,6 +263,10 @@ class Run:
             limiter.follow(now, drive.axis, wanted or 0.0)
         self.learning.commanded(now, drive.axis, limiter.command, in_doubt=drive.in_doubt)
         if driver.ending and not limiter.command:
+            if (trials := driver.trials).missing:
+                self.note(
+                    'untested', axis=trials.axis, models=trials.missing, reason=trials.obstacle
+                )
             self._stop('done')
         elif driver.pilot.part != self.phase.value:
             self._enter(Phase(driver.pilot.part))
@@ -299,21 +305,22 @@ class Run:
         """End the stopping phase, whether or not the robot stands."""
         if self.phase is Phase.STOPPING:
             if self.outcome == 'done':
-                self._note('end', outcome='done', reason='')
+                self.note('end', outcome='done', reason='')
             self._enter(Phase.FINISHED)
 
     def _stop(self, outcome: str) -> None:
         self.outcome, self.paused = outcome, False
         if outcome == 'aborted':
-            self._note('end', outcome=outcome, reason=self.reason)
+            self.note('end', outcome=outcome, reason=self.reason)
         self._enter(Phase.STOPPING)
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._in_phase = phase, 0.0
         if self.driving:
-            self._note('phase', phase=phase.value)
+            self.note('phase', phase=phase.value)
 
-    def _note(self, kind: str, **fields: Any) -> None:
+    def note(self, kind: str, **fields: Any) -> None:
+        """Add an event for the bag."""
         self.events.append(Event(kind, self._now or 0.0, fields))
 
 
@@ -325,7 +332,10 @@ class _Driver:
         self.ending = False
         self.speed_guard = SpeedGuard(settings, run.observer, bands)
         self.manoeuvres = Manoeuvres(settings, run.observer, bands, run.learning)
-        self.pilot = Pilot(settings, script, self.manoeuvres, run.learning, run.exclude)
+        self.trials = Trials(settings, self.manoeuvres, run.learning, run.note)
+        self.pilot = Pilot(
+            settings, script, self.manoeuvres, run.learning, run.exclude, self.trials
+        )
         self.commands = self.pilot.fly(settings.duration)
 
 

@@ -7,6 +7,7 @@ one needs no new FORMAT; changing the meaning of one does.
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from sysid_ros.errors import InputError
@@ -29,6 +30,14 @@ _FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
     },
     'phase': {'phase': (str,)},
     'exclude': {'start': (int,), 'end': (int,), 'reason': (str,), 'axis': (str, _NULL)},
+    'trial': {
+        'axis': (str,),
+        'model': (str,),
+        'start': (int,),
+        'times': (list,),
+        'speeds': (list,),
+    },
+    'untested': {'axis': (str,), 'models': (list,), 'reason': (str,)},
     'end': {'outcome': (str,), 'reason': (str, _NULL)},
 }
 
@@ -77,7 +86,17 @@ def _fault(document: dict[str, Any]) -> str | None:
         value = document.get(key)
         if not isinstance(value, kinds) or (isinstance(value, int) and abs(value) >= 1 << 62):
             return key
-    return None
+    return _profile_fault(document) if document['event'] == 'trial' else None
+
+
+def _profile_fault(document: dict[str, Any]) -> str | None:
+    for key in ('times', 'speeds'):
+        if not all(type(value) in (int, float) and abs(value) < 1e9 for value in document[key]):
+            return key
+    times = document['times']
+    if len(times) < 2 or times[0] != 0 or any(a >= b for a, b in pairwise(times)):
+        return 'times'
+    return None if len(document['speeds']) == len(times) else 'speeds'
 
 
 def _damaged(origin: str, what: str) -> InputError:

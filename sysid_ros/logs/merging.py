@@ -36,6 +36,7 @@ def merge(logs: Sequence[Log], notes: Notes) -> Log:
         settings,
         logs[0].origin if len(logs) == 1 else _origin(placed),
         reference,
+        tuple(replace(one, times=one.times + shift) for log, shift in placed for one in log.trials),
     )
 
 
@@ -50,7 +51,8 @@ def _name(log: Log) -> str:
 
 
 def _end(log: Log) -> float:
-    return float(max(max(part.times[-1], part.command_times[-1]) for part in log.segments))
+    ends = [max(part.times[-1], part.command_times[-1]) for part in log.segments]
+    return float(max(ends + [trial.times[-1] for trial in log.trials]))
 
 
 def _shifted(segment: Segment, shift: float) -> Segment:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.logs import events
 from sysid_ros.logs.records import Notes, Topic, listing, printable
+
+_MODELS = ('identified', 'nominal')
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,17 @@ class Exclusion:
 
 
 @dataclass(frozen=True)
+class Pass:
+    """A whole pass of a speed profile, whose corners are at `times` seconds from `start`."""
+
+    start: Moment
+    axis: str
+    model: Literal['identified', 'nominal']
+    times: tuple[float, ...]
+    speeds: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Run:
     """What is known of a run. For a log of no run, nothing."""
 
@@ -38,6 +51,9 @@ class Run:
     end: Moment | None = None
     exclusions: tuple[Exclusion, ...] = ()
     setup: Mapping[str, Any] | None = None  # the fields of the start event
+    closed_loop: Moment | None = None
+    passes: tuple[Pass, ...] = ()
+    omission: tuple[str, list[str], str] | None = None  # axis, models with no pass, and why
 
     def get(self, field: str) -> Any:
         """A field of the start event, or None."""
@@ -79,14 +95,24 @@ def _of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]
 
 
 def _follow(told: list[tuple[int, events.Event]], notes: Notes) -> Run:
-    start = validation = end = setup = None
-    exclusions = []
+    start = validation = end = setup = closed_loop = omission = None
+    exclusions, passes = [], []
     for order, event in told:
         fields, moment = event.fields, Moment(order, event.time)
         if event.name == 'start':
             start, setup = moment, fields
         elif event.name == 'phase' and fields['phase'] == 'validate':
             validation = validation or moment
+        elif event.name == 'phase' and fields['phase'] == 'closed_loop':
+            closed_loop = closed_loop or moment
+        elif event.name == 'trial' and fields['axis'] in AXES and fields['model'] in _MODELS:
+            begins, times = Moment(order, fields['start']), tuple(fields['times'])
+            passes.append(
+                Pass(begins, fields['axis'], fields['model'], times, tuple(fields['speeds']))
+            )
+        elif event.name == 'untested' and fields['axis'] in AXES:
+            models = [model for model in _MODELS if model in fields['models']]
+            omission = (fields['axis'], models, printable(fields['reason']))
         elif event.name == 'exclude':
             axis = fields['axis'] if fields['axis'] in AXES else ''
             reason = printable(fields['reason']) or 'excluded'
@@ -100,4 +126,6 @@ def _follow(told: list[tuple[int, events.Event]], notes: Notes) -> Run:
     if end is None:
         notes.origin['outcome'] = 'unfinished'
         notes.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
-    return Run(start, validation, end, tuple(exclusions), setup)
+    return Run(
+        start, validation, end, tuple(exclusions), setup, closed_loop, tuple(passes), omission
+    )

@@ -16,6 +16,7 @@ from sysid_ros.logs.odometry import Motion, interpret
 from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
 from sysid_ros.logs.reference import beside, timed
 from sysid_ros.logs.run import Moment, Run
+from sysid_ros.logs.trials import before, trials_in
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.motion.screening import screen
 
@@ -85,6 +86,10 @@ def assemble(
 
     shifts = _shifts(epochs)
     segments = _segments(epochs, shifts, notes) if epochs else ()
+    starts = [_in_log(one.start, places, epochs, shifts) for one in run.passes]
+    trials = trials_in(segments, starts, run, notes)
+    if (closed := _in_log(run.closed_loop, places, epochs, shifts)) is not None:
+        segments = before(segments, closed)
     if not segments:
         counted = ', '.join(f'{reason}: {count}' for reason, count in notes.dropped.items())
         raise InputError(
@@ -97,12 +102,13 @@ def assemble(
         reference = _on_log_clock(reference, places, epochs, shifts, simulated)
     log = Log(
         segments,
-        _held_out_from(run.validation, places, epochs, shifts),
+        _in_log(run.validation, places, epochs, shifts),
         dict(notes.dropped),
         {axis: tuple(checks) for axis, checks in notes.findings.items()},
         run.get('settings') or {},
         notes.origin,
         None if reference is None else beside(reference, segments),
+        trials,
     )
     return screen(log)
 
@@ -320,13 +326,14 @@ def _on_log_clock(
     return join(parts)
 
 
-def _held_out_from(
+def _in_log(
     moment: Moment | None, places: list[int], epochs: list[_Epoch], shifts: list[int]
 ) -> float | None:
+    """A moment in seconds of the log, or the first measurement after it if none came before."""
     if moment is None:
         return None
     for epoch, shift in zip(epochs, shifts, strict=True):
         time, times = _Place(epoch.number, places).bound(moment), epoch.measured.received
         if time < times[-1]:
             return (max(time, int(times[0])) + shift) / SECOND
-    return None  # the log ends before any of the validation
+    return None  # the log ends before it

@@ -49,8 +49,8 @@ class Bulletin:
                 fields = {name: wiring.topics.get(name) for name in topics}
                 fields |= {'settings': as_values('calibrate', settings)}
                 fields |= {'sim_time': self._clock.by_odometry}
-            elif event.kind == 'exclude':
-                fields |= {'start': to_ros(fields['start']), 'end': to_ros(fields['end'])}
+            else:
+                fields |= {key: to_ros(fields[key]) for key in ('start', 'end') if key in fields}
             self.event(event.kind, to_ros(event.time), **fields)
             self.events_sent += 1
         if run.alarm and not self._alarmed:

@@ -52,6 +52,14 @@ class Arena:
         reach = self._reach(self.direction(axis, command), travel) + _VEER * travel
         return reach <= max(_MOVE * self._radius, self._observer.distance)
 
+    def room(self, axis: str, sign: float) -> float:
+        """Return the metres in one direction within which `allows` wants the robot to stop."""
+        if axis == 'yaw':
+            return math.inf
+        along = math.copysign(1, sign) * self.outward(axis)
+        across = self.distance**2 - along**2
+        return (math.sqrt(max((_MOVE * self._radius) ** 2 - across, 0.0)) - along) / (1 + _VEER)
+
     def stopping_distance(self, axis: str, command: float) -> float:
         """Bound the metres that the robot would still travel, in any direction."""
         return math.hypot(

@@ -82,6 +82,8 @@ class Settings:
         'never reverse; turn round instead')
     radius: float = _setting(1.0, number(0.2, 10000), _DRIVE,
         "the robot's centre stays within this many metres of its start")
+    closed_loop: bool = _setting(False, values.switch, _DRIVE,
+        'end by following a speed profile, on the identified model and on the nominal one')
     deadman_topic: str | None = _setting(None, values.topic, _DRIVE,
         'a Joy topic; the robot drives only while deadman_button is held')
     deadman_button: int | None = _setting(None, values.whole, _DRIVE,
