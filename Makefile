@@ -14,9 +14,9 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 # ROS's own pytest plugins do not load in a newer pytest.
 test test-all run-gazebo-tests: export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 test test-all run-gazebo-tests: PYTEST += -p xdist.plugin
-demo run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
+demo picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo gazebo test test-all test-gazebo lint clean run-gazebo run-gazebo-tests
+.PHONY: demo gazebo test test-all test-gazebo lint picture clean run-gazebo run-gazebo-tests
 
 demo: $(VENV)/installed
 	@$(BIN)/sysid calibrate $(ARGS)
@@ -43,6 +43,9 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+picture: $(VENV)/installed
+	@$(BIN)/python tools/picture.py docs/report.png
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info

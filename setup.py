@@ -28,7 +28,7 @@ setup(
     license='Apache-2.0',
     python_requires='>=3.10',
     packages=find_packages(include=['sysid_ros', 'sysid_ros.*']),
-    package_data={'sysid_ros': ['py.typed']},
+    package_data={'sysid_ros': ['py.typed'], 'sysid_ros.report.page': ['templates/*']},
     data_files=[
         ('share/ament_index/resource_index/packages', ['resource/sysid_ros']),
         (SHARE, ['package.xml']),
@@ -37,7 +37,14 @@ setup(
         shipped('config/scripts', '*.yaml'),
         shipped('worlds', '*.sdf'),
     ],
-    install_requires=['numpy>=1.21', 'scipy>=1.8', 'PyYAML>=5.4', 'rich>=11'],
+    install_requires=[
+        'numpy>=1.21',
+        'scipy>=1.8',
+        'PyYAML>=5.4',
+        'rich>=11',
+        'matplotlib>=3.5',
+        'Jinja2>=3.0',
+    ],
     extras_require={
         'ros': ROS,
         'bags': BAGS,

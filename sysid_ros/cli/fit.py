@@ -8,29 +8,31 @@ from typing import Any
 from sysid_ros.cli.display import open_display
 from sysid_ros.errors import InputError
 from sysid_ros.logs.reading import read_log
-from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.fitting import examine
 from sysid_ros.settings import gather
 from sysid_ros.store.files import save
-from sysid_ros.store.folders import CALIBRATION, check_out
+from sysid_ros.store.folders import CALIBRATION, REPORT, check_out
 from sysid_ros.verdict import Verdict
+from sysid_ros.workflows.conclusion import write_report
 
 
 def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
-    """Fit the logs, show the result, and with `out` save it."""
+    """Fit the logs, show the result, and with `out` save it and its report."""
     given = gather('fit', arguments)
     if not options.logs:
         raise InputError('Give the logs to fit: bags (a folder, .mcap, .db3 or .bag) or tables.')
     out, name = given.pop('out', None), given.pop('name', None)
     if out:
-        check_out(Path(out), CALIBRATION)
+        check_out(Path(out), CALIBRATION, REPORT)
     topics = {key: given.pop(key) for key in list(given) if key.endswith('_topic')}
     columns = {key: getattr(options, key) for key in ('time', 'command', 'velocity')}
     with open_display(options.json) as display:
-        result = fit(read_log(*options.logs, **topics, **columns), **given)
-        result = replace(result, name=name or result.name)
+        examination = examine(read_log(*options.logs, **topics, **columns), **given)
+        result = replace(examination.calibration, name=name or examination.calibration.name)
         text = ''
         if out:
             save(result, Path(out) / CALIBRATION)
-            text = f'Saved {Path(out) / CALIBRATION}.'
+            report = write_report(replace(examination, calibration=result), Path(out))
+            text = f'Saved {Path(out) / CALIBRATION}. {report}'
         display.show({'kind': 'result', 'calibration': result.to_dict(), 'text': text})
     return int(result.verdict == Verdict.FAIL)

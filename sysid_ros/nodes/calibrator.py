@@ -20,7 +20,7 @@ from sysid_ros.safety.faults import Fault, Intrusion
 from sysid_ros.settings import Settings
 from sysid_ros.store.folders import BAG, CALIBRATION, home
 from sysid_ros.verdict import Verdict
-from sysid_ros.workflows.conclusion import conclude, store_of
+from sysid_ros.workflows.conclusion import conclude, store_of, write_report
 
 _LINGER = 0.3  # s for the last messages to reach subscribers before we exit
 
@@ -116,6 +116,7 @@ class Calibrator:
             verdict=result.verdict.value,
             out=str(bag.parent),
         )
+        text += f' {write_report(conclusion.examination, bag.parent)}'
         self._session.console.tell('result', calibration=result.to_dict(), text=text)
         return int(failed)
 

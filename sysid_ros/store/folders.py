@@ -9,6 +9,7 @@ from sysid_ros.errors import InputError
 
 BAG = 'bag'
 CALIBRATION = 'calibration.yaml'
+REPORT = 'report.html'
 
 
 def home() -> Path:

@@ -1,24 +1,31 @@
-"""From a run's closed bag to its stored result."""
+"""From a run's closed bag to its stored result and its report."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sysid_ros.documents import write_atomically
 from sysid_ros.errors import InputError
 from sysid_ros.logs.reading import read_log
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.fitting import Examination, examine
+from sysid_ros.report.page.assembly import render
 from sysid_ros.settings import Settings
 from sysid_ros.store.files import save
-from sysid_ros.store.folders import CALIBRATION
+from sysid_ros.store.folders import CALIBRATION, REPORT
 from sysid_ros.store.robot import RobotStore
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    """A run's own result, and the robot's calibration with it, unless every axis failed."""
+    """A run's own fit, and the robot's calibration with it, unless every axis failed."""
 
-    result: Calibration
+    examination: Examination
     current: Calibration | None
+
+    @property
+    def result(self) -> Calibration:
+        return self.examination.calibration
 
 
 def store_of(settings: Settings) -> RobotStore:
@@ -28,11 +35,31 @@ def store_of(settings: Settings) -> RobotStore:
 
 def conclude(settings: Settings, bag: Path) -> Conclusion:
     """Fit the bag as `sysid fit` would, write the result beside it, and update the store."""
-    result, store = fit(read_log(bag)), store_of(settings)
+    examination, store = examine(read_log(bag)), store_of(settings)
+    result = examination.calibration
     try:
         if any(axis.accepted for axis in result.axes.values()):
             result = replace(result, revision=store.next_revision())
         save(result, bag.parent / CALIBRATION)
-        return Conclusion(result, store.accept(result))
+        return Conclusion(replace(examination, calibration=result), store.accept(result))
     except InputError as error:
         raise InputError(f'{error} The run is kept: `sysid fit {bag}` gives its result.') from None
+
+
+def write_report(examination: Examination, folder: Path) -> str:
+    """Write report.html, and return a sentence that names it or says why there is none.
+
+    Call it once the calibration is saved and published: no fault in here costs anything else.
+    """
+    path = folder / REPORT
+    if os.path.lexists(path):
+        return f'No report was written, since {path} exists already.'
+    try:
+        write_atomically(path, render(examination))
+    except ImportError as error:
+        return f'No {REPORT} was written: {error}. Install matplotlib and jinja2.'
+    except InputError as error:
+        return f'No {REPORT} was written. {error}'
+    except Exception as error:
+        return f'No {REPORT} was written, through a bug in sysid_ros: {error!r}.'
+    return f'Report: {path}'

@@ -1,0 +1,1 @@
+"""report.html: a calibration with its evidence, in one file that opens offline."""

@@ -1,0 +1,83 @@
+"""A chart as plain data. Its words are our own: no text from a log is ever drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sysid_ros.motion.log import Array
+
+_BLUE, _ORANGE, _GREY = '#0b63a8', '#c85a00', '#7b848e'
+
+
+@dataclass(frozen=True)
+class Pen:
+    """How a mark is drawn. Pens that share a chart differ in more than their hue.
+
+    Attributes:
+        shape: A `trace` is a line whose x never falls, so that it can be thinned column by column.
+            A `band` fills from y to `top`, and a `span` the whole height between two x.
+    """
+
+    shape: Literal['trace', 'line', 'dots', 'stems', 'band', 'span']
+    colour: str
+    width: float = 0.0
+    dashes: tuple[float, ...] = ()
+    opacity: float = 1.0
+
+
+MEASURED = Pen('trace', '#22282f', 0.8)
+MODEL = Pen('trace', _BLUE, 2.0)
+COMMAND = Pen('trace', _ORANGE, 1.1, (4, 2))
+NOMINAL = Pen('trace', _GREY, 1.5, (7, 2, 1.5, 2))
+FLOOR = Pen('trace', '#22282f', 1.3, (1.3, 2.4))
+BAND = Pen('band', '#cfe2f3')
+HELD_OUT = Pen('span', '#e9edf1')
+CLOUD = Pen('dots', _GREY, 2.6, opacity=0.55)
+POINT = Pen('dots', '#22282f', 8.0)
+STEMS = Pen('stems', _BLUE, 4.0)
+CURVE = Pen('line', _BLUE, 1.6)
+BOUNDS = Pen('line', '#22282f', 1.0, (4, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """Values to draw, which NaN breaks. With a label, it is in the legend."""
+
+    pen: Pen
+    label: str
+    x: Array
+    y: Array
+    top: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One pair of axes. `label` is the vertical quantity, with its unit."""
+
+    label: str
+    marks: Sequence[Mark]
+    limits: tuple[float, float] | None = None
+    from_zero: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Panels stacked over one horizontal axis.
+
+    Attributes:
+        reading: How to read it.
+        wide: It is drawn twice: wide, and for a phone.
+        to_scale: Both axes have the same scale.
+    """
+
+    title: str
+    reading: str
+    label: str
+    panels: Sequence[Panel]
+    wide: bool = False
+    to_scale: bool = False
+
+    @property
+    def legend(self) -> dict[str, Pen]:
+        marks = (mark for panel in self.panels for mark in panel.marks)
+        return {mark.label: mark.pen for mark in marks if mark.label}

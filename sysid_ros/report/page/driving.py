@@ -1,0 +1,129 @@
+"""Charts of what the robot was told and where it went. They need no model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sysid_ros.axes import AXES, UNITS
+from sysid_ros.motion.fitting import Examination
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.series import LARGEST
+from sysid_ros.report.page import chart as pens
+from sysid_ros.report.page.chart import Chart, Mark, Panel
+from sysid_ros.report.page.subject import commands_are_speeds
+from sysid_ros.report.page.thinning import broken, stride
+
+_COMPARABLE = 5.0  # ratio of sizes up to which a command and a velocity share a panel
+
+
+def script(examination: Examination) -> Chart | None:
+    """Return the commands and velocities of the whole log."""
+    axes = list(examination.calibration.axes) or examination.log.axes
+    if not (panels := [panel for axis in axes for panel in _panels(examination, axis)]):
+        return None
+    reading = 'The velocity should follow each command, a little late.'
+    if any(mark.pen is pens.HELD_OUT for panel in panels for mark in panel.marks):
+        reading += ' The shaded part was kept from the model that the tests judge.'
+    return Chart('Commands and response', reading, 'time, s', panels, wide=True)
+
+
+def data_alone(examination: Examination, axes: Sequence[str]) -> Chart | None:
+    """Return the same for axes that have no prediction to show."""
+    if not (panels := [panel for axis in axes for panel in _panels(examination, axis)]):
+        return None
+    reading = (
+        'There is no prediction on held-out data, so this is the log as it was read. A fit needs '
+        'commands that change often, and a velocity that follows them.'
+    )
+    return Chart(f'What was logged: {", ".join(axes)}', reading, 'time, s', panels, wide=True)
+
+
+def comparable(log: Log, commands: Array, velocities: Array) -> bool:
+    """Whether both can be read off one scale."""
+    told, done = (
+        float(np.abs(one[np.isfinite(one)]).max(initial=0)) for one in (commands, velocities)
+    )
+    near = max(told, done) <= _COMPARABLE * min(told, done) or not (told and done)
+    return commands_are_speeds(log) and near
+
+
+def _panels(examination: Examination, axis: str) -> list[Panel]:
+    log, unit = examination.log, UNITS[axis]
+    if not any(axis in part.commands or axis in part.velocities for part in log.segments):
+        return []
+    told = Mark(pens.COMMAND, 'command', *_commands(log, axis))
+    times = np.concatenate([part.times for part in log.segments])
+    values = np.concatenate([_velocity(part, axis) for part in log.segments])
+    known = np.isfinite(values)
+    done = Mark(pens.MEASURED, 'measured', *broken(times[known], values[known]))
+    shade, evidence = [], examination.evidence.get(axis)
+    if evidence and evidence.validation:
+        unseen = evidence.validation.unseen.times
+        ends = np.array((unseen.min(), unseen.max()))
+        shade = [Mark(pens.HELD_OUT, 'held out', ends, ends)]
+    if comparable(log, told.y, done.y):
+        return [Panel(f'{axis} velocity, {unit}', [told, done, *shade])]
+    return [
+        Panel(f'{axis} command, {unit if commands_are_speeds(log) else "as logged"}', [told]),
+        Panel(f'{axis} velocity, {unit}', [done, *shade]),
+    ]
+
+
+def _commands(log: Log, axis: str) -> tuple[Array, Array]:
+    """Return the corners of the held commands, with a break after each segment."""
+    times, levels = [np.empty(0)], [np.empty(0)]
+    for part in log.segments:
+        if len(part.commands.get(axis, ())) and len(part.times):
+            held = Held.compressed(part.command_times, _bounded(part.commands[axis]))
+            edges = np.clip(np.append(held.times, np.inf), part.times[0], part.times[-1])
+            times.append(np.repeat(edges, 2)[1:])
+            levels.append(np.append(np.repeat(held.levels, 2), np.nan))
+    return np.concatenate(times), np.concatenate(levels)
+
+
+def _velocity(part: Segment, axis: str) -> Array:
+    return _bounded(part.velocities.get(axis, np.full(len(part.times), np.nan)))
+
+
+def _bounded(values: Array) -> Array:
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
+
+
+def path(log: Log) -> Chart | None:
+    """Return the integral of the measured velocities: a map, or against time for a single axis."""
+    parts = [part for part in log.segments if len(part.times)]
+    if not parts:
+        return None
+    moves = {axis: np.concatenate([_moves(part, axis) for part in parts]) for axis in AXES}
+    if not (moved := [axis for axis in AXES if moves[axis].any()]):
+        return None
+    if len(moved) == 1:
+        axis, times = moved[0], np.concatenate([part.times for part in parts])
+        label = 'heading, rad' if axis == 'yaw' else f'distance along {axis}, m'
+        panel = Panel(label, [Mark(pens.MODEL, '', *broken(times, np.cumsum(moves[axis])))])
+        reading = 'The integral of the measured velocity. The log shows motion on this axis only.'
+        return Chart('Path driven', reading, 'time, s', [panel])
+    heading = np.cumsum(moves['yaw']) - moves['yaw'] / 2
+    places = np.cumsum((moves['x'] + 1j * moves['y']) * np.exp(1j * heading))
+    places = np.append(places[:: stride(len(places), 3000)], places[-1])
+    marks = [
+        Mark(pens.CURVE, 'path', places.real, places.imag),
+        Mark(pens.POINT, 'start', np.zeros(1), np.zeros(1)),
+    ]
+    reading = 'Seen from above. It is the integral of the measured velocities, so it drifts'
+    reading += ', and skips any motion between segments.' if len(parts) > 1 else ' as they do.'
+    panel = Panel('left of the start, m', marks)
+    return Chart('Path driven', reading, 'ahead of the start, m', [panel], to_scale=True)
+
+
+def _moves(part: Segment, axis: str) -> Array:
+    """Return how far the axis moved in the step before each sample."""
+    values = _velocity(part, axis)
+    known = np.isfinite(values)
+    if not known.any():
+        return np.zeros(len(values))
+    if not known.all():
+        values = np.interp(part.times, part.times[known], values[known])
+    means = values[1:] if axis in part.positions else (values[1:] + values[:-1]) / 2
+    return np.append(0.0, means * np.diff(part.times))
