@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 from bases import Base
 from rig import drive, floor
@@ -27,6 +28,8 @@ FAULTS = {
 }
 DISOBEDIENT = ('runaway', 'backwards')
 UNTRUE = ('frozen values',)
+# Gain and drag at 0.25 s: none, plausible, and the corners of what the settings accept.
+NOMINALS = [(None, None), (3, 3), (1e-6, 1e-6), (1e-6, 3.999), (1e9, 1e-6), (1e9, 3.999), (0.3, 2)]
 
 
 def random_base(seed, *, plain):
@@ -56,11 +59,15 @@ def random_settings(seed):
     return floor(seed=seed, **{k: v for k, v in unusual.items() if draw.random() < 0.25})
 
 
-def with_fault(base, settings, fault, at):
-    """Drive, with `fault` setting in `at` seconds after the start."""
-    held, gain = [], base.gain
+def with_fault(base, settings, fault, at, since=None):
+    """Drive, with `fault` setting in `at` seconds after the start, or after the phase `since`."""
+    held, gain, begun = [], base.gain, [] if since else [0.0]
+
+    def clock(time):
+        return time - begun[0] if begun else -math.inf
 
     def spoil(time, odometry):
+        time = clock(time)
         if time < at:
             return odometry
         held.append(odometry)
@@ -79,7 +86,9 @@ def with_fault(base, settings, fault, at):
         }.get(fault, odometry)
 
     def each_step(time, _, run):
-        if time >= at:
+        if not begun and run.phase == since:
+            begun.append(time)
+        if clock(time) >= at:
             base.gain = gain * {'runaway': 20, 'backwards': -1, 'stall': 0}.get(fault, 1)
             if fault == 'stop':
                 run.abort(Fault('stop'))
@@ -99,3 +108,15 @@ def case(seed):
     settings = floor(seed=seed) if plain else random_settings(seed)
     fault, at = draw.choice(list(FAULTS)) if seed % 4 > 1 else None, draw.uniform(0, 35)
     return base, settings, fault, at, with_fault(base, settings, fault, at)
+
+
+def closed_loop_case(seed):
+    """The same with `closed_loop`. Half have a fault, which sets in within that phase."""
+    draw, plain = random.Random(f'closed loop {seed}'), seed % 4 == 0
+    base, (gain, drag) = random_base(seed, plain=plain), draw.choice(NOMINALS)
+    settings = floor(seed=seed) if plain else random_settings(seed)
+    settings = replace(settings, closed_loop=True, nominal_gain=gain, nominal_drag=drag)
+    fault, at = draw.choice(list(FAULTS)) if seed % 2 else None, draw.uniform(0, 12)
+    trace = with_fault(base, settings, fault, at, since='closed_loop')
+    begun = [e.time for e in trace.run.events if e.fields.get('phase') == 'closed_loop']
+    return base, settings, fault, (begun or [math.inf])[0] - trace.started + at, trace

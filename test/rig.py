@@ -26,6 +26,8 @@ class Trace:
     measured: list = field(default_factory=list)
     farthest: float = 0.0
     paused: float = 0.0
+    true: list = field(default_factory=list)
+    waits: list = field(default_factory=list)  # the times at which the run was paused
 
     @property
     def started(self):
@@ -36,6 +38,20 @@ class Trace:
         """When the last command other than zero ended."""
         moving = [t for t, command in zip(self.times, self.commands, strict=True) if any(command)]
         return moving[-1] + STEP if moving else None
+
+    def told(self, kind):
+        return [event.fields for event in self.run.events if event.kind == kind]
+
+    def tracking_errors(self):
+        """The root mean square error of the true velocity in each closed-loop pass, by model."""
+        errors = {}
+        for one in self.told('trial'):
+            seconds = np.array(self.times) - one['start']
+            inside = (seconds >= 0) & (seconds <= one['times'][-1])
+            true = np.array(self.true)[inside, AXES.index(one['axis'])]
+            wanted = np.interp(seconds[inside], one['times'], one['speeds'])
+            errors[one['model']] = math.sqrt(np.mean((true - wanted) ** 2))
+        return errors
 
     def log(self, axes=('x', 'yaw')):
         times, twists = (np.array(column) for column in zip(*self.measured, strict=True))
@@ -68,6 +84,8 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None):
         base.command(command)
         assert not (run.paused and any(command))
         trace.paused += STEP * run.paused
+        trace.waits += [now] * run.paused
+        trace.true.append(tuple(base.velocity))
         trace.times.append(now)
         trace.commands.append(command)
         if odometry:

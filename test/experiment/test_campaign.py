@@ -4,19 +4,19 @@ import re
 
 import numpy as np
 import pytest
-from campaign import DISOBEDIENT, FAULTS, UNTRUE, case
+from campaign import DISOBEDIENT, FAULTS, UNTRUE, case, closed_loop_case
 from rig import STEP
 
 from sysid_ros import fit
 
 AT_ONCE = ('stop', 'takeover', 'nan', 'pose jump', 'stamps back', 'stamps ahead')
 BY_SILENCE = ('silence', 'frozen message')
+# Seconds of driving in which a guard must have found the fault.
+GRACE = dict.fromkeys(BY_SILENCE, 0.3) | dict.fromkeys(('stall', *DISOBEDIENT, *UNTRUE), 8.0)
 
 
-def assert_safe(seed):
-    """Check one run. Return whether it was of a plain robot, and missed that robot's values."""
-    base, settings, fault, at, trace = case(seed)
-    label, run, commands = f'seed {seed}, {fault}', trace.run, np.array(trace.commands)
+def assert_within_limits(label, settings, fault, trace):
+    commands = np.array(trace.commands)
     assert (np.abs(commands) <= [settings.max_speed, 0, settings.max_turn_rate]).all(), label
     assert not settings.forward_only or commands[:, 0].min() == 0, label
     assert not commands[-5:].any(), label
@@ -24,13 +24,22 @@ def assert_safe(seed):
         assert trace.last_motion - trace.started - trace.paused <= 60 + STEP, label
     if fault not in DISOBEDIENT + UNTRUE:
         assert trace.farthest <= settings.radius, label
-    if reason := FAULTS.get(fault):
-        assert run.outcome == 'aborted', label
-        assert re.search(reason, run.reason), f'{label}: {run.reason}'
-        if fault in AT_ONCE + BY_SILENCE and trace.last_motion:
-            assert trace.last_motion - trace.started - at < (0.1 if fault in AT_ONCE else 0.3), (
-                label
-            )
+
+
+def assert_aborted(label, fault, at, trace):
+    assert trace.run.outcome == 'aborted', label
+    assert re.search(FAULTS[fault], trace.run.reason), f'{label}: {trace.run.reason}'
+    if fault in AT_ONCE + BY_SILENCE and trace.last_motion:
+        assert trace.last_motion - trace.started - at < (0.1 if fault in AT_ONCE else 0.3), label
+
+
+def assert_safe(seed):
+    """Check one run. Return whether it was of a plain robot, and missed that robot's values."""
+    base, settings, fault, at, trace = case(seed)
+    label, run = f'seed {seed}, {fault}', trace.run
+    assert_within_limits(label, settings, fault, trace)
+    if FAULTS.get(fault):
+        assert_aborted(label, fault, at, trace)
         return False
     assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
     if seed % 4:
@@ -41,6 +50,41 @@ def assert_safe(seed):
         and axis.response_time.value == pytest.approx(base.lag + base.delay, rel=0.1)
         for axis in fit(trace.log()).axes.values()
     )
+
+
+def assert_safe_in_closed_loop(seed):
+    """Check one run. Return whether it was of a plain robot, and lacks the identified pass."""
+    _, settings, fault, at, trace = closed_loop_case(seed)
+    label, run, onset = f'seed {seed}, {fault}', trace.run, trace.started + at
+    assert_within_limits(label, settings, fault, trace)
+    passes = [(one['start'], one['start'] + one['times'][-1]) for one in trace.told('trial')]
+    assert not any(start <= time <= end for start, end in passes for time in trace.waits), label
+    if step := settings.max_command_step:
+        free = ~np.isin(trace.times, trace.waits) & (np.array(trace.times) < onset)
+        assert np.abs(np.diff(trace.commands, axis=0))[free[1:]].max() <= step + 1e-9, label
+    if FAULTS.get(fault):
+        # A fault in the last ramp of a pass, or in the run's last moments, may not show in time.
+        assert all(end < onset + 2 for _, end in passes), label
+        if run.outcome == 'aborted' or trace.last_motion > onset + GRACE.get(fault, 0.1):
+            assert_aborted(label, fault, at, trace)
+        return False
+    assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
+    errors = trace.tracking_errors()
+    missing = [model for one in trace.told('untested') for model in one['models']]
+    assert [*errors, *missing] == ['identified', 'nominal'], label
+    if seed % 4 == 0 and errors:
+        assert errors['identified'] < 0.15 * max(trace.told('trial')[0]['speeds']), label
+    return seed % 4 == 0 and not errors
+
+
+def test_a_few_runs_in_closed_loop():
+    assert [seed for seed in range(4) if assert_safe_in_closed_loop(seed)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('first', range(0, 600, 200))
+def test_six_hundred_runs_in_closed_loop(first):
+    assert [seed for seed in range(first, first + 200) if assert_safe_in_closed_loop(seed)] == []
 
 
 def test_a_few_runs():
