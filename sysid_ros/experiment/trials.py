@@ -20,6 +20,7 @@ _OVERSHOOT = 1.3  # of the profile's travel
 _AS_TOLD = AxisModel(1.0, 1e-3)
 
 _NO_TIME = 'the time ran out. Give a longer duration'
+_VAGUE = 'the live estimate was too vague to control by, as with weak brakes or a short duration'
 _NO_ROOM = 'the profile did not fit the room. Give a larger radius'
 _GAPS = 'gaps in the odometry or in the commands broke it off. Lower the load on the network'
 
@@ -61,7 +62,7 @@ class Trials:
         drive, settings = self._drive, self._settings
         known = self._learning.estimate(self.axis)
         if not known or vague(known) or self.axis not in drive.probed:
-            self.obstacle = 'the live estimate was too vague to control by. Give a longer duration'
+            self.obstacle = _VAGUE
             return
         yield from drive.switch_to(self.axis)
         model, top = known.model, drive.top_level()

@@ -71,6 +71,7 @@ def remarks(calibration: Document) -> list[str]:
     lines = [
         *calibration['reasons'],
         *_effects(calibration),
+        *_closed_loop(calibration),
         *_slip(calibration),
         *_wheels(calibration),
     ]
@@ -90,6 +91,16 @@ def _effects(calibration: Document) -> list[str]:
         and check['name'] in ('structure', 'limits')
         and check['verdict'] == 'pass'
     ]
+
+
+def _closed_loop(calibration: Document) -> list[str]:
+    """Give the closed loop's errors unless a reason does, and say why a pass is missing."""
+    said: dict[str, list[str]] = {}
+    for name, axis in calibration['axes'].items():
+        for check in axis['checks']:
+            if check['name'] in ('closed_loop', 'trials') and check['verdict'] == 'pass':
+                said.setdefault(check['detail'], []).append(name)
+    return [f'{", ".join(names)}: {detail}' for detail, names in said.items()]
 
 
 def _slip(calibration: Document) -> list[str]:
