@@ -49,6 +49,10 @@ def main():
     # speed * (delay + time_constant), which is speed * response_time.
     speed = abs(options.speed)
     distance, most = speed * model['x.response_time'], speed * model['x.response_time_high']
+    # A braking limit makes that longer. The sum of the two distances is an upper bound.
+    if 'x.brake_limit' in model:
+        distance += speed**2 / 2 / model['x.brake_limit']
+        most += speed**2 / 2 / max(model['x.brake_limit_low'], 1e-9)
     print(f'{model["name"]}, revision {model["revision"]}: verdict {model["x.verdict"]}')
     print(f'From {speed:g} m/s it stops in {distance:.3f} m (95 % interval up to {most:.3f} m).')
     if not model['x.tested_speed_low'] <= options.speed <= model['x.tested_speed_high']:

@@ -5,20 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sysid_ros import identify
-    from sysid_ros.errors import InputError, SysidError
+    from sysid_ros.errors import ExtrapolationWarning, InputError, SysidError
     from sysid_ros.logs.reading import read_log
     from sysid_ros.motion.calibration import Calibration, Estimate
     from sysid_ros.motion.fitting import fit
     from sysid_ros.motion.log import Log
     from sysid_ros.motion.model import AxisModel
+    from sysid_ros.motion.rungs.retest import validate
     from sysid_ros.motion.transitions import fit_transitions
+    from sysid_ros.nodes.client import Client
     from sysid_ros.store.files import load
 
 __version__ = '0.1.0'
 __all__ = [
     'AxisModel',
     'Calibration',
+    'Client',
     'Estimate',
+    'ExtrapolationWarning',
     'InputError',
     'Log',
     'SysidError',
@@ -27,13 +31,16 @@ __all__ = [
     'identify',
     'load',
     'read_log',
+    'validate',
 ]
 
 # Loaded on first use, so that `sysid --help` and the watchdog start without scipy.
 _HOMES = {
     'AxisModel': 'motion.model',
     'Calibration': 'motion.calibration',
+    'Client': 'nodes.client',
     'Estimate': 'motion.calibration',
+    'ExtrapolationWarning': 'errors',
     'InputError': 'errors',
     'Log': 'motion.log',
     'SysidError': 'errors',
@@ -41,6 +48,7 @@ _HOMES = {
     'fit_transitions': 'motion.transitions',
     'load': 'store.files',
     'read_log': 'logs.reading',
+    'validate': 'motion.rungs.retest',
 }
 
 

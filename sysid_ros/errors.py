@@ -11,3 +11,7 @@ class InputError(SysidError, ValueError):
 
 class RunError(SysidError):
     """A live run could not start or go on."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """A model was asked about commands, speeds or accelerations that were never tested."""

@@ -44,6 +44,10 @@ def _dispatch(argv: list[str], program: str) -> int:
         from sysid_ros.cli.fit import run_fit
 
         return run_fit(options, given)
+    if options.verb in ('validate', 'compare'):
+        from sysid_ros.cli.judge import run_compare, run_validate
+
+        return run_validate(options, given) if options.verb == 'validate' else run_compare(options)
     if options.verb == 'export':
         from sysid_ros.cli.export import run_export
 

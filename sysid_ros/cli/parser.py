@@ -14,7 +14,9 @@ _COMMANDS = {
     'calibrate': 'drive a robot, identify it and publish the result',
     'record': "record a robot's commands and odometry into a bag",
     'fit': 'identify a robot from bags or tables; needs no ROS',
+    'validate': 'test a calibration on new logs; needs no ROS',
 }
+_PATHS = {'fit': 'LOG... ', 'validate': 'CALIBRATION LOG... '}
 _COLUMNS = {
     'time': "a table's column of time, with its unit if that is unclear: 't [ms]'",
     'command': "a table's column of commands, or a product of columns: 'a*b'; becomes axis x",
@@ -45,10 +47,10 @@ def build(program: str) -> Parser:
             command,
             help=purpose,
             description=f'{purpose[0].upper()}{purpose[1:]}.',
-            usage=f'%(prog)s {"LOG... " * (command == "fit")}[--name VALUE | name:=value]...',
+            usage=f'%(prog)s {_PATHS.get(command, "")}[--name VALUE | name:=value]...',
             allow_abbrev=False,
         )
-        if command == 'fit':
+        if command in _PATHS:
             sub.add_argument(
                 'logs', nargs='*', metavar='LOG', help='a bag, a table, or one of a pair of tables'
             )
@@ -64,19 +66,26 @@ def build(program: str) -> Parser:
             'export', help=export.PURPOSE, description=description, allow_abbrev=False
         )
     )
+    purpose = 'say what changed between two calibrations'
+    sub = commands.add_parser(
+        'compare', help=purpose, description=f'{purpose.capitalize()}.', allow_abbrev=False
+    )
+    sub.add_argument('before', metavar='A', help="a calibration.yaml, or a run's folder")
+    sub.add_argument('after', metavar='B', help='a later one')
+    sub.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
     return parser
 
 
 def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
     """Return the options, and the settings that were given, by name."""
-    if argv[:1] == ['export']:  # it takes no settings
+    if argv[:1] in (['export'], ['compare']):  # these take no settings
         return parser.parse_args([re.sub(r'^(\w+):=', r'--\1=', word) for word in argv]), {}
     words: list[str] = []
     for word, following in zip(argv, [*argv[1:], ''], strict=False):
         if words and words[-1] in _MAY_BE_DASHED and re.match('-[^-]', word):
             words[-1] += f'={word}'
             continue
-        if argv[0] == 'fit' and ('--' in words or _is_odd_path(word)):
+        if argv[0] in _PATHS and ('--' in words or _is_odd_path(word)):
             words.append(f'./{word}' if word.startswith('-') else word)
             continue
         name, mark, value = word.partition(':=')
@@ -93,7 +102,7 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
     given = {key: text for key, text in vars(options).items() if key in SPECS and text is not None}
     for word in unknown:
         name = word.removeprefix('--').partition('=')[0].replace('-', '_')
-        if options.verb == 'fit' and (word == '--' or not word.startswith('-')):
+        if options.verb in _PATHS and (word == '--' or not word.startswith('-')):
             options.logs += [word] * (word != '--')
         elif options.verb and name in SPECS:
             return options, {name: word}  # another command's setting: `gather` explains

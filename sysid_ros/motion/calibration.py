@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from sysid_ros.axes import AXES
 from sysid_ros.effects import KEYS, parse
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import positive
+from sysid_ros.motion.bands import half_width
 from sysid_ros.motion.estimates import (
     UNKNOWN,
     Covariance,
@@ -26,12 +29,14 @@ from sysid_ros.motion.estimates import (
     read_recursive,
 )
 from sysid_ros.motion.fields import Fields, plain
+from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.rungs.ladder import Ladder, read_ladder
 from sysid_ros.verdict import Check, Verdict
 
 __all__ = [
     'FORMAT',
+    'OPTIONAL',
     'QUANTITIES',
     'AxisCalibration',
     'Calibration',
@@ -47,7 +52,7 @@ __all__ = [
 FORMAT = 1
 QUANTITIES = ('gain', 'drag', 'steady_gain', 'time_constant', 'delay', 'response_time')
 # These are in a document only where they were found.
-_OPTIONAL = (
+OPTIONAL = (
     *dict.fromkeys(KEYS.values()), 'damping_ratio', 'second_lag',
     'speed_ratio', 'reference_steady_gain', 'reference_response_time', 'veer',
 )  # fmt: skip
@@ -125,7 +130,20 @@ class AxisCalibration:
             raise InputError(f'This axis failed its calibration, so it has no model. {why}'.strip())
         effects = {name: getattr(self, KEYS[name]).value for name in parse(self.structure)}
         core = (self.steady_gain.value, self.time_constant.value, self.delay.value)
-        return AxisModel(*core, effects, self.full_command or 1.0)
+        return AxisModel(*core, effects, self.full_command or 1.0, self.envelope)
+
+    def predict(
+        self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0
+    ) -> tuple[Array, Array]:
+        """Return what `model.simulate` does, and the half-width of its 95 % band.
+
+        The band is for the measured velocity. Outside the envelope it means little, and an
+        ExtrapolationWarning is issued.
+        """
+        model, query = self.model, (command_times, commands, times, v0)
+        velocities = model.simulate(*query, warn=True)
+        error = self.residual_std or 0.0
+        return velocities, half_width(lambda m: m.simulate(*query), model, error, self.covariance)
 
     def at(self, dt: float) -> 'AxisCalibration':
         """Return this result with gain and drag, and their intervals, stated at another step."""
@@ -207,7 +225,7 @@ class Calibration:
         document['axes'] = {
             name: {
                 key: axis[key]
-                for key in (*_AXIS_KEYS, *filter(axis.get, (*_OPTIONAL, 'full_command')))
+                for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, 'full_command')))
             }
             for name, axis in document['axes'].items()
         }
@@ -261,7 +279,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
     estimates: dict[str, Any] = {}
     if verdict != Verdict.FAIL:
         estimates = {key: read_estimate(axis, key) for key in QUANTITIES}
-        estimates |= {key: axis.optional(key, read_estimate) for key in _OPTIONAL}
+        estimates |= {key: axis.optional(key, read_estimate) for key in OPTIONAL}
         estimates['full_command'] = axis.optional('full_command', Fields.positive)
         _check_structure(axis)
     result = AxisCalibration(

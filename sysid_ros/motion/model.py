@@ -1,6 +1,7 @@
 """The model of one axis: how a command becomes a velocity."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_ros.effects import SIGNED, describe, ordered
-from sysid_ros.errors import InputError
+from sysid_ros.errors import ExtrapolationWarning, InputError
 from sysid_ros.identify.arguments import number, positive, same_length, vector
+from sysid_ros.motion import control
 from sysid_ros.motion.dynamics.response import respond
+from sysid_ros.motion.estimates import ACCELERATION_SPAN, Envelope
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 
@@ -27,6 +30,7 @@ class AxisModel:
         delay: Seconds, zero or more.
         effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/effects.md.
         full_command: With the effect `curve`, the command at which `steady_gain` holds.
+        envelope: What the robot was tested on, if the model comes from a calibration.
     """
 
     steady_gain: float
@@ -34,6 +38,7 @@ class AxisModel:
     delay: float = 0.0
     effects: Mapping[str, float] = field(default_factory=dict, hash=False)
     full_command: float = 1.0
+    envelope: Envelope | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'steady_gain', number('steady_gain', self.steady_gain))
@@ -84,7 +89,13 @@ class AxisModel:
         return self.steady_gain * self.drag(dt)
 
     def simulate(
-        self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0
+        self,
+        command_times: ArrayLike,
+        commands: ArrayLike,
+        times: ArrayLike,
+        v0: float = 0.0,
+        *,
+        warn: bool = False,
     ) -> Array:
         """Return the robot's velocity at `times`, integrated exactly.
 
@@ -96,6 +107,8 @@ class AxisModel:
             times: Seconds on the same clock, shape (n,).
             v0: The velocity that the robot keeps until the first command takes effect, at
                 `command_times[0] + delay`.
+            warn: Issue an ExtrapolationWarning if a command, a speed or an acceleration up to the
+                last of `times` leaves the envelope.
         """
         sent_at, sent = vector('command_times', command_times), vector('commands', commands)
         wanted, v0 = vector('times', times), number('v0', v0)
@@ -105,8 +118,36 @@ class AxisModel:
         if (np.diff(sent_at) < 0).any():
             raise InputError('command_times goes backwards. Sort the commands by time.')
         # Times since 1970 have too few digits left to take the delay off exactly.
-        velocity = respond(self, Held.compressed(sent_at - sent_at[0], sent), v0)
-        return velocity.at(wanted - sent_at[0] - self.delay)
+        held, ends = Held.compressed(sent_at - sent_at[0], sent), wanted - sent_at[0] - self.delay
+        velocity = respond(self, held, v0)
+        if warn and self.envelope and len(ends):
+            # The velocity is fastest just after a change, and furthest just before the next.
+            used = held.times < ends.max()
+            marks = np.concatenate((held.times[used], ends))
+            speeds, ahead = velocity.at(marks), velocity.at(held.times[used] + ACCELERATION_SPAN)
+            rates = (ahead - speeds[: len(ahead)]) / ACCELERATION_SPAN
+            if excess := self.envelope.exceeded(held.levels[used], speeds, rates):
+                warnings.warn(excess, ExtrapolationWarning, stacklevel=2)
+        return velocity.at(ends)
+
+    def command_for(self, velocity: float, acceleration: float = 0.0) -> float:
+        """Return the command under which the robot, at that velocity, has that acceleration.
+
+        Send it `delay` seconds early. It undoes the lag, dead-band, curve, reverse and offset. A
+        speed that the robot cannot have gets the command for the nearest that it can, other than
+        rest. Limits on acceleration are not checked.
+        """
+        wanted = number('velocity', velocity), number('acceleration', acceleration)
+        return control.command_for(self, *wanted)
+
+    def matrices(self, dt: float, *, delay: bool = False) -> tuple[Array, Array]:
+        """Return A and B of `state' = A @ state + B @ [command]`, for the linear range.
+
+        The state is (position, velocity), and the position follows the new velocity. With `delay`,
+        it also holds the commands that are still on their way, the latest first.
+        """
+        late = self.delay if delay else 0.0
+        return control.matrices(self.steady_gain, self.time_constant, late, positive('dt', dt))
 
 
 def _checked(effects: object) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Results and live estimates, as rcl_interfaces/ParameterEvent messages."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,44 +7,9 @@ from rcl_interfaces.msg import ParameterEvent
 from rclpy.parameter import Parameter
 
 from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.flat import flatten
 from sysid_ros.nodes.messages import latched, reliable
 from sysid_ros.nodes.session import Session
-
-_TOP = ('format', 'name', 'source', 'revision', 'created', 'verdict', 'dt')
-_PER_AXIS = (
-    'verdict',
-    'created',
-    'unit',
-    'structure',
-    'fit_percent',
-    'residual_std',
-    'full_command',
-)
-
-
-def flatten(calibration: Calibration) -> dict[str, Any]:
-    """Return a calibration as flat parameters, such as `x.gain_low`. An open end is infinite."""
-    document = calibration.to_dict()
-    flat = {key: document[key] for key in _TOP}
-    flat |= {'axes': list(document['axes']), 'reasons': document['reasons']}
-    for name, axis in document['axes'].items():
-        for key, entry in axis.items():
-            if isinstance(entry, dict) and 'value' in entry:
-                flat |= _with_interval(f'{name}.{key}', entry)
-            elif key in _PER_AXIS:
-                flat[f'{name}.{key}'] = math.nan if entry is None else entry
-        for key, ends in (axis['envelope'] or {}).items():
-            flat |= {f'{name}.tested_{key}_{end}': float(ends[end]) for end in ends or ()}
-    for key, entry in document.get('wheel_factors', {}).items():
-        flat |= _with_interval(f'wheel_factors.{key}', entry)
-    return flat
-
-
-def _with_interval(name: str, entry: Mapping[str, Any]) -> dict[str, float]:
-    flat = {name: float(entry['value'])}
-    for end, open_end in (('low', -math.inf), ('high', math.inf)):
-        flat[f'{name}_{end}'] = open_end if entry[end] is None else entry[end]
-    return flat
 
 
 class Publication:
@@ -77,7 +41,7 @@ class Publication:
         event.stamp = node.get_clock().now().to_msg()
         event.new_parameters = [
             Parameter(
-                name, Parameter.Type.STRING_ARRAY if isinstance(value, list) else None, value
+                name, Parameter.Type.STRING_ARRAY if value == [] else None, value
             ).to_parameter_msg()
             for name, value in flat.items()
         ]

@@ -33,6 +33,7 @@ _OPTIONAL = {
     'reference_steady_gain': 'true steady gain',
     'reference_response_time': 'true response time, s',
 }
+LABELS = _LABELS | _OPTIONAL | {'veer': 'veer, rad/m'}
 _LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
@@ -51,9 +52,9 @@ def rows(calibration: Document) -> list[list[str]]:
     if any(axis['verdict'] != 'fail' for axis in axes):
         measured = {key: label for key, label in _OPTIONAL.items() if any(key in a for a in axes)}
         for key, label in (_LABELS | measured).items():
-            cells = (_estimate(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
+            cells = (estimate_cell(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
             table.append([label.format(dt=calibration['dt']), *cells])
-    table.append(['held-out fit', *(_percent(axis['fit_percent']) for axis in axes)])
+    table.append(['held-out fit', *(percent(axis['fit_percent']) for axis in axes)])
     table.append(['tested speeds', *map(_speeds, axes)])
     table.append(['verdict', *(axis['verdict'] for axis in axes)])
     return table
@@ -61,7 +62,11 @@ def rows(calibration: Document) -> list[list[str]]:
 
 def table_lines(calibration: Document) -> list[str]:
     """Return the table as aligned text."""
-    table = rows(calibration)
+    return aligned(rows(calibration))
+
+
+def aligned(table: list[list[str]]) -> list[str]:
+    """Return the rows with their columns lined up."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ['   '.join(map(str.ljust, row, widths)).rstrip() for row in table]
 
@@ -118,7 +123,7 @@ def _wheels(calibration: Document) -> list[str]:
     lines = []
     if factors := calibration.get('wheel_factors'):
         lines.append("With ros2_control's diff_drive_controller, multiply your present")
-        lines += [f'  {key} by {_estimate(one, seconds=False)}' for key, one in factors.items()]
+        lines += [f'  {key} by {estimate_cell(one, seconds=False)}' for key, one in factors.items()]
         if 'left_wheel_radius_multiplier' not in factors:
             lines.append('That takes the wheel radius as right: it was not measured.')
     veer = calibration['axes'].get('x', {}).get('veer')
@@ -134,7 +139,7 @@ def _wheels(calibration: Document) -> list[str]:
     return lines
 
 
-def _estimate(estimate: Document | None, *, seconds: bool) -> str:
+def estimate_cell(estimate: Document | None, *, seconds: bool) -> str:
     if not estimate or estimate['value'] is None:
         return '-'
     value, low, high = estimate['value'], estimate['low'], estimate['high']
@@ -146,7 +151,7 @@ def _estimate(estimate: Document | None, *, seconds: bool) -> str:
     return f'{number.format(value)} [{", ".join(ends)}]'
 
 
-def _percent(value: float | None) -> str:
+def percent(value: float | None) -> str:
     return '-' if value is None else f'{value:.1f} %'
 
 

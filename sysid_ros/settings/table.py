@@ -29,7 +29,9 @@ def _setting(default: Any, read: Reader, commands: str, meaning: str) -> Any:
 _DRIVE = 'calibrate'
 _LIVE = 'calibrate record'
 _FIT = 'calibrate fit'
+_SCORE = 'calibrate fit validate'
 _ALL = 'calibrate record fit'
+_READ = 'calibrate record fit validate'
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,18 @@ class Settings:
         'namespace of the robot; a simulated one gets its own')
     name: str = _setting('robot', values.label, _ALL,
         'label of the result and key of its store; default: the namespace, else robot')
-    config: str | None = _setting(None, values.path, _ALL,
+    config: str | None = _setting(None, values.path, _READ,
         'a YAML file of settings')
     out: str | None = _setting(None, values.path, _ALL,
         'folder for the output; a live run defaults to a new one in $ROS_HOME/sysid/<name>/')
 
-    cmd_topic: str = _setting('cmd_vel', values.topic, _ALL,
+    cmd_topic: str = _setting('cmd_vel', values.topic, _READ,
         'topic of the velocity commands')
-    odom_topic: str = _setting('odom', values.topic, _ALL,
+    odom_topic: str = _setting('odom', values.topic, _READ,
         'topic of the odometry')
     cmd_type: str = _setting('auto', choice('auto', 'Twist', 'TwistStamped'), _LIVE,
         'Twist, TwistStamped, or auto to find it from the graph')
-    applied_topic: str | None = _setting(None, values.topic, _ALL,
+    applied_topic: str | None = _setting(None, values.topic, _READ,
         'topic of what reaches the base, after a mux or smoother')
     reference_topic: str | None = _setting(None, values.topic, _ALL,
         'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
@@ -109,9 +111,9 @@ class Settings:
         'auto, first-order, or the effects to fit, such as friction+speed-limit')
     loss: str = _setting('auto', choice('auto', 'free-run', 'one-step'), _FIT,
         'the error to minimise: auto, free-run or one-step')
-    nominal_gain: float | None = _setting(None, number(1e-6, 1e9), _FIT,
+    nominal_gain: float | None = _setting(None, number(1e-6, 1e9), _SCORE,
         'the gain that you assume now, at dt, to compare with')
-    nominal_drag: float | None = _setting(None, number(1e-6, 1e9), _FIT,
+    nominal_drag: float | None = _setting(None, number(1e-6, 1e9), _SCORE,
         'the drag that you assume now, at dt')
 
     world: str | None = _setting(None, values.path, _LIVE,

@@ -1,0 +1,172 @@
+"""A stored calibration, tested on a new log."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.changes import Change
+from sysid_ros.motion.checks import prediction, unusable
+from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.estimates import Noise, Range
+from sysid_ros.motion.fields import plain
+from sysid_ros.motion.fitting import check_log
+from sysid_ros.motion.intervals import intervals
+from sysid_ros.motion.log import Log
+from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.options import Options
+from sysid_ros.motion.refinement import refit
+from sysid_ros.motion.rungs.climb import climb
+from sysid_ros.motion.rungs.ladder import Ladder
+from sysid_ros.motion.series import Series
+from sysid_ros.motion.spikes import gross_spikes, spikes
+from sysid_ros.motion.validation import Basis, Validation, true_noise
+from sysid_ros.verdict import Check, Verdict, worst
+
+__all__ = ['validate']
+
+FORMAT = 1
+_MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
+_SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
+_AGAIN = 'The robot has changed: calibrate it again.'
+
+
+@dataclass(frozen=True)
+class AxisRetest:
+    """The outcome for one axis. Its verdict is None if the log could not test it."""
+
+    verdict: Verdict | None
+    checks: tuple[Check, ...]
+    fit_percent: float | None = None
+    validation: Ladder | None = None
+
+
+@dataclass(frozen=True)
+class Retest:
+    """What `validate` found. `reasons` has a sentence for each warning or failure."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    axes: Mapping[str, AxisRetest]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as plain values, valid as strict JSON."""
+        return {'format': FORMAT, **plain(self)}
+
+
+def validate(
+    calibration: Calibration,
+    log: Log,
+    *,
+    nominal_gain: float | None = None,
+    nominal_drag: float | None = None,
+) -> Retest:
+    """Test whether a calibration still describes the robot that made a new log.
+
+    The verdict is `fail` if the robot has changed, or if the log can test no axis. The nominal
+    values, at the calibration's `dt`, are scored beside it.
+    """
+    check_log(log)
+    if not isinstance(calibration, Calibration):
+        raise InputError('calibration is no Calibration. Give what fit or load returns.')
+    options = Options.of(
+        {}, dt=calibration.dt, nominal_gain=nominal_gain, nominal_drag=nominal_drag
+    )
+    models = {name: axis.model for name, axis in calibration.axes.items() if axis.accepted}
+    if not models:
+        raise InputError('The calibration failed on every axis, so it has no model to test.')
+    axes = {}
+    for name in models:
+        with np.errstate(all='ignore'):
+            series = Series.of(log, [name], {k: v for k, v in models.items() if k != name})
+            axes[name] = _retest(name, calibration.axes[name], series, log, options)
+    verdicts = [axis.verdict for axis in axes.values() if axis.verdict]
+    reasons = tuple(
+        f'{name}: {one.detail}'
+        for name, axis in axes.items()
+        for one in axis.checks
+        if one.verdict != Verdict.PASS and (axis.verdict or not verdicts)
+    )
+    return Retest(worst(verdicts) if verdicts else Verdict.FAIL, reasons, axes)
+
+
+def _retest(
+    name: str, old: AxisCalibration, series: Series, log: Log, options: Options
+) -> AxisRetest:
+    if not (cause := unusable(series, old.unit)):
+        series = series.select(~(gross_spikes(series) | spikes(series, old.model)))
+        cause = unusable(series, old.unit)
+    if cause:
+        # A robot that does not move has failed. A log that does not drive it has tested nothing.
+        return AxisRetest(cause.verdict if cause.name == 'response' else None, (cause,))
+    tested = Validation(_basis(old, series), series.smooth, True, options.nominal, old.dt)
+    score = tested.held_out
+    checks = (
+        *(one for key in ('', name) for one in log.findings.get(key, ())),
+        *_unchanged(old, series),
+        _error(tested, old.unit),
+        *prediction.held_out(tested, old.unit),
+        *prediction.extrapolation(tested),
+    )
+    ladder = None
+    if score.fit_percent > 0:
+        ladder, more = climb(tested, checks, (), old.unit)
+        checks += more
+    percent = score.fit_percent if math.isfinite(score.fit_percent) else None
+    return AxisRetest(worst(one.verdict for one in checks), checks, percent, ladder)
+
+
+def _basis(old: AxisCalibration, series: Series) -> Basis:
+    error = old.residual_std or 0.0
+    curves = old.validation.horizon if old.validation else None
+    explained = old.method == 'prediction-error' or old.odometry_window is not None
+    return Basis(
+        old.model,
+        old.envelope.command if old.envelope else Range(-series.full_command, series.full_command),
+        error,
+        curves.velocity.model[0] if curves else math.sqrt(2) * error,
+        true_noise(old.noise or Noise(0.0, error), explained),
+        old.covariance,
+    )
+
+
+def _error(tested: Validation, unit: str) -> Check:
+    now, then = tested.held_out.free_run, tested.basis.free_run
+    finding = f"The free run's error is {now:.2g} {unit}, and was {then:.2g} at the calibration"
+    if now > max(2 * then, 0.25 * tested.held_out.spread):
+        remedy = 'Calibrate again, on driving like this.'
+        return Check('error', Verdict.FAIL, f'{finding}. {remedy}')
+    return check('error', finding)
+
+
+def _unchanged(old: AxisCalibration, series: Series) -> Iterator[Check]:
+    """Refit gain, lag and delay under the old effects, and compare."""
+    start = Fit.of(series.smooth, old.model, pinned=old.model.effects)
+    new = intervals(refit(series, start, 'auto')[0])
+    found = {key: Change('', key, getattr(old, key), new.estimate(key)) for key in _MATTERS}
+    shifts = {key: abs(new.estimate(key).value - getattr(old, key).value) for key in _MATTERS}
+    moved = [
+        f'{key.replace("_", " ")} is {new.estimate(key).value:.3g} and was '
+        f'{getattr(old, key).value:.3g} ({change.relative:+.0%})'
+        for key, change in found.items()
+        if change.distance > _SURE
+        and abs(change.relative or 0.0) > _MATTERS[key]
+        and (key == 'steady_gain' or shifts[key] > series.step / 2)
+    ]
+    if moved:
+        yield Check('unchanged', Verdict.FAIL, f'The {", and the ".join(moved)}. {_AGAIN}')
+        return
+    gain = new.half_width('steady_gain') / old.steady_gain.value
+    half, time = new.half_width('response_time'), old.response_time.value
+    finding = 'The log does not determine the steady gain and the response time'
+    if math.isfinite(gain + half):
+        finding = (
+            f'The steady gain and the response time are unchanged, as far as the log tells: to '
+            f'±{gain:.1%} and ±{half:.2g} s'
+        )
+    vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
+    yield check('unchanged', finding, vague, 'Test on a log with more and larger steps.')

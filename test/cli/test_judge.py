@@ -1,0 +1,91 @@
+"""`sysid validate` and `sysid compare`."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from quirks import quirky
+from robots import Robot, columns, run
+
+from sysid_ros import fit
+from sysid_ros.cli.main import main
+from sysid_ros.store.files import save
+
+BASE = Robot(0.9, 0.35, 0.1, sensor=0.01)
+SLOWER = replace(BASE, time_constant=0.455)
+
+
+@pytest.fixture(scope='module')
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('judge')
+    save(fit(run(0, BASE)), folder / 'first.yaml')
+    save(fit(run(0, BASE), dt=0.05), folder / 'fine.yaml')
+    save(fit(run(1, SLOWER)), folder / 'slower.yaml')
+    save(fit(quirky(0, {'friction': 0.1})), folder / 'friction.yaml')
+    save(fit(run(0, {'yaw': BASE})), folder / 'yaw.yaml')
+    for name, robot in (('same', BASE), ('slower', SLOWER)):
+        rows = np.column_stack(columns(run(2, robot, scripted=False))[1:])
+        np.savetxt(folder / f'{name}.csv', rows, delimiter=',', header='u,t,v', comments='')
+    return folder
+
+
+@pytest.fixture
+def sysid(files, monkeypatch, capsys):
+    monkeypatch.chdir(files)
+    return lambda line: (main(line.split()), *capsys.readouterr())
+
+
+COLUMNS = '--time t --command u --velocity v'
+
+
+def test_validate_passes_the_same_robot_and_lists_the_rungs(sysid):
+    status, out, _ = sysid(
+        f'validate first.yaml same.csv {COLUMNS} nominal_gain:=3 nominal_drag:=3'
+    )
+    assert (status, out.splitlines()[-1]) == (0, 'Verdict: pass')
+    assert 'x, closed loop: Not tested' in out
+    assert 'the nominal model gives' in out
+
+
+def test_validate_fails_a_changed_robot_with_status_1(sysid):
+    status, out, err = sysid(f'validate first.yaml slower.csv {COLUMNS} --json')
+    assert (status, json.loads(out)['verdict']) == (1, 'fail')
+    assert 'The robot has changed' in err
+
+
+@pytest.mark.parametrize(
+    ('line', 'cause'),
+    [
+        ('validate first.yaml', 'then the logs'),
+        ('validate same.csv first.yaml', 'same.csv'),
+        ('validate first.yaml same.csv --dt 1', 'not of validate'),
+        ('compare first.yaml', 'required: B'),
+        ('compare first.yaml nothing.yaml', 'nothing.yaml'),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(sysid, line, cause):
+    status, out, err = sysid(line)
+    assert (status, out, err.count('\n')) == (2, '', 1)
+    assert cause in err
+
+
+def test_compare_tells_a_change_from_noise(sysid):
+    status, out, err = sysid('compare first.yaml slower.yaml --json')
+    changes = {change['key']: change for change in json.loads(out)['changes']}
+    assert changes['time_constant']['relative'] == pytest.approx(0.3, abs=0.02)
+    assert (changes['time_constant']['significant'], changes['delay']['significant']) == (
+        True,
+        False,
+    )
+    assert (status, err.splitlines()[-1]) == (0, 'Changed by more than the intervals allow: x.')
+
+
+def test_compare_restates_gain_and_drag_at_one_step(sysid):
+    assert 'No value differs' in sysid('compare first.yaml fine.yaml')[1]
+
+
+def test_compare_shows_what_only_one_side_has(sysid):
+    lines = sysid('compare first.yaml friction.yaml')[1].splitlines()
+    assert next(line for line in lines if 'dead-band' in line).endswith('only after')
+    assert 'no accepted axis in common' in sysid('compare first.yaml yaw.yaml')[1]

@@ -1,0 +1,153 @@
+"""The five rungs, in a calibration and on new logs."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from quirks import quirky
+from robots import REFERENCE, Robot, columns, run
+
+from sysid_ros import AxisModel, Calibration, InputError, Log, fit, validate
+from sysid_ros.motion.rungs.horizon import Forecast
+from sysid_ros.motion.rungs.ladder import RUNGS
+from sysid_ros.motion.series import Series
+from sysid_ros.motion.trial import Trial
+
+BASE = Robot(0.9, 0.35, 0.1, sensor=0.01)
+ROBOTS = {'reference': (REFERENCE, 1.0), 'base': (BASE, 0.2)}
+
+
+def verdicts(axis):
+    return {rung.name: rung.verdict for rung in axis.validation.rungs}
+
+
+@pytest.fixture(scope='module')
+def stored():
+    return fit(run(0, BASE))
+
+
+def test_a_run_climbs_every_rung_but_the_closed_loop():
+    result = fit(run(0, REFERENCE), nominal_gain=3, nominal_drag=3)
+    x = result.axes['x']
+    assert verdicts(x) == dict.fromkeys(RUNGS, 'pass') | {'closed_loop': None}
+    curves = x.validation.horizon
+    assert curves.seconds[-1] == pytest.approx(5)
+    for errors in (curves.velocity, curves.position):
+        assert errors.model == pytest.approx(errors.noise_floor, rel=0.4)
+        assert (np.array(errors.model) < np.minimum(errors.nominal, errors.as_told) / 2).all()
+    assert Calibration.from_dict(json.loads(json.dumps(result.to_dict()))) == result
+
+
+def test_rungs_that_the_data_cannot_support_are_not_tested():
+    assert verdicts(fit(run(0, BASE, scripted=False)).axes['x'])['other_commands'] is None
+    times = np.arange(500) / 50
+    step = 0.5 * (times > 2)
+    x = fit(
+        Log.from_arrays(times, step, BASE.drive(np.random.default_rng(0), times, step, times)[0])
+    )
+    assert all(rung.verdict is None for rung in x.axes['x'].validation.rungs)
+    assert all(rung.detail.startswith('Not tested') for rung in x.axes['x'].validation.rungs)
+
+
+@pytest.mark.parametrize(
+    'robot', [REFERENCE, replace(BASE, sensor=0.05), replace(BASE, process=0.03)]
+)
+def test_the_noise_floor_is_the_error_of_the_true_model(robot):
+    log = run(1, robot, scripted=False, seconds=1200)
+    curves = validate(fit(log), log).axes['x'].validation.horizon
+    truth = Forecast(
+        Series.of(log, 'x'), AxisModel(robot.steady_gain, robot.time_constant, robot.delay)
+    )
+    for floor, error in ((curves.velocity, truth.velocity), (curves.position, truth.position)):
+        assert floor.noise_floor == pytest.approx(list(map(error, curves.seconds)), rel=0.12)
+
+
+@pytest.mark.parametrize('count', [2, pytest.param(50, marks=pytest.mark.slow)])
+def test_on_a_long_new_log_the_position_error_is_the_true_models_and_the_bands_hold(count):
+    ratios, shares = [], []
+    for seed in range(count):
+        calibration = fit(run(seed, {'x': REFERENCE, 'y': REFERENCE}), shared=True)
+        log = run(1000 + seed, REFERENCE, scripted=False, seconds=600)
+        ladder = validate(calibration, log).axes['x'].validation
+        truth = AxisModel(REFERENCE.steady_gain, REFERENCE.time_constant)
+        own = ladder.horizon.position.model[ladder.horizon.seconds.index(pytest.approx(3))]
+        ratios.append(own / Forecast(Series.of(log, 'x'), truth).position(3))
+        shares.append(ladder.band_coverage)
+    print(
+        f'\nposition: up to {max(ratios):.3f} times; bands: {min(shares):.1%} to {max(shares):.1%}'
+    )
+    assert max(ratios) < 1.1
+    assert 0.93 <= min(shares) <= max(shares) <= 0.97
+
+
+def test_a_band_that_is_too_narrow_warns():
+    log = run(0, BASE)
+    columns(log)[3][2250:] += 0.04 * np.random.default_rng(1).standard_normal(750)
+    x = fit(log).axes['x']
+    assert (verdicts(x)['bands'], x.verdict) == ('warn', 'warn')
+
+
+@pytest.mark.parametrize(('own', 'verdict'), [(0.01, 'pass'), (0.06, 'warn')])
+def test_the_closed_loop_rung_leaves_the_sensors_noise_out(own, verdict):
+    times, rng = np.arange(2000) / 50, np.random.default_rng(0)
+    wanted = 0.2 * np.sin(times)
+    trials = tuple(
+        Trial('x', model, times, wanted, wanted + error + 0.02 * rng.standard_normal(2000))
+        for model, error in (('identified', own), ('nominal', 0.04))
+    )
+    x = fit(replace(run(0, BASE), trials=trials)).axes['x']
+    tracking = x.validation.closed_loop
+    assert (tracking.identified, tracking.nominal) == pytest.approx((own, 0.04), rel=0.15)
+    assert (verdicts(x)['closed_loop'], x.verdict) == (verdict, verdict)
+
+
+@pytest.mark.parametrize('count', [2, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize('name', ROBOTS)
+def test_the_same_robot_passes_and_one_with_another_lag_fails(name, count):
+    robot, size = ROBOTS[name]
+    found = {1.0: [], 1.3: [], 0.7: []}
+    for seed in range(count):
+        calibration = fit(run(seed, robot, size))
+        for factor, outcomes in found.items():
+            changed = replace(robot, time_constant=factor * robot.time_constant)
+            outcomes.append(validate(calibration, run(1000 + seed, changed, size, scripted=False)))
+    passed = np.mean([outcome.verdict == 'pass' for outcome in found[1.0]])
+    failed = [np.mean([one.verdict == 'fail' for one in found[key]]) for key in (1.3, 0.7)]
+    print(f'\n{name}: {passed:.1%} pass; slower {failed[0]:.1%} and quicker {failed[1]:.1%} fail')
+    assert min(passed, *failed) >= 0.95
+    assert 'time constant is' in ' '.join(found[1.3][0].reasons)
+
+
+def test_a_new_limit_fails_and_a_known_one_passes():
+    plain, limited = (fit(quirky(0, effects)) for effects in ({}, {'accel-limit': 0.7}))
+    log = quirky(1, {'accel-limit': 0.7})
+    assert (validate(plain, log).verdict, validate(limited, log).verdict) == ('fail', 'pass')
+
+
+def test_a_log_that_tests_nothing_does_not_pass(stored):
+    times, noise = np.arange(500) / 50, 0.01 * np.random.default_rng(0).standard_normal(500)
+    result = validate(stored, Log.from_arrays(times, 0 * times, noise))
+    assert (result.verdict, result.axes['x'].verdict) == ('fail', None)
+    assert 'at rest' in result.reasons[0]
+
+
+def test_an_axis_that_the_log_does_not_drive_is_not_held_against_it():
+    result = validate(fit(run(0, {'x': BASE, 'yaw': BASE})), run(1, BASE))
+    assert (result.verdict, result.reasons, result.axes['yaw'].verdict) == ('pass', (), None)
+
+
+@pytest.mark.parametrize('scale', [0.0, -1.0, 1e-3, 1e9])
+def test_a_robot_that_no_longer_obeys_fails(stored, scale):
+    log = run(1, BASE)
+    columns(log)[3][:] *= scale
+    result = validate(stored, log)
+    assert result.verdict == 'fail'
+    json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_refuses_what_is_no_calibration(stored):
+    with pytest.raises(InputError, match='no Calibration'):
+        validate('calibration.yaml', run(1, BASE))
+    with pytest.raises(InputError, match='no model'):
+        validate(replace(stored, axes={}), run(1, BASE))
