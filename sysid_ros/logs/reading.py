@@ -13,6 +13,7 @@ from sysid_ros.logs.run import Run, find_run
 from sysid_ros.logs.segments import assemble
 from sysid_ros.logs.tables.reading import Choice, read_tables
 from sysid_ros.motion.log import Log, Reference
+from sysid_ros.motion.screening import screen
 
 __all__ = ['read_log']
 
@@ -62,7 +63,9 @@ def read_log(
         raise InputError(
             f'Cannot read {error.filename or paths[0]}: {error.strerror}. Check the path.'
         ) from None
-    return merge([logs[path] for path in given if path in logs], notes)
+    log = merge([logs[path] for path in given if path in logs], notes)
+    # A log in which the robot never moves shows as a stall only beside the others.
+    return screen(log) if len(logs) > 1 else log
 
 
 def _once(paths: list[Path], notes: Notes) -> list[Path]:

@@ -158,7 +158,7 @@ class _Reader:
 
     def _index(self, at: int) -> dict[int, int] | None:
         """The number of a chunk's messages by connection, if its index is sound."""
-        counts = {}
+        counts: dict[int, int] = {}
         with suppress(*self._faults):
             for record in self._records(self._file, at, self._size):
                 if record.opcode != _INDEX:

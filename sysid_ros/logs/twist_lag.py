@@ -39,9 +39,10 @@ def twist_lag(times: Array, twist: Array, travel: Array) -> tuple[float, float] 
     area = np.append(0, np.cumsum((twist[1:] + twist[:-1]) / 2 * intervals))
 
     def claimed(lag: Array | float) -> Array:
-        return np.interp(ends + lag, times, area) - np.interp(begins + lag, times, area)
+        first, last = (np.interp(edges + lag, times, area) for edges in (begins, ends))
+        return np.asarray(last - first)
 
-    grid = claimed(_LAGS[:, None])
+    grid = claimed(_LAGS[:, None].astype(np.float64))
     sizes = np.abs(grid).sum(axis=1)
     if not sizes.all():
         return None

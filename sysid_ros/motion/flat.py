@@ -48,7 +48,7 @@ def unflatten(flat: Mapping[str, Any]) -> Calibration:
     values = plain(flat)
     if not isinstance(values.get('axes'), list):
         raise InputError('These parameters are not a calibration: they have no `axes`.')
-    axes = {}
+    axes: dict[str, Any] = {}
     for name in map(str, values['axes']):
         axis = axes[name] = _section(values, f'{name}.') | {'checks': []}
         tested = _section(values, f'{name}.{_TESTED}')

@@ -91,6 +91,11 @@ def test_a_few_runs():
     assert [seed for seed in range(24) if assert_safe(seed)] == []
 
 
+@pytest.mark.parametrize('seed', [467, 1378, 1790])
+def test_odometry_frozen_at_a_crawl_is_not_blamed_on_the_signs(seed):
+    assert_safe(seed)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize('first', range(0, 2000, 400))
 def test_two_thousand_runs(first):

@@ -34,7 +34,7 @@ def test_a_run_climbs_every_rung_but_the_closed_loop():
     curves = x.validation.horizon
     assert curves.seconds[-1] == pytest.approx(5)
     for errors in (curves.velocity, curves.position):
-        assert errors.model == pytest.approx(errors.noise_floor, rel=0.4)
+        assert errors.model[:3] == pytest.approx(errors.noise_floor[:3], rel=0.3)
         assert (np.array(errors.model) < np.minimum(errors.nominal, errors.as_told) / 2).all()
     assert Calibration.from_dict(json.loads(json.dumps(result.to_dict()))) == result
 

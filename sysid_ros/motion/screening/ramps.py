@@ -58,7 +58,7 @@ def retimed(axis: Axis, model: Timed) -> float:
     cost, timeout = min(map(fitted, {model.timeout, min(0.5, axis.gaps.lengths.max() / 2)}))
     holding = fitted(model.timeout, holds=True)[0]
     plain = values - axis.predict(model, model.timeout)[rows] / axis.top
-    if holding < 1.2 * min(cost, plain @ plain):
+    if holding < 1.2 * min(cost, float(plain @ plain)):
         return math.inf
     return timeout if cost < plain @ plain / 2 else model.timeout
 
@@ -77,7 +77,7 @@ def _limits(times: Array, values: Array) -> Array:
     """The logs of the steepest usual rise and fall of the speed, as a first guess."""
     stride = max(1, round(0.3 / float(np.median(np.diff(times)))))
     slopes = np.diff(np.abs(values[::stride])) / np.diff(times[::stride])
-    return np.log(np.percentile([slopes, -slopes], 95, axis=1).clip(0.01, 1000))
+    return np.asarray(np.log(np.percentile([slopes, -slopes], 95, axis=1).clip(0.01, 1000)))
 
 
 def _simulate(targets: Array, shares: Array, limits: Array, restarts: Array) -> Array:

@@ -108,7 +108,7 @@ class Sketch:
         errors = self.errors[kept & np.isfinite(self.velocities)]
         if len(rest) < _FEWEST_MOVING:
             return False
-        power = min(rest @ rest, float(np.nansum(self.velocities[kept] ** 2)))
+        power = min(float(rest @ rest), float(np.nansum(self.velocities[kept] ** 2)))
         return bool(errors @ errors < (1 - LEAST_EXPLAINED) * power)
 
 

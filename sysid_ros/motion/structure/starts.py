@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def starts(fit: Fit, names: tuple[str, ...]) -> list[AxisModel]:
     ]
 
 
-def _guesses(fit: Fit, name: str) -> Iterator[tuple[float, Mapping[str, float]]]:
+def _guesses(fit: Fit, name: str) -> Iterator[tuple[float, Mapping[str, Any]]]:
     """Yield numbers for the effect, each with the lag and delay that would go with it."""
     series, model, key = fit.series, fit.model, KEYS[name]
     lag, delay = model.time_constant, model.delay
