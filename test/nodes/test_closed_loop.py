@@ -29,3 +29,14 @@ def test_a_run_reports_both_errors_and_its_bag_gives_the_same(lab, tmp_path):
     assert again.wait() == 0
     for axis, fitted in json.loads(again.stdout)['axes'].items():
         assert fitted | {'created': None} == result['axes'][axis] | {'created': None}
+
+
+@pytest.mark.slow
+def test_the_passes_are_placed_right_in_real_time_on_a_robot_whose_clock_is_off(lab):
+    base = lab.robot('--stamped', '--offset=37')
+    run = lab.sysid('calibrate', 'robot:=floor', 'closed_loop:=true', 'axes:=x', '--json')
+    assert run.wait() == 0, run.output
+    errors = json.loads(run.stdout)['axes']['x']['validation']['closed_loop']
+    assert errors['identified'] < errors['nominal'] / 2
+    assert max(abs(entry['command'][0]) for entry in base.commands()) <= 0.2
+    assert not any(base.commands()[-1]['command'])
