@@ -27,7 +27,7 @@ def subject(examined):
 def test_every_chart_has_units_and_a_line_on_how_to_read_it(examined):
     examination = examined('pass')
     (fit,) = subjects(examination)
-    first = [prediction.held_out(fit), driving.script(examination), driving.path(examination.log)]
+    first = [prediction.held_out(fit), driving.script(examination), driving.path(examination)]
     for chart in (*first, *charts_of(fit)):
         assert chart.reading.endswith('.')
         for label in (chart.label, *(panel.label for panel in chart.panels)):
@@ -86,9 +86,19 @@ def test_a_dead_band_left_out_of_the_model_shows_in_the_residuals():
 def test_the_path_of_a_steady_left_turn_is_a_circle():
     times = np.linspace(0, 4 * math.pi, 500)
     speeds = {'x': np.full(500, 1.0), 'yaw': np.full(500, 0.5)}
-    path = marks(driving.path(Log.from_arrays(times, speeds, speeds)))['path']
+    path = marks(driving.path(examine(Log.from_arrays(times, speeds, speeds))))['path']
     assert np.hypot(path.x, path.y - 2) == pytest.approx(2, abs=1e-3)
     assert (path.x[-1], path.y[-1]) == pytest.approx((0, 0), abs=1e-3)
+
+
+def test_a_spike_neither_flattens_the_velocity_nor_moves_the_path(subject):
+    part = subject.examination.log.segments[0]
+    spiked = part.velocities['x'].copy()
+    spiked[700] = -140
+    examination = examine(Log((replace(part, velocities={'x': spiked}),)), structure='first-order')
+    assert np.nanmin(marks(driving.script(examination))['measured'].y) > -1
+    ends = [marks(driving.path(one))[''].y[-1] for one in (examination, subject.examination)]
+    assert ends[0] == pytest.approx(ends[1], abs=0.01)
 
 
 @pytest.mark.parametrize(

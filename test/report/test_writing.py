@@ -47,6 +47,15 @@ def test_fit_names_its_report_last_whatever_matplotlibrc_says(tmp_path, words):
     assert '<b>rover</b>' in report.read_text(encoding='utf-8')
 
 
+@pytest.mark.slow
+def test_a_live_run_names_its_report_last(lab, tmp_path):
+    calibrator = lab.sysid('calibrate', '--out', str(tmp_path / 'run'))
+    assert calibrator.wait() == 0
+    report = tmp_path / 'run' / 'report.html'
+    assert calibrator.stdout.splitlines()[-1].endswith(f'parameters. Report: {report}')
+    assert 'revision 1' in report.read_text(encoding='utf-8')
+
+
 def test_a_fault_in_the_report_costs_nothing_else(tmp_path, words, capsys, monkeypatch):
     monkeypatch.setattr(conclusion, 'render', lambda _: 1 / 0)
     assert main(words) == 0

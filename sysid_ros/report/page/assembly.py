@@ -60,5 +60,5 @@ def render(examination: Examination) -> str:
             calibration=examination.calibration,
             fits=fits,
             first=list(filter(None, first)),
-            driven=list(filter(None, (driving.script(examination), driving.path(examination.log)))),
+            driven=list(filter(None, (driving.script(examination), driving.path(examination)))),
         )

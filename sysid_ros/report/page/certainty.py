@@ -24,7 +24,7 @@ def settling(subject: Subject) -> Iterator[Chart]:
     if not subject.evidence:
         return
     series, result = subject.evidence.fit.series, subject.result
-    times = np.sort(series.times[series.commands() != 0])
+    times = np.sort(series.times[series.commands() != 0], kind='stable')
     if not len(times):
         return
     end = series.times.max() if len(times) <= _MOST_TRACKED else times[_MOST_TRACKED]

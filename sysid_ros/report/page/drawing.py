@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Lengths are in the SVG's own unit, about a pixel on the page.
 NARROW, WIDE = 360, 700
-_LEFT, _RIGHT, _ABOVE, _BELOW = 46, 14, 26, 38
+_LEFT, _RIGHT, _ABOVE, _BELOW = 46, 14, 29, 38
 _INK, _RULE = '#4d5660', '#aab2bb'
 _STYLE: dict[str, Any] = {
     'svg.fonttype': 'none',
@@ -61,7 +61,7 @@ def draw(chart: Chart, width: int, name: str) -> str:
             axes = figure.add_axes((_LEFT / width, bottom / height, inner / width, each / height))
             _fill(axes, panel, inner, each)
             axes.tick_params(labelbottom=index == count - 1)
-            figure.text(1 / width, (bottom + each + 10) / height, panel.label)
+            figure.text(1 / width, (bottom + each + 9) / height, panel.label)
             stack.append(axes)
         figure.text((_LEFT + inner / 2) / width, 5 / height, chart.label, ha='center')
         ends = [end for axes in stack if axes.has_data() for end in axes.get_xlim()] or [0, 1]
@@ -146,7 +146,7 @@ def _compact(svg: str) -> str:
 
 def _path(data: str) -> str:
     """Cut the coordinates to a tenth, and leave out the strokes that then go nowhere."""
-    steps = re.sub(r'(\.\d)\d+', r'\1', data).replace('L ', 'L').replace('M ', 'M').split('\n')
+    steps = re.sub(r'(?<=\.\d)\d+', '', data).replace('L ', 'L').replace('M ', 'M').split('\n')
     return ''.join(
         now.strip() for now, before in zip(steps, ['', *steps], strict=False) if now != before
     )

@@ -25,6 +25,8 @@ def script(examination: Examination) -> Chart | None:
     reading = 'The velocity should follow each command, a little late.'
     if any(mark.pen is pens.HELD_OUT for panel in panels for mark in panel.marks):
         reading += ' The shaded part was kept from the model that the tests judge.'
+    if examination.calibration.log.get('dropped', {}).get('spike'):
+        reading += ' Spikes far off the scale are not drawn.'
     return Chart('Commands and response', reading, 'time, s', panels, wide=True)
 
 
@@ -54,7 +56,8 @@ def _panels(examination: Examination, axis: str) -> list[Panel]:
         return []
     told = Mark(pens.COMMAND, 'command', *_commands(log, axis))
     times = np.concatenate([part.times for part in log.segments])
-    values = np.concatenate([_velocity(part, axis) for part in log.segments])
+    reach = _reach(examination, axis)
+    values = np.concatenate([_velocity(part, axis, reach) for part in log.segments])
     known = np.isfinite(values)
     done = Mark(pens.MEASURED, 'measured', *broken(times[known], values[known]))
     shade, evidence = [], examination.evidence.get(axis)
@@ -82,20 +85,27 @@ def _commands(log: Log, axis: str) -> tuple[Array, Array]:
     return np.concatenate(times), np.concatenate(levels)
 
 
-def _velocity(part: Segment, axis: str) -> Array:
-    return _bounded(part.velocities.get(axis, np.full(len(part.times), np.nan)))
+def _reach(examination: Examination, axis: str) -> float:
+    """Return the size past which a velocity is a spike that would flatten or bend the picture."""
+    evidence = examination.evidence.get(axis)
+    return 2 * float(np.abs(evidence.fit.series.values).max()) if evidence else LARGEST
 
 
-def _bounded(values: Array) -> Array:
-    return np.where(np.abs(values) < LARGEST, values, np.nan)
+def _velocity(part: Segment, axis: str, reach: float) -> Array:
+    return _bounded(part.velocities.get(axis, np.full(len(part.times), np.nan)), reach)
 
 
-def path(log: Log) -> Chart | None:
+def _bounded(values: Array, reach: float = LARGEST) -> Array:
+    return np.where(np.abs(values) < reach, values, np.nan)
+
+
+def path(examination: Examination) -> Chart | None:
     """Return the integral of the measured velocities: a map, or against time for a single axis."""
-    parts = [part for part in log.segments if len(part.times)]
+    parts = [part for part in examination.log.segments if len(part.times)]
     if not parts:
         return None
-    moves = {axis: np.concatenate([_moves(part, axis) for part in parts]) for axis in AXES}
+    reach = {axis: _reach(examination, axis) for axis in AXES}
+    moves = {a: np.concatenate([_moves(part, a, reach[a]) for part in parts]) for a in AXES}
     if not (moved := [axis for axis in AXES if moves[axis].any()]):
         return None
     if len(moved) == 1:
@@ -117,9 +127,9 @@ def path(log: Log) -> Chart | None:
     return Chart('Path driven', reading, 'ahead of the start, m', [panel], to_scale=True)
 
 
-def _moves(part: Segment, axis: str) -> Array:
+def _moves(part: Segment, axis: str, reach: float) -> Array:
     """Return how far the axis moved in the step before each sample."""
-    values = _velocity(part, axis)
+    values = _velocity(part, axis, reach)
     known = np.isfinite(values)
     if not known.any():
         return np.zeros(len(values))

@@ -40,7 +40,7 @@ def held_out(subject: Subject) -> Chart | None:
         if comparable(subject.examination.log, told, measured):
             marks.insert(0, Mark(pens.COMMAND, 'command', at, told))
         panels.append(Panel(f'{axis} velocity, {UNITS[axis]}', marks))
-    reading = 'Predicted from the commands alone. The measured line should stay in the band.'
+    reading = 'Predicted from the commands. The measured line should stay in the band.'
     if (seconds := float(np.ptp(times))) > end - start:
         reading += f' Of {seconds:.0f} s, the {end - start:.0f} s of most varied commands.'
     return Chart(f'On held-out data: {subject.name}', reading, 'time, s', panels, wide=True)
@@ -73,7 +73,7 @@ def horizons(subject: Subject) -> Iterator[Chart]:
             'Velocity',
             ladder.horizon.velocity,
             subject.unit,
-            'Lower is better. A perfect model lies on the noise floor, give or take chance.',
+            'Lower is better. The floor is what the noise of the training data would leave.',
         ),
         (
             'Position',
