@@ -49,6 +49,9 @@ def main():
     # speed * (delay + time_constant), which is speed * response_time.
     speed = abs(options.speed)
     distance, most = speed * model['x.response_time'], speed * model['x.response_time_high']
+    if 'x.brake_time_constant' in model:
+        distance = speed * (model['x.delay'] + model['x.brake_time_constant'])
+        most = speed * (model['x.delay_high'] + model['x.brake_time_constant_high'])
     # A braking limit makes that longer. The sum of the two distances is an upper bound.
     if 'x.brake_limit' in model:
         distance += speed**2 / 2 / model['x.brake_limit']

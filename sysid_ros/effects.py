@@ -20,6 +20,7 @@ KEYS = {
     'brake-ramp': 'brake_limit',
     'accel-limit': 'accel_limit',
     'brake-limit': 'brake_limit',
+    'brake-lag': 'brake_time_constant',
     'offset': 'offset',
     'reverse': 'reverse_ratio',
     'curve': 'exponent',
@@ -28,15 +29,14 @@ KEYS = {
     **{name: name.replace('-', '_') for name in COUPLINGS},
 }
 SIGNED = ('offset', *COUPLINGS)
-# These act on the velocity itself, and those on a linear lag: no model has both kinds.
-INNER = frozenset(('speed-cap', 'friction', 'accel-limit', 'brake-limit'))
-_OUTER = frozenset(('accel-ramp', 'brake-ramp', 'second-lag'))
+# These depend on the velocity itself, which is solved for a single lag only.
+INNER = frozenset(('speed-cap', 'friction', 'accel-limit', 'brake-limit', 'brake-lag'))
 
 
 def clash(first: str, second: str) -> bool:
     """Whether two effects cannot be in one model."""
     pair = {first, second}
-    return KEYS[first] == KEYS[second] or bool(pair & INNER and pair & _OUTER)
+    return KEYS[first] == KEYS[second] or ('second-lag' in pair and bool(pair & INNER))
 
 
 def ordered(names: Iterable[str]) -> tuple[str, ...]:

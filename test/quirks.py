@@ -25,7 +25,8 @@ def velocities(commands, effects, gain=GAIN, lag=LAG, delay=DELAY, v=0.0):
         [get(f'{way}-{kind}', math.inf) for way in ('accel', 'brake')] for kind in ('ramp', 'limit')
     )
     frequency, cap = get('second-lag'), get('speed-cap', math.inf)
-    share, asked, accel, found = -math.expm1(-STEP / lag), v, 0.0, []
+    shares = [-math.expm1(-STEP / one) for one in (lag, get('brake-lag', lag))]
+    asked, accel, found = v, 0.0, []
     for target in np.r_[np.full(late, v), np.repeat(targets, 10)].tolist():
         found.append(v)
         before, asked = asked, asked + _within(asked, target - asked, ramps)
@@ -37,7 +38,8 @@ def velocities(commands, effects, gain=GAIN, lag=LAG, delay=DELAY, v=0.0):
                 accel += (drive - v - lag * accel) * frequency**2 * STEP / 4
                 v += accel * STEP / 4
         elif v or abs(drive) > friction:
-            new = v + _within(v, (drive - math.copysign(friction, v or drive) - v) * share, limits)
+            gap = drive - math.copysign(friction, v or drive) - v
+            new = v + _within(v, gap * shares[v * gap < 0], limits)
             v = 0.0 if friction and new * v < 0 else max(-cap, min(cap, new))
     return np.array(found[: 10 * len(commands) : 10])
 

@@ -137,7 +137,9 @@ def _validate(
 
 
 def _intervals(choice: Choice, predictive: Fit, closed_loop: bool) -> Intervals:
-    found = intervals(choice.fit)
+    found = own = intervals(choice.fit)
+    for shift in choice.shifts:
+        found = found.holding(own.shifted(shift))
     if closed_loop and not choice.fit.predictive:
         found = found.holding(intervals(predictive))
     # A limit that the log does not show is only known to lie above what was reached.

@@ -101,6 +101,7 @@ class AxisCalibration:
     speed_limit: Estimate | None = None
     accel_limit: Estimate | None = None
     brake_limit: Estimate | None = None
+    brake_time_constant: Estimate | None = None
     offset: Estimate | None = None
     reverse_ratio: Estimate | None = None
     exponent: Estimate | None = None
@@ -130,7 +131,8 @@ class AxisCalibration:
             raise InputError(f'This axis failed its calibration, so it has no model. {why}'.strip())
         effects = {name: getattr(self, KEYS[name]).value for name in parse(self.structure)}
         core = (self.steady_gain.value, self.time_constant.value, self.delay.value)
-        return AxisModel(*core, effects, self.full_command or 1.0, self.envelope)
+        obeyed = self.deadband.high if self.deadband and 'deadband' in effects else 0.0
+        return AxisModel(*core, effects, self.full_command or 1.0, self.envelope, obeyed)
 
     def predict(
         self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0

@@ -11,12 +11,15 @@ from sysid_ros.motion.log import Array
 _MOST_STATES = 1000
 
 
-def command_for(model: Dynamics, velocity: float, acceleration: float) -> float:
+def command_for(model: Dynamics, velocity: float, acceleration: float, least: float) -> float:
     """Undo the lag, and each effect on the command's way to it."""
     effects, gain = model.effects, model.steady_gain
     if not gain:
         raise InputError('The steady gain is zero, so no command gives a velocity.')
-    target = velocity + model.time_constant * acceleration - effects.get('offset', 0.0)
+    lag = model.time_constant
+    if velocity * acceleration < 0:
+        lag = effects.get('brake-lag', lag)
+    target = velocity + lag * acceleration - effects.get('offset', 0.0)
     friction = abs(gain) * effects.get('friction', 0.0)
     if velocity or acceleration:
         target += math.copysign(friction, velocity or acceleration)
@@ -28,7 +31,7 @@ def command_for(model: Dynamics, velocity: float, acceleration: float) -> float:
     if not size:
         return 0.0
     size = model.full_command * (size / model.full_command) ** (1 / effects.get('curve', 1.0))
-    size = max(size + effects.get('deadzone', 0.0), effects.get('deadband', 0.0))
+    size = max(size + effects.get('deadzone', 0.0), effects.get('deadband', 0.0), least)
     return math.copysign(size, command)
 
 

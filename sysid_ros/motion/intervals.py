@@ -67,6 +67,11 @@ class Intervals:
         matrix = self.matrix + np.outer(shift[:CORE], shift[:CORE])
         return replace(self, model=model, low=_physical(low), high=high, matrix=matrix)
 
+    def shifted(self, shift: Array) -> 'Intervals':
+        """Return the ends, had the first three parameters been that much larger."""
+        change = _COMBINE @ shift
+        return replace(self, low=_physical(self.low + change), high=self.high + change)
+
     def holding(self, other: 'Intervals') -> 'Intervals':
         """Return the intervals, widened to hold those of another fit."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -91,6 +96,7 @@ def intervals(fit: Fit) -> Intervals:
     matrix = result.matrix
     given = matrix - np.outer(matrix[DELAY], matrix[DELAY]) / matrix[DELAY, DELAY]
     half = 1.96 * np.sqrt(np.abs(np.diag(_COMBINE @ given @ _COMBINE.T)))
+    half = np.minimum(half, (result.high - result.low) / 2)  # a profile knows better
     low, high = np.minimum(result.low, values - half), np.maximum(result.high, values + half)
     extra = _intervals(prompt).extra if fit.effects else {}
     return Intervals(prompt.model, _physical(low), high, matrix, extra)
@@ -122,7 +128,7 @@ def _of_effects(fit: Fit, matrix: Array, rise: float) -> dict[str, Estimate]:
                 # The data are as well explained by a limit that is never reached.
                 low, high = 0.0, high if KEYS[name] == 'deadband' else math.inf
         found[KEYS[name]] = Estimate(value, min(low, value), max(high, value))
-    if 'second-lag' in fit.effects:
+    if 'second-lag' in fit.effects and 'second-lag' not in fit.pinned:
         both = [LAG, fit.free.index(CORE + fit.effects.index('second-lag'))]
         found |= _of_second_lag(fit.model, matrix[np.ix_(both, both)])
     return found

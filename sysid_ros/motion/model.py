@@ -31,6 +31,7 @@ class AxisModel:
         effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/effects.md.
         full_command: With the effect `curve`, the command at which `steady_gain` holds.
         envelope: What the robot was tested on, if the model comes from a calibration.
+        least_command: With a `deadband`, the smallest command that was seen to pass it.
     """
 
     steady_gain: float
@@ -39,6 +40,7 @@ class AxisModel:
     effects: Mapping[str, float] = field(default_factory=dict, hash=False)
     full_command: float = 1.0
     envelope: Envelope | None = field(default=None, compare=False, repr=False)
+    least_command: float = field(default=0.0, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'steady_gain', number('steady_gain', self.steady_gain))
@@ -138,13 +140,14 @@ class AxisModel:
         rest. Limits on acceleration are not checked.
         """
         wanted = number('velocity', velocity), number('acceleration', acceleration)
-        return control.command_for(self, *wanted)
+        return control.command_for(self, *wanted, self.least_command)
 
     def matrices(self, dt: float, *, delay: bool = False) -> tuple[Array, Array]:
         """Return A and B of `state' = A @ state + B @ [command]`, for the linear range.
 
         The state is (position, velocity), and the position follows the new velocity. With `delay`,
-        it also holds the commands that are still on their way, the latest first.
+        it also holds the commands that are still on their way, the latest first. No effect is in
+        them, and two lags count as one.
         """
         late = self.delay if delay else 0.0
         return control.matrices(self.steady_gain, self.time_constant, late, positive('dt', dt))

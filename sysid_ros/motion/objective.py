@@ -251,6 +251,7 @@ def _ends(series: Series, effect: str) -> tuple[float, float]:
         'speed_limit': limit,
         'accel_limit': limit,
         'brake_limit': limit,
+        'brake_time_constant': (LOWER[LAG], UPPER[LAG]),
         'reverse_ratio': (0.01, 100.0),
         'exponent': (0.2, 5.0),
         'natural_frequency': (0.1, 1000.0),

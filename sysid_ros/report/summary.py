@@ -19,6 +19,7 @@ _OPTIONAL = {
     'speed_limit': 'speed limit',
     'accel_limit': 'acceleration limit',
     'brake_limit': 'braking limit',
+    'brake_time_constant': 'braking lag, s',
     'offset': 'offset',
     'reverse_ratio': 'reverse / forward gain',
     'exponent': 'exponent',

@@ -37,9 +37,11 @@ def change_lines(comparison: Document) -> list[str]:
         beyond = {True: 'yes', False: 'no', None: only}[change['significant']]
         table.append([f'{change["axis"]} {label}', *sides, relative, beyond])
     moved = dict.fromkeys(one['axis'] for one in changes if one['significant'])
-    closing = 'No value differs by more than its intervals allow.'
+    closing = 'No shared value differs by more than its intervals allow.'
     if moved:
         closing = f'Changed by more than the intervals allow: {", ".join(moved)}.'
     if not any(one['significant'] is not None for one in changes):
         closing = 'The two have no accepted axis in common.'
+    elif lone := [row[0] for row in table if row[-1].startswith('only')]:
+        closing += f' Only one of the two has: {", ".join(lone)}.'
     return [*aligned(table), closing] if changes else [closing]

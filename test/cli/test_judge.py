@@ -82,10 +82,11 @@ def test_compare_tells_a_change_from_noise(sysid):
 
 
 def test_compare_restates_gain_and_drag_at_one_step(sysid):
-    assert 'No value differs' in sysid('compare first.yaml fine.yaml')[1]
+    assert 'No shared value differs' in sysid('compare first.yaml fine.yaml')[1]
 
 
 def test_compare_shows_what_only_one_side_has(sysid):
     lines = sysid('compare first.yaml friction.yaml')[1].splitlines()
     assert next(line for line in lines if 'dead-band' in line).endswith('only after')
+    assert lines[-1].endswith('Only one of the two has: x dead-band.')
     assert 'no accepted axis in common' in sysid('compare first.yaml yaw.yaml')[1]

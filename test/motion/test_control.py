@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from quirks import quirky
 from robots import Robot, run
 
 from sysid_ros import AxisModel, ExtrapolationWarning, InputError, fit, load
@@ -23,7 +24,7 @@ def x():
     'effects',
     [
         {},
-        {'deadband': 0.1},
+        {'deadband': 0.1, 'brake-lag': 0.1},
         {'deadzone': 0.1, 'curve': 1.5, 'reverse': 0.7, 'offset': 0.05},
         {'friction': 0.1, 'offset': -0.2},
     ],
@@ -39,6 +40,11 @@ def test_the_command_gives_the_wanted_velocity_and_acceleration(effects, velocit
 def test_a_speed_out_of_reach_gets_the_nearest_command():
     model = AxisModel(0.5, 0.3, 0.0, {'speed-limit': 1.0, 'deadband': 0.2})
     assert [model.command_for(v) for v in (-3, 0.01, 0)] == [-2.0, 0.2, 0.0]
+
+
+def test_a_small_speed_gets_a_command_that_was_seen_to_work():
+    x = fit(quirky(1, {'deadband': 0.2})).axes['x']
+    assert x.model.command_for(0.05) == x.deadband.high >= 0.2
 
 
 def test_the_matrices_are_the_step_of_gain_and_drag():

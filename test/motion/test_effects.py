@@ -29,6 +29,7 @@ SINGLE = {
     'both ramps': ({'accel-ramp': 1.0, 'brake-ramp': 2.0}, LAG),
     'two lags': ({'second-lag': (0.35 * 0.15) ** -0.5}, 0.35 + 0.15),
     'overshoot': ({'second-lag': 6.0}, 0.1),
+    'brake-lag': ({'brake-lag': 0.15}, LAG),
     'offset': ({'offset': -0.05}, LAG),
     'curve': ({'curve': 1.4}, LAG),
     'reverse': ({'reverse': 0.8}, LAG),
@@ -36,6 +37,7 @@ SINGLE = {
     'coupling': ({'coupling-yaw': 0.1}, LAG),
 }
 MIXED = {
+    'smoother': ({'friction': 0.15, 'accel-ramp': 1.0, 'brake-ramp': 1.5}, LAG),
     'on a slope': ({'speed-limit': 0.6, 'friction': 0.1, 'offset': 0.04}, LAG),
     'ros2_control': (
         {'deadband': 0.15, 'accel-ramp': 1.5, 'brake-ramp': 2.5, 'rolling-mean': 0.2},
@@ -132,6 +134,29 @@ def test_a_rolling_mean_is_found_by_its_shape_when_the_noise_comes_after_it():
     log = quirky(0, {'rolling-mean': 0.4}, noise=0)
     log.segments[0].velocities['x'][:] += 0.005 * np.random.default_rng(0).standard_normal(3000)
     assert is_found(fit(log).axes['x'], {'rolling-mean': 0.4}, LAG)
+
+
+@pytest.mark.parametrize(('size', 'process'), [(1.0, 0.0), (0.2, 0.01)])
+@pytest.mark.parametrize('rate', [20, 50])
+def test_a_rolling_mean_is_not_blamed_on_a_quick_or_a_wandering_robot(size, process, rate):
+    robot = Robot(GAIN, 0.15, DELAY, sensor=0.01, process=process)
+    for seed in range(2):
+        log = run(seed, robot, size, rate=rate, scripted=False)
+        measured = log.segments[0].velocities['x']
+        measured[:] = np.convolve(measured, np.ones(10) / 10)[: len(measured)]
+        x = fit(log).axes['x']
+        assert x.model.effects == pytest.approx({'rolling-mean': 10 / rate})
+        assert x.response_time.value == pytest.approx(0.25, rel=0.1)
+
+
+def test_a_rival_with_another_gain_widens_the_interval_and_warns():
+    rng = np.random.default_rng(0)
+    commands = np.repeat(rng.choice([-1, -0.1, 0, 0.1, 1], 60), 50)
+    measured = velocities(commands, {'deadzone': 0.3}) + 0.01 * rng.standard_normal(3000)
+    result = fit(Log.from_arrays(np.arange(3000) / 50, commands, measured))
+    gain = result.axes['x'].steady_gain
+    assert 'commands of more sizes' in ' '.join(result.reasons)
+    assert gain.high - gain.low > 0.1 * gain.value
 
 
 def test_ripple_from_the_wheels_is_no_rolling_mean():

@@ -211,3 +211,10 @@ def test_degenerate_logs_give_a_valid_document():
         assert bool(result.reasons) == (result.verdict != 'pass')
         verdicts.add(result.verdict)
     assert verdicts == set(Verdict)
+
+
+@pytest.mark.parametrize(('lag', 'rate'), [(0.02, 10), (0.01, 20), (0.002, 50)])
+def test_a_robot_quicker_than_its_odometry_is_accepted(lag, rate):
+    for seed in range(6):
+        x = fit(run(seed, Robot(0.9, lag, 0.0, sensor=0.01), rate=rate, scripted=False)).axes['x']
+        assert x.response_time.low <= lag < x.response_time.high < 2 / rate

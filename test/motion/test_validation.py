@@ -9,12 +9,14 @@ from quirks import quirky
 from robots import REFERENCE, Robot, columns, run
 
 from sysid_ros import AxisModel, Calibration, InputError, Log, fit, validate
+from sysid_ros.effects import KEYS
 from sysid_ros.motion.rungs.horizon import Forecast
 from sysid_ros.motion.rungs.ladder import RUNGS
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.trial import Trial
 
 BASE = Robot(0.9, 0.35, 0.1, sensor=0.01)
+SHAPES = ('reverse', 'curve')
 ROBOTS = {'reference': (REFERENCE, 1.0), 'base': (BASE, 0.2)}
 
 
@@ -123,6 +125,44 @@ def test_a_new_limit_fails_and_a_known_one_passes():
     plain, limited = (fit(quirky(0, effects)) for effects in ({}, {'accel-limit': 0.7}))
     log = quirky(1, {'accel-limit': 0.7})
     assert (validate(plain, log).verdict, validate(limited, log).verdict) == ('fail', 'pass')
+
+
+@pytest.mark.parametrize(
+    ('before', 'after', 'cause'),
+    [
+        ({'deadband': 0.1}, {'deadband': 0.2}, 'The deadband is 0.2'),
+        ({'speed-limit': 0.7}, {'speed-limit': 0.55}, 'The speed limit is 0.55'),
+        ({'brake-limit': 1.5}, {'brake-limit': 1.0}, 'The brake limit is'),
+        ({}, {'offset': 0.08}, 'The log shows offset'),
+    ],
+)
+def test_a_changed_effect_fails_by_its_name(before, after, cause):
+    result = validate(fit(quirky(0, before)), quirky(1, after))
+    assert result.verdict == 'fail'
+    assert cause in result.reasons[0]
+
+
+@pytest.mark.parametrize(
+    'name', [name for name in KEYS if name not in ('coupling-x', 'coupling-y')]
+)
+def test_a_robot_with_any_effect_passes_again(name):
+    sizes = {'second-lag': 4.0, 'accel-ramp': 1.0, 'brake-ramp': 1.0, 'accel-limit': 1.0}
+    effects = {name: sizes.get(name, 0.7 if 'limit' in KEYS[name] or name in SHAPES else 0.2)}
+    result = validate(fit(quirky(0, effects)), quirky(2, effects))
+    assert (result.verdict, result.reasons) == ('pass', ())
+
+
+def test_a_limit_beyond_the_tested_range_is_no_change_of_the_robot():
+    gentle = run(0, replace(BASE, sensor=0.02), 0.2)
+    result = validate(fit(gentle), quirky(1, {'accel-limit': 1.2, 'brake-limit': 1.2}))
+    assert 'lie outside what was fitted' in result.reasons[0]
+    assert 'has changed' not in ' '.join(result.reasons)
+
+
+def test_a_changed_lag_shows_at_10_hz_too():
+    quick = Robot(0.65, 0.13, 0.0, sensor=0.005)
+    slower = run(1, replace(quick, time_constant=0.169), rate=10)
+    assert validate(fit(run(0, quick, rate=10)), slower).verdict == 'fail'
 
 
 def test_a_log_that_tests_nothing_does_not_pass(stored):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from sysid_ros.effects import KEYS
 from sysid_ros.motion.checks.evidence import Evidence, check
 from sysid_ros.motion.rungs.horizon import rms
@@ -17,6 +19,7 @@ _MEANINGS = {
     'brake-ramp': 'ramps its command down',
     'accel-limit': 'has an acceleration limit',
     'brake-limit': 'has a braking limit',
+    'brake-lag': 'has another time constant when slowing',
     'offset': 'has a constant offset, as on a slope',
     'reverse': 'has another gain in reverse',
     'curve': 'responds along a curve',
@@ -39,6 +42,12 @@ def structure(evidence: Evidence) -> Check:
         finding = f'Beyond its lag and delay, the robot {_listed(meanings, "and")}'
     if choice.rivals:
         finding += f'; the data are as well explained by {_listed(choice.rivals, "or")}'
+    if choice.rivals and not choice.unseen:
+        gain, lag, delay = np.transpose(choice.shifts)
+        time = max(model.response_time, 2 * evidence.series.step)
+        if max(np.abs(gain / model.steady_gain).max(), np.abs((lag + delay) / time).max()) > 0.1:
+            finding += ', with another steady gain or response time, which the intervals allow for'
+            return check('structure', finding, True, 'Use commands of more sizes.')
     if choice.unseen:
         finding = f'The log does not show the {_listed(choice.unseen, "or")} that was asked for'
     return check(

@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_ros.effects import INNER
 from sysid_ros.motion.dynamics.curve import Curve, Mode
-from sysid_ros.motion.dynamics.limits import limited, ramped
+from sysid_ros.motion.dynamics.limits import limited, ramped, stepped
 from sysid_ros.motion.lag import Held, recurrence
 from sysid_ros.motion.log import Array
 
@@ -35,11 +35,13 @@ def respond(model: Dynamics, commands: Held, v0: float | None = None) -> Curve:
     if v0 is None:
         v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
     levels = _targets(model, commands.levels)
-    if effects.keys() & INNER:
-        return limited(Held(commands.times, levels + offset, v0), lag, friction, effects)
     if 'accel-ramp' in effects or 'brake-ramp' in effects:
         rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
         target = ramped(Held(commands.times, levels, v0 - offset), *rates)
+        if effects.keys() & INNER:
+            return limited(stepped(target, offset), lag, friction, effects)
+    elif effects.keys() & INNER:
+        return limited(Held(commands.times, levels + offset, v0), lag, friction, effects)
     else:
         knots = np.concatenate((commands.times[:1], commands.times))
         target = Curve(knots, np.concatenate(([v0 - offset], levels)), np.zeros(len(knots)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.effects import KEYS
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.changes import Change
@@ -15,22 +16,26 @@ from sysid_ros.motion.checks.evidence import check
 from sysid_ros.motion.estimates import Noise, Range
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.fitting import check_log
-from sysid_ros.motion.intervals import intervals
+from sysid_ros.motion.intervals import Intervals, intervals
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.refinement import refit
 from sysid_ros.motion.rungs.climb import climb
+from sysid_ros.motion.rungs.horizon import rms
 from sysid_ros.motion.rungs.ladder import Ladder
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.spikes import gross_spikes, spikes
-from sysid_ros.motion.validation import Basis, Validation, true_noise
+from sysid_ros.motion.structure.excerpt import excerpt
+from sysid_ros.motion.structure.selection import choose
+from sysid_ros.motion.validation import BEYOND, Basis, Validation, true_noise
 from sysid_ros.verdict import Check, Verdict, worst
 
 __all__ = ['validate']
 
 FORMAT = 1
 _MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
+_EFFECT_MATTERS = 0.15
 _SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
 _AGAIN = 'The robot has changed: calibrate it again.'
 
@@ -107,10 +112,10 @@ def _retest(
     score = tested.held_out
     checks = (
         *(one for key in ('', name) for one in log.findings.get(key, ())),
-        *_unchanged(old, series),
+        *prediction.extrapolation(tested),
+        _unchanged(old, series, tested),
         _error(tested, old.unit),
         *prediction.held_out(tested, old.unit),
-        *prediction.extrapolation(tested),
     )
     ladder = None
     if score.fit_percent > 0:
@@ -143,30 +148,52 @@ def _error(tested: Validation, unit: str) -> Check:
     return check('error', finding)
 
 
-def _unchanged(old: AxisCalibration, series: Series) -> Iterator[Check]:
-    """Refit gain, lag and delay under the old effects, and compare."""
-    start = Fit.of(series.smooth, old.model, pinned=old.model.effects)
-    new = intervals(refit(series, start, 'auto')[0])
-    found = {key: Change('', key, getattr(old, key), new.estimate(key)) for key in _MATTERS}
-    shifts = {key: abs(new.estimate(key).value - getattr(old, key).value) for key in _MATTERS}
-    moved = [
-        f'{key.replace("_", " ")} is {new.estimate(key).value:.3g} and was '
-        f'{getattr(old, key).value:.3g} ({change.relative:+.0%})'
-        for key, change in found.items()
-        if change.distance > _SURE
-        and abs(change.relative or 0.0) > _MATTERS[key]
-        and (key == 'steady_gain' or shifts[key] > series.step / 2)
+def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Check:
+    """Fit the log from the stored model on, and compare."""
+    part, stored = excerpt(series), old.model
+    start = refit(part, Fit.of(part.smooth, stored, ['rolling-mean']), 'auto')[0]
+    new = intervals(refit(series, choose(part, start, 'auto').fit, 'auto')[0])
+    moved = list(_moved(old, new, series.step))
+    known, predicted = {KEYS[name] for name in stored.effects}, series.predict(new.model)
+    fresh = [
+        name
+        for name in new.model.effects
+        if KEYS[name] not in known
+        and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
     ]
-    if moved:
-        yield Check('unchanged', Verdict.FAIL, f'The {", and the ".join(moved)}. {_AGAIN}')
-        return
+    shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
+    if moved or (fresh and tested.beyond < BEYOND):
+        findings = ', and the '.join(moved + [shows] * bool(fresh))
+        return Check('unchanged', Verdict.FAIL, f'The {findings}. {_AGAIN}')
+    if fresh:
+        return check('unchanged', f'The {shows}', True, 'Calibrate over the range that you drive.')
     gain = new.half_width('steady_gain') / old.steady_gain.value
     half, time = new.half_width('response_time'), old.response_time.value
     finding = 'The log does not determine the steady gain and the response time'
     if math.isfinite(gain + half):
         finding = (
-            f'The steady gain and the response time are unchanged, as far as the log tells: to '
-            f'±{gain:.1%} and ±{half:.2g} s'
+            f'Nothing has changed by enough to matter: the steady gain is '
+            f'{new.model.steady_gain:.3g} (±{gain:.1%}) and was {old.steady_gain.value:.3g}; the '
+            f'response time is {new.model.response_time:.3g} s (±{half:.2g}) and was {time:.3g}'
         )
     vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
-    yield check('unchanged', finding, vague, 'Test on a log with more and larger steps.')
+    return check('unchanged', finding, vague, 'Test on a log with more and larger steps.')
+
+
+def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[str]:
+    """Yield a phrase for each value that differs surely, and by enough to matter."""
+    found = {key: new.estimate(key) for key in _MATTERS} | dict(new.extra)
+    # Two recordings may time the same response this far apart. A shorter lag hides between samples.
+    least = {'response_time': min(step / 2, 0.02), 'time_constant': step / 10}
+    for key, after in found.items():
+        change = Change('', key, getattr(old, key), after)
+        if (
+            change.before
+            and change.distance > _SURE
+            and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
+            and abs(after.value - change.before.value) > least.get(key, 0.0)
+        ):
+            yield (
+                f'{key.replace("_", " ")} is {after.value:.3g} and was {change.before.value:.3g} '
+                f'({change.relative:+.0%})'
+            )

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sysid_ros.effects import KEYS
-from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.objective import CORE, Fit
 from sysid_ros.motion.refinement import refit
 from sysid_ros.motion.regression import remainder
 from sysid_ros.motion.series import Series
@@ -27,11 +28,13 @@ class Choice:
 
     Attributes:
         rivals: Other effects that would have done as well as the last one added.
+        shifts: What each of their fits adds to the steady gain, time constant and delay.
         unseen: Effects that were asked for, and without which the model is as good.
     """
 
     fit: Fit
     rivals: tuple[str, ...] = ()
+    shifts: tuple[Array, ...] = ()
     unseen: tuple[str, ...] = ()
 
 
@@ -47,13 +50,14 @@ def choose(series: Series, plain: Fit, loss: str) -> Choice:
             break
         best = min(trials, key=_penalised)
         added = set(best.fit.effects) - set(current.fit.effects)
-        others = (t for t in trials if added.isdisjoint(t.fit.effects) and not best.beats(t))
+        others = [t for t in trials if added.isdisjoint(t.fit.effects) and not best.beats(t)]
         alike = {name for trial in others for name in trial.fit.effects} - set(current.fit.effects)
         fit = _pruned(refit(series, best.fit, loss)[0])
         rivals = tuple(name for name in KEYS if name in alike and name not in fit.effects)
         if fit.effects == current.fit.effects:
             break
-        choice = Choice(fit, rivals)
+        shifts = tuple(other.fit.theta[:CORE] - best.fit.theta[:CORE] for other in others)
+        choice = Choice(fit, rivals, shifts if rivals else ())
     return choice
 
 
@@ -125,7 +129,7 @@ def _fitted(start: Fit) -> Fit:
 def _credible(fit: Fit) -> bool:
     """Blame the odometry for a lag only if all else is explained: the robot may be that slow."""
     by_shape = _WINDOW in fit.effects and _WINDOW not in fit.pinned
-    return not by_shape or fit.white or fit.exact
+    return not by_shape or fit.white or fit.exact or window_in_noise(fit) is not None
 
 
 def _penalised(trial: Tested) -> float:
@@ -153,7 +157,12 @@ def _needless(whole: Tested) -> dict[str, Tested]:
 
 def _with_window(series: Series, fit: Fit, loss: str) -> Fit:
     """Add the rolling mean that the noise shows, unless the response is too quick for it."""
-    if series.from_pose or _WINDOW in fit.pinned or not (window := window_in_noise(fit)):
+    window = None if series.from_pose else window_in_noise(fit)
+    if _WINDOW in fit.pinned and not window and not fit.exact:
+        # The mark came from an effect that has since been found.
+        plainer = _fitted(fit.of_model(fit.model.without(_WINDOW)))
+        return fit if Tested(fit).beats(Tested(plainer)) else plainer
+    if _WINDOW in fit.pinned or not window:
         return fit
     trials = []
     # A second lag may have been standing in for the mean.

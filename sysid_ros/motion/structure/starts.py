@@ -46,6 +46,8 @@ def _guesses(fit: Fit, name: str) -> Iterator[tuple[float, Mapping[str, Any]]]:
         faster = 2 if name.endswith('ramp') else 1  # a lag flattens the ramp before it
         for share, shorter in ((0.15, 0.5), (0.3, 0.7), (0.6, 0.9)) if peak > 0 else ():
             yield faster * share * peak, {'time_constant': shorter * lag}
+    elif name == 'brake-lag':
+        yield from ((lag * share, {'time_constant': lag / share}) for share in (0.6, 1.5))
     elif name == 'second-lag':
         for spared, damping in ((0.3, 1.5), (0.7, 1.1), (0.7, 0.7), (0.7, 0.3), (1.0, 0.4)):
             # The time in which such a pair of lags covers 63 % of a step.
