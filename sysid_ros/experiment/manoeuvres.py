@@ -78,6 +78,11 @@ class Manoeuvres:
         return self._pace.band
 
     @property
+    def contrary(self) -> bool:
+        """Whether the guard suspects the axis of running against its commands."""
+        return self.axis in self._guards and self._guards[self.axis].suspicious
+
+    @property
     def _velocity(self) -> float:
         return self._observer.velocity[AXES.index(self.axis)]
 
@@ -191,12 +196,12 @@ class Manoeuvres:
             yield from self._send(command)
         yield from self.slow_down()
 
-    def prove(self, sign: float) -> Steps[bool]:
+    def prove(self, sign: float, least: float = 0.0) -> Steps[bool]:
         """Drive for as long as the guard needs to find a stall. Return whether there was room."""
         if not (guard := self._guards.get(self.axis)):
             return False
         move = Move('trying gently', sign, sign, guard.wait + self._pace.span + 0.2)
-        return (yield from self.move(move, guard.response.level))
+        return (yield from self.move(move, max(guard.response.level, least)))
 
     def send_unbroken(self, command: float) -> Steps[bool]:
         """Send one command. Return False if a pause or a late step came before the next."""

@@ -22,6 +22,7 @@ _AS_TOLD = AxisModel(1.0, 1e-3)
 _NO_TIME = 'the time ran out. Give a longer duration'
 _VAGUE = 'the live estimate was too vague to control by, as with weak brakes or a short duration'
 _NO_ROOM = 'the profile did not fit the room. Give a larger radius'
+_CONTRARY = 'the robot moved against its commands. Check its brakes, and use a level floor'
 _GAPS = 'gaps in the odometry or in the commands broke it off. Lower the load on the network'
 
 
@@ -139,6 +140,9 @@ class Trials:
                 return _NO_ROOM
             if not (yield from drive.send_unbroken(command)):
                 return _GAPS
+            if drive.contrary:  # were the profile to turn now, the guard would start afresh
+                yield from drive.prove(math.copysign(1, drive.sent), abs(drive.sent))
+                return _CONTRARY
             doubted = math.copysign(1, drive.sent) if drive.in_doubt and drive.sent else doubted
         # The profile may turn before the guards can tell a poor model from a robot that is stuck.
         if doubted and not (yield from drive.prove(doubted)):

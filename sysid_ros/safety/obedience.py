@@ -99,6 +99,11 @@ class ProgressGuard:
         self._since = self._speed_then = self._largest = 0.0
         self._strikes = 0
 
+    @property
+    def suspicious(self) -> bool:
+        """Whether the axis has run against its command for one wait. A second one is a Fault."""
+        return bool(self._sign and self._strikes)
+
     def check(self, time: float, command: float, velocity: float) -> None:
         """Raise a Fault after a whole wait without progress."""
         sign = math.copysign(1, command)

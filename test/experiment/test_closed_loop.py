@@ -101,6 +101,19 @@ def test_a_base_that_refuses_to_reverse_in_a_pass_is_not_scored():
     assert 'forward_only' in trace.told('untested')[0]['reason']
 
 
+def test_a_robot_that_turns_contrary_is_stopped_before_the_profile_ends():
+    base, since = Base(gain=0.8, lag=0.4, delay=0.44), []
+
+    def reverse(_, now, run):
+        if 'nominal' in run.activity:
+            base.gain = -0.8
+            since.append(now)
+
+    trace = drive(base, looped(max_speed=0.1, nominal_gain=0.3, nominal_drag=2), each_step=reverse)
+    assert 'wrong direction' in trace.run.reason
+    assert trace.last_motion - since[0] < 5.4
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize('form', ['twist', 'spikes', 'pose'])
 def test_the_errors_fitted_from_the_bag_are_those_of_the_true_velocity(tmp_path, form):
