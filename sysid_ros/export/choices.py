@@ -8,3 +8,8 @@ TARGETS = {
     'gazebo': 'a world with a twin of the robot',
 }
 DISTROS = ('humble', 'jazzy', 'kilted', 'lyrical')  # oldest first
+
+
+def since(first: str, distro: str) -> bool:
+    """Tell whether `distro` is the release `first` or a later one."""
+    return DISTROS.index(distro) >= DISTROS.index(first)

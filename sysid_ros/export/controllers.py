@@ -1,0 +1,125 @@
+"""Parameters for Nav2 or ros2_control, as a file of their own or merged into the user's."""
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+
+from sysid_ros.errors import InputError
+from sysid_ros.export import nav2, ros2_control
+from sysid_ros.export.measured import accepted, caveats
+from sysid_ros.export.parameter_file import ParameterFile, node_name
+from sysid_ros.export.rules import Changes
+from sysid_ros.export.text import Value, origin, paragraphs, quoted, written
+from sysid_ros.motion.calibration import Calibration
+
+_GAIN_TOLERANCE = 0.05
+_PLUGIN = 'FollowPath.'
+_UNMATCHED = ('deadzone', 'friction', 'offset', 'reverse', 'curve', 'second-lag', 'coupling')
+
+
+class Controller(Protocol):
+    """What the modules `nav2` and `ros2_control` have."""
+
+    @property
+    def NODES(self) -> tuple[str, ...]: ...
+    @property
+    def SOUGHT(self) -> str: ...
+    def propose(
+        self, calibration: Calibration, distro: str, node: str, changes: Changes
+    ) -> bool: ...
+    def advise(self, calibration: Calibration, distro: str) -> Iterator[str]: ...
+
+
+CONTROLLERS: dict[str, Controller] = {'nav2': nav2, 'ros2_control': ros2_control}
+
+
+def standalone(calibration: Calibration, target: str, distro: str, *, lower_braking: bool) -> str:
+    """Return a parameter file of the measured values alone, with its notes as comments."""
+    controller, sections, notes = CONTROLLERS[target], '', []
+    for node in controller.NODES:
+        changes = Changes(None, lower_braking)
+        controller.propose(calibration, distro, node, changes)
+        notes += changes.notes
+        sections += _section(node, changes.values) if changes.values else ''
+    lead = (
+        'The names are the usual ones, and a value here replaces yours unseen. With --merge, your '
+        'own names are used and your values are compared.'
+    )
+    if not sections:
+        lead = 'Nothing is set. The entry at the end only keeps this file one that ROS can load.'
+        sections = _section('sysid_export', {'created': calibration.created})
+    head = f'{origin(calibration)} For {target} in {distro}.'
+    return (
+        paragraphs([head, lead, *dict.fromkeys(notes), *_advice(calibration, controller, distro)])
+        + sections
+    )
+
+
+def merged(
+    calibration: Calibration, target: str, distro: str, mine: ParameterFile, *, lower_braking: bool
+) -> tuple[str, list[str]]:
+    """Return the user's file with the measured values in it, and the notes."""
+    controller, notes, found, result = CONTROLLERS[target], [], [], mine
+    # A factor must not be applied twice, and only the file can tell that it has been.
+    mark = f'# The wheel multipliers include the calibration of {quoted(calibration.created)}.'
+    scaled = False
+    for route, own in mine.nodes.items():
+        name = node_name(route)
+        changes = Changes(mine.inherited(route) | own, lower_braking)
+        # A node is known by its own entries, or every node would be what `/**` describes.
+        if not controller.propose(calibration, distro, name, Changes(own, lower_braking)):
+            continue
+        controller.propose(calibration, distro, name, changes)
+        found.append(name)
+        notes += [f'{name}: {note}' for note in changes.notes]
+        for key, value in changes.values.items():
+            if key in calibration.wheel_factors:
+                if mark in mine.text:
+                    notes.append(f'{name}: {key} is kept, as it includes this calibration.')
+                    continue
+                scaled = True
+            result = result.changed(route, key, value)
+    if not found:
+        raise InputError(
+            f'The file to merge has no node for {target}. It needs {controller.SOUGHT}. Give the '
+            'file that holds it, or leave out --merge.'
+        )
+    text = result.text
+    if scaled:
+        newline = '\r\n' if '\r\n' in text else '\n'
+        text += newline * (not text.endswith('\n')) + mark + newline
+    head = f'Compared with {", ".join(found)}, for {distro}.'
+    return text, [head, *notes, *_advice(calibration, controller, distro)]
+
+
+def _section(node: str, values: Mapping[str, Value]) -> str:
+    lines = [f'{node}:', '  ros__parameters:']
+    if all(key.startswith(_PLUGIN) for key in values):
+        lines.append(f'    {_PLUGIN[:-1]}:  # MPPI and DWB each ignore the keys of the other')
+        lines += [f'      {key[len(_PLUGIN) :]}: {written(v)}' for key, v in values.items()]
+    else:
+        lines += [f'    {key}: {written(value)}' for key, value in values.items()]
+    return '\n'.join(lines) + '\n'
+
+
+def _advice(calibration: Calibration, controller: Controller, distro: str) -> Iterator[str]:
+    yield from caveats(calibration)
+    axes = accepted(calibration)
+    gains = [
+        f'{axis.steady_gain.value:.3g} on {name}'
+        for name, axis in axes.items()
+        if abs(axis.steady_gain.value - 1) > _GAIN_TOLERANCE
+    ]
+    if gains:
+        yield (
+            f'The steady gain ({", ".join(gains)}) has no parameter: the controller takes it to '
+            "be 1. Correct it in the base's driver, or divide your commands by it. Limits are "
+            "exported in the command's unit, so they are divided by it."
+        )
+    for name, axis in axes.items():
+        shaping = [e for e in axis.model.effects if e.startswith(_UNMATCHED)]
+        if shaping:
+            yield (
+                f'{name}: there is no parameter for {", ".join(shaping)}. A node of your own can '
+                'allow for it, with the model from --to params.'
+            )
+    yield from controller.advise(calibration, distro)

@@ -1,0 +1,94 @@
+"""A twin of the robot in the built-in simulator, as a config file."""
+
+import math
+from collections.abc import Mapping
+
+from sysid_ros.errors import InputError
+from sysid_ros.export.measured import accepted, caveats, effects
+from sysid_ros.export.text import Value, origin, paragraphs, rounded, written
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.settings import SPECS
+from sysid_ros.settings.sources import CONFIG_FORMAT
+from sysid_ros.settings.table import REFERENCE_DT
+
+
+def config(calibration: Calibration) -> str:
+    """Return settings for `sysid calibrate config:=...`."""
+    axes = accepted(calibration)
+    robot: dict[str, dict[str, float]] = {}
+    notes = [
+        origin(calibration),
+        'A twin of that robot. To calibrate it:',
+        'sysid calibrate config:=THIS_FILE',
+    ]
+    for name, axis in axes.items():
+        values, left_out = _describe(axis)
+        for key, value in values.items():
+            _check(key, name, rounded(value))
+            robot.setdefault(key, {})[name] = rounded(value)
+        if left_out:
+            notes.append(f'{name}: the twin leaves out {", ".join(left_out)}.')
+        if 'second-lag' in left_out:
+            notes[-1] += ' Its one time constant is the sum of both lags.'
+    notes.append(
+        'The twin has no slip, no command timeout, and odometry at 50 Hz unless you set sim_rate. '
+        "An axis that is not listed keeps the built-in robot's values."
+    )
+    label = ''.join(filter(str.isprintable, calibration.name)).encode()[:70].decode(errors='ignore')
+    settings: dict[str, Value] = {
+        'format': CONFIG_FORMAT,
+        'robot': 'sim',
+        'name': f'{label.strip()} twin'.strip(),
+        'axes': list(axes),
+        'shared': list(axes) == ['x', 'y'] and axes['x'].model == axes['y'].model,
+        **tested_commands(axes),
+        'sim_drive': 'holonomic' if 'y' in axes else 'differential',
+    }
+    lines = [f'{key}: {written(value)}' for key, value in settings.items()]
+    for key, by_axis in robot.items():
+        lines.append(f'{key}: {{{", ".join(f"{a}: {written(v)}" for a, v in by_axis.items())}}}')
+    return paragraphs([*notes, *caveats(calibration)]) + '\n'.join(lines) + '\n'
+
+
+def tested_commands(axes: Mapping[str, AxisCalibration]) -> dict[str, float]:
+    """Return the settings that drive a twin as hard as the robot was driven."""
+    sizes: dict[str, float] = {}
+    for name, axis in axes.items():
+        if axis.envelope:
+            key, least = ('max_turn_rate', 0.05) if name == 'yaw' else ('max_speed', 0.01)
+            size = max(
+                axis.envelope.command.high, -axis.envelope.command.low, sizes.get(key, least)
+            )
+            sizes[key] = rounded(min(size, 20.0))
+    return sizes
+
+
+def _describe(axis: AxisCalibration) -> tuple[dict[str, float], list[str]]:
+    """Return an axis's settings, and the effects that have none."""
+    model, noise = axis.model, axis.noise
+    per_step = math.sqrt(-math.expm1(-2 * REFERENCE_DT / model.time_constant))
+    values = {
+        'sim_steady_gain': model.steady_gain,
+        'sim_time_constant': model.time_constant,
+        'sim_delay': model.delay,
+        'sim_process_noise': noise.process * per_step if noise else 0.0,
+        'sim_sensor_noise': noise.sensor if noise else 0.0,
+    }
+    left_out = []
+    for effect, value in effects(axis).items():
+        key = f'sim_{effect.replace("-", "_")}'
+        if key in SPECS:
+            values[key] = value
+        else:
+            left_out.append(effect)
+    return values, left_out
+
+
+def _check(key: str, axis: str, value: float) -> None:
+    try:
+        SPECS[key].read(value)
+    except ValueError as expected:
+        raise InputError(
+            f'The twin would need {key} {value:g} on {axis}, but that must be {expected}. Fit a '
+            'log whose commands and velocities are in m/s and rad/s, or export --to params.'
+        ) from None

@@ -1,0 +1,237 @@
+"""What is exported for Nav2 and ros2_control, and what never is."""
+
+import itertools
+import math
+
+import pytest
+from exports import FAILED, LIMITED, axis, export, flat, merge, robot
+from robots import Robot, run
+
+import sysid_ros
+from sysid_ros.export.choices import DISTROS
+
+NAV2 = """\
+controller_server:
+  ros__parameters:
+    Quick: {plugin: "nav2_mppi_controller::MPPIController", ax_min: -3.0, az_max: 3.5}
+    Slow:
+      plugin: dwb_core::DWBLocalPlanner
+      min_vel_x: 0.0
+      max_vel_x: 0.5
+      max_vel_theta: 1.0
+      acc_lim_x: 2.5
+      acc_lim_theta: 3.2
+      decel_lim_x: -2.5
+      decel_lim_theta: -3.2
+velocity_smoother:
+  ros__parameters:
+    max_velocity: [0.5, 0.4, 0.6]
+    max_decel: [-2.5, -1.1, -3.2]
+"""
+
+
+def drive(**values):
+    lines = ''.join(f'    linear.x.{key}: {value}\n' for key, value in values.items())
+    return f'base:\n  ros__parameters:\n    wheel_separation: 0.4\n{lines}'
+
+
+def linear(path):
+    return {k[9:]: value for k, value in flat(path).items() if k.startswith('linear.x.')}
+
+
+@pytest.mark.parametrize('distro', DISTROS)
+def test_nav2_gets_the_names_and_signs_of_its_release(tmp_path, distro):
+    expected = {
+        'max_velocity': [0.3, 0, 0.9],
+        'min_velocity': [-0.3, 0, -0.9],
+        'max_accel': [0.5, 0, 1.5],
+        'max_decel': [-0.8, 0, -2],
+        'deadband_velocity': [0.02, 0, 0.1],
+    }
+    plugin = {'vx_max': 0.3, 'vx_min': -0.3, 'wz_max': 0.9}
+    plugin |= {'max_vel_x': 0.3, 'min_vel_x': -0.3, 'max_vel_theta': 0.9}
+    plugin |= {'acc_lim_x': 0.5, 'decel_lim_x': -0.8, 'acc_lim_theta': 1.5, 'decel_lim_theta': -1.5}
+    if distro != 'humble':
+        plugin |= {'ax_max': 0.5, 'ax_min': -0.8, 'az_max': 1.5}
+    if distro == 'lyrical':
+        plugin |= {'model_delay_vx': 0.1, 'model_delay_wz': 0.05}
+    out = export(tmp_path, LIMITED, 'nav2', f'--distro={distro}', '--lower-braking')
+    assert flat(out) == expected | {f'FollowPath.{key}': value for key, value in plugin.items()}
+    assert 'no parameter for the time constant' in out.read_text()
+    assert ('MPPI in humble has no acceleration' in out.read_text()) == (distro == 'humble')
+
+
+@pytest.mark.parametrize('distro', DISTROS)
+def test_diff_drive_gets_the_names_and_signs_of_its_release(tmp_path, distro):
+    expected = {'max_velocity': 0.3, 'min_velocity': -0.3, 'max_acceleration': 0.5}
+    if distro == 'humble':
+        expected |= {'has_velocity_limits': True, 'has_acceleration_limits': True}
+        expected |= {'min_acceleration': -0.8}
+    else:
+        expected |= {'max_acceleration_reverse': -0.5}
+        expected |= {'max_deceleration': -0.8, 'max_deceleration_reverse': 0.8}
+    out = export(tmp_path, LIMITED, 'ros2_control', f'--distro={distro}', '--lower-braking')
+    assert linear(out) == expected
+    assert flat(out)['angular.z.max_velocity'] == 0.9
+
+
+@pytest.mark.parametrize('target', ['nav2', 'ros2_control'])
+@pytest.mark.parametrize('distro', DISTROS)
+def test_without_the_flag_a_file_of_its_own_sets_nothing_that_brakes(tmp_path, target, distro):
+    out = export(tmp_path, LIMITED, target, f'--distro={distro}')
+    words = ('decel', 'acc_lim', 'ax_min', 'az_max', 'acceleration')
+    assert [key for key in flat(out) if any(word in key for word in words)] == []
+    assert '--lower-braking' in out.read_text()
+    assert '-0.8' in out.read_text()
+
+
+@pytest.fixture(scope='module')
+def slow_runs():
+    """Fits of a run at 0.2 m/s, the second with limits asked for that the robot does not have."""
+    log = run(0, dict.fromkeys(('x', 'yaw'), Robot(sensor=0.005)), {'x': 0.2}, rate=20)
+    return [sysid_ros.fit(log, structure=name) for name in ('auto', 'speed-limit+brake-limit')]
+
+
+@pytest.mark.parametrize('distro', DISTROS)
+def test_what_a_slow_run_merely_reached_is_never_a_key(tmp_path, slow_runs, distro):
+    assert slow_runs[1].axes['x'].brake_limit.high == math.inf
+    for calibration in slow_runs:
+        for target, mine in (('nav2', NAV2), ('ros2_control', drive(max_acceleration=3.0))):
+            out = export(tmp_path, calibration, target, f'--distro={distro}', '--lower-braking')
+            assert {key for key in flat(out) if 'model_delay' not in key} <= {'created'}
+            assert 'The run reached' in out.read_text()
+            lines = merge(tmp_path, calibration, target, distro, mine, '--lower-braking')
+            after = {key: v for key, v in flat(lines).items() if 'model_delay' not in key}
+            assert after == flat(tmp_path / 'mine.yaml')
+
+
+def test_a_merge_lowers_speeds_but_no_braking_and_raises_no_speed(tmp_path, capsys):
+    before = flat(merge(tmp_path, robot(x=axis()), 'nav2', 'jazzy', NAV2))
+    after = flat(merge(tmp_path, LIMITED, 'nav2', 'jazzy', NAV2))
+    assert after == before | {
+        'max_velocity': [0.3, 0.4, 0.6],
+        'min_velocity': [-0.3, 0, -0.9],
+        'max_accel': [0.5, 0, 1.5],
+        'deadband_velocity': [0.02, 0, 0.1],
+        'Quick.vx_max': 0.3,
+        'Quick.vx_min': -0.3,
+        'Quick.wz_max': 0.9,
+        'Quick.ax_max': 0.5,
+        'Slow.max_vel_x': 0.3,
+        'Slow.max_vel_theta': 0.9,
+    }
+    assert 'max_decel of x is kept at -2.5, as it limits braking' in capsys.readouterr().err
+    assert flat(merge(tmp_path, LIMITED, 'nav2', 'jazzy', NAV2, '--lower-braking')) == after | {
+        'max_decel': [-0.8, -1.1, -2],
+        'Quick.ax_min': -0.8,
+        'Quick.az_max': 1.5,
+        'Slow.acc_lim_x': 0.5,
+        'Slow.decel_lim_x': -0.8,
+        'Slow.acc_lim_theta': 1.5,
+        'Slow.decel_lim_theta': -1.5,
+    }
+
+
+def braking(values, distro):
+    """How hard diff_drive_controller lets the robot brake, forwards and in reverse."""
+    given = {key: value for key, value in values.items() if not math.isnan(value)}
+    on = distro == 'lyrical' or given.get('has_acceleration_limits', distro == 'jazzy')
+    if not on or 'max_acceleration' not in given:
+        return math.inf, math.inf
+    top = given['max_acceleration']
+    if distro == 'humble':
+        return -given.get('min_acceleration', -top), top
+    forwards = -given.get('max_deceleration', -top)
+    return forwards, given.get('max_deceleration_reverse', forwards)
+
+
+@pytest.mark.parametrize('distro', ['humble', 'jazzy', 'lyrical'])
+def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(tmp_path, distro):
+    brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
+    robots = [robot(x=axis(accel_ramp=0.5)), robot(x=axis(brake_ramp=0.8)), LIMITED]
+    for calibration, switch, top, bottom in itertools.product(
+        robots, (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0)
+    ):
+        mine = drive(has_acceleration_limits=switch, max_acceleration=top, **{brake: bottom})
+        after = braking(linear(merge(tmp_path, calibration, 'ros2_control', distro, mine)), distro)
+        before = braking(linear(tmp_path / 'mine.yaml'), distro)
+        assert after[0] >= before[0], mine
+        assert after[1] >= before[1], mine
+
+
+def test_braking_that_followed_the_acceleration_is_written_out_even_with_the_flag(tmp_path):
+    only, mine = robot(x=axis(accel_ramp=0.5)), drive(max_acceleration=3)
+    assert linear(merge(tmp_path, only, 'ros2_control', 'kilted', mine, '--lower-braking')) == {
+        'max_acceleration': 0.5,
+        'max_acceleration_reverse': -0.5,
+        'max_deceleration': -3,
+        'max_deceleration_reverse': 3,
+    }
+    assert linear(merge(tmp_path, only, 'ros2_control', 'kilted', drive(), '--lower-braking')) == {}
+
+
+def test_a_stronger_brake_is_written_without_the_flag(tmp_path):
+    mine = drive(max_acceleration=0.4, max_deceleration=-0.4)
+    values = linear(merge(tmp_path, LIMITED, 'ros2_control', 'jazzy', mine))
+    assert (values['max_acceleration'], values['max_deceleration']) == (0.4, -0.8)
+
+
+@pytest.mark.parametrize(
+    'effects',
+    [
+        {'speed_limit': 0.2},
+        {'speed_limit': 0.2, 'deadzone': 0.1, 'curve': 1.3, 'reverse': 0.8},
+        {'speed_cap': 0.2, 'friction': 0.1},
+    ],
+)
+def test_a_speed_limit_is_the_command_that_just_reaches_it(tmp_path, effects):
+    calibration = robot(x=axis(0.5, **effects))
+    values, model = (
+        linear(export(tmp_path, calibration, 'ros2_control')),
+        calibration.axes['x'].model,
+    )
+    for command in (values['max_velocity'], values['min_velocity']):
+        assert abs(model.simulate([0], [command], [20])[0]) == pytest.approx(0.2, rel=0.002)
+        assert abs(model.simulate([0], [0.98 * command], [20])[0]) < 0.198
+
+
+def test_a_weak_base_gets_the_ramp_of_commands_that_gives_its_measured_braking(tmp_path):
+    calibration = robot(x=axis(0.5, brake_ramp=0.8))
+    out = export(tmp_path, calibration, 'nav2', '--distro=jazzy', '--lower-braking')
+    assert flat(out) == {'FollowPath.ax_min': -1.6, 'FollowPath.decel_lim_x': -1.6}
+    assert 'steady gain (0.5 on x) has no parameter' in out.read_text()
+
+
+def test_a_failed_axis_and_an_undriven_direction_export_nothing(tmp_path, capsys):
+    factors = {'wheel_separation_multiplier': 1.2}
+    calibration = robot(x=axis(speed_limit=0.3, sent=(0, 1)), yaw=FAILED, wheel_factors=factors)
+    out = export(tmp_path, calibration, 'nav2', '--distro=lyrical')
+    assert flat(out) == {
+        'FollowPath.vx_max': 0.3,
+        'FollowPath.max_vel_x': 0.3,
+        'FollowPath.model_delay_vx': 0.1,
+    }
+    assert 'yaw failed' in out.read_text()
+    out = export(tmp_path, calibration, 'ros2_control', '--distro=kilted')
+    assert flat(out) == {'linear.x.max_velocity': 0.3}
+    for target in ('nav2', 'ros2_control', 'params', 'sim', 'gazebo'):
+        assert not export(tmp_path, robot(x=FAILED), target, status=2).exists()
+        assert 'nothing to export' in capsys.readouterr().err
+
+
+def test_wheel_factors_multiply_the_users_values_once(tmp_path):
+    factors = {'wheel_separation_multiplier': 1.2, 'left_wheel_radius_multiplier': 0.95}
+    calibration = robot(x=axis(), yaw=axis(), wheel_factors=factors)
+    assert flat(export(tmp_path, calibration, 'ros2_control')) == factors
+    mine = drive() + '    wheel_separation_multiplier: 1.5'
+    once = merge(tmp_path, calibration, 'ros2_control', 'humble', mine)
+    assert flat(once) == factors | {'wheel_separation': 0.4, 'wheel_separation_multiplier': 1.8}
+    twice = merge(tmp_path, calibration, 'ros2_control', 'humble', once.read_text())
+    assert twice.read_text() == once.read_text()
+
+
+def test_an_acceleration_limit_is_not_written_as_a_braking_one(tmp_path):
+    only = robot(yaw=axis(accel_ramp=1.5))
+    values = flat(merge(tmp_path, only, 'nav2', 'humble', NAV2, '--lower-braking'))
+    assert (values['Slow.acc_lim_theta'], values['Slow.decel_lim_theta']) == (1.5, -3.2)
+    assert values['max_decel'] == [-2.5, -1.1, -3.2]

@@ -1,0 +1,87 @@
+"""Calibrations with chosen values, and the export command run on them."""
+
+import math
+
+import yaml
+
+from sysid_ros.axes import UNITS
+from sysid_ros.cli.main import main
+from sysid_ros.effects import KEYS, describe
+from sysid_ros.motion.calibration import AxisCalibration, Calibration, Envelope, Estimate, Range
+from sysid_ros.store.files import save
+from sysid_ros.verdict import Verdict, worst
+
+CREATED = '2026-12-25T10:00:00Z'
+FAILED = AxisCalibration(verdict=Verdict.FAIL, dt=0.25, created=CREATED, unit='m/s')
+
+
+def about(value):
+    return Estimate(value, *sorted((value * 0.99, value * 1.01)))
+
+
+def axis(gain=1.0, lag=0.3, delay=0.1, *, sent=(-1, 1), unseen=(), **effects):
+    """Effects are named with underscores. Those `unseen` have an interval that is open above."""
+    numbers = {
+        KEYS[name.replace('_', '-')]: Estimate(v, v, math.inf) if name in unseen else about(v)
+        for name, v in effects.items()
+    }
+    return AxisCalibration(
+        verdict=Verdict.PASS,
+        dt=0.25,
+        created=CREATED,
+        unit=UNITS['x'],
+        steady_gain=about(gain),
+        time_constant=about(lag),
+        delay=about(delay),
+        response_time=about(lag + delay),
+        structure=describe(name.replace('_', '-') for name in effects),
+        envelope=Envelope(Range(*sent), Range(gain * sent[0], gain * sent[1]), Range(-0.7, 0.6)),
+        full_command=1.0 if 'curve' in effects else None,
+        **numbers,
+    ).at(0.25)
+
+
+def robot(name='rover', wheel_factors=None, **axes):
+    return Calibration(
+        name=name,
+        created=CREATED,
+        verdict=worst(one.verdict for one in axes.values()),
+        dt=0.25,
+        axes=axes,
+        wheel_factors={key: about(value) for key, value in (wheel_factors or {}).items()},
+    )
+
+
+LIMITED = robot(
+    x=axis(speed_limit=0.3, accel_ramp=0.5, brake_ramp=0.8, deadband=0.02),
+    yaw=axis(delay=0.05, speed_limit=0.9, accel_ramp=1.5, brake_ramp=2.0, deadband=0.1),
+)
+
+
+def export(folder, calibration, target, *words, status=0):
+    """Run the command with --out, and return the file."""
+    count = len(list(folder.iterdir()))
+    source, out = folder / f'calibration_{count}.yaml', folder / f'export_{count}'
+    save(calibration, source)
+    assert main(['export', str(source), f'--to={target}', f'--out={out}', *words]) == status
+    return out
+
+
+def merge(folder, calibration, target, distro, text, *words, status=0):
+    mine = folder / 'mine.yaml'
+    mine.write_bytes(text.encode())
+    words = (f'--distro={distro}', f'--merge={mine}', *words)
+    out = export(folder, calibration, target, *words, status=status)
+    assert mine.read_bytes().decode() == text
+    return out
+
+
+def flat(path):
+    """A parameter file's values by dotted name, whatever their node."""
+
+    def walk(value, prefix):
+        if not isinstance(value, dict):
+            return {prefix[1:].rpartition('ros__parameters.')[2]: value}
+        return {k: v for key in value for k, v in walk(value[key], f'{prefix}.{key}').items()}
+
+    return walk(yaml.safe_load(path.read_text()), '')
