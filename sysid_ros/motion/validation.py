@@ -16,7 +16,6 @@ from sysid_ros.motion.rungs.horizon import POSITION_STEPS, Forecast, floors, rea
 from sysid_ros.motion.series import Mask, Series
 
 FEWEST = 10  # samples in either part
-BEYOND = 0.02  # share of the commands outside a range, from which they count as new
 _TRAINING = 0.7
 _LEAST_VARIETY = 0.15  # spread of the commands in either part, as a share of that in the whole
 

@@ -35,6 +35,10 @@ _OPTIONAL = {
     'reference_response_time': 'true response time, s',
 }
 LABELS = _LABELS | _OPTIONAL | {'veer': 'veer, rad/m'}
+_NOTABLE = (
+    'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
+    'limits', 'trials', 'closed_loop',
+)  # fmt: skip
 _LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
@@ -73,11 +77,10 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 
 def remarks(calibration: Document) -> list[str]:
-    """Return the sentences under the table: reasons, effects, slip and what was left out."""
+    """Return the sentences under the table: reasons, findings, slip and what was left out."""
     lines = [
         *calibration['reasons'],
-        *_effects(calibration),
-        *_closed_loop(calibration),
+        *_notable(calibration),
         *_slip(calibration),
         *_wheels(calibration),
     ]
@@ -87,24 +90,13 @@ def remarks(calibration: Document) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _effects(calibration: Document) -> list[str]:
-    """Say what was found beyond lag and delay, unless a reason does."""
-    return [
-        f'{name}: {check["detail"]}'
-        for name, axis in calibration['axes'].items()
-        for check in axis['checks']
-        if axis['structure'] != 'first-order'
-        and check['name'] in ('structure', 'limits')
-        and check['verdict'] == 'pass'
-    ]
-
-
-def _closed_loop(calibration: Document) -> list[str]:
-    """Give the closed loop's errors unless a reason does, and say why a pass is missing."""
+def _notable(calibration: Document) -> list[str]:
+    """Return the passed checks that say what was assumed or found, each once for all its axes."""
     said: dict[str, list[str]] = {}
     for name, axis in calibration['axes'].items():
+        shown = _NOTABLE + ('structure',) * (axis['structure'] != 'first-order')
         for check in axis['checks']:
-            if check['name'] in ('closed_loop', 'trials') and check['verdict'] == 'pass':
+            if check['name'] in shown and check['verdict'] == 'pass':
                 said.setdefault(check['detail'], []).append(name)
     return [f'{", ".join(names)}: {detail}' for detail, names in said.items()]
 

@@ -70,6 +70,12 @@ def test_bad_input_gets_one_line_and_status_2(sysid, line, cause):
     assert cause in err
 
 
+def test_fit_says_which_unit_of_time_it_assumed(sysid, files):
+    rows = np.loadtxt(files / 'same.csv', delimiter=',', skiprows=1) * (1, 1000, 1) + (0, 1.8e12, 0)
+    np.savetxt('ms.csv', rows, '%.5f,%d,%.5f', header='cmd_x,time,vel_x', comments='')
+    assert 'x: time is taken to be in ms.' in sysid('fit ms.csv')[1]
+
+
 def test_compare_tells_a_change_from_noise(sysid):
     status, out, err = sysid('compare first.yaml slower.yaml --json')
     changes = {change['key']: change for change in json.loads(out)['changes']}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sysid_ros.motion.checks.evidence import check
 from sysid_ros.motion.rungs.horizon import POSITION_STEPS
-from sysid_ros.motion.validation import BEYOND, Validation
+from sysid_ros.motion.validation import Validation
 from sysid_ros.verdict import Check, Verdict
 
 
@@ -75,7 +75,7 @@ def extrapolation(tested: Validation | None) -> Iterator[Check]:
         round(end, 9) + 0.0 for end in (float(used.min()), float(used.max()), known.low, known.high)
     )
     ranges = '{:.3g} to {:.3g}, against {:.3g} to {:.3g}'.format(*ends)
-    if tested.beyond < BEYOND:
+    if tested.beyond < 0.02:
         yield check('extrapolation', 'The held-out commands lie within those that were fitted')
         return
     yield check(

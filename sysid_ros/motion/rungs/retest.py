@@ -28,7 +28,7 @@ from sysid_ros.motion.series import Series
 from sysid_ros.motion.spikes import gross_spikes, spikes
 from sysid_ros.motion.structure.excerpt import excerpt
 from sysid_ros.motion.structure.selection import choose
-from sysid_ros.motion.validation import BEYOND, Basis, Validation, true_noise
+from sysid_ros.motion.validation import Basis, Validation, true_noise
 from sysid_ros.verdict import Check, Verdict, worst
 
 __all__ = ['validate']
@@ -36,6 +36,7 @@ __all__ = ['validate']
 FORMAT = 1
 _MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
 _EFFECT_MATTERS = 0.15
+_ELSEWHERE = 0.1  # share of commands outside the envelope that may explain what a log shows
 _SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
 _AGAIN = 'The robot has changed: calibrate it again.'
 
@@ -110,10 +111,10 @@ def _retest(
         return AxisRetest(cause.verdict if cause.name == 'response' else None, (cause,))
     tested = Validation(_basis(old, series), series.smooth, True, options.nominal, old.dt)
     score = tested.held_out
+    causes = (_unchanged(old, series, tested), *prediction.extrapolation(tested))
     checks = (
         *(one for key in ('', name) for one in log.findings.get(key, ())),
-        *prediction.extrapolation(tested),
-        _unchanged(old, series, tested),
+        *(causes if tested.beyond < _ELSEWHERE else causes[::-1]),
         _error(tested, old.unit),
         *prediction.held_out(tested, old.unit),
     )
@@ -162,7 +163,7 @@ def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Chec
         and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
     ]
     shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
-    if moved or (fresh and tested.beyond < BEYOND):
+    if moved or (fresh and tested.beyond < _ELSEWHERE):
         findings = ', and the '.join(moved + [shows] * bool(fresh))
         return Check('unchanged', Verdict.FAIL, f'The {findings}. {_AGAIN}')
     if fresh:
