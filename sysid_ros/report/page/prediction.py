@@ -117,4 +117,5 @@ def closed_loop(subject: Subject) -> Iterator[Chart]:
             'A controller built on the model follows a speed profile. Closer is better.',
             'time into the profile, s',
             [Panel(label, marks, (-reach, reach)) for label, marks in panels],
+            wide=True,
         )
