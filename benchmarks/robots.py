@@ -35,9 +35,11 @@ class Case:
     columns: dict[str, Any] = field(default_factory=dict)
     structure: str = 'auto'
 
+    def read(self, folder: Path) -> sysid_ros.Log:
+        return sysid_ros.read_log(*sorted(folder.glob(self.pattern)), **self.columns)
+
     def fit(self, folder: Path) -> sysid_ros.Calibration:
-        log = sysid_ros.read_log(*sorted(folder.glob(self.pattern)), **self.columns)
-        return sysid_ros.fit(log, structure=self.structure)
+        return sysid_ros.fit(self.read(folder), structure=self.structure)
 
 
 CASES = (

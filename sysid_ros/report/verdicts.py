@@ -37,11 +37,19 @@ def change_lines(comparison: Document) -> list[str]:
         beyond = {True: 'yes', False: 'no', None: only}[change['significant']]
         table.append([f'{change["axis"]} {label}', *sides, relative, beyond])
     moved = dict.fromkeys(one['axis'] for one in changes if one['significant'])
+    shared = {one['axis'] for one in changes if one['significant'] is not None}
+    lone = dict.fromkeys(
+        f'{one["axis"]} {LABELS[one["key"]].partition(",")[0]}'
+        if one['axis'] in shared
+        else f'the axis {one["axis"]}'
+        for one in changes
+        if one['significant'] is None
+    )
     closing = 'No shared value differs by more than its intervals allow.'
     if moved:
         closing = f'Changed by more than the intervals allow: {", ".join(moved)}.'
-    if not any(one['significant'] is not None for one in changes):
+    if not shared:
         closing = 'The two have no accepted axis in common.'
-    elif lone := [row[0] for row in table if row[-1].startswith('only')]:
+    elif lone:
         closing += f' Only one of the two has: {", ".join(lone)}.'
     return [*aligned(table), closing] if changes else [closing]

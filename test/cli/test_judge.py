@@ -71,8 +71,8 @@ def test_bad_input_gets_one_line_and_status_2(sysid, line, cause):
 
 
 def test_fit_says_which_unit_of_time_it_assumed(sysid, files):
-    rows = np.loadtxt(files / 'same.csv', delimiter=',', skiprows=1) * (1, 1000, 1) + (0, 1.8e12, 0)
-    np.savetxt('ms.csv', rows, '%.5f,%d,%.5f', header='cmd_x,time,vel_x', comments='')
+    rows = np.loadtxt(files / 'same.csv', delimiter=',', skiprows=1) * (1, 1000, 1)
+    np.savetxt('ms.csv', rows, '%.5f,%.0f,%.5f', header='cmd_x,time,vel_x', comments='')
     assert 'x: time is taken to be in ms.' in sysid('fit ms.csv')[1]
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat
 
 from benchmarks.robots import CASES
-from sysid_ros import Log, fit, read_log
+from sysid_ros import Log, fit, read_log, validate
 
 
 @pytest.mark.parametrize('case', [case for case in CASES if case.targets], ids=lambda c: c.name)
@@ -19,6 +19,13 @@ def test_the_held_out_fit_reaches_its_target(data, case):
 def test_dart_says_that_its_held_out_throttles_are_new(data):
     result = next(case for case in CASES if case.name == 'DART').fit(data / 'robots')
     assert any('held-out commands lie outside what was fitted' in line for line in result.reasons)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('case', CASES, ids=lambda case: case.name)
+def test_a_calibration_is_not_failed_by_the_log_that_it_came_from(data, case):
+    log = case.read(data / 'robots')
+    assert validate(fit(log, structure=case.structure), log).verdict != 'fail'
 
 
 def test_turtlebot3(data):

@@ -37,6 +37,7 @@ FORMAT = 1
 _MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
 _EFFECT_MATTERS = 0.15
 _ELSEWHERE = 0.1  # share of commands outside the envelope that may explain what a log shows
+_WORSE = 1.25  # times the calibration's own error
 _SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
 _AGAIN = 'The robot has changed: calibrate it again.'
 
@@ -153,13 +154,20 @@ def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Chec
     """Fit the log from the stored model on, and compare."""
     part, stored = excerpt(series), old.model
     start = refit(part, Fit.of(part.smooth, stored, ['rolling-mean']), 'auto')[0]
-    new = intervals(refit(series, choose(part, start, 'auto').fit, 'auto')[0])
-    moved = list(_moved(old, new, series.step))
+    wider = choose(part, start, 'auto').fit
+    same = new = intervals(refit(series, start, 'auto')[0])
+    if wider is not start:
+        new = intervals(refit(series, wider, 'auto')[0])
+    # Another structure shifts the values of an unchanged robot, and so does the lack of one.
+    anyway = dict(_moved(old, same, series.step))
+    moved = [phrase for key, phrase in _moved(old, new, series.step) if key in anyway]
+    worse = tested.held_out.free_run > _WORSE * tested.basis.free_run
     known, predicted = {KEYS[name] for name in stored.effects}, series.predict(new.model)
     fresh = [
         name
         for name in new.model.effects
-        if KEYS[name] not in known
+        if worse
+        and KEYS[name] not in known
         and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
     ]
     shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
@@ -168,21 +176,21 @@ def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Chec
         return Check('unchanged', Verdict.FAIL, f'The {findings}. {_AGAIN}')
     if fresh:
         return check('unchanged', f'The {shows}', True, 'Calibrate over the range that you drive.')
-    gain = new.half_width('steady_gain') / old.steady_gain.value
-    half, time = new.half_width('response_time'), old.response_time.value
+    gain = same.half_width('steady_gain') / old.steady_gain.value
+    half, time = same.half_width('response_time'), old.response_time.value
     finding = 'The log does not determine the steady gain and the response time'
     if math.isfinite(gain + half):
         finding = (
             f'Nothing has changed by enough to matter: the steady gain is '
-            f'{new.model.steady_gain:.3g} (±{gain:.1%}) and was {old.steady_gain.value:.3g}; the '
-            f'response time is {new.model.response_time:.3g} s (±{half:.2g}) and was {time:.3g}'
+            f'{same.model.steady_gain:.3g} (±{gain:.1%}) and was {old.steady_gain.value:.3g}; the '
+            f'response time is {same.model.response_time:.3g} s (±{half:.2g}) and was {time:.3g}'
         )
     vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
     return check('unchanged', finding, vague, 'Test on a log with more and larger steps.')
 
 
-def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[str]:
-    """Yield a phrase for each value that differs surely, and by enough to matter."""
+def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[str, str]]:
+    """Yield the key and a phrase for each value that differs surely, and by enough to matter."""
     found = {key: new.estimate(key) for key in _MATTERS} | dict(new.extra)
     # Two recordings may time the same response this far apart. A shorter lag hides between samples.
     least = {'response_time': min(step / 2, 0.02), 'time_constant': step / 10}
@@ -194,7 +202,7 @@ def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[str]:
             and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
             and abs(after.value - change.before.value) > least.get(key, 0.0)
         ):
-            yield (
+            yield key, (
                 f'{key.replace("_", " ")} is {after.value:.3g} and was {change.before.value:.3g} '
                 f'({change.relative:+.0%})'
             )
