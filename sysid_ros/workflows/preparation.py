@@ -10,7 +10,7 @@ from sysid_ros.experiment.script import load_script
 from sysid_ros.settings import Settings, applies, complete, names_for
 from sysid_ros.sim.gazebo import world_file
 from sysid_ros.sim.installation import check_installation
-from sysid_ros.store.folders import BAG, CALIBRATION, check_out, new_run_folder
+from sysid_ros.store.folders import BAG, CALIBRATION, REPORT, check_out, new_run_folder
 
 
 def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
         world_file(settings)
         check_installation()
     out = Path(settings.out) if settings.out else new_run_folder(settings.name)
-    check_out(out, BAG, *([CALIBRATION] if command == 'calibrate' else []))
+    check_out(out, BAG, *([CALIBRATION, REPORT] if command == 'calibrate' else []))
     return {**given, 'out': str(out)}
 
 

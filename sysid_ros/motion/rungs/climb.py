@@ -120,4 +120,8 @@ def _bands(tested: Validation) -> tuple[float | None, Rung]:
     if matters and share < 0.95 - max(0.1, 4 * error):
         remedy = 'It is too narrow for such commands: calibrate on them, or allow a margin.'
         return share, Rung('bands', Verdict.WARN, f'{detail} {remedy}')
+    if matters and share < 0.85:
+        return share, Rung(
+            'bands', None, f'{detail} They are too few to tell whether that is chance.'
+        )
     return share, Rung('bands', Verdict.PASS, detail)

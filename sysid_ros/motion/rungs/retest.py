@@ -202,7 +202,5 @@ def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[
             and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
             and abs(after.value - change.before.value) > least.get(key, 0.0)
         ):
-            yield key, (
-                f'{key.replace("_", " ")} is {after.value:.3g} and was {change.before.value:.3g} '
-                f'({change.relative:+.0%})'
-            )
+            values = f'{after.value:.3g} and was {change.before.value:.3g}'
+            yield key, f'{key.replace("_", " ")} is {values} ({change.relative:+.0%})'
