@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import io
 import os
 import sys
 from pathlib import Path
@@ -77,6 +78,8 @@ def run_export(options: argparse.Namespace) -> int:
         text, notes = controllers.merged(
             calibration, options.to, distro, mine, lower_braking=options.lower_braking
         )
+        if isinstance(sys.stdout, io.TextIOWrapper):  # the diff is of a UTF-8 file in any locale
+            sys.stdout.reconfigure(encoding='utf-8')
         sys.stdout.write(_diff(mine.text, text, options.merge, options.out or options.merge))
         if text == mine.text:
             notes.append('Nothing changes.')

@@ -13,7 +13,16 @@ from sysid_ros.motion.calibration import Calibration
 
 _GAIN_TOLERANCE = 0.05
 _PLUGIN = 'FollowPath.'
-_UNMATCHED = ('deadzone', 'friction', 'offset', 'reverse', 'curve', 'second-lag', 'coupling')
+_UNMATCHED = (
+    'deadzone',
+    'friction',
+    'offset',
+    'reverse',
+    'curve',
+    'second-lag',
+    'brake-lag',
+    'coupling',
+)
 
 
 class Controller(Protocol):

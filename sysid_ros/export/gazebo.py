@@ -10,11 +10,11 @@ from sysid_ros.export.text import origin, paragraphs, rounded
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.resources import shipped
 
-_OWN_DELAY = 0.01  # s; Gazebo's odometry is the mean of ten physics steps
-_LEAST_MASS, _LEAST_INERTIA = 4.0, 0.02  # of the chassis, in kg and kg m²
+_OWN_DELAY = 0.013  # s, as measured; most is the odometry's mean over ten physics steps
+_LEAST_MASS, _LEAST_INERTIA = 16.0, 0.02  # kg and kg m²; a lighter chassis is not first order
 _MOST_DAMPING = 2.5  # N m s; beyond it the physics step, not the joint, sets the lag
-_BEHIND = 0.01  # m from the axle to the centre of mass; more would make a turn push along x
 _STEADY = 5.0  # kg m² of roll and pitch, against the kick of the rotors
+_BEHIND = 0.01  # m from the axle to the centre of mass; more would make a turn push along x
 _GRIP = 100.0  # so that a quick twin does not spin its wheels
 _CHASSIS = "link[@name='chassis']/inertial"
 

@@ -100,7 +100,10 @@ def advise(calibration: Calibration, distro: str) -> Iterator[str]:
     axes = accepted(calibration)
     lag = max(axis.time_constant.value for axis in axes.values())
     delay = max(axis.delay.value for axis in axes.values())
-    slowest = max(axis.response_time.value for axis in axes.values())
+    slowest = max(
+        axis.delay.value + axis.model.effects.get('brake-lag', axis.time_constant.value)
+        for axis in axes.values()
+    )
     owner = 'DWB and the smoother have' if since('lyrical', distro) else f'Nav2 in {distro} has'
     yield (
         f'Nav2 has no parameter for the time constant (up to {lag:.2g} s), and {owner} none for '

@@ -1,7 +1,13 @@
 """The user's file, and the command round it."""
 
+import os
+import re
+import subprocess
+import sys
+
 import pytest
 from exports import LIMITED, axis, export, flat, merge, robot
+from lab import ROOT
 
 from sysid_ros.cli.main import main
 from sysid_ros.store.files import save
@@ -142,3 +148,35 @@ def test_the_release_comes_from_the_option_or_the_environment(tmp_path, capsys, 
     assert 'those of lyrical' in capsys.readouterr().err
     export(tmp_path, CAPPED, 'sim', '--merge=mine.yaml', status=2)
     assert '--merge is for nav2 and ros2_control' in capsys.readouterr().err
+
+
+def test_the_manuals_walks_give_the_diffs_that_it_shows(tmp_path, capsys):
+    rover = robot(x=axis(speed_limit=0.3, accel_ramp=0.5, brake_ramp=0.8))
+    humble, lyrical = re.findall('```diff\n(.*?)```', (ROOT / 'docs/export.md').read_text(), re.S)
+    mppi = 'controller_server:\n  ros__parameters:\n    Path:\n      plugin: a::MPPIController\n'
+    for shown, head, words in (
+        (humble, 'velocity_smoother:\n  ros__parameters:\n', ['humble']),
+        (lyrical, mppi, ['lyrical', '--lower-braking']),
+    ):
+        mine = head + ''.join(re.findall('^-(.*\n)', shown, re.M))
+        merge(tmp_path, rover, 'nav2', words[0], mine, *words[1:])
+        assert ''.join(re.findall('^[-+] .*\n', capsys.readouterr().out, re.M)) == shown
+
+
+def test_the_diff_is_printed_in_an_ascii_locale(tmp_path):
+    save(CAPPED, tmp_path / 'calibration.yaml')
+    (tmp_path / 'mine.yaml').write_bytes(smoother('max_velocity: [1.0, 0.0, 1.0]  # süß').encode())
+    words = ['export', tmp_path, '--to=nav2', '--merge', tmp_path / 'mine.yaml']
+    done = subprocess.run(
+        [sys.executable, '-m', 'sysid_ros', *words],
+        env=os.environ | {'PYTHONIOENCODING': 'ascii'},
+        cwd=ROOT,
+        capture_output=True,
+        check=True,
+    )
+    assert '[0.3, 0.0, 1.0]  # süß' in done.stdout.decode()
+
+
+def test_nav2_is_told_how_far_a_robot_that_coasts_rolls_on(tmp_path):
+    out = export(tmp_path, robot(x=axis(lag=0.2, delay=0.1, brake_lag=0.9)), 'nav2')
+    assert 'about 1 m per m/s' in out.read_text().replace('\n# ', ' ')

@@ -35,13 +35,13 @@ def test_the_config_holds_each_axis_and_names_what_it_leaves_out(tmp_path):
     assert settings_of(export(tmp_path, robot('é' * 40, y=x), 'sim')).name.endswith('é twin')
 
 
-@pytest.mark.parametrize('lags', [(0.4, 0.3), (0.06, 0.06), (3.0, 0.3), (0.1, 1.5)])
+@pytest.mark.parametrize('lags', [(0.4, 0.3), (0.12, 0.06), (3.0, 0.3), (0.12, 1.5)])
 def test_the_world_has_the_gain_and_the_response_time_by_its_physics(tmp_path, lags):
     calibration = robot(NAME, x=axis(0.65, lags[0], 0.0), yaw=axis(1.2, lags[1] - 0.05, 0.05))
     out = export(tmp_path, calibration, 'gazebo')
     assert derive(out) == {
-        'x': pytest.approx((0.65, lags[0] - 0.01), rel=1e-3),
-        'yaw': pytest.approx((1.2, lags[1] - 0.01), rel=1e-3),
+        'x': pytest.approx((0.65, lags[0] - 0.013), rel=1e-3),
+        'yaw': pytest.approx((1.2, lags[1] - 0.013), rel=1e-3),
     }
     ixx, iyy, izz = (float(e.text) for e in ElementTree.parse(out).find('.//inertia'))
     assert 0 < izz <= ixx + iyy
@@ -53,7 +53,7 @@ def test_the_world_has_the_gain_and_the_response_time_by_its_physics(tmp_path, l
     ('target', 'axes', 'words'),
     [
         ('gazebo', {'y': axis()}, 'has no y'),
-        ('gazebo', {'x': axis(lag=0.02, delay=0.0)}, 'too quick'),
+        ('gazebo', {'x': axis(lag=0.1, delay=0.0)}, 'too quick'),
         ('gazebo', {'x': axis(lag=20), 'yaw': axis(0.5, 0.06, 0.0)}, 'too unequal'),
         ('sim', {'x': axis(gain=0.001)}, 'sim_steady_gain 0.001 on x'),
     ],
