@@ -56,7 +56,7 @@ class Terminal(Display):
     def _progress(self, news: News) -> None:
         line = Table.grid(padding=(0, 1))
         line.add_row(
-            Text(f'{news["phase"]:<8}', 'bold'),
+            Text(f'{news["phase"]:<11}', 'bold'),
             ProgressBar(total=1, completed=news['progress'], width=30),
             Text(f'{news["progress"] * 100:3.0f} %'),
             Text(news['activity']),

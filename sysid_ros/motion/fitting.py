@@ -105,18 +105,20 @@ def examine(log: Log, **arguments: Any) -> Examination:
         blank = AxisCalibration(
             verdict=Verdict.FAIL, dt=options.dt, created=created, unit=UNITS[group[0]]
         )
+        # What spoils the data of one shared axis spoils the fit of all.
+        findings = tuple(check for key in ('', *group) for check in log.findings.get(key, ()))
         with np.errstate(all='ignore'):
             series = Series.of(log, group, _others(log, group, options, models))
             result, left_out, found = calibrate(series, log.held_out_from, options, blank)
             if found and result.accepted:
                 trials = [trial for trial in log.trials if trial.axis in group]
-                ladder, more = climb(found.validation, result.checks, trials, blank.unit)
+                ladder, more = climb(
+                    found.validation, (*findings, *result.checks), trials, blank.unit
+                )
                 result = replace(result, validation=ladder, checks=(*result.checks, *more))
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
-        # What spoils the data of one shared axis spoils the fit of all.
-        findings = tuple(check for key in ('', *group) for check in log.findings.get(key, ()))
         checks = (*dict.fromkeys(findings), *result.checks)
         verdict = worst(check.verdict for check in checks)
         if verdict == Verdict.FAIL:

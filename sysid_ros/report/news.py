@@ -59,4 +59,4 @@ class PlainText:
             return []
         self._shown = mark
         estimates = '; '.join(estimate_text(news['estimates']))
-        return [f'{news["phase"]:<8} {news["progress"] * 100:3.0f} %  {estimates}'.rstrip()]
+        return [f'{news["phase"]:<11} {news["progress"] * 100:3.0f} %  {estimates}'.rstrip()]

@@ -20,13 +20,13 @@ def climb(
     tested: Validation | None, checks: Sequence[Check], trials: Sequence[Trial], unit: str
 ) -> tuple[Ladder, tuple[Check, ...]]:
     """Return the rungs, and the checks that they add to those of the held-out data."""
-    tracking, loop = _closed_loop(trials, unit)
+    found = {check.name: check for check in checks}
+    tracking, loop = _closed_loop(trials, found.get('trials'), unit)
     curves = coverage = None
     if tested is None:
         rungs = [Rung(name, None, _NO_DATA) for name in ('one_step', 'horizon', 'other_commands')]
         bands = Rung('bands', None, _NO_DATA)
     else:
-        found = {check.name: check for check in checks}
         curves = horizon(tested.forecast, tested.nominal_model, tested.basis.noise, tested.dt)
         rungs = [
             _restated('one_step', found['one_step']),
@@ -81,13 +81,16 @@ def _other_commands(tested: Validation, checks: Sequence[Check], unit: str) -> R
     return Rung('other_commands', worst(check.verdict for check in checks), ' '.join(details))
 
 
-def _closed_loop(trials: Sequence[Trial], unit: str) -> tuple[Tracking | None, Rung]:
+def _closed_loop(
+    trials: Sequence[Trial], missed: Check | None, unit: str
+) -> tuple[Tracking | None, Rung]:
     identified, nominal = (
         _tracking_error([trial for trial in trials if trial.model == model])
         for model in ('identified', 'nominal')
     )
     if identified is None:
-        return None, Rung('closed_loop', None, 'Not tested: calibrate with closed_loop:=true.')
+        how = 'Not tested: a run with closed_loop:=true drives this, on the first of its axes.'
+        return None, Rung('closed_loop', None, missed.detail if missed else how)
     spread = rms(np.concatenate([trial.wanted for trial in trials]))
     detail = f'A controller on this model follows a speed profile to within {identified:.2g} {unit}'
     if nominal is not None:
