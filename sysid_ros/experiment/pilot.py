@@ -146,11 +146,13 @@ class Pilot:
             raise stall
         self.forward_only = True
         yield from drive.rest(2.0)
-        # Any earlier reversing may have been cut short too, too briefly to notice.
-        for start, end in self._reversed:
-            self._exclude(start, min(end + 1, drive.now), 'the base refused to reverse')
+        rested = drive.now
+        self._exclude(stall.since, rested, 'the base did not move in reverse')
         self._learning.forget('x')
         yield from drive.prove(1)
+        # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
+        for start, end in self._reversed:
+            self._exclude(start, min(end + 1, rested), 'the base refused to reverse')
 
 
 def _shortened(move: Move, seconds: float) -> Move:

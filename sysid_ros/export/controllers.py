@@ -6,7 +6,7 @@ from typing import Protocol
 from sysid_ros.errors import InputError
 from sysid_ros.export import nav2, ros2_control
 from sysid_ros.export.measured import accepted, caveats
-from sysid_ros.export.parameter_file import ParameterFile, node_name
+from sysid_ros.export.parameter_file import ParameterFile, Route, node_name
 from sysid_ros.export.rules import Changes
 from sysid_ros.export.text import Value, origin, paragraphs, quoted, written
 from sysid_ros.motion.calibration import Calibration
@@ -32,6 +32,10 @@ class Controller(Protocol):
     def NODES(self) -> tuple[str, ...]: ...
     @property
     def SOUGHT(self) -> str: ...
+    @property
+    def MARK(self) -> str | None:
+        """A key that, where any node has it, tells the controllers from nodes like them."""
+
     def propose(
         self, calibration: Calibration, distro: str, node: str, changes: Changes
     ) -> bool: ...
@@ -71,16 +75,20 @@ def merged(
     # A factor must not be applied twice, and only the file can tell that it has been.
     mark = f'# The wheel multipliers include the calibration of {quoted(calibration.created)}.'
     scaled = False
-    for route, own in mine.nodes.items():
-        name = node_name(route)
+    for route in _targets(calibration, controller, distro, mine):
+        name, own = node_name(route), mine.nodes[route]
         changes = Changes(mine.inherited(route) | own, lower_braking)
-        # A node is known by its own entries, or every node would be what `/**` describes.
-        if not controller.propose(calibration, distro, name, Changes(own, lower_braking)):
-            continue
         controller.propose(calibration, distro, name, changes)
         found.append(name)
         notes += [f'{name}: {note}' for note in changes.notes]
+        disputed = {_group(key) for key in mine.overruled(route) & {*own, *changes.values}}
         for key, value in changes.values.items():
+            if _group(key) in disputed:
+                notes.append(
+                    f'{name}: {key} is kept, as a later wildcard section overrules it or a key '
+                    'beside it. Put that section first, and merge again.'
+                )
+                continue
             if key in calibration.wheel_factors:
                 if mark in mine.text:
                     notes.append(f'{name}: {key} is kept, as it includes this calibration.')
@@ -98,6 +106,34 @@ def merged(
         text += newline * (not text.endswith('\n')) + mark + newline
     head = f'Compared with {", ".join(found)}, for {distro}.'
     return text, [head, *notes, *_advice(calibration, controller, distro)]
+
+
+def _targets(
+    calibration: Calibration, controller: Controller, distro: str, mine: ParameterFile
+) -> list[Route]:
+    """Return the sections to change: a node's own, in place of a wildcard that it builds on."""
+    # A node is known by its own entries, or every node would be what `/**` describes.
+    touched = {}
+    for route, own in mine.nodes.items():
+        if controller.propose(calibration, distro, node_name(route), changes := Changes(own, True)):
+            offered = Changes(None, True)
+            for node in controller.NODES:
+                controller.propose(calibration, distro, node, offered)
+            touched[route] = {_group(key) for key in (*changes.values, *offered.values)}
+    if marked := [route for route in touched if controller.MARK in mine.nodes[route]]:
+        touched = {route: touched[route] for route in marked}
+    targets = dict.fromkeys(touched)
+    for route, own in mine.nodes.items():
+        for wildcard in touched.keys() & mine.wildcards(route):
+            if route in touched or touched[wildcard] & set(map(_group, own)):
+                targets.pop(wildcard, None)
+                targets[route] = None
+    return [route for route in mine.nodes if route in targets]
+
+
+def _group(key: str) -> str:
+    """Return what a key has in common with those whose defaults may depend on it."""
+    return key.rpartition('.')[0] or key
 
 
 def _section(node: str, values: Mapping[str, Value]) -> str:
@@ -122,7 +158,8 @@ def _advice(calibration: Calibration, controller: Controller, distro: str) -> It
         yield (
             f'The steady gain ({", ".join(gains)}) has no parameter: the controller takes it to '
             "be 1. Correct it in the base's driver, or divide your commands by it. Limits are "
-            "exported in the command's unit, so they are divided by it."
+            "exported in the command's unit, so they are divided by it: after such a correction, "
+            'calibrate and export again.'
         )
     for name, axis in axes.items():
         shaping = [e for e in axis.model.effects if e.startswith(_UNMATCHED)]

@@ -1,15 +1,18 @@
 """Nav2's velocity smoother, MPPI and DWB: their names, signs and defaults."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sysid_ros.export.choices import since
-from sysid_ros.export.measured import Limits, accepted, limits
+from sysid_ros.export.measured import Limits, accepted, known, limits
 from sysid_ros.export.rules import Changes, Kind, negative
+from sysid_ros.export.text import rounded
 from sysid_ros.motion.calibration import Calibration
 
 NODES = ('velocity_smoother', 'controller_server')
 SOUGHT = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'
+MARK = None
 
 
 def propose(calibration: Calibration, distro: str, node: str, changes: Changes) -> bool:
@@ -28,10 +31,19 @@ def propose(calibration: Calibration, distro: str, node: str, changes: Changes) 
         mppi, dwb = _plugins(current, 'MPPIController'), _plugins(current, 'DWBLocalPlanner')
     x, y, yaw = (axes.get(name, Limits()) for name in ('x', 'y', 'yaw'))
     for prefix in mppi:
-        _mppi(x, y, yaw, distro, prefix, changes)
+        _mppi([_planned(calibration, name) for name in ('x', 'y', 'yaw')], distro, prefix, changes)
     for prefix in dwb:
         _dwb(x, y, yaw, prefix, changes)
     return bool(smoother or mppi or dwb)
+
+
+def _planned(calibration: Calibration, name: str) -> Limits:
+    """Return limits for MPPI, which plans from the measured speed: never over the true braking."""
+    axis = accepted(calibration).get(name)
+    if axis is None:
+        return Limits()
+    found, true = limits(axis), known(axis.brake_limit)
+    return replace(found, brake=min(found.brake, rounded(true))) if found.brake and true else found
 
 
 def _plugins(current: Mapping[str, Any], kind: str) -> list[str]:
@@ -58,7 +70,8 @@ def _smoother(axes: Mapping[str, Limits], changes: Changes) -> None:
         )
 
 
-def _mppi(x: Limits, y: Limits, yaw: Limits, distro: str, prefix: str, changes: Changes) -> None:
+def _mppi(axes: list[Limits], distro: str, prefix: str, changes: Changes) -> None:
+    x, y, yaw = axes
     for first, key, value, kind, default in (
         ('humble', 'vx_max', x.forward, Kind.CAP, 0.5),
         ('humble', 'vx_min', negative(x.reverse), Kind.CAP, -0.35),

@@ -46,18 +46,21 @@ class ParameterFile:
         except UnicodeDecodeError:
             raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8.') from None
 
+    def wildcards(self, route: Route) -> list[Route]:
+        """Return the other sections, such as `/**`, that also apply to a node, in their order."""
+        return [other for other in self.nodes if other != route and _covers(other, route)]
+
     def inherited(self, route: Route) -> dict[str, Any]:
-        """Return what wildcard sections, such as `/**`, give a node beside its own values."""
-        given: dict[str, Any] = {}
-        for other, values in self.nodes.items():
-            parts = node_name(other).split('/')[1:]
-            pattern = ''.join(
-                {'**': '(/[^/]+)*', '*': '/[^/]+'}.get(part) or '/' + re.escape(part)
-                for part in parts
-            )
-            if other != route and parts.count('**') < 4 and re.fullmatch(pattern, node_name(route)):
-                given |= values
-        return given
+        """Return what those give a node beside its own values."""
+        return {k: v for other in self.wildcards(route) for k, v in self.nodes[other].items()}
+
+    def overruled(self, route: Route) -> set[str]:
+        """Return the keys of a node that a later wildcard sets. In rclcpp, the last one wins."""
+        order = list(self.nodes)
+        later = (
+            other for other in self.wildcards(route) if order.index(other) > order.index(route)
+        )
+        return {key for other in later for key in self.nodes[other]}
 
     def changed(self, route: Route, key: str, value: Value) -> 'ParameterFile':
         """Return the file with one parameter set, once it is sure that nothing else has moved."""
@@ -142,6 +145,14 @@ class ParameterFile:
 def node_name(route: Route) -> str:
     """Return the full name of a node, or its pattern."""
     return '/' + '/'.join(key.strip('/') for key in route)
+
+
+def _covers(wildcard: Route, route: Route) -> bool:
+    parts = node_name(wildcard).split('/')[1:]
+    pattern = ''.join(
+        {'**': '(/[^/]+)*', '*': '/[^/]+'}.get(part) or '/' + re.escape(part) for part in parts
+    )
+    return parts.count('**') < 4 and bool(re.fullmatch(pattern, node_name(route)))
 
 
 def _sections(node: yaml.Node | None, route: Route) -> Iterator[tuple[Route, yaml.MappingNode]]:

@@ -12,6 +12,7 @@ from sysid_ros.motion.calibration import Calibration
 
 NODES = ('diff_drive_controller',)
 SOUGHT = 'a diff_drive_controller, known by its left_wheel_names or wheel_separation'
+MARK = 'left_wheel_names'
 _PREFIXES = {'x': 'linear.x.', 'yaw': 'angular.z.'}
 
 
@@ -55,6 +56,11 @@ def _speeds(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
                 changes.values[bottom] = -min(found.reverse, float(before))
         else:
             changes.offer(bottom, negative(found.reverse), Kind.CAP, math.nan)
+    elif found.forward is not None and _would_bind(top, bottom, found.reverse, changes):
+        changes.notes.append(
+            f'{top} is not set, as that would bring your {bottom} into force. The measured value '
+            f'is {written(found.forward)}.'
+        )
     elif found.forward is not None:
         changes.values |= {switch: True} if off else {}
         changes.values[top] = found.forward
@@ -66,13 +72,27 @@ def _speeds(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
         )
 
 
+def _would_bind(top: str, bottom: str, reverse: float | None, changes: Changes) -> bool:
+    """Whether an idle minimum is the user's own, rather than one that a measured value replaces."""
+    if _unset(bottom, changes):
+        return False
+    value = changes.now(bottom, math.nan)
+    if reverse is None or not is_number(value):
+        return True
+    return bool(abs(value) < reverse and not value == changes.now(top, math.nan) == 0)
+
+
 class _Rate(NamedTuple):
-    """A limit of acceleration or braking. If it is not set, it is minus its `leader`."""
+    """A limit of acceleration or braking. If it is not set, it follows one of its `leaders`.
+
+    The controller's manual and its code name different ones, so the strongest is assumed.
+    """
 
     key: str
     value: float | None
     kind: Kind
-    leader: str | None = None
+    leaders: tuple[str, ...] = ()
+    sign: float = -1.0
 
 
 def _rates(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
@@ -87,17 +107,19 @@ def _rates(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
         return
     before = {rate.key: changes.now(rate.key, math.nan) for rate in rates}
     implied = {}
-    for key, _, _, leader in rates:
-        if leader and _unset(key, changes):
-            followed = before[leader]
-            before[key] = implied[key] = -float(followed) if is_number(followed) else followed
+    for key, _, _, leaders, sign in rates:
+        if leaders and _unset(key, changes):
+            followed = [before[leader] for leader in leaders]
+            if not all(map(is_number, followed)):
+                changes.notes.append(f'{prefix}* rates are kept, as one is not a plain number.')
+                return
+            before[key] = implied[key] = sign * max(abs(float(one)) for one in followed)
     trial = Changes(before, changes.lower_braking, notes=changes.notes)
-    for key, value, kind, _ in rates:
+    for key, value, kind, *_ in rates:
         trial.offer(key, value, kind, math.nan)
     if any(value != before[key] for key, value in trial.values.items()):
         # A key that follows another is written out, or it would move with that one.
-        pinned = {key: value for key, value in implied.items() if is_number(value)}
-        changes.values |= pinned | trial.values
+        changes.values |= implied | trial.values
 
 
 def _rate_keys(found: Limits, prefix: str, distro: str) -> list[_Rate]:
@@ -105,16 +127,16 @@ def _rate_keys(found: Limits, prefix: str, distro: str) -> list[_Rate]:
     if since('jazzy', distro):
         return [
             _Rate(top, found.accel, Kind.CAP),
-            _Rate(f'{top}_reverse', negative(found.accel), Kind.CAP, top),
-            _Rate(brake, negative(found.brake), Kind.BRAKE, top),
-            _Rate(f'{brake}_reverse', found.brake, Kind.BRAKE, brake),
+            _Rate(f'{top}_reverse', negative(found.accel), Kind.CAP, (top,)),
+            _Rate(brake, negative(found.brake), Kind.BRAKE, (top, f'{top}_reverse')),
+            _Rate(f'{brake}_reverse', found.brake, Kind.BRAKE, (top, brake), 1.0),
         ]
     # Humble picks a rate by the sign of the change, so max_acceleration also brakes in reverse.
     linear = prefix == _PREFIXES['x']
     size, kind = (found.brake, Kind.BRAKE) if linear else (found.falling, Kind.BOTH)
     return [
         _Rate(top, found.rising, Kind.BOTH),
-        _Rate(prefix + 'min_acceleration', negative(size), kind, top),
+        _Rate(prefix + 'min_acceleration', negative(size), kind, (top,)),
     ]
 
 

@@ -234,3 +234,17 @@ def test_the_dead_man_button_must_be_held(buttons, reason):
     trace = drive(Base(), floor(deadman_topic='joy', deadman_button=1), each_step=each_step)
     assert reason in trace.run.reason
     assert 0.9 < trace.last_motion - trace.started < (1.1 if buttons else 1.6)
+
+
+def test_a_robot_that_gets_stuck_in_reverse_keeps_its_earlier_reversing():
+    base = Base()
+
+    def jam(seconds, now, run):
+        if seconds > 20 and base.velocity[0] < -0.1:
+            base.gain = 0
+
+    run = drive(base, floor(axes='x'), each_step=jam).run
+    spans = [event.fields for event in run.events if event.kind == 'exclude']
+    assert run.outcome == 'aborted'
+    assert 'the base did not move in reverse' in [span['reason'] for span in spans]
+    assert min(span['start'] for span in spans) > max(span['end'] for span in spans) - 15

@@ -132,8 +132,8 @@ def test_a_merge_lowers_speeds_but_no_braking_and_raises_no_speed(tmp_path, caps
     }
 
 
-def braking(values, distro):
-    """How hard diff_drive_controller lets the robot brake, forwards and in reverse."""
+def braking(values, distro, source):
+    """How hard diff_drive_controller lets the robot brake, by its manual or by its code."""
     given = {key: value for key, value in values.items() if not math.isnan(value)}
     on = distro == 'lyrical' or given.get('has_acceleration_limits', distro == 'jazzy')
     if not on or 'max_acceleration' not in given:
@@ -141,6 +141,9 @@ def braking(values, distro):
     top = given['max_acceleration']
     if distro == 'humble':
         return -given.get('min_acceleration', -top), top
+    if source == 'code':
+        forwards = -given.get('max_deceleration', given.get('max_acceleration_reverse', -top))
+        return forwards, given.get('max_deceleration_reverse', top)
     forwards = -given.get('max_deceleration', -top)
     return forwards, given.get('max_deceleration_reverse', forwards)
 
@@ -149,14 +152,58 @@ def braking(values, distro):
 def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(tmp_path, distro):
     brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
     robots = [robot(x=axis(accel_ramp=0.5)), robot(x=axis(brake_ramp=0.8)), LIMITED]
-    for calibration, switch, top, bottom in itertools.product(
-        robots, (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0)
+    for calibration, switch, top, bottom, back in itertools.product(
+        robots, (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0), ('.NAN', -4.0)
     ):
         mine = drive(has_acceleration_limits=switch, max_acceleration=top, **{brake: bottom})
-        after = braking(linear(merge(tmp_path, calibration, 'ros2_control', distro, mine)), distro)
-        before = braking(linear(tmp_path / 'mine.yaml'), distro)
-        assert after[0] >= before[0], mine
-        assert after[1] >= before[1], mine
+        mine += f'    linear.x.max_acceleration_reverse: {back}\n'
+        files = (merge(tmp_path, calibration, 'ros2_control', distro, mine), tmp_path / 'mine.yaml')
+        for source in ('manual', 'code'):
+            after, before = (braking(linear(file), distro, source) for file in files)
+            assert after[0] >= before[0], mine
+            assert after[1] >= before[1], mine
+
+
+def section(name, **values):
+    lines = ''.join(f'    {key.replace("__", ".")}: {value}\n' for key, value in values.items())
+    return f'{name}:\n  ros__parameters:\n{lines}'
+
+
+def test_a_later_wildcard_gains_no_key_that_would_overrule_a_node(tmp_path):
+    own = section('d', left_wheel_names='[a]', linear__x__max_deceleration=-5.0)
+    shared = section('/**', wheel_separation=0.4, linear__x__max_acceleration=1.0)
+    text = merge(tmp_path, LIMITED, 'ros2_control', 'kilted', own + shared).read_text()
+    assert text.endswith(shared)
+    assert text.count('linear.x.') == 2
+    own = section('velocity_smoother', max_velocity='[0.1, 0.0, 0.2]')
+    shared = section('/**', smoothing_frequency=20.0)
+    text = merge(tmp_path, LIMITED, 'nav2', 'jazzy', own + shared).read_text()
+    assert text.endswith(shared)
+    assert 'max_velocity: [0.1, 0.0, 0.2]' in text
+
+
+def test_a_node_that_builds_on_a_wildcard_is_compared_with_its_own_values(tmp_path):
+    shared = section('/**', Path__plugin='nav2_mppi_controller::MPPIController')
+    own = section('controller_server', Path__vx_max=0.1, Path__ax_min=-5.0)
+    out = merge(tmp_path, LIMITED, 'nav2', 'jazzy', shared + own)
+    assert out.read_text().startswith(shared + 'controller_server')
+    assert [flat(out)[f'Path.{key}'] for key in ('vx_max', 'ax_min', 'ax_max')] == [0.1, -5, 0.5]
+
+
+def test_a_node_that_only_knows_the_wheel_separation_is_left_beside_the_drive(tmp_path):
+    other, own = section('helper', wheel_separation=0.4), section('d', left_wheel_names='[a]')
+    text = merge(tmp_path, LIMITED, 'ros2_control', 'kilted', other + own).read_text()
+    assert text.startswith(other + 'd:')
+    assert 'max_velocity' in text
+
+
+def test_an_idle_minimum_speed_is_neither_raised_nor_brought_into_force(tmp_path):
+    ban = drive(min_velocity=0.0)
+    assert linear(merge(tmp_path, LIMITED, 'ros2_control', 'kilted', ban)) == {'min_velocity': 0}
+    blank = drive(has_velocity_limits=False, max_velocity=0.0, min_velocity=0.0)
+    forwards = robot(x=axis(speed_limit=0.3, sent=(0, 1)))
+    assert merge(tmp_path, forwards, 'ros2_control', 'humble', blank).read_text() == blank
+    assert linear(merge(tmp_path, LIMITED, 'ros2_control', 'humble', blank))['min_velocity'] == -0.3
 
 
 def test_braking_that_followed_the_acceleration_is_written_out_even_with_the_flag(tmp_path):
@@ -198,7 +245,7 @@ def test_a_speed_limit_is_the_command_that_just_reaches_it(tmp_path, effects):
 def test_a_weak_base_gets_the_ramp_of_commands_that_gives_its_measured_braking(tmp_path):
     calibration = robot(x=axis(0.5, brake_ramp=0.8))
     out = export(tmp_path, calibration, 'nav2', '--distro=jazzy', '--lower-braking')
-    assert flat(out) == {'FollowPath.ax_min': -1.6, 'FollowPath.decel_lim_x': -1.6}
+    assert flat(out) == {'FollowPath.ax_min': -0.8, 'FollowPath.decel_lim_x': -1.6}
     assert 'steady gain (0.5 on x) has no parameter' in out.read_text()
 
 
