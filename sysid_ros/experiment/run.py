@@ -198,7 +198,7 @@ class Run:
             elif self.phase is not Phase.FINISHED:
                 self._listen(now)
         except Fault as fault:
-            self.abort(fault)
+            self.abort(self.observer.explained(fault))
         return ZERO
 
     def take(self, now: float, odometry: Odometry) -> None:

@@ -124,11 +124,6 @@ class ProgressGuard:
             raise not_moving(self._axis, command, self._since)
         elif speed < -still:
             self._strikes += 1
-            if self._strikes == 2 and abs(speed - self._speed_then) < 1e-9:
-                raise Fault(
-                    f'The odometry is frozen: {self._axis} stays at exactly {velocity:+.2f} '
-                    f'{UNITS[self._axis]} under a command of {command:+.2f}. Restart its publisher.'
-                )
             if self._strikes == 2:
                 raise wrong_direction(self._axis, command, velocity)
         self._since, self._speed_then, self._largest = time, speed, 0.0

@@ -56,7 +56,7 @@ class Observer:
         self._totals: deque[_Totals] = deque()
         self._frame = _FrameTest()
         self._bad = 0
-        self._consistent_at = 0.0
+        self._consistent_at = self._changed_at = 0.0
 
     def begin(self) -> None:
         """Measure distances from here, and from now on take jumps for faults."""
@@ -74,6 +74,16 @@ class Observer:
     def distance(self) -> float:
         """Metres from the start."""
         return math.hypot(*self.position)
+
+    def explained(self, fault: Fault) -> Fault:
+        """Return the fault, or if values that stopped changing led to it, that cause."""
+        seconds = self._time - self._changed_at
+        if self.strict and seconds > _FROZEN and type(fault) is Fault:
+            return Fault(
+                f'The odometry is frozen: its pose and twist have not changed for {seconds:.1f} s. '
+                'Restart its publisher.'
+            )
+        return fault
 
     def take(self, now: float, odometry: Odometry) -> Twist | None:
         """Take a message. Return its unsmoothed body velocity, or None if it was passed over."""
@@ -98,6 +108,8 @@ class Observer:
             return None
         self._bad = 0
         moved = pose != self._pose
+        if moved or twist != self._twists[-1] or not any(twist):
+            self._changed_at = time
         self._pose, self._time = pose, time
         self.pose_lives |= moved
 
@@ -121,7 +133,8 @@ class Observer:
         return measured[0], measured[1], measured[2]
 
     def _restart(self, time: float, pose: Pose) -> None:
-        self._pose, self._time, self._consistent_at = pose, time, time
+        self._pose, self._time = pose, time
+        self._consistent_at = self._changed_at = time
         self._origin, self.heading = pose[:2], pose[2]
         self._totals = deque([_Totals(time, ZERO, ZERO)])
 

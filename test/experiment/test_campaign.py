@@ -91,8 +91,8 @@ def test_a_few_runs():
     assert [seed for seed in range(24) if assert_safe(seed)] == []
 
 
-@pytest.mark.parametrize('seed', [467, 1378, 1790])
-def test_odometry_frozen_at_a_crawl_is_not_blamed_on_the_signs(seed):
+@pytest.mark.parametrize('seed', [467, 686, 1378, 1558, 1790])
+def test_odometry_frozen_at_a_crawl_is_named_as_the_cause(seed):
     assert_safe(seed)
 
 
