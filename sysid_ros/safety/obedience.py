@@ -11,6 +11,7 @@ from sysid_ros.safety.rest import Bands
 from sysid_ros.settings import Settings
 
 _LEVER = 0.5  # m from the centre of turning at which a base's origin may sit
+_AT_ONCE, _SLOW_ONSET = 0.03, 1.0  # s
 _STANDING = 0.35  # of the expected speed
 
 
@@ -92,7 +93,8 @@ class ProgressGuard:
 
     def __init__(self, axis: str, response: Response, band: float) -> None:
         self.response = response
-        self.wait = 1.5 * response.onset + 0.5
+        # Motion seen at once was noise or left from before, and says nothing of the delay.
+        self.wait = 1.5 * (response.onset if response.onset > _AT_ONCE else _SLOW_ONSET) + 0.5
         self._axis = axis
         self._band = band
         self._sign = 0.0

@@ -91,6 +91,10 @@ def test_a_few_runs():
     assert [seed for seed in range(24) if assert_safe(seed)] == []
 
 
+def test_a_slow_robot_that_seemed_to_start_at_once_is_not_taken_for_stalled():
+    assert_safe(798)
+
+
 @pytest.mark.parametrize('seed', [467, 686, 1378, 1558, 1790])
 def test_odometry_frozen_at_a_crawl_is_named_as_the_cause(seed):
     assert_safe(seed)
