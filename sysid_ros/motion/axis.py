@@ -191,8 +191,8 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
 def _envelope(series: Series, simulated: Array) -> Envelope:
     """Count a value as tested if both measured and simulated: noise alone reaches further."""
     commands = series.commands()
-    length, run = max(1, round(ACCELERATION_SPAN / series.step)), np.cumsum(series.fresh)
-    first = np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
+    length = max(1, round(ACCELERATION_SPAN / series.step))
+    first = series.windows(length)
     spans = series.times[first + length] - series.times[first]
     rates = ((one[first + length] - one[first]) / spans for one in (simulated, series.values))
     return Envelope(

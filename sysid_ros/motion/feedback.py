@@ -20,8 +20,7 @@ def feedback_in(fit: Fit) -> float | None:
     """
     series, v = fit.series, fit.predicted
     sent = series.join(lambda piece: piece.commands.at(piece.times - SMALLEST))
-    run = np.cumsum(series.fresh)
-    now = np.flatnonzero(run[_PAST:] == run[:-_PAST]) + _PAST - 1
+    now = series.windows(_PAST) + _PAST - 1
     changes = np.abs(sent[now + 1] - sent[now])
     now, changes = now[changes > 0], changes[changes > 0]
     if len(now) < _FEWEST or fit.exact:

@@ -157,6 +157,11 @@ class Series:
         """The size of the largest command in force at a sample."""
         return float(np.abs(self.commands()).max(initial=SMALLEST))
 
+    def windows(self, length: int) -> NDArray[np.intp]:
+        """Return each sample that `length` more follow without a break."""
+        run = np.cumsum(self.fresh)
+        return np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
+
     def other_spread(self, axis: str) -> float:
         """Return the root mean square of another axis's velocity; 0 if that is not known."""
         parts = [piece.others[axis] for piece in self.pieces if axis in piece.others]

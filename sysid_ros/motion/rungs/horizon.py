@@ -61,8 +61,8 @@ class Forecast:
 
     def _windows(self, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
         """Return the ends of every unbroken stretch that long, and what an error keeps over it."""
-        length, run = self.samples(seconds), np.cumsum(self.series.fresh)
-        first = np.flatnonzero(run[length:] == run[: len(run) - length])
+        length = self.samples(seconds)
+        first = self.series.windows(length)
         spans = self.series.times[first + length] - self.series.times[first]
         return first, first + length, np.exp(-spans / self.model.time_constant)
 
