@@ -20,6 +20,7 @@ ROS = [
     *(f'ros-{package}==5.5.1' for package in MESSAGES),
 ]
 BAGS = ['rosbags>=0.10', 'zstandard', 'lz4']
+FLEET = ['dask[distributed]>=2022.1']
 
 setup(
     name='sysid_ros',
@@ -48,8 +49,10 @@ setup(
     extras_require={
         'ros': ROS,
         'bags': BAGS,
+        'neural': ['torch>=2.0'],
+        'fleet': FLEET,
         'lint': ['ruff==0.17.8', 'mypy==2.5.0', 'types-PyYAML', *BAGS],
-        'test': ['pytest>=7', 'pytest-xdist', 'hypothesis', *BAGS],
+        'test': ['pytest>=7', 'pytest-xdist', 'hypothesis', 'control', *BAGS, *FLEET],
     },
     zip_safe=False,
     entry_points={

@@ -56,6 +56,11 @@ def build(program: str) -> Parser:
             )
             for name, meaning in _COLUMNS.items():
                 sub.add_argument(f'--{name}', metavar='COLUMN', help=meaning)
+        if command == 'fit':
+            sub.add_argument('--each', action='store_true', help='fit each log by itself: a fleet')
+            sub.add_argument(
+                '--scheduler', metavar='ADDRESS', help='with --each: work on this Dask cluster'
+            )
         if command != 'record':
             sub.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
         for name in names_for(command):

@@ -74,6 +74,8 @@ class Settings:
         'fit the axes as one')
     duration: float = _setting(60.0, number(10, 86400), _LIVE,
         'most seconds of driving; record runs until stopped unless this is given')
+    precision: float | None = _setting(None, number(1e-4, 1), _DRIVE,
+        'end once steady gain and response time are known to this relative 95 % half-width')
     max_speed: float = _setting(0.2, number(0.01, 20), _DRIVE,
         'largest command of x and y, in m/s')
     max_turn_rate: float = _setting(1.0, number(0.05, 20), _DRIVE,
@@ -100,6 +102,8 @@ class Settings:
         'check the robot and print the plan, but send no command')
     stay: bool = _setting(False, values.switch, _DRIVE,
         'keep publishing the result; default: true under launch')
+    max_disk: int = _setting(2_000_000_000, values.size, 'record',
+        'most disk space for the bags, such as 500MB; the oldest go first; default: 2GB')
 
     dt: float = _setting(REFERENCE_DT, number(1e-4, 100), _FIT,
         'step in seconds at which gain and drag are stated')

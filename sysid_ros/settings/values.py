@@ -36,6 +36,17 @@ def whole(value: Any) -> int:
     return int(value)
 
 
+def size(value: Any) -> int:
+    """Read a number of bytes, such as 500MB or 2 GiB."""
+    found = re.fullmatch(r'(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?)b?|b)?', str(value).strip().lower())
+    if found:
+        amount, prefix, binary = found.groups()
+        total = float(amount) * (1024 if binary else 1000) ** ' kmgt'.index(prefix or ' ')
+        if 1e6 <= total <= 1e18:
+            return round(total)
+    raise ValueError('a size of 1MB or more, with its unit, such as 500MB or 2GB')
+
+
 def switch(value: Any) -> bool:
     """Read true or false."""
     word = str(value).strip().lower()
