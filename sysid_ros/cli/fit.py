@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import open_display
+from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
 from sysid_ros.logs.reading import read_log
 from sysid_ros.motion.fitting import examine
@@ -24,10 +25,9 @@ def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     out, name = given.pop('out', None), given.pop('name', None)
     if out:
         check_out(Path(out), CALIBRATION, REPORT)
-    topics = {key: given.pop(key) for key in list(given) if key.endswith('_topic')}
-    columns = {key: getattr(options, key) for key in ('time', 'command', 'velocity')}
+    sources = take_sources(options, given)
     with open_display(options.json) as display:
-        examination = examine(read_log(*options.logs, **topics, **columns), **given)
+        examination = examine(read_log(*options.logs, **sources), **given)
         result = replace(examination.calibration, name=name or examination.calibration.name)
         text = ''
         if out:

@@ -5,6 +5,7 @@ import json
 import sys
 from typing import Any
 
+from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
 from sysid_ros.logs.reading import read_log
 from sysid_ros.motion.changes import changes
@@ -22,9 +23,8 @@ def run_validate(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     if len(options.logs) < 2:
         raise InputError('Give a calibration.yaml, and then the logs to test it on.')
     calibration = load(options.logs[0])
-    topics = {key: given.pop(key) for key in list(given) if key.endswith('_topic')}
-    columns = {key: getattr(options, key) for key in ('time', 'command', 'velocity')}
-    result = validate(calibration, read_log(*options.logs[1:], **topics, **columns), **given)
+    sources = take_sources(options, given)
+    result = validate(calibration, read_log(*options.logs[1:], **sources), **given)
     _show(result.to_dict(), retest_lines(result.to_dict()), options.json)
     return int(result.verdict == Verdict.FAIL)
 
