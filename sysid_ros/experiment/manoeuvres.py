@@ -22,6 +22,7 @@ Steps = Generator[float, None, _T]
 STILL = 0.3  # s within the noise band that count as rest
 _PROBE_WAIT = 2.5  # s for a first move to show
 _PROBE_HOLD = 1.2  # s that it goes on once it shows
+_FRAME_WAIT = 2.0  # s for the observer to find that a twist is in the world frame
 _COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
 _LATE_STEP = 0.3  # s between two commands, in which no controller was at work
 _EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
@@ -239,14 +240,17 @@ class Manoeuvres:
         """Hold a command until the robot has clearly answered it, or clearly not."""
         sign, start = math.copysign(1, command), self.now
         reached, onset, speed = None, None, 0.0
-        pace = self._pace
+        pace, origin, contrary_since = self._pace, self._observer.position, math.inf
         against = max(1.5 * pace.band, abs(command) / 5) + abs(pace.velocity)
         while self.arena.allows(self.axis, command):
             yield from self._send(command)
             if reached is None and self.sent == command:
                 reached = self.now
             if sign * pace.velocity < -against:
-                raise wrong_direction(self.axis, command, pace.velocity)
+                contrary_since = min(contrary_since, self.now)
+                if self.now - contrary_since > _FRAME_WAIT or self._went_back(origin, sign):
+                    raise wrong_direction(self.axis, command, pace.velocity)
+                continue
             # An average, so that noise does not pass for speed.
             speed += (sign * pace.velocity - speed) * min(self._step / WINDOW, 1)
             if onset is None and sign * pace.velocity > pace.band:
@@ -257,6 +261,8 @@ class Manoeuvres:
             if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
                 break
         else:
+            if sign * pace.velocity < -against:
+                raise wrong_direction(self.axis, command, pace.velocity)
             if onset is None and self.axis not in self._guards:
                 raise Fault(
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
@@ -266,6 +272,14 @@ class Manoeuvres:
         if onset is None or speed < pace.band:
             return None
         return Response(abs(command), speed, onset)
+
+    def _went_back(self, origin: tuple[float, float], sign: float) -> bool:
+        """Whether the pose bears out a contrary twist, which may else be in the world frame."""
+        if self.axis == 'yaw':
+            return True
+        (x, y), (dx, dy) = self._observer.position, self.arena.direction(self.axis, sign)
+        noise = self._bands.pose_velocity[AXES.index(self.axis)] * WINDOW
+        return (x - origin[0]) * dx + (y - origin[1]) * dy < -noise
 
     def _send(self, command: float) -> Steps[None]:
         before = self.now

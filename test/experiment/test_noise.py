@@ -5,6 +5,8 @@ from bases import Base
 from campaign import with_fault
 from rig import drive, floor
 
+from sysid_ros.odometry import rotate
+
 NOISY = pytest.mark.parametrize(
     ('noise', 'pose_noise', 'every', 'speed'),
     [(0.01, 0.001, 1, 0.05), (0.01, 0.001, 5, 0.1), (0.05, 0.001, 1, 0.2), (0.05, 0.01, 1, 0.2)],
@@ -49,3 +51,27 @@ def test_odometry_that_could_not_show_a_stall_is_refused_with_a_speed_that_works
     speed = trace.run.reason.partition('Set max_speed to ')[2].split()[0]
     settings = floor(max_speed=speed, axes='x', duration=20)
     assert drive(Base(noise=0.1, pose_noise=0.01), settings).run.outcome == 'done'
+
+
+def in_the_world_frame(_, odometry):
+    x, y = rotate(*odometry.twist[:2], odometry.pose[2])
+    return odometry._replace(twist=(x, y, odometry.twist[2]))
+
+
+@SEEDS
+@pytest.mark.parametrize('heading', [2.0, 3.1])
+def test_a_twist_in_the_world_frame_is_no_wrong_direction(heading, seed):
+    base = Base(heading=heading, pose_noise=0.004, seed=seed)
+    run = drive(base, floor(axes='x', duration=10), spoil=in_the_world_frame).run
+    assert run.outcome == 'done', run.reason
+
+
+@SEEDS
+@pytest.mark.parametrize(('gain', 'seconds'), [(0.9, 3.0), (-0.9, 1.0)])
+def test_a_contrary_twist_is_given_up_at_once_if_the_pose_agrees(gain, seconds, seed):
+    def contrary(_, odometry):
+        return odometry._replace(twist=(-gain / 0.9 * odometry.twist[0], *odometry.twist[1:]))
+
+    trace = drive(Base(gain=gain, heading=1.0, seed=seed), floor(axes='x'), spoil=contrary)
+    assert 'wrong direction' in trace.run.reason
+    assert trace.last_motion - trace.started < seconds
