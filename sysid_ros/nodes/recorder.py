@@ -45,7 +45,7 @@ def _follow(session: Session, tape: Tape, crew: Channel) -> None:
     events = session.settings.resolve('sysid/events')
     released_at = None
     while True:
-        session.spin_for(_POLL)
+        tape.run(_POLL)
         orders = crew.last('calibrator')
         if orders.get('state') == 'released':
             released_at = released_at or time.monotonic()
@@ -61,7 +61,6 @@ def _follow(session: Session, tape: Tape, crew: Channel) -> None:
             for topic, type_name in orders.get('topics', {}).items():
                 if topic not in tape.counts:
                     tape.add(topic, type_name)
-        tape.flush_if_due()
         if session.interruption and not released_at:
             crew.say(state='failed', reason=session.interruption)
         else:
@@ -74,7 +73,7 @@ def _drain(session: Session, tape: Tape) -> None:
     before = -1
     while session.settings.robot == 'sim' and before != sum(tape.counts.values()):
         before = sum(tape.counts.values())
-        session.spin_for(_QUIET)
+        tape.run(_QUIET)
 
 
 def record_alone(session: Session, tape: Tape) -> int:
@@ -88,14 +87,13 @@ def record_alone(session: Session, tape: Tape) -> int:
             for topic in wanted.keys() - tape.counts.keys():
                 if type_name := _type_on_graph(graph, topic, wanted[topic]):
                     tape.add(topic, type_name)
-            session.spin_for(_POLL)
-            tape.flush_if_due()
+            tape.run(_POLL)
             if not hinted and time.monotonic() - start > _HINT_AFTER:
                 hinted = True
                 for topic in wanted:
                     if not tape.counts.get(topic):
                         console.note(_hint(graph, topic, wanted[topic]))
-        session.spin_for(_QUIET)
+        tape.run(_QUIET)
     finally:
         tape.close()
     if not any(tape.counts.values()):
