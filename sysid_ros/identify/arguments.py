@@ -48,6 +48,10 @@ def count(name: str, value: object) -> int:
 def numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
     """Return `values` as an array of floats, of any shape."""
     try:
+        if np.ma.is_masked(values):
+            values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
+        if getattr(getattr(values, 'dtype', None), 'kind', '') == 'c':
+            raise TypeError
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f'{name} must be an array of numbers.') from None
@@ -71,3 +75,17 @@ def same_length(name: str, values: Array, other_name: str, other: Array) -> None
             f'{name} has {len(values)} values and {other_name} has {len(other)}. '
             'Give the same number of each.'
         )
+
+
+def whole(name: str, value: object) -> int:
+    """Return `value` as a whole number, zero or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise InputError(f'{name} is {value!r:.40}. Give a whole number, 0 or more.')
+    return int(value)
+
+
+def frozen(values: ArrayLike) -> Array:
+    """Return a copy that cannot be written to."""
+    array = np.array(values, dtype=np.float64)
+    array.flags.writeable = False
+    return array

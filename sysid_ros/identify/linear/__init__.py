@@ -1,0 +1,1 @@
+"""Linear models: how they run, predict and convert."""

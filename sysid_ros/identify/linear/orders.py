@@ -1,0 +1,133 @@
+"""The structure of a polynomial model, and where each parameter stands in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array, count, whole
+from sysid_ros.identify.data import Data
+
+PerInput = int | Sequence[int]
+
+
+class Term(NamedTuple):
+    """One coefficient of an output's equation: its polynomial, signal and power of 1/q."""
+
+    letter: str
+    source: int
+    lag: int
+
+
+@dataclass(frozen=True)
+class Orders:
+    """The numbers of coefficients. `nb`, `nf` and `delay` have one entry for each input."""
+
+    outputs: int
+    na: int
+    nb: tuple[int, ...]
+    nc: int
+    nd: int
+    nf: tuple[int, ...]
+    delay: tuple[int, ...]
+
+    @classmethod
+    def checked(
+        cls,
+        data: Data,
+        *,
+        nb: PerInput,
+        delay: PerInput,
+        na: int = 0,
+        nc: int = 0,
+        nd: int = 0,
+        nf: PerInput = 0,
+    ) -> 'Orders':
+        """Return the orders, if they are whole numbers and the data are enough for them."""
+        orders = cls(
+            data.outputs,
+            whole('na', na),
+            tuple(count('nb', one) for one in _each('nb', nb, data.inputs)),
+            whole('nc', nc),
+            whole('nd', nd),
+            tuple(whole('nf', one) for one in _each('nf', nf, data.inputs)),
+            tuple(whole('delay', one) for one in _each('delay', delay, data.inputs)),
+        )
+        data.require(orders.size, orders.reach)
+        return orders
+
+    @property
+    def inputs(self) -> int:
+        return len(self.nb)
+
+    @property
+    def size(self) -> int:
+        """The number of parameters of one output."""
+        return self.na * self.outputs + sum(self.nb) + self.nc + self.nd + sum(self.nf)
+
+    @property
+    def reach(self) -> int:
+        """The largest lag of u or y in an output's equation."""
+        return max(
+            self.na, *self.nf, *(n + d - 1 for n, d in zip(self.nb, self.delay, strict=True))
+        )
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The parameters of one output, in their order."""
+        spans = [
+            *(('a', source, 1, self.na) for source in range(self.outputs)),
+            *(('b', source, self.delay[source], n) for source, n in enumerate(self.nb)),
+            ('c', 0, 1, self.nc),
+            ('d', 0, 1, self.nd),
+            *(('f', source, 1, n) for source, n in enumerate(self.nf)),
+        ]
+        return tuple(
+            Term(letter, source, first + step)
+            for letter, source, first, number in spans
+            for step in range(number)
+        )
+
+    def names(self) -> tuple[str, ...]:
+        """Return `b3` for the coefficient of u(t - 3), or `b3[i,j]` from input j to output i."""
+        if self.inputs == self.outputs == 1:
+            return tuple(f'{letter}{lag}' for letter, _, lag in self.terms)
+        return tuple(
+            f'{letter}{lag}[{row}]' if letter in 'cd' else f'{letter}{lag}[{row},{source}]'
+            for row in range(self.outputs)
+            for letter, source, lag in self.terms
+        )
+
+    def polynomials(self, values: Array) -> dict[str, Array]:
+        """Return each, in rising powers of 1/q, with shape (outputs, sources, coefficients)."""
+        longest = max(n + d for n, d in zip(self.nb, self.delay, strict=True))
+        found = {
+            'a': np.zeros((self.outputs, self.outputs, self.na + 1)),
+            'b': np.zeros((self.outputs, self.inputs, longest)),
+            'c': np.zeros((self.outputs, 1, self.nc + 1)),
+            'd': np.zeros((self.outputs, 1, self.nd + 1)),
+            'f': np.zeros((self.outputs, self.inputs, max(self.nf) + 1)),
+        }
+        found['a'][:, :, 0] = np.eye(self.outputs)
+        for letter in 'cdf':
+            found[letter][:, :, 0] = 1.0
+        columns = values.reshape(self.outputs, -1).T
+        for (letter, source, lag), column in zip(self.terms, columns, strict=True):
+            found[letter][:, source, lag] = column
+        return found
+
+
+def _each(name: str, value: object, inputs: int) -> list[object]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        return [value] * inputs
+    if len(value) != inputs:
+        raise InputError(
+            f'{name} has {len(value)} entries and u has {inputs} columns. '
+            'Give one number, or one for each input.'
+        )
+    return list(value)

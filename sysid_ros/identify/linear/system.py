@@ -1,0 +1,91 @@
+"""The matrices of a linear system, and its recursion."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_ros.identify.arguments import Array
+
+_BAND = 1 << 16  # entries of the banded matrix, which should stay in the cache
+_LONGEST = 20_000  # samples from which an initial state is estimated
+
+
+class System(NamedTuple):
+    """x(t + 1) = A x + B u and y = C x + D u."""
+
+    A: Array
+    B: Array
+    C: Array
+    D: Array
+
+    def run(self, u: Array, x0: Array | None = None) -> Array:
+        """Return the outputs, shape (n, outputs)."""
+        return propagate(self.A, u @ self.B.T, x0) @ self.C.T + u @ self.D.T
+
+    def free(self, samples: int) -> Array:
+        """Return C A^t, shape (samples, outputs, states): what each state adds to the outputs."""
+        drive = np.zeros((samples, *self.C.T.shape))
+        return propagate(self.A.T, drive, self.C.T).transpose(0, 2, 1)
+
+    def impulse(self, samples: int) -> Array:
+        """Return D, CB, CAB and so on, shape (samples, outputs, inputs)."""
+        return np.concatenate([self.D[None], self.free(samples - 1) @ self.B])
+
+    def memory(self, samples: int) -> int:
+        """Return for how many of `samples` an initial state matters, and has not overflowed."""
+        size = radius(self.A)
+        decades = 16 if size < 1 else 6
+        reach = decades / max(abs(math.log10(size)), 1e-9) if size else 0
+        return min(samples, 2 * len(self.A) + math.ceil(reach), _LONGEST)
+
+    def start(self, u: Array, y: Array, scale: Array) -> Array:
+        """Return the initial state that minimises the sum of ((y - run) / scale)²."""
+        if not len(self.A):
+            return np.zeros(0)
+        window = self.memory(len(y))
+        basis = (self.free(window) / scale[:, None]).reshape(-1, len(self.A))
+        misses = ((y[:window] - self.run(u[:window])) / scale).ravel()
+        sizes = np.linalg.norm(basis, axis=0)
+        sizes[sizes == 0] = 1.0
+        return np.asarray(np.linalg.lstsq(basis / sizes, misses, rcond=1e-11)[0] / sizes)
+
+
+def radius(A: Array) -> float:
+    """Return the largest modulus of an eigenvalue."""
+    return float(np.abs(np.linalg.eigvals(A)).max()) if len(A) else 0.0
+
+
+def predictor(system: System, K: Array) -> System:
+    """Return the system from [u, y] to the one-step prediction of y, for the Kalman gain K."""
+    A, B, C, D = system
+    unused = np.zeros((len(C), len(C)))
+    return System(A - K @ C, np.hstack([B - K @ D, K]), C, np.hstack([D, unused]))
+
+
+def propagate(A: Array, drive: Array, x0: Array | None = None) -> Array:
+    """Return x(0) to x(n - 1) of x(t + 1) = A x(t) + drive(t).
+
+    `drive` has shape (n, states), or (n, states, k) for k runs at once. The recursion is a banded
+    triangular system, so LAPACK runs it, with the rounding of a plain loop.
+    """
+    from scipy.linalg.lapack import dtbtrs
+
+    if not drive.size:
+        return np.zeros(drive.shape)
+    samples, size = drive.shape[:2]
+    pushes = drive.reshape(samples, size, -1).transpose(2, 0, 1)
+    x = np.empty(pushes.shape)
+    x[:, 0] = 0.0 if x0 is None else x0.T
+    x[:, 1:] = pushes[:, :-1]
+    block = min(samples, max(2, _BAND // (2 * size**2)))
+    columns = np.zeros((size, 2 * size))
+    for index in range(size):
+        columns[index, size - index : 2 * size - index] = -A[:, index]
+    band = np.tile(columns, (block, 1)).T
+    for first in range(0, samples - 1, max(1, block - 1)):
+        part = x[:, first : first + block]
+        flat = part.reshape(len(x), -1).T
+        solved = dtbtrs(band[:, : len(flat)], flat, uplo='L', diag='U')[0]
+        part[:] = solved.T.reshape(part.shape)
+    return x.transpose(1, 2, 0).reshape(drive.shape)

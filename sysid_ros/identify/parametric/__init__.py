@@ -1,0 +1,1 @@
+"""Methods that fit the parameters of a chosen structure."""

@@ -1,0 +1,61 @@
+"""Methods that are one linear regression."""
+
+import numpy as np
+
+from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.orders import Orders, PerInput
+from sysid_ros.identify.linear.polynomial import Polynomial
+from sysid_ros.identify.notes import undetermined
+from sysid_ros.identify.regression import Column, opened, records, solve, triangle
+
+
+def arx(
+    u: Signals, y: Signals, na: int, nb: PerInput, delay: PerInput = 1, *, dt: float | None = None
+) -> Polynomial:
+    """Fit A(q) y = B(q) u + e by least squares.
+
+        y(t) + a1 y(t - 1) + ... = b u(t - delay) + ... + e(t)
+
+    It is unbiased only if e is white, which noise on the sensor alone is not. With several
+    outputs, each depends on the past of all.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        na: Number of past outputs.
+        nb: Number of past inputs, for all inputs or for each.
+        delay: Samples before an input first shows in y, for all inputs or for each.
+        dt: Seconds between samples.
+    """
+    data = experiments(u, y, dt)
+    return regress('arx', data, Orders.checked(data, na=na, nb=nb, delay=delay))
+
+
+def regress(method: str, data: Data, orders: Orders) -> Polynomial:
+    """Return the least-squares fit of a structure that has only A and B."""
+    root = triangle(records(data.u, data.y), columns(orders), orders.reach)
+    root[:, : orders.na * orders.outputs] *= -1
+    found = solve(root, orders.size)
+    freedom = data.rows(orders.reach) - orders.size
+    noise = found.squares / freedom
+    covariance = opened(np.kron(noise, found.inverse), np.tile(found.open, data.outputs))
+    names = orders.names()
+    fit = Fit.of(
+        method,
+        data,
+        noise=noise,
+        names=names,
+        values=found.theta.T.ravel(),
+        covariance=covariance,
+        freedom=freedom,
+        notes=undetermined(names, covariance),
+    )
+    return Polynomial(orders, fit)
+
+
+def columns(orders: Orders) -> list[Column]:
+    """Return the regressors of A and B, and then the outputs, among the signals [u, y]."""
+    inputs = orders.inputs
+    past = [(source + inputs * (letter == 'a'), lag) for letter, source, lag in orders.terms]
+    return past + [(inputs + row, 0) for row in range(orders.outputs)]

@@ -1,0 +1,141 @@
+"""Least squares on lagged signals, without ever building the matrix of regressors.
+
+Every method here needs only a triangular R with RᵀR = ΦᵀΦ, where each column of Φ is one signal
+at one lag. The fast way sums lagged products and factors them, which squares the condition
+number. Where that would cost accuracy, as on noise-free data, a blocked QR of Φ gives R instead.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.identify.arguments import Array
+
+Column = tuple[int, int]  # a signal's index, and its lag
+Record = Sequence[Array]  # one experiment's signals, each of shape (n,)
+
+WELL_POSED = 1e-8  # least reciprocal condition of a scaled Gram matrix that is factored
+_RANK = 1e-11  # singular values of scaled regressors below this share of the largest are zero
+_OPEN = 1e-6  # a parameter with more than this share in the null space is not determined
+_BLOCK = 1 << 17  # entries of Φ that exist at a time
+
+
+class Solution(NamedTuple):
+    """Of min |targets - Φ θ|.
+
+    Attributes:
+        theta: Shape (regressors, targets). The smallest such θ, if there are many.
+        inverse: The pseudo-inverse of ΦᵀΦ.
+        open: Which parameters the data do not determine.
+        squares: The residuals' sums of products, shape (targets, targets).
+    """
+
+    theta: Array
+    inverse: Array
+    open: NDArray[np.bool_]
+    squares: Array
+
+
+def records(u: Sequence[Array], y: Sequence[Array]) -> list[list[Array]]:
+    """Return each experiment's signals: the inputs, and then the outputs."""
+    return [
+        [np.ascontiguousarray(column) for part in pair for column in part.T]
+        for pair in zip(u, y, strict=True)
+    ]
+
+
+def triangle(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
+    """Return R for the rows from sample `reach` on, which no lag may exceed."""
+    fast = cholesky(gram(data, columns, reach))
+    return stacked(blocks(data, columns, reach), len(columns)) if fast is None else fast
+
+
+def gram(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
+    """Return ΦᵀΦ. Entries that pair the same signals at the same distance share one long sum."""
+    total = np.zeros((len(columns), len(columns)))
+    signal, lag = np.array(columns).T
+    for record in data:
+        length = len(record[0])
+        if length < 20 * reach + 200:
+            total += sum(block.T @ block for block in blocks([record], columns, reach))
+            continue
+        # With zeros before and after the record, the sums are plain correlations.
+        size = len(record)
+        later = lag[:, None] <= lag
+        keys = np.where(later, signal[:, None] * size + signal, signal * size + signal[:, None])
+        keys = keys * (reach + 1) + np.abs(lag[:, None] - lag)
+        wanted, places = np.unique(keys, return_inverse=True)
+        sums = []
+        for key in wanted.tolist():
+            pair, gap = divmod(key, reach + 1)
+            sums.append(record[pair // size][gap:] @ record[pair % size][: length - gap])
+        total += np.array(sums)[places.reshape(keys.shape)]
+        ends = np.zeros((size, 4 * reach))
+        for index, values in enumerate(record):
+            ends[index, reach : 2 * reach] = values[:reach]
+            ends[index, 2 * reach : 3 * reach] = values[length - reach :]
+        times = np.concatenate([np.arange(reach, 2 * reach), np.arange(3 * reach, 4 * reach)])
+        surplus = ends[signal, times[:, None] - lag]
+        total -= surplus.T @ surplus
+    return total
+
+
+def blocks(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Iterator[Array]:
+    """Yield Φ, some rows at a time."""
+    rows = max(_BLOCK // len(columns), 4 * len(columns))
+    for record in data:
+        for first in range(reach, len(record[0]), rows):
+            last = min(first + rows, len(record[0]))
+            yield np.array([record[index][first - lag : last - lag] for index, lag in columns]).T
+
+
+def cholesky(products: Array) -> Array | None:
+    """Return the R of a Gram matrix, or None if rounding would spoil it."""
+    from scipy.linalg.lapack import dpocon, dpotrf
+
+    squares = np.diag(products)
+    if not (np.isfinite(products).all() and (squares > 0).all()):
+        return None
+    sizes = np.sqrt(squares)
+    scaled = products / sizes / sizes[:, None]
+    root, failed = dpotrf(scaled)
+    if failed or dpocon(root, np.abs(scaled).sum(axis=0).max())[0] < WELL_POSED:
+        return None
+    return np.asarray(root * sizes)
+
+
+def stacked(parts: Iterator[Array], width: int) -> Array:
+    """Return the R of the rows of all `parts`, by QR."""
+    root = np.zeros((width, width))
+    for part in parts:
+        root = np.linalg.qr(np.vstack([root, part]), mode='r')
+    return root
+
+
+def factor(matrix: Array) -> Array:
+    """Return the R of a matrix that is at hand."""
+    fast = cholesky(matrix.T @ matrix)
+    return stacked(iter([matrix]), matrix.shape[1]) if fast is None else fast
+
+
+def solve(root: Array, regressors: int) -> Solution:
+    """Fit the last columns of `root`, or of Φ itself, by its first `regressors`."""
+    left, right = root[:, :regressors], root[:, regressors:]
+    sizes = np.linalg.norm(left, axis=0)
+    sizes[sizes == 0] = 1.0
+    basis, values, directions = np.linalg.svd(left / sizes, full_matrices=False)
+    kept = values > _RANK * values.max(initial=0.0)
+    spread = directions[kept].T / values[kept] / sizes[:, None]
+    theta = spread @ (basis[:, kept].T @ right)
+    misses = right - left @ theta
+    unknown = 1 - (directions[kept] ** 2).sum(axis=0) > _OPEN
+    return Solution(theta, spread @ spread.T, unknown, misses.T @ misses)
+
+
+def opened(covariance: Array, unknown: NDArray[np.bool_]) -> Array:
+    """Return the covariance with an infinite variance for each parameter that is not determined."""
+    result = covariance.copy()
+    result[unknown, unknown] = np.inf
+    return result

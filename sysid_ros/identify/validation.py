@@ -1,0 +1,141 @@
+"""Testing any model on data that its fit did not see."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify import rungs
+from sysid_ros.identify.arguments import Array, count
+from sysid_ros.identify.data import Data, Signals, paired
+from sysid_ros.identify.model import Model
+from sysid_ros.identify.rungs import Rung
+from sysid_ros.verdict import Verdict, worst
+
+_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 20)
+_LAGS = 20
+_FEWEST = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """How a model did. A run that diverges has an infinite error, and a fit of -inf.
+
+    Attributes:
+        verdict: The worst of the rungs.
+        rungs: `one_step`, `horizon`, `free_run`, `whiteness`, `input_correlation` and `bands`.
+        fit_percent: Of the free run, averaged over the outputs.
+        fits: The same for each output.
+        one_step_percent: The fit of the one-step prediction, which flatters any model.
+        horizon: Root mean square error of each output, by the number of steps ahead.
+        autocorrelation: Of the one-step errors at lags 1 to 20, shape (lags, outputs).
+        input_correlation: Of those with the inputs before them, shape (lags, outputs, inputs).
+        band_coverage: The share of the samples inside the 95 % band, if the model has one.
+        samples: How many were scored.
+    """
+
+    verdict: Verdict
+    rungs: tuple[Rung, ...]
+    fit_percent: float
+    fits: Array
+    one_step_percent: float
+    horizon: dict[int, Array]
+    autocorrelation: Array
+    input_correlation: Array
+    band_coverage: float | None
+    samples: int
+
+    def __str__(self) -> str:
+        rows = [f'  {r.verdict or "-"!s:<5}{r.name:<18}{r.detail}' for r in self.rungs]
+        return '\n'.join([f'{self.verdict}: {self.fit_percent:.1f} % in a free run', *rows])
+
+
+def validate(
+    model: Model, u: Signals, y: Signals, *, steps: Sequence[int] | None = None
+) -> Validation:
+    """Test a model on held-out data.
+
+    Each experiment's initial state is estimated. Its first samples, which that state could fit
+    whatever the model, are not scored.
+
+    Args:
+        model: Any model of this package.
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        steps: The horizons to test, in samples. By default nine from 1 to 20.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f'model is {model!r:.40}. Give the result of a method, then u and y.')
+    given, skip = paired(u, y), model._warmup
+    given.require(_FEWEST - 1, skip)
+    kept = [pair for pair in given if len(pair[0]) > skip]
+    data = Data(tuple(pair[0] for pair in kept), tuple(pair[1] for pair in kept))
+    ahead = sorted(
+        {1, *(count('steps', k) for k in (_STEPS if steps is None else np.ravel(steps)))}
+    )
+
+    def errors(runs: Sequence[Array]) -> list[Array]:
+        return [(y - run.reshape(y.shape))[skip:] for y, run in zip(data.y, runs, strict=True)]
+
+    with np.errstate(all='ignore'):
+        free = np.concatenate(errors(model.simulate(data.u, y=data.y)))
+        predicted = {k: errors(model.predict(data.u, data.y, k)) for k in ahead}
+        horizon = {k: _rms(np.concatenate(parts)) for k, parts in predicted.items()}
+        held = {k: _rms(np.concatenate(errors([_held(y, k) for y in data.y]))) for k in ahead}
+        spread = _spread(np.concatenate([y[skip:] for y in data.y]))
+        fits = 100 * (1 - _rms(free) / spread)
+        residuals, inputs = _standard(predicted[1]), _standard([u[skip:] for u in data.u])
+        own = np.einsum('kii->ki', _correlation(residuals, residuals))
+        crossed = _correlation(residuals, inputs)
+        # Bartlett's formula: two coloured signals correlate by chance more than white ones.
+        colour = 1 + 2 * own.T @ np.einsum('kii->ki', _correlation(inputs, inputs))
+        chance = np.sqrt(np.maximum(colour, 1.0) / len(free))
+        variances = [model._variance(part) for part in data.u]
+        known = [one[skip:] for one in variances if one is not None]
+        band = 1.96 * np.sqrt(np.concatenate(known)) if known else None
+        coverage, bands = rungs.bands(free, band, spread)
+        climbed = (
+            rungs.one_step(horizon[1], model.noise, spread, len(free), model._fit.samples),
+            rungs.horizon(horizon, held, spread),
+            rungs.free_run(fits),
+            rungs.whiteness(own, horizon[1] / spread, len(free)),
+            rungs.input_correlation(crossed, chance, _rms(free) / spread, len(free)),
+            bands,
+        )
+        one_step = float(np.mean(100 * (1 - horizon[1] / spread)))
+    verdict = worst(rung.verdict for rung in climbed if rung.verdict)
+    figures = float(fits.mean()), fits, one_step, horizon, own, crossed, coverage, len(free)
+    return Validation(verdict, climbed, *figures)
+
+
+def _rms(errors: Array) -> Array:
+    sizes = np.sqrt(np.mean(errors**2, axis=0))
+    return np.where(np.isnan(sizes), math.inf, sizes)
+
+
+def _spread(y: Array) -> Array:
+    if (y.min(axis=0) == y.max(axis=0)).any():
+        raise InputError('An output never changes in these data. Validate on data that move it.')
+    return np.asarray(y.std(axis=0))
+
+
+def _held(y: Array, steps: int) -> Array:
+    """Return the prediction that nothing changes."""
+    return y[np.maximum(np.arange(len(y)) - min(steps, len(y)), 0)]
+
+
+def _standard(parts: Sequence[Array]) -> list[Array]:
+    """Return the parts with zero mean and a sum of squares of one, or zeros if that cannot be."""
+    whole = np.concatenate(parts)
+    mean, size = whole.mean(axis=0), whole.std(axis=0) * math.sqrt(len(whole))
+    usable = np.isfinite(size) & (whole.min(axis=0) < whole.max(axis=0)) & (size > 0)
+    return [np.where(usable, (part - mean) / size, 0.0) for part in parts]
+
+
+def _correlation(later: Sequence[Array], earlier: Sequence[Array]) -> Array:
+    pairs = list(zip(later, earlier, strict=True))
+    return np.array(
+        [sum(one[lag:].T @ two[:-lag] for one, two in pairs) for lag in range(1, _LAGS + 1)]
+    )
