@@ -1,25 +1,30 @@
 """The recorder: commands and odometry into a rosbag2, alone or for the calibrator."""
 
+import re
 import shlex
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sysid_ros.errors import InputError, RunError
+from sysid_ros.logs.recordings import Owner
+from sysid_ros.logs.rotation import RotatingWriter
 from sysid_ros.nodes.crew import GRACE, Channel
 from sysid_ros.nodes.graph import Graph
 from sysid_ros.nodes.messages import COMMAND_TYPES, IMU, ODOMETRY, POSE_STAMPED, TWIST_STAMPED
 from sysid_ros.nodes.session import Session, serve
 from sysid_ros.nodes.tape import Tape
 from sysid_ros.settings import Settings
-from sysid_ros.store.folders import BAG, new_run_folder
+from sysid_ros.store.folders import BAG, new_run_folder, robot_folder
 
 _REFERENCE_TYPES = (ODOMETRY, IMU, POSE_STAMPED, TWIST_STAMPED)
 _POLL = 0.05  # s between looks at the graph
 _HINT_AFTER = 5.0  # s without a message on a topic
 _QUIET = 0.2  # s for the last messages to come in
 _ABANDONED = 10.0  # s of silence from the calibrator
+_DATED = re.compile(r'\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?')
 
 
 def record_run(session: Session, tape: Tape) -> int:
@@ -144,8 +149,18 @@ def _hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
 
 def _work(session: Session) -> int:
     settings = session.settings
-    tape = Tape(session, Path(settings.out or new_run_folder(settings.name)) / BAG)
-    return (record_run if session.command == 'calibrate' else record_alone)(session, tape)
+    out = Path(settings.out or new_run_folder(settings.name))
+    if session.command == 'calibrate':
+        return record_run(session, Tape(session, out / BAG))
+    open_bag = partial(
+        RotatingWriter,
+        cap=settings.max_disk,
+        owner=Owner(settings.name, settings.use_sim_time),
+        # A folder that the user has named stands alone: no other recorder deletes from it.
+        pooled=out.parent == robot_folder(settings.name) and bool(_DATED.fullmatch(out.name)),
+        tell=session.console.note,
+    )
+    return record_alone(session, Tape(session, out / BAG, open_bag))
 
 
 def main() -> int:

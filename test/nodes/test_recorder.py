@@ -3,16 +3,27 @@
 import json
 import os
 import signal
+import struct
 import time
 
+import bags
 import numpy as np
 import pytest
 from lab import until
 
 import sysid_ros
+from sysid_ros.logs.recordings import Owner
+from sysid_ros.logs.rotation import RotatingWriter
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
-from sysid_ros.nodes.messages import TWIST, TWIST_STAMPED, command_message, message_class
+from sysid_ros.nodes.messages import (
+    ODOMETRY,
+    TWIST,
+    TWIST_STAMPED,
+    command_message,
+    message_class,
+    set_stamp,
+)
 
 
 def teleoperate(lab, kind, levels, hold=25):
@@ -68,3 +79,35 @@ def test_it_names_the_topics_that_it_could_have_had(lab, ros_home):
     assert recorder.wait() == 3
     assert 'No message was recorded' in recorder.output
     assert not list(ros_home.rglob('bag'))
+
+
+def test_at_1_khz_it_keeps_each_message_with_its_time_and_rotates(lab, ros_home):
+    root = ros_home / 'sysid' / 'robot'
+    old, named = root / '2020-01-01_00-00-00', root / 'carpet'
+    for run in (old, named):
+        RotatingWriter(
+            run / 'bag', cap=10**6, owner=Owner('robot', False), pooled=run == old
+        ).close()
+    publisher = lab.node.create_publisher(message_class(ODOMETRY), '/odom', 10)
+    recorder = lab.sysid('record', '--max-disk', '2MB')
+    until(publisher.get_subscription_count, 'the recorder')
+    message, sent = message_class(ODOMETRY)(), []
+    while len(sent) < 3000 or old.exists():
+        assert len(sent) < 60_000
+        sent.append(time.time_ns())
+        set_stamp(message.header.stamp, sent[-1])
+        publisher.publish(message)
+        time.sleep(0.0008)
+    recorder.process.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    assert 'The recordings have filled their 2 MB' in recorder.output
+    assert (named / 'bag' / 'bag_0.db3').exists()
+    (folder,) = root.glob('2*/bag')
+    assert 1.4e6 < sum(file.stat().st_size for file in folder.iterdir()) <= 2e6
+    kept = bags.read_back(folder)
+    stamps = [s * 10**9 + n for s, n in (struct.unpack_from('<iI', one.data, 4) for one in kept)]
+    assert stamps == sent[-len(kept) :]
+    # The time at which a batch was taken would lie after the next message was sent.
+    waits = np.array([one.received for one in kept]) - stamps
+    assert waits.min() > 0
+    assert np.mean(waits[:-1] < np.diff(stamps)) > 0.2
