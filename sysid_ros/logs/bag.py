@@ -19,13 +19,14 @@ from sysid_ros.logs.records import (
     Batch,
     Batcher,
     Notes,
+    Pile,
     Scan,
     Stream,
     Topic,
     UnreadableError,
-    join,
     listing,
 )
+from sysid_ros.motion.progress import stage
 
 METADATA = 'metadata.yaml'
 
@@ -41,22 +42,23 @@ class Bag:
     Attributes:
         path: Where it was read from.
         counts: Messages by topic, for every topic.
-        parts: The wanted topics that carry motion, decoded, in pieces.
+        parts: The wanted topics that carry motion, decoded.
         texts: Order and text of the messages of the wanted String topics.
     """
 
     path: Path
     counts: Counter[Topic] = field(default_factory=Counter)
-    parts: dict[Topic, list[Stream]] = field(default_factory=dict)
+    parts: dict[Topic, Pile] = field(default_factory=dict)
     texts: dict[Topic, list[tuple[int, bytes]]] = field(default_factory=dict)
 
     def stream(self, topic: Topic) -> Stream:
         """Take a topic's decoded messages out of the bag. One that was not wanted is read now."""
         if topic not in self.parts and self.counts[topic]:
             self.parts.update(read_bag(self.path, topic.__eq__, Notes()).parts)
+        if topic in self.parts:
+            return self.parts.pop(topic).stream()
         none = np.zeros(0, np.int64)
-        empty = Batch(topic, none, none, b'', none, none)
-        return join(self.parts.pop(topic, [cdr.decode(empty)]))
+        return cdr.decode(Batch(topic, none, none, b'', none, none))
 
 
 def is_bag(path: Path) -> bool:
@@ -71,7 +73,8 @@ def read_bag(path: Path, wants: Callable[[Topic], bool], notes: Notes) -> Bag:
     for number, file in enumerate(files):
         scan = Scan(str(file), wants, _Decoder(bag, number * _FILE_ORDER, str(file)).take)
         try:
-            _read_file(file, scan)
+            with stage(number / len(files), (number + 1) / len(files)):
+                _read_file(file, scan)
         except UnreadableError as error:
             # A recorder that loses power just after a split leaves an empty last file.
             failures.append(error)
@@ -199,9 +202,13 @@ class _Decoder:
         batcher.flush()
 
     def _decode(self, batch: Batch) -> None:
-        batch = replace(batch, order=batch.order + self.first_order)
+        if self.first_order:
+            batch = replace(batch, order=batch.order + self.first_order)
         if batch.topic.type != cdr.STRING:
-            self.bag.parts.setdefault(batch.topic, []).append(cdr.decode(batch))
+            if pile := self.bag.parts.get(batch.topic):
+                pile.add(cdr.decode(batch))
+            else:
+                self.bag.parts[batch.topic] = Pile(cdr.decode(batch))
             return
         self.bag.texts.setdefault(batch.topic, []).extend(
             (order, cdr.decode_string(payload) or b'') for order, _, payload in batch.rows()

@@ -1,16 +1,18 @@
 """The few ROS 2 messages that we read, decoded a batch at a time with numpy.
 
 A payload is four bytes that give the byte order, then the fields, each aligned to its own size
-counted from after those four. Strings vary in length, so every message has offsets of its own.
+counted from after those four. Strings vary in length, so every message may have offsets of its
+own; most often a whole batch has those of its first.
 """
 
+import struct
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.logs.records import MAX_VALUE, Batch, Integers, Mask, Stream
+from sysid_ros.logs.records import MAX_VALUE, Batch, Integers, Mask, Stream, at_every_byte
 from sysid_ros.motion.log import Array
 
 TWIST = 'geometry_msgs/msg/Twist'
@@ -47,12 +49,52 @@ _LAYOUTS = {
 def decode(batch: Batch) -> Stream:
     """Decode a batch. Messages that do not have the layout of their type are left out."""
     layout = _LAYOUTS[batch.topic.type]
+    return _decode_alike(batch, layout) or _decode_each(batch, layout)
+
+
+def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
+    """Decode little-endian messages that are all laid out as the first is. None if they are not."""
+    buffer, starts, count = batch.buffer, batch.starts, len(batch.starts)
+    size = int(batch.sizes[0]) if count else 0
+    if size < 4 + 8 * layout.doubles or (batch.sizes != size).any():
+        return None
+    first, at, shared = int(starts[0]), 12 if layout.strings else 4, [0]
+    for _ in range(layout.strings):
+        at += -at & 3
+        if at + 4 > size:
+            return None
+        shared.append(at // 4)
+        at += 4 + struct.unpack_from('<I', buffer, first + at)[0]
+    at += (4 - at) & 7
+    if not 0 <= size - at - 8 * layout.doubles < 8 or buffer[first : first + 2] != b'\0\1':
+        return None
+    # One copy takes the header and the pose, or a twist that follows at once.
+    near = layout.pose or layout.twist
+    width = at + 8 * (max(near.values()) + 1)
+    heads = at_every_byte(buffer, f'V{width}')[starts]
+    words = heads.view('<u4').reshape(count, -1)
+    if any((words[:, place] != words[0, place]).any() for place in shared):
+        return None
+    values = np.ndarray(((width - at) // 8, count), '<f8', heads, at, (8, width))
+    pose = twist = _named(values, near, 0)
+    if layout.pose and layout.twist:
+        low, high = min(layout.twist.values()), max(layout.twist.values())
+        block = at_every_byte(buffer, f'V{8 * (high - low + 1)}')[starts + (at + 8 * low)]
+        twist = _named(block.view('<f8').reshape(count, -1).T, layout.twist, low)
+    stamps = np.zeros(count, np.int64)
+    if layout.strings:
+        stamps = words[:, 1].view('<i4').astype(np.int64) * 1_000_000_000 + words[:, 2]
+    twist, pose = twist if layout.twist else {}, _planar(pose) if layout.pose else {}
+    return Stream(batch.topic.name, batch.order, batch.received, stamps, twist, pose)
+
+
+def _decode_each(batch: Batch, layout: _Layout) -> Stream:
     buffer, body, ends = batch.buffer, batch.starts + 4, batch.starts + batch.sizes
     valid = batch.sizes >= 4 + 8 * layout.doubles
     if not valid.any():
         buffer = bytes(4 + 8 * layout.doubles)
     # Invalid messages are read at offset 0, which is harmless, and dropped at the end.
-    encoding = _view(buffer, '>u2')[batch.starts * valid]
+    encoding = at_every_byte(buffer, '>u2')[batch.starts * valid]
     valid &= encoding <= 1
     big = (encoding == 0) & valid
     stamps = np.zeros(len(body), np.int64)
@@ -76,21 +118,15 @@ def decode(batch: Batch) -> Stream:
             return {}
         first, last = min(places.values()), max(places.values())
         block = _gather(buffer, 'f8', last - first + 1, at + 8 * first, big)
-        values = block.T[[place - first for place in places.values()]]
-        with np.errstate(invalid='ignore'):
-            values[~(np.abs(values) < MAX_VALUE)] = np.nan
-        return dict(zip(places, values, strict=True))
+        return _named(block.T, places, first)
 
-    pose = columns(layout.pose)
-    if pose:
-        pose['yaw'] = _heading(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
     return Stream(
         batch.topic.name,
         batch.order[valid],
         batch.received[valid],
         stamps[valid],
         columns(layout.twist),
-        pose,
+        _planar(columns(layout.pose)),
     )
 
 
@@ -102,20 +138,35 @@ def decode_string(payload: bytes) -> bytes | None:
     return payload[8 : 8 + size].rstrip(b'\0') if 8 + size <= len(payload) else None
 
 
+def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Array]:
+    """Pick rows of the doubles, which begin at place `first`. What no robot has becomes NaN."""
+    values = np.empty((len(places), doubles.shape[1]))
+    for row, place in enumerate(places.values()):
+        values[row] = doubles[place - first]
+    with np.errstate(invalid='ignore'):
+        if not np.abs(values).max(initial=0.0) < MAX_VALUE:
+            values[~(np.abs(values) < MAX_VALUE)] = np.nan
+    return dict(zip(places, values, strict=True))
+
+
+def _planar(pose: dict[str, Array]) -> dict[str, Array]:
+    if pose:
+        pose['yaw'] = _heading(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
+    return pose
+
+
 def _heading(x: Array, y: Array, z: Array, w: Array) -> Array:
     """Yaw of quaternions of any length. NaN for one that is all zero."""
     sine, cosine = 2 * (w * z + x * y), w * w + x * x - y * y - z * z
-    return np.where((sine == 0) & (cosine == 0), np.nan, np.arctan2(sine, cosine))
+    yaw: Array = np.arctan2(sine, cosine)
+    return yaw if cosine.all() else np.where((sine == 0) & (cosine == 0), np.nan, yaw)
 
 
-def _view(buffer: bytes, kind: str) -> NDArray[Any]:
-    """An array whose item i begins at byte i of the buffer. Nothing is copied."""
-    return np.ndarray((len(buffer) - np.dtype(kind).itemsize + 1,), kind, buffer, strides=(1,))
-
-
-def _gather(buffer: bytes, kind: str, count: int, at: Integers, big: Mask) -> NDArray[Any]:
+def _gather(
+    buffer: bytes | bytearray, kind: str, count: int, at: Integers, big: Mask
+) -> NDArray[Any]:
     # Whole rows of raw bytes are copied faster than numbers that are not aligned.
-    rows = _view(buffer, f'V{int(kind[1:]) * count}')[at]
+    rows = at_every_byte(buffer, f'V{int(kind[1:]) * count}')[at]
     values = rows.view('<' + kind).reshape(len(at), count)
     if big.any():
         values[big] = values[big].byteswap()

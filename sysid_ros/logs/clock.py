@@ -1,17 +1,19 @@
 """One clock for commands and odometry: the recorder's, with the odometry's jitter removed."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
 from sysid_ros.logs.records import Integers, Mask, Notes, Stream
 from sysid_ros.motion.log import Array
+from sysid_ros.motion.sampling import typical
 
 SECOND = 1_000_000_000
 JUMP = 0.05  # s: a clock that steps by more than this has jumped
 MAX_DRIFT = 0.02  # stamps that gain or lose more than this are not on a clock like the recorder's
 LINE_SPAN = 60  # s over which the drift is taken as constant
+_LINES_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Timing:
 def in_line(times: Integers, slack: float = 0.0) -> Mask:
     """False for each lone time that lies more than `slack` s outside its two neighbours."""
     kept = np.ones(len(times), bool)
+    if (times[1:] >= times[:-1]).all():
+        return kept
     before, own, after = times[:-2], times[1:-1], times[2:]
     margin = round(slack * SECOND)
     kept[1:-1] = (before > after) | ((own >= before - margin) & (own <= after + margin))
@@ -41,9 +45,11 @@ def in_line(times: Integers, slack: float = 0.0) -> Mask:
 def rising(times: Integers, notes: Notes) -> Mask:
     """True for each time that is later than all before it. The others are counted."""
     kept = np.ones(len(times), bool)
-    latest = np.maximum.accumulate(times)[:-1]
-    kept[1:] = times[1:] > latest
-    repeats = np.count_nonzero(times[1:] == latest)
+    if (times[1:] > times[:-1]).all():
+        return kept
+    before = latest(times)[:-1]
+    kept[1:] = times[1:] > before
+    repeats = np.count_nonzero(times[1:] == before)
     notes.drop('duplicate', repeats)
     notes.drop('out of order', len(kept) - np.count_nonzero(kept) - repeats)
     return kept
@@ -73,7 +79,18 @@ def jumps(streams: list[Stream]) -> list[int]:
 
 def backward(times: Integers) -> Integers:
     """The rows that come just after a backward jump."""
-    return np.flatnonzero(np.diff(times) < -JUMP * SECOND) + 1
+    rows = np.flatnonzero(times[1:] < times[:-1]) + 1
+    return rows[times[rows] - times[rows - 1] < -JUMP * SECOND]
+
+
+def latest(times: Integers) -> Integers:
+    """The latest time so far, at each row."""
+    return times if (times[1:] >= times[:-1]).all() else np.maximum.accumulate(times)
+
+
+def where(values: Integers, kept: Mask) -> Integers:
+    """The values that are kept; no copy, if that is all of them."""
+    return values if kept.all() else values[kept]
 
 
 def exact(stream: Stream) -> Integers:
@@ -90,7 +107,7 @@ def exact(stream: Stream) -> Integers:
 def as_received(odometry: Stream, notes: Notes) -> Timing:
     """Take the receive times as they are."""
     kept = rising(odometry.received, notes)
-    return Timing(kept, odometry.received[kept], np.zeros(0, np.int64))
+    return Timing(kept, where(odometry.received, kept), np.zeros(0, np.int64))
 
 
 def align(odometry: Stream, notes: Notes) -> Timing:
@@ -103,22 +120,26 @@ def align(odometry: Stream, notes: Notes) -> Timing:
     floors gives time = stamp + offset(t). The receive times must have no backward jump.
     """
     stamped = odometry.stamps > 0
-    rows = np.flatnonzero(stamped)
-    stamps = odometry.stamps[rows]
-    advances = np.diff(stamps)
-    if 2 * len(rows) <= len(odometry) or len(rows) < 2:
-        return _fall_back(odometry, notes, 'are zero' if len(rows) < len(odometry) else None)
-    if np.mean(advances > 0) < 0.25 or np.mean(advances < 0) > 0.2:
+    stamps = where(odometry.stamps, stamped)
+    if 2 * len(stamps) <= len(odometry) or len(stamps) < 2:
+        return _fall_back(odometry, notes, 'are zero' if len(stamps) < len(odometry) else None)
+    advancing = np.count_nonzero(stamps[1:] > stamps[:-1]) / (len(stamps) - 1)
+    if advancing < 0.25 or np.count_nonzero(stamps[1:] < stamps[:-1]) > 0.2 * (len(stamps) - 1):
         return _fall_back(odometry, notes, 'do not advance steadily')
 
     orderly = in_line(stamps)
-    fresh = orderly.copy()
-    fresh[orderly] = np.diff(stamps[orderly], prepend=0) != 0
-    rows, stamps = rows[fresh], stamps[fresh]
-    received = np.maximum.accumulate(odometry.received)[rows]
+    fresh, used = orderly.copy(), stamped.copy()
+    if advancing < 1:
+        fresh[orderly] = np.diff(stamps[orderly], prepend=0) != 0
+    used[stamped] = fresh
+    stamps, received = where(stamps, fresh), where(latest(odometry.received), used)
     lead = int(received[0]) - int(stamps[0])
-    arrival = (received - received[0]) / SECOND
-    lag = (received - stamps - lead) / SECOND
+    # One array serves for all that is passing: fresh memory costs more than the arithmetic.
+    scratch = received - received[0]
+    arrival = scratch / SECOND
+    np.subtract(received, stamps, out=scratch)
+    scratch -= lead
+    lag = scratch / SECOND
 
     at, floors = _floors(arrival, lag)
     drift = _median_slope(at, floors)
@@ -131,15 +152,27 @@ def align(odometry: Stream, notes: Notes) -> Timing:
         )
         return _fall_back(odometry, notes, None)
 
-    edges = [0, *_steps(arrival, stamps, lag - drift * arrival), len(rows)]
-    offsets = np.concatenate([_offset(arrival[a:b], lag[a:b]) for a, b in pairwise(edges)])
-    possible = lag > offsets - JUMP  # nothing arrives before it is sent
-    if possible.mean() < 0.99:
+    if drift:
+        level = lag - drift * arrival
+        edges = [0, *_steps(arrival, stamps, level, *_floors(arrival, level)), len(stamps)]
+    else:
+        edges = [0, *_steps(arrival, stamps, lag, at, floors), len(stamps)]
+    if len(edges) == 2:
+        offsets = _offset(arrival, at, floors)
+    else:
+        parts = ((arrival[a:b], lag[a:b]) for a, b in pairwise(edges))
+        offsets = np.concatenate([_offset(part[0], *_floors(*part)) for part in parts])
+    possible = np.subtract(lag, offsets, out=lag) > -JUMP  # nothing arrives before it is sent
+    if np.count_nonzero(possible) < 0.99 * len(possible):
         return _fall_back(odometry, notes, "keep no steady offset from the recorder's clock")
-    times = odometry.received.copy()
-    times[rows] = stamps + lead + np.rint(offsets * SECOND).astype(np.int64)
+    scratch[:] = np.rint(np.multiply(offsets, SECOND, out=lag), out=lag)
+    scratch += lead
+    times = aligned = np.add(scratch, stamps, out=scratch)
+    if not used.all():
+        times = odometry.received.copy()
+        times[used] = aligned
     kept = ~stamped
-    kept[rows] = possible
+    kept[used] = possible
     notes.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~possible))
     notes.drop('duplicate', np.count_nonzero(orderly & ~fresh))
     if not stamped.all():
@@ -148,16 +181,16 @@ def align(odometry: Stream, notes: Notes) -> Timing:
         in_time = stamped | (times < np.minimum.accumulate(following[::-1])[::-1])
         kept &= notes.keep(in_time, 'out of order')
         notes.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
-    kept[kept] = rising(times[kept], notes)
+    kept[kept] = rising(where(times, kept), notes)
 
     first, last = max(pairwise(edges), key=lambda piece: piece[1] - piece[0])
     span = arrival[last - 1] - arrival[first]
     notes.origin.update(
         clock='stamps',
-        clock_offset=-float(lead / SECOND + np.median(offsets[first:last])),
+        clock_offset=-float(lead / SECOND + typical(offsets[first:last])),
         clock_drift=float((offsets[first] - offsets[last - 1]) / span) if span else 0.0,
     )
-    return Timing(kept, times[kept], times[rows[edges[1:-1]]])
+    return Timing(kept, where(times, kept), aligned[edges[1:-1]])
 
 
 def _fall_back(odometry: Stream, notes: Notes, fault: str | None) -> Timing:
@@ -169,7 +202,13 @@ def _fall_back(odometry: Stream, notes: Notes, fault: str | None) -> Timing:
 
 def _floors(arrival: Array, lag: Array) -> tuple[Array, Array]:
     """The least lag of each second that has messages, and when it came."""
-    starts = np.flatnonzero(np.diff(np.floor(arrival - arrival[0]), prepend=-1))
+    if arrival[-1] - arrival[0] < len(arrival) / 8:
+        starts = np.unique(
+            np.searchsorted(arrival, np.arange(int(arrival[-1] - arrival[0]) + 1) + arrival[0])
+        )
+        starts = starts[starts < len(arrival)]
+    else:
+        starts = np.flatnonzero(np.diff(np.floor(arrival - arrival[0]), prepend=-1))
     floors = np.minimum.reduceat(lag, starts)
     lowest = np.flatnonzero(lag == np.repeat(floors, np.diff(starts, append=len(lag))))
     return arrival[lowest[np.searchsorted(lowest, starts)]], floors
@@ -184,16 +223,18 @@ def _median_slope(at: Array, floors: Array) -> float:
     return float(middle) if low * high > 0 else 0.0
 
 
-def _steps(arrival: Array, stamps: Integers, lag: Array) -> list[int]:
+def _steps(arrival: Array, stamps: Integers, lag: Array, at: Array, floors: Array) -> list[int]:
     """The rows that come just after a step of the robot's clock or of the recorder's."""
     found = set(backward(stamps).tolist())
     if len(stamps) < 3:
         return sorted(found)
+    seconds = np.flatnonzero(np.abs(np.diff(floors)) > JUMP).tolist()
+    if not seconds:
+        return sorted(found)
     intervals = np.diff(stamps) / SECOND
-    period = float(np.median(intervals))
-    at, floors = _floors(arrival, lag)
+    period = typical(intervals)
     since = 0  # the first second after the last step
-    for second in np.flatnonzero(np.abs(np.diff(floors)) > JUMP).tolist():
+    for second in seconds:
         step = floors[second + 1] - floors[second]
         first, last = np.searchsorted(arrival, at[second : second + 2])
         if last <= first:
@@ -217,18 +258,28 @@ def _steps(arrival: Array, stamps: Integers, lag: Array) -> list[int]:
     return sorted(found)
 
 
-def _offset(arrival: Array, lag: Array) -> Array:
+def _row_medians(values: Array) -> Array:
+    """Sorts the rows in place, which is several times faster than np.median."""
+    values.sort(axis=1)
+    return (values[:, (values.shape[1] - 1) // 2] + values[:, values.shape[1] // 2]) / 2
+
+
+def _offset(arrival: Array, at: Array, floors: Array) -> Array:
     """The offset at each message: Theil-Sen lines through the floors, joined end to end."""
-    at, floors = _floors(arrival, lag)
     if len(at) < 5:
-        return np.full(len(lag), floors.min())
+        return np.full(len(arrival), floors.min())
     blocks = np.array_split(np.arange(len(at)), -(-len(at) // LINE_SPAN))
     knots = np.array([arrival[0], *(at[block[0]] for block in blocks[1:]), arrival[-1]])
     ends = np.zeros(len(knots))
-    for number, block in enumerate(blocks):
-        x, y = at[block], floors[block]
-        i, j = np.triu_indices(len(x), 1)
-        slope = np.median((y[j] - y[i]) / (x[j] - x[i]))
-        ends[number : number + 2] += np.median(y - slope * x) + slope * knots[number : number + 2]
+    sizes = np.array([len(block) for block in blocks])
+    for size, few in product(np.unique(sizes), range(0, len(blocks), _LINES_AT_ONCE)):
+        numbers = few + np.flatnonzero(sizes[few : few + _LINES_AT_ONCE] == size)
+        rows = np.array([blocks[number] for number in numbers], np.intp).reshape(-1, size)
+        i, j = np.triu_indices(size, 1)
+        x, y = at[rows], floors[rows]
+        slopes = _row_medians((y.take(j, 1) - y.take(i, 1)) / (x.take(j, 1) - x.take(i, 1)))
+        levels = _row_medians(y - slopes[:, None] * x)
+        for side in (numbers, numbers + 1):
+            ends[side] += levels + slopes * knots[side]
     ends[1:-1] /= 2
     return np.interp(arrival, knots, ends)

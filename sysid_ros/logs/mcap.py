@@ -13,7 +13,16 @@ from typing import BinaryIO
 import numpy as np
 
 from sysid_ros.logs.compression import DamageError, expand
-from sysid_ros.logs.records import Batch, Batcher, Integers, Scan, Topic, refuse_oversized
+from sysid_ros.logs.records import (
+    Batch,
+    Batcher,
+    Integers,
+    Scan,
+    Topic,
+    at_every_byte,
+    refuse_oversized,
+)
+from sysid_ros.motion.progress import reached
 
 MAGIC = b'\x89MCAP0\r\n'
 
@@ -58,6 +67,7 @@ class _Reader:
             try:
                 if opcode == _CHUNK:
                     self._chunk(start, length, indexed and whole)
+                    reached(start / self._size)
                 elif whole and opcode == _MESSAGE:
                     self._loose_message(start, length)
                 elif whole and opcode in (_SCHEMA, _CHANNEL):
@@ -194,17 +204,22 @@ class _Reader:
             by_topic.setdefault(self._topics[channel], []).append(channel)
         batches = []
         for topic, channels in by_topic.items():
-            offsets = np.sort(np.concatenate([index[channel] for channel in channels]))
+            offsets = np.concatenate([index[channel] for channel in channels])
+            if (offsets[1:] < offsets[:-1]).any():
+                offsets.sort()
             if offsets[0] < 0 or offsets[-1] >= places:
                 return None
-            raw = np.ndarray((places,), f'V{_INDEXED.itemsize}', records, strides=(1,))
-            heads = raw[offsets].view(_INDEXED)
+            heads = at_every_byte(records, f'V{_INDEXED.itemsize}')[offsets].view(_INDEXED)
             starts, sizes = offsets + _INDEXED.itemsize, heads['length'] - _MESSAGE_HEAD.size
-            sound = (heads['opcode'] == _MESSAGE) & (sizes >= 0) & (sizes <= len(records) - starts)
-            if not sound.all() or not np.equal.outer(channels, heads['channel']).any(0).all():
+            sound = heads['channel'] == channels[0]
+            for channel in channels[1:]:
+                sound |= heads['channel'] == channel
+            # As unsigned, a negative size is too large.
+            sound &= sizes.view(np.uint64) <= (len(records) - starts).view(np.uint64)
+            if not (sound & (heads['opcode'] == _MESSAGE)).all():
                 return None
-            order = offsets + self._order
-            batches.append(Batch(topic, order, heads['received'], records, starts, sizes))
+            order, received = offsets + self._order, heads['received'].copy()
+            batches.append(Batch(topic, order, received, records, starts, sizes))
         return batches
 
     def _walk(self, records: bytes) -> None:

@@ -1,7 +1,8 @@
 """Body-frame velocities from odometry, with its twist checked against its pose.
 
 The two are compared over windows of half a second, in which the pose's noise cancels but for its
-ends. The windows vote, so a spike or a jump of the pose sways nothing.
+ends. The windows vote, so a spike or a jump of the pose sways nothing. Of a long log whose twist is
+filled, stretches of motion from all over it vote.
 """
 
 from collections.abc import Collection
@@ -20,6 +21,8 @@ MIN_VOTES = 3
 MAX_RATIO = 4 / 3  # between twist and pose, before they are said to disagree
 LEAST_LAG = 0.02  # s; a twist that trails the pose by less, or by under a step, is not reported
 _NOISE_FACTOR = 8  # travel counts from this many standard deviations of the pose
+_STRETCH, _STRETCHES = 1024, 8  # messages, and how many such vote for each kind of motion
+_LONG = 64 * _STRETCH
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +54,16 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
     x, y, yaw = (odometry.pose[axis] for axis in AXES)
     if np.isnan(yaw).all() and 'yaw' not in commanded:
         yaw = np.zeros(len(times))  # a publisher that fills no orientation, on a straight run
-    posed = np.isfinite(x + y + yaw)
+    posed = np.isfinite(x) & np.isfinite(y) & np.isfinite(yaw)
     if np.count_nonzero(posed) < 3:
         return Motion(velocities, {}, everything, nothing)
 
-    path = _Path(times[posed], x[posed], y[posed], yaw[posed])
-    if path.is_world_frame(velocities['x'][posed], velocities['y'][posed]):
+    twists = [velocities[axis] for axis in commanded]
+    used: Mask | Integers = posed
+    if len(times) > _LONG and posed.all() and not any(map(_is_empty, twists)):
+        used = _voters([x, y, yaw, *twists])
+    path = _Path(times[used], x[used], y[used], yaw[used])
+    if path.is_world_frame(velocities['x'][used], velocities['y'][used]):
         turned = (velocities['x'] + 1j * velocities['y']) * np.exp(-1j * yaw)
         velocities.update(x=turned.real.copy(), y=turned.imag.copy())
         for axis in {'x', 'y'}.intersection(commanded):
@@ -66,10 +73,7 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
     positions, jumped = {}, nothing.copy()
     for axis in filter(commanded.__contains__, AXES):
         twist = velocities[axis]
-        # Not "all": a publisher that fills no twist may still send a stray value.
-        if np.mean(np.isnan(twist) | (twist == 0)) > 0.99 and path.moves_without(
-            axis, twist[posed]
-        ):
+        if used is posed and _is_empty(twist) and path.moves_without(axis, twist[posed]):
             del velocities[axis]
             positions[axis] = np.full(len(times), np.nan)
             positions[axis][posed] = np.concatenate([[0], np.cumsum(path.steps[axis])])
@@ -78,7 +82,7 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
             jumped[np.flatnonzero(posed)[1:][path.jumps(axis)]] = True
             lacks = f'leaves the twist of {axis} empty' if odometry.twist else 'has no twist'
             notes.tell('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
-        elif (ratio := path.disagreement(axis, twist[posed])) is not None:
+        elif (ratio := path.disagreement(axis, twist[used])) is not None:
             notes.warn(
                 'odometry',
                 f'The twist of {axis} on {odometry.name} is {ratio:.3g} times the rate of its '
@@ -86,8 +90,24 @@ def interpret(odometry: Stream, times: Array, commanded: Collection[str], notes:
                 axis,
             )
         else:
-            _report_lag(odometry.name, axis, times[posed], twist[posed], path, notes)
+            _report_lag(odometry.name, axis, times[used], twist[used], path, notes)
     return Motion(velocities, positions, posed if positions else everything, jumped)
+
+
+def _is_empty(twist: Array) -> bool:
+    # Not "all": a publisher that fills no twist may still send a stray value.
+    return bool(np.count_nonzero(np.isnan(twist) | (twist == 0)) > 0.99 * len(twist))
+
+
+def _voters(columns: list[Array]) -> Integers:
+    """The rows of stretches in which each column varies much, evenly spread over the log."""
+    count, chosen = len(columns[0]) // _STRETCH, []
+    for column in columns:
+        probes = column[: count * _STRETCH].reshape(count, -1)[:, ::61]
+        variety = np.nan_to_num(probes).std(axis=1)
+        lively = np.flatnonzero(variety >= np.sort(variety)[-_STRETCHES] / 4)
+        chosen.append(lively[np.linspace(0, len(lively) - 1, _STRETCHES).astype(np.intp)])
+    return (np.unique(chosen)[:, None] * _STRETCH + np.arange(_STRETCH)).ravel()
 
 
 def _cause(ratio: float, axis: str) -> str:

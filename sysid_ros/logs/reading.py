@@ -13,6 +13,7 @@ from sysid_ros.logs.run import Run, find_run
 from sysid_ros.logs.segments import assemble
 from sysid_ros.logs.tables.reading import Choice, read_tables
 from sysid_ros.motion.log import Log, Reference
+from sysid_ros.motion.progress import stage
 from sysid_ros.motion.screening import screen
 
 __all__ = ['read_log']
@@ -56,9 +57,12 @@ def read_log(
             _refuse(given[0], 'not a bag', reference_topic=reference_topic)
         choice = Choice(time, command, velocity, applied_topic or cmd_topic, odom_topic)
         logs.update(read_tables([p for p in given if p not in bags], choice, bool(bags)))
-        for path in bags:
+        for number, path in enumerate(bags):
             own = Notes(origin={'path': str(path)})
-            logs[path] = _from_bag(path, cmd_topic, odom_topic, applied_topic, reference_topic, own)
+            with stage(number / len(bags), (number + 1) / len(bags)):
+                logs[path] = _from_bag(
+                    path, cmd_topic, odom_topic, applied_topic, reference_topic, own
+                )
     except OSError as error:
         raise InputError(
             f'Cannot read {error.filename or paths[0]}: {error.strerror}. Check the path.'
@@ -106,7 +110,8 @@ def _from_bag(
             return odom_topic is not None and topics.matches(topic, odom_topic)
         return topic.type in topics.ODOMETRY.types
 
-    bag = read_bag(path, wants, notes)
+    with stage(0.0, 0.8):
+        bag = read_bag(path, wants, notes)
     named = [name for name in (odom_topic, applied, cmd_topic) if name]
     run = find_run(bag.texts, named, str(path), notes)
     if not applied and not cmd_topic:

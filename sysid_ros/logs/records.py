@@ -19,6 +19,7 @@ MAX_RECORD = 256 << 20  # bytes of one message or chunk that is read, also once 
 MAX_MESSAGE = 1 << 20  # bytes of a message that is expanded or converted by itself
 BATCH_BYTES = 1 << 20  # small enough to stay in the processor's cache
 MAX_VALUE = 1e12  # no robot's speed or position is larger, and squares of it cannot overflow
+_SPARE_ROWS = 1 << 22
 
 
 class UnreadableError(InputError):
@@ -32,6 +33,11 @@ def refuse_oversized(size: int, origin: object) -> None:
             f'{origin} has a record of {size >> 20} MB, over the limit of {MAX_RECORD >> 20} MB. '
             'If it is not damaged, copy the command and odometry topics out with ros2 bag convert.'
         )
+
+
+def at_every_byte(buffer: bytes | bytearray, kind: str) -> NDArray[Any]:
+    """An array whose item i begins at byte i of the buffer. Nothing is copied."""
+    return np.ndarray((len(buffer) - np.dtype(kind).itemsize + 1,), kind, buffer, strides=(1,))
 
 
 def printable(text: str, most: int = 200) -> str:
@@ -67,13 +73,14 @@ class Topic:
 class Batch:
     """Serialised messages of one topic: message i is `buffer[starts[i]:][:sizes[i]]`.
 
-    `order` rises with the place in the file, across topics. `received` is in ns.
+    `order` rises with the place in the file, across topics. `received` is in ns. The buffer may be
+    used again once the batch has been taken.
     """
 
     topic: Topic
     order: Integers
     received: Integers
-    buffer: bytes
+    buffer: bytes | bytearray
     starts: Integers
     sizes: Integers
 
@@ -95,7 +102,7 @@ class Batch:
         """Yield order, receive time and payload, message by message."""
         columns = (self.order, self.received, self.starts, self.sizes)
         for order, received, start, size in zip(*(c.tolist() for c in columns), strict=True):
-            yield order, received, self.buffer[start : start + size]
+            yield order, received, bytes(self.buffer[start : start + size])
 
 
 class Batcher:
@@ -177,7 +184,7 @@ class Stream:
 
 def complete(columns: dict[str, Array]) -> Mask:
     """True for the rows that have a value in every column."""
-    return np.asarray(np.isfinite(list(columns.values())).all(axis=0))
+    return np.asarray(np.all([np.isfinite(column) for column in columns.values()], axis=0))
 
 
 def join(parts: Sequence[Stream]) -> Stream:
@@ -192,6 +199,43 @@ def join(parts: Sequence[Stream]) -> Stream:
         {axis: np.concatenate([part.twist[axis] for part in parts]) for axis in parts[0].twist},
         {axis: np.concatenate([part.pose[axis] for part in parts]) for axis in parts[0].pose},
     )
+
+
+class Pile:
+    """A stream that grows in place, so that a long one is not held twice.
+
+    The room to spare is generous, since memory costs nothing until it is written to.
+    """
+
+    def __init__(self, first: Stream) -> None:
+        self._first, self._count = first, len(first)
+        self._columns = _columns(first)
+
+    def add(self, part: Stream) -> None:
+        """Append the next messages of the same topic."""
+        start, stop = self._count, self._count + len(part)
+        if stop > len(self._columns[0]):
+            for place, old in enumerate(self._columns):
+                room = min(32 * stop, max(2 * stop, stop + _SPARE_ROWS))
+                self._columns[place] = np.empty(room, old.dtype)
+                self._columns[place][:start] = old[:start]
+        for column, new in zip(self._columns, _columns(part), strict=True):
+            column[start:stop] = new
+        self._count = stop
+
+    def stream(self) -> Stream:
+        """Return all the messages."""
+        first, (order, received, stamps, *rest) = (
+            self._first,
+            (c[: self._count] for c in self._columns),
+        )
+        twist = dict(zip(first.twist, rest, strict=False))
+        pose = dict(zip(first.pose, rest[len(twist) :], strict=True))
+        return Stream(first.name, order, received, stamps, twist, pose)
+
+
+def _columns(part: Stream) -> list[NDArray[Any]]:
+    return [part.order, part.received, part.stamps, *part.twist.values(), *part.pose.values()]
 
 
 @dataclass

@@ -16,14 +16,17 @@ import numpy as np
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.records import Batcher, Scan, Topic, UnreadableError, refuse_oversized
+from sysid_ros.motion.progress import reached
 
 _HEADER = 100
-_INNER, _LEAF = 5, 13  # the first byte of a table's pages
+INNER, LEAF = 5, 13  # the first byte of a table's pages
 _INTEGER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}
 _FAULTS = (IndexError, ValueError, struct.error)
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
+    """A row as its leaf holds it."""
+
     id: int
     local: bytes  # the part of the record that lies in the leaf
     size: int
@@ -33,14 +36,14 @@ class _Row(NamedTuple):
 def is_cut(path: Path) -> bool:
     """Whether the file ends inside a page, which sqlite would fill with zeros in silence."""
     with path.open('rb') as file:
-        pages = _Pages(file)
+        pages = Pages(file)
         return not pages.page_size or bool(pages.file_size % pages.page_size)
 
 
 def read(path: Path, scan: Scan, handed: int) -> None:
     """Read what is left. Rows up to `handed`, which the caller has already, are only counted."""
     with path.open('rb') as file:
-        pages = _Pages(file)
+        pages = Pages(file)
         topics = _topics(pages)
         if not topics:
             raise UnreadableError(
@@ -50,7 +53,9 @@ def read(path: Path, scan: Scan, handed: int) -> None:
         scan.counts.update(dict.fromkeys(topics.values(), 0))
         wanted = set(filter(scan.wants, scan.counts))
         batcher, last = Batcher(scan.take), 0
-        for page in _message_pages(pages):
+        numbers = _message_pages(pages)
+        for done, page in enumerate(numbers):
+            reached(done / len(numbers))
             for row in pages.rows(page):
                 try:
                     _, topic_id, received, _ = _columns(row.local)
@@ -75,7 +80,7 @@ def read(path: Path, scan: Scan, handed: int) -> None:
     scan.losses.append('is cut off or damaged')
 
 
-def _topics(pages: '_Pages') -> dict[object, Topic]:
+def _topics(pages: 'Pages') -> dict[object, Topic]:
     topics: dict[object, Topic] = {}
     for _, entry in pages.table(1):
         if entry[:2] == ['table', 'topics'] and len(entry) > 3 and isinstance(entry[3], int):
@@ -86,7 +91,7 @@ def _topics(pages: '_Pages') -> dict[object, Topic]:
     return topics
 
 
-def _message_pages(pages: '_Pages') -> list[int]:
+def _message_pages(pages: 'Pages') -> list[int]:
     """The leaves that hold messages, in the order of their rows."""
     numbers, first_ids = array('q'), array('q')
     for number in range(2, pages.file_size // pages.page_size + 1):
@@ -102,7 +107,9 @@ def _message_pages(pages: '_Pages') -> list[int]:
     return [numbers[place] for place in np.argsort(first_ids, kind='stable')]
 
 
-class _Pages:
+class Pages:
+    """A sqlite3 file, page by page."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.file_size = os.fstat(file.fileno()).st_size
@@ -110,43 +117,48 @@ class _Pages:
         size = int.from_bytes(header[16:18], 'big')
         size = 1 << 16 if size == 1 else size
         self.page_size = size if size >= 512 and size.bit_count() == 1 else 0
-        self._usable = self.page_size - header[20]
+        self.usable = self.page_size - header[20]
 
     def _page(self, number: int) -> bytes:
         """A whole page, or nothing. Rows fill a page from its end, so part of one is of no use."""
         if not self.page_size or not 0 < number <= self.file_size // self.page_size:
             return b''
         self._file.seek((number - 1) * self.page_size)
-        return self._file.read(self._usable)
+        return self._file.read(self.usable)
 
-    def _cells(self, number: int, kind: int) -> tuple[bytes, tuple[int, ...]]:
+    def cells(self, number: int, kind: int) -> tuple[bytes, tuple[int, ...]]:
+        """A page, and if it is of that kind, where its cells begin."""
         page, at = self._page(number), _HEADER * (number == 1)
         if not page or page[at] != kind:
             return page, ()
         count = int.from_bytes(page[at + 3 : at + 5], 'big')
-        at += 8 if kind == _LEAF else 12
+        at += 8 if kind == LEAF else 12
         if at + 2 * count > len(page):
             return page, ()
         # An inner page keeps its last child in its header, just before the list of the others.
-        return page, struct.unpack_from(f'>{count}H', page, at) + (at - 4,) * (kind == _INNER)
+        return page, struct.unpack_from(f'>{count}H', page, at) + (at - 4,) * (kind == INNER)
 
-    def rows(self, number: int) -> Iterator[_Row]:
+    def local_size(self, size: int) -> int:
+        """How much of a record of that size lies in its leaf."""
+        most, least = self.usable - 35, (self.usable - 12) * 32 // 255 - 23
+        local = size if size <= most else least + (size - least) % (self.usable - 4)
+        return local if local <= most else least
+
+    def rows(self, number: int) -> Iterator[Row]:
         """The rows of a page, if it is a leaf."""
-        page, cells = self._cells(number, _LEAF)
-        most, least = self._usable - 35, (self._usable - 12) * 32 // 255 - 23
+        page, cells = self.cells(number, LEAF)
         for cell in cells:
             try:
                 size, at = _varint(page, cell)
                 row_id, at = _varint(page, at)
             except IndexError:
                 continue
-            local = size if size <= most else least + (size - least) % (self._usable - 4)
-            local = local if local <= most else least
+            local = self.local_size(size)
             end = at + local
             if end + 4 * (local < size) <= len(page) and size <= self.file_size:
-                yield _Row(row_id, page[at:end], size, int.from_bytes(page[end : end + 4], 'big'))
+                yield Row(row_id, page[at:end], size, int.from_bytes(page[end : end + 4], 'big'))
 
-    def record(self, row: _Row, keep: bool = True) -> bytes:
+    def record(self, row: Row, keep: bool = True) -> bytes:
         """The whole record, or its start if not `keep`. Raises ValueError if a part is lost."""
         parts, missing, number = [row.local], row.size - len(row.local), row.overflow
         while missing > 0:
@@ -166,7 +178,7 @@ class _Pages:
             if number in seen:
                 continue
             seen.add(number)
-            page, cells = self._cells(number, _INNER)
+            page, cells = self.cells(number, INNER)
             waiting += [int.from_bytes(page[cell : cell + 4], 'big') for cell in cells]
             for row in self.rows(number):
                 try:

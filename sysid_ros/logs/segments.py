@@ -18,6 +18,7 @@ from sysid_ros.logs.reference import beside, timed
 from sysid_ros.logs.run import Moment, Run
 from sysid_ros.logs.trials import before, trials_in
 from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.screening import screen
 
 MARGIN = SECOND  # of measurements kept before the first command and after the last
@@ -32,15 +33,15 @@ _LATEST = 1 << 62  # ns; differences of times below this cannot overflow
 class _Epoch:
     """Trimmed streams, with their final times in `received`.
 
-    `cuts` marks each measurement that begins a segment. `known_from` is the time, for each of
-    those, from which the commands before it can be trusted.
+    `cuts` marks each measurement that begins a segment. `losses` are the times, in order, of
+    measurements after which messages may be missing: no command before one can be trusted later.
     """
 
     number: int
     commands: Stream
     measured: Stream
     cuts: Mask
-    known_from: Integers
+    losses: Integers
 
 
 def assemble(
@@ -168,8 +169,8 @@ def _trim(
 ) -> tuple[Stream, Stream]:
     """Leave out what lies outside the run, or far from any command."""
     # Of commands that arrive together, it is the last that holds.
-    times = np.maximum.accumulate(sent.received)
-    last = notes.keep(np.diff(times, append=_LATEST) > 0, 'duplicate command')
+    times = clock.latest(sent.received)
+    last = notes.keep(np.append(times[1:] > times[:-1], True)[: len(times)], 'duplicate command')
     sent = replace(sent, received=times)[last]
 
     start = place.bound(run.start) if run.start else -_LATEST
@@ -214,7 +215,7 @@ def _cut(
     if len(stepped):
         lost[stepped] = True
         notes.tell('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
-    known_from = np.maximum.accumulate(np.where(lost, np.roll(seen.received, 1), -_LATEST))
+    losses = np.append(-_LATEST, seen.received[np.flatnonzero(lost) - 1])
 
     cuts, kept = lost.copy(), np.ones(len(seen), bool)
     for span in run.exclusions:
@@ -227,8 +228,8 @@ def _cut(
             if count:
                 detail = f'Data is left out where the base did not obey: {span.reason.rstrip(".")}.'
                 notes.tell('excluded', detail, span.axis)
-    cuts[np.flatnonzero(kept)[:1]] = True
-    return _Epoch(place.number, sent, seen[kept], cuts[kept], known_from[kept])
+    cuts[np.argmax(kept)] = True
+    return _Epoch(place.number, sent, seen[kept], cuts[kept], losses)
 
 
 def _gaps(sent_at: Integers, seen_at: Integers) -> Mask:
@@ -236,7 +237,7 @@ def _gaps(sent_at: Integers, seen_at: Integers) -> Mask:
     intervals = np.diff(seen_at) / SECOND
     if not len(intervals):
         return np.zeros(0, bool)
-    usual = GAP_PERIODS * float(np.median(intervals))
+    usual = GAP_PERIODS * typical(intervals)
     gaps: Mask = intervals > max(LONG_GAP, usual)
     short = np.flatnonzero(intervals > max(SHORT_GAP, usual))
     if len(short) and len(sent_at) > 2:
@@ -252,7 +253,10 @@ def _shifts(epochs: list[_Epoch]) -> list[int]:
     """What to add to each epoch's times so that the first begins at zero and the rest follow."""
     shifts, free = [], 0
     for epoch in epochs:
-        times = np.concatenate([epoch.commands.received, epoch.measured.received])
+        times = np.append(
+            epoch.commands.received[[0, -1] if len(epoch.commands) else []],
+            epoch.measured.received[[0, -1]],
+        )
         shifts.append(free - int(times.min()))
         free = int(times.max()) + shifts[-1] + MARGIN
         if free >= _LATEST:
@@ -265,9 +269,8 @@ def _segments(epochs: list[_Epoch], shifts: list[int], notes: Notes) -> tuple[Se
         return (times + shift) / SECOND
 
     measured = join([epoch.measured for epoch in epochs])
-    times = np.concatenate(
-        [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]
-    )
+    parts = [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]
+    times = parts[0] if len(parts) == 1 else np.concatenate(parts)
     commanded = {a for e in epochs for a, values in e.commands.twist.items() if values.any()}
     motion = interpret(measured, times, commanded, notes)
     notes.keep(motion.kept, 'non-finite pose')
@@ -279,10 +282,14 @@ def _segments(epochs: list[_Epoch], shifts: list[int], notes: Notes) -> tuple[Se
         count, sent = len(epoch.measured), epoch.commands
         starts = np.flatnonzero(epoch.cuts | motion.jumped[first_row : first_row + count])
         for a, b in pairwise([*starts, count]):
-            rows = first_row + a + np.flatnonzero(motion.kept[first_row + a : first_row + b])
-            own = _commands_of(sent, epoch.measured.received[a:b], int(epoch.known_from[a]))
-            if len(rows) < 2 or not len(own):
-                notes.drop('no command' if len(rows) > 1 else 'isolated', len(rows))
+            rows: slice | Integers = slice(first_row + a, first_row + b)
+            if not motion.kept[rows].all():
+                rows = first_row + a + np.flatnonzero(motion.kept[rows])
+            received, size = epoch.measured.received[a:b], len(times[rows])
+            known_from = int(epoch.losses[np.searchsorted(epoch.losses, received[0]) - 1])
+            own = _commands_of(sent, received, known_from)
+            if size < 2 or not len(own):
+                notes.drop('no command' if size > 1 else 'isolated', size)
                 continue
             segment = _segment(seconds(own.received, shift), own, times[rows], motion, rows)
             missing = [
@@ -301,7 +308,9 @@ def _commands_of(sent: Stream, times: Integers, known_from: int) -> Stream:
     return sent[first : int(np.searchsorted(sent.received, times[-1], side='right'))]
 
 
-def _segment(sent_at: Array, sent: Stream, times: Array, motion: Motion, rows: Integers) -> Segment:
+def _segment(
+    sent_at: Array, sent: Stream, times: Array, motion: Motion, rows: slice | Integers
+) -> Segment:
     velocities = {axis: values[rows] for axis, values in motion.velocities.items()}
     positions = {axis: values[rows] for axis, values in motion.positions.items()}
     for axis, travel in positions.items():

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs import salvage
+from sysid_ros.logs import leaves, salvage
 from sysid_ros.logs.compression import no_room
 from sysid_ros.logs.records import Batch, Scan, Topic, refuse_oversized
 
@@ -22,6 +22,7 @@ MAGIC = b'SQLite format 3\0'
 _DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 
 _ROWS_AT_ONCE = 2000
+_COLUMNS = ['id', 'topic_id', 'timestamp', 'data']
 
 # One pass serves all topics. A payload that is not wanted is never loaded, and a long one comes
 # as NULL and is fetched by itself, so that a page of rows is always small.
@@ -29,7 +30,7 @@ _ROWS = """
 SELECT rowid, topic_id, timestamp,
     CASE WHEN topic_id NOT IN ({wanted}) THEN x''
     WHEN typeof(data) = 'blob' AND length(data) <= 4096 THEN data END
-FROM messages ORDER BY rowid
+FROM messages WHERE rowid > ? ORDER BY rowid
 """
 
 
@@ -82,7 +83,12 @@ def _query(path: Path, scan: Scan) -> Iterator[int]:
         topics = _topics(database, scan.origin)
         scan.counts.update(dict.fromkeys(topics.values(), 0))
         wanted = {topic_id: topic for topic_id, topic in topics.items() if scan.wants(topic)}
-        cursor = database.execute(_ROWS.format(wanted=','.join(map(str, wanted))))
+        last = -(1 << 63)
+        with suppress(leaves.UnusualError):
+            for row in leaves.read(path, _root(database), topics, scan):
+                yield (last := row)
+            return
+        cursor = database.execute(_ROWS.format(wanted=','.join(map(str, wanted))), (last,))
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
             *numbers, payloads = zip(*rows, strict=True)
             try:
@@ -104,6 +110,17 @@ def _query(path: Path, scan: Scan) -> Iterator[int]:
                         Batch(topic, order[own], received[own], buffer, starts[own], sizes[own])
                     )
             yield rows[-1][0]
+
+
+def _root(database: sqlite3.Connection) -> int:
+    """The first page of the messages, if they have the usual columns."""
+    columns = [column[1] for column in database.execute('PRAGMA table_info(messages)')]
+    (root,) = database.execute(
+        "SELECT rootpage FROM sqlite_master WHERE type = 'table' AND name = 'messages'"
+    ).fetchone()
+    if columns != _COLUMNS or not isinstance(root, int) or root < 2:
+        raise leaves.UnusualError
+    return root
 
 
 def _topics(database: sqlite3.Connection, origin: str) -> dict[int, Topic]:

@@ -29,7 +29,7 @@ def twist_lag(times: Array, twist: Array, travel: Array) -> tuple[float, float] 
     # Only a change of speed shows a lag.
     change = np.abs(np.gradient(moved / (ends - begins))) if len(moved) > 1 else moved
     rows = np.flatnonzero(whole & (change > 0))
-    rows = rows[np.argsort(-change[rows], kind='stable')[:_MOST_WINDOWS]]
+    rows = np.sort(rows[np.argsort(-change[rows], kind='stable')[:_MOST_WINDOWS]])
     if len(rows) < 10:
         return None
     begins, ends, moved = begins[rows], ends[rows], moved[rows]

@@ -1,5 +1,6 @@
 """Held commands, and the exact response of a first-order lag to them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,44 @@ def recurrence(poles: NDArray[Any], drive: NDArray[Any]) -> NDArray[Any]:
     return solution
 
 
+def ranks(edges: Array, times: Array) -> NDArray[np.intp]:
+    """Return how many of the sorted `edges` are at or before each time, of any shape."""
+    if (
+        times.ndim != 1
+        or len(times) < max(2 * len(edges), 500)
+        or not (times[1:] >= times[:-1]).all()
+    ):
+        return np.searchsorted(edges, times, side='right')
+    # It is quicker to look for the few among the many.
+    firsts = np.concatenate(([0], np.searchsorted(times, edges), [len(times)]))
+    return np.repeat(np.arange(len(edges) + 1), firsts[1:] - firsts[:-1])
+
+
+class Lags:
+    """Held signals that start from zero and share their times, to be lagged by several amounts.
+
+    Args:
+        sent_at: Shape (m,).
+        levels: Shape (k, m).
+        times: Where the responses are wanted, of any shape.
+    """
+
+    def __init__(self, sent_at: Array, levels: Array, times: Array) -> None:
+        starts = np.concatenate((sent_at[:1], sent_at))
+        padded = np.column_stack((np.zeros(len(levels)), levels))
+        self._index = ranks(sent_at, times)
+        self._ago = np.minimum(starts.take(self._index) - times, 0.0)
+        self._spans = -np.diff(starts, prepend=starts[0])
+        self._jumps = -np.diff(padded, prepend=0.0)
+        self._levels = [row.take(self._index) for row in padded]
+
+    def lagged(self, time_constant: float) -> Iterator[Array]:
+        """Yield what `Held.lagged` gives, for each signal."""
+        poles, decay = np.exp(self._spans / time_constant), np.exp(self._ago / time_constant)
+        for jumps, levels in zip(self._jumps, self._levels, strict=True):
+            yield recurrence(poles, jumps).take(self._index) * decay + levels
+
+
 @dataclass(frozen=True, eq=False)
 class Held:
     """A signal that is `levels[j]` from `times[j]` on, and `before` ahead of the first."""
@@ -39,11 +78,11 @@ class Held:
 
     def at(self, times: Array) -> Array:
         """Return the level at each time."""
-        return self._padded[np.searchsorted(self.times, times, side='right')]
+        return self._padded[ranks(self.times, times)]
 
     def integral(self, times: Array) -> Array:
         """Return the area under the signal from its first time to each of `times`."""
-        index = np.searchsorted(self.times, times, side='right')
+        index = ranks(self.times, times)
         return self._areas[index] + self._padded[index] * (times - self._starts[index])
 
     def lagged(self, time_constant: float, times: Array, start: float | None = None) -> Array:
@@ -57,9 +96,14 @@ class Held:
         jumps = self._padded[:-1] - self.levels
         jumps[0] = start - self.levels[0]
         gaps = np.concatenate(([start - self.before], recurrence(poles, jumps)))
-        index = np.searchsorted(self.times, times, side='right')
-        decay = np.exp(np.minimum(self._starts[index] - times, 0.0) / time_constant)
-        response: Array = self._padded[index] + gaps[index] * decay
+        index = ranks(self.times, times)
+        response: Array = self._starts.take(index)
+        response -= times
+        np.minimum(response, 0.0, out=response)
+        response /= time_constant
+        np.exp(response, out=response)
+        response *= gaps.take(index)
+        response += self._padded.take(index)
         return response
 
     @cached_property

@@ -11,7 +11,7 @@ SHORTEST_GAP = 0.25  # s
 def has_gaps(segment: Segment) -> bool:
     """Whether a command other than zero is left standing for long enough to time out."""
     long = np.diff(segment.command_times, append=segment.times[-1]) > SHORTEST_GAP
-    return any(values[long].any() for values in segment.commands.values())
+    return bool(long.any()) and any(values[long].any() for values in segment.commands.values())
 
 
 def with_timeout(segment: Segment, timeout: float) -> Segment:

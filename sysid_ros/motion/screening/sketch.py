@@ -11,8 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sysid_ros.motion.lag import Held
+from sysid_ros.motion.lag import Held, Lags
 from sysid_ros.motion.log import Array
+from sysid_ros.motion.sampling import sample
 from sysid_ros.motion.screening.trace import Mask, Rows, Trace, spread
 
 LAGS = (0.03, 0.1, 0.2, 0.35, 0.6, 1.0, 1.7, 3.0, 6.0)
@@ -53,8 +54,8 @@ class Sketch:
         clear = speeds[speeds > max(4 * trace.noise[axis], STILL * np.nan_to_num(speeds).max())]
         if len(clear) < _FEWEST_MOVING:
             return None
-        top = float(np.percentile(clear, 95))
-        asked = trace.extremes(np.abs(commands), 1.0)[1]
+        top = float(np.percentile(sample(clear), 95))
+        asked = trace.greatest(np.abs(commands), 1.0)
         idle = asked <= STILL * np.nanmax(np.abs(commands))
         # Filtered noise and a wandering velocity show only at rest.
         rest = velocities[idle & (speeds < top / 4)]
@@ -66,12 +67,16 @@ class Sketch:
 
         in_motion = thinned(moving)
         rows = np.append(in_motion, thinned(idle & (speeds <= still))[: len(in_motion)])
-        bend = float(np.percentile(asked[moving], 75)) / 2
-        signals = [held(trace.command_times, levels) for levels in curve(commands, bend)]
-        signals += [held(trace.command_times, c) for a, c in trace.commands.items() if a != axis]
-        grid = np.concatenate(
-            [columns_of(signals, lag, trace.times[rows] - DELAYS[:, None]) for lag in LAGS]
-        )
+        bend = float(np.percentile(sample(asked[moving]), 75)) / 2
+        others = [np.nan_to_num(c[trace.changes]) for a, c in trace.commands.items() if a != axis]
+        sent_at = trace.command_times[trace.changes]
+        levels = np.vstack([curve(commands[trace.changes], bend), *others])
+        lags = Lags(sent_at, levels, trace.times[rows] - DELAYS[:, None])
+        grid = np.ones((len(LAGS), len(DELAYS), len(levels) + 1, len(rows)))
+        for designs, lag in zip(grid, LAGS, strict=True):
+            for place, response in enumerate(lags.lagged(lag)):
+                designs[:, place] = response
+        grid = grid.reshape(-1, *grid.shape[2:])
         # Motion without a command is a slope or a takeover. Each gets its try.
         unasked = (idle & moving)[rows]
         starts = [np.ones(len(rows), bool)]
@@ -80,9 +85,11 @@ class Sketch:
         tries = (_trimmed(grid, velocities[rows], moving[rows], kept, still) for kept in starts)
         _, best, weights = min(tries, key=lambda found: found[0])
         lag, delay = LAGS[best // len(DELAYS)], float(DELAYS[best % len(DELAYS)])
-        columns = columns_of(signals, lag, trace.times - delay)
-        own, other = (weights[part] @ columns[part] for part in (slice(_OWN), slice(_OWN, None)))
-        plain = columns[0, in_motion]
+        mixed = np.array(
+            (weights[:_OWN] @ levels[:_OWN], weights[_OWN:-1] @ levels[_OWN:], levels[0])
+        )
+        own, other, plain = Lags(sent_at, mixed, trace.times - delay).lagged(lag)
+        other, plain = other + weights[-1], plain[in_motion]
         gain = float(own[in_motion] @ plain / (plain @ plain or 1.0))
         if gain**2 * (plain @ plain) <= 0.5 * (own[in_motion] @ own[in_motion]):
             return None  # the curve does not even tell which way a command drives
@@ -136,8 +143,13 @@ def _trimmed(
     grid: Array, values: Array, moving: Mask, kept: Mask, still: float
 ) -> tuple[float, int, Array]:
     """Fit again and again without the worst rows. Return the mean error, the design and weights."""
+    whole = grid @ grid.transpose(0, 2, 1)
     for _ in range(4):
-        best, weights = best_of(grid[:, :, kept], values[kept])
+        left_out = grid.compress(~kept, 2)
+        gram = whole - left_out @ left_out.transpose(0, 2, 1)
+        # Of a column that lives in those rows alone, only rounding is left.
+        gram += 1e-12 * whole * np.eye(grid.shape[1])
+        best, weights = _solved(gram, grid @ np.where(kept, values, 0.0))
         errors = np.abs(values - weights @ grid[best])
         before, kept = kept, errors <= max(2.5 * spread(errors[moving]), 2 * still)
         if np.mean(kept != before) < 0.005:
@@ -152,10 +164,13 @@ def columns_of(signals: list[Held], lag: float, times: Array) -> Array:
 
 def best_of(grid: Array, values: Array) -> tuple[int, Array]:
     """Least squares for each of the designs `grid`, shape (g, p, n): the best, and its weights."""
-    gram, cross = grid @ grid.transpose(0, 2, 1), grid @ values
+    return _solved(grid @ grid.transpose(0, 2, 1), grid @ values)
+
+
+def _solved(gram: Array, cross: Array) -> tuple[int, Array]:
     # Where the axis's own command does as well as another column, it gets the credit.
-    ridge = np.einsum('gii->gi', gram) * np.append(1e-9, np.full(grid.shape[1] - 1, 3e-3)) + 1e-30
-    gram = gram + ridge[:, :, None] * np.eye(grid.shape[1])
+    ridge = np.einsum('gii->gi', gram) * np.append(1e-9, np.full(gram.shape[1] - 1, 3e-3)) + 1e-30
+    gram = gram + ridge[:, :, None] * np.eye(gram.shape[1])
     weights = np.linalg.solve(gram, cross[:, :, None])[:, :, 0]
     best = int(np.argmax((weights * cross).sum(axis=1)))
     return best, weights[best]

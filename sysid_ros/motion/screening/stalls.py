@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.screening.sketch import Sketch
 from sysid_ros.motion.screening.trace import Mask, Trace
 
@@ -21,7 +22,7 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
         return np.zeros(len(trace.times), bool)
     standing = np.abs(sketch.velocities) <= sketch.still
     # One bad cell does not end a stall.
-    standing = trace.bridged(standing, 2.5 * float(np.median(trace.widths))) & ~(
+    standing = trace.bridged(standing, 2.5 * typical(trace.widths)) & ~(
         np.abs(sketch.velocities) > 2 * sketch.still
     )
     standing_for = np.zeros(len(standing))
@@ -34,7 +35,7 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
     for sign in (1, -1) if runs else ():
         if start := _starting(trace, sketch, sign, trusted):
             command, seconds = start
-            pushed = trace.extremes(sign * sketch.commands, seconds)[0] >= command * (1 - 1e-6)
+            pushed = -trace.greatest(-sign * sketch.commands, seconds) >= command * (1 - 1e-6)
             expected = np.minimum(sign * sketch.own, sign * (sketch.own + sketch.other))
             clear = expected > max(min(3 * sketch.scatter, 0.2 * sketch.top), 2 * sketch.still)
             proof |= pushed & clear & (standing_for >= seconds)
@@ -43,7 +44,7 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
             proof &= ~(np.abs(other.velocities) > 0.6 * other.top)
 
     found = np.zeros(len(standing), bool)
-    for run in runs:
+    for run in runs if proof.any() else ():
         speeds, asked = (values[run][proof[run]] for values in (sketch.velocities, sketch.own))
         # A robot that creeps the right way, below the noise, is not stalled.
         creeps = np.nansum(speeds * asked) > 0.1 * (asked @ asked)
@@ -74,7 +75,7 @@ def _starting(trace: Trace, sketch: Sketch, sign: int, trusted: Mask) -> tuple[f
     if not len(going):
         return None
     rise = float(np.median(trace.times[going] - trace.times[last_slow[going]]))
-    largest = trace.extremes(sign * sketch.commands, sketch.delay + rise + 1.0)[1][going]
+    largest = trace.greatest(sign * sketch.commands, sketch.delay + rise + 1.0)[going]
     largest = np.sort(largest[largest > sketch.still])
     if not len(largest):
         return None

@@ -20,7 +20,7 @@ def takeovers(trace: Trace, sketch: Sketch) -> Mask:
     none = min(sketch.still, STILL * np.nanmax(np.abs(sketch.commands)))
     for sign in (1, -1):
         speeds = sign * sketch.velocities
-        pushed = trace.extremes(sign * sketch.commands, sketch.delay + 0.3)[1]
+        pushed = trace.greatest(sign * sketch.commands, sketch.delay + 0.3)
         unasked = (pushed <= none) & (speeds - np.maximum(sign * sketch.other, 0) > least)
         unasked &= sign * sketch.errors > least
         calm = (pushed <= none) & np.isfinite(speeds) & (np.diff(trace.segment, append=0) == 0)
@@ -33,6 +33,8 @@ def takeovers(trace: Trace, sketch: Sketch) -> Mask:
             proof[run] = gained or _kept(trace.times[run], speeds[run], sketch)
 
     found = np.zeros(len(proof), bool)
+    if not proof.any():
+        return found
     for run in trace.runs(trace.bridged(sketch.astray | proof, _BY_CHANCE), LEAST_PROOF):
         found[run] = trace.widths[run] @ proof[run] > LEAST_PROOF - 1e-3
     return found

@@ -47,7 +47,7 @@ class Axis:
     def of(cls, gaps: Gaps, name: str) -> 'Axis | None':
         """Return the axis, or None if it does not move or has no sample in a gap."""
         trace = gaps.trace
-        values, asked = trace.velocities[name], trace.extremes(trace.commands[name], 0.0)[0]
+        values, asked = trace.velocities[name], trace.greatest(trace.commands[name], 0.0)
         usable = np.isfinite(values + asked)
         inside = gaps.index(0.0) < len(gaps.rows)
         if np.count_nonzero(usable) < 20 or not asked[usable & inside].any():

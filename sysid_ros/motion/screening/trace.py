@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.motion.lag import ranks
 from sysid_ros.motion.log import Array, Segment
+from sysid_ros.motion.sampling import sample_rows, typical
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -49,28 +52,41 @@ class Trace:
             end = shift + max(part.times[-1], part.command_times[-1]) + 1e-6
             lines.append(part.times + shift)
             sent_at += [part.command_times + shift, np.array([end])]
-        line, real = np.concatenate(lines), np.concatenate([part.times for part in segments])
-        starts = np.flatnonzero(np.diff(np.floor(line / cell + 1e-3), prepend=-1))
+        line, real = _joined(lines), _joined([part.times for part in segments])
+        cells = line / cell
+        cells += 1e-3
+        np.floor(cells, out=cells)
+        starts = np.append(0, np.flatnonzero(cells[1:] != cells[:-1]) + 1)
         sizes = np.diff(starts, append=len(line))
-        segment = np.repeat(np.arange(len(lines)), list(map(len, lines)))[starts]
+        segment = np.searchsorted(np.cumsum(list(map(len, lines))), starts, side='right')
         times = np.add.reduceat(line, starts) / sizes
         steps = np.diff(times, append=times[-1] + cell)
-        usual = float(np.median(steps))
+        usual = typical(steps)
 
         velocities, noise, commands = {}, {}, {}
         for axis in axes:
-            values = np.concatenate(
-                [p.velocities.get(axis, np.full(len(p.times), np.nan)) for p in segments]
+            values = _joined(
+                [
+                    p.velocities[axis] if axis in p.velocities else np.full(len(p.times), np.nan)
+                    for p in segments
+                ]
             )
-            valid = np.abs(values) < _LARGEST
-            second = np.diff(values[valid], 2)
-            values[valid] = _without_spikes(values[valid], spread(second))
-            counts = np.add.reduceat(valid.astype(float), starts)
-            means = np.add.reduceat(np.where(valid, values, 0), starts) / counts
+            valid = (values < _LARGEST) & (values > -_LARGEST)
+            known = values if valid.all() else values[valid]
+            rows = sample_rows(max(len(known) - 2, 0))
+            roughness = spread(known[rows + 2] - known[rows + 1] - (known[rows + 1] - known[rows]))
+            if known is values:
+                means = np.add.reduceat(_without_spikes(values, roughness), starts) / sizes
+            else:
+                values = np.zeros(len(values))
+                values[valid] = _without_spikes(known, roughness)
+                means = np.add.reduceat(values, starts) / np.add.reduceat(
+                    valid.astype(float), starts
+                )
             velocities[axis] = means if cell < _SHARP else _median_of_three(means)
             # The errors of a differenced pose cancel within a cell; those of a twist only average.
             power = 1.0 if any(axis in part.positions for part in segments) else 0.5
-            noise[axis] = spread(second) / 6**0.5 / float(np.median(sizes)) ** power
+            noise[axis] = roughness / 6**0.5 / typical(sizes.astype(float)) ** power
             own = (p.commands.get(axis, np.full(len(p.command_times), np.nan)) for p in segments)
             commands[axis] = np.concatenate([[np.nan], *(np.append(c, np.nan) for c in own)])
         return cls(
@@ -84,13 +100,24 @@ class Trace:
             commands,
         )
 
-    def extremes(self, levels: Array, seconds: float) -> tuple[Array, Array]:
-        """The least and greatest of the commands `levels` in the `seconds` up to each cell."""
-        first = np.searchsorted(self.command_times, self.times - seconds, side='right') - 1
-        after = np.searchsorted(self.command_times, self.times, side='right')
-        edges = np.column_stack([first.clip(0), after]).ravel()
-        levels = np.append(levels, np.nan)
-        return np.minimum.reduceat(levels, edges)[::2], np.maximum.reduceat(levels, edges)[::2]
+    @cached_property
+    def changes(self) -> Rows:
+        """The commands that differ from the one before, on any axis."""
+        changed = np.any([c[1:] != c[:-1] for c in self.commands.values()], axis=0)
+        return np.append(0, np.flatnonzero(changed) + 1)
+
+    def greatest(self, levels: Array, seconds: float) -> Array:
+        """The greatest in the `seconds` up to each cell of `levels`, a function of the commands."""
+        first = (ranks(self.command_times[self.changes], self.times - seconds) - 1).clip(0)
+        # Neighbouring cells often span the same commands.
+        fresh = np.append(True, (first[1:] != first[:-1]) | (self._sent[1:] != self._sent[:-1]))
+        edges = np.column_stack([first[fresh], self._sent[fresh]]).ravel()
+        found = np.maximum.reduceat(np.append(levels[self.changes], np.nan), edges)[::2]
+        return found[np.cumsum(fresh) - 1]
+
+    @cached_property
+    def _sent(self) -> Rows:
+        return ranks(self.command_times[self.changes], self.times)
 
     def runs(self, marked: Mask, least: float = 0.0) -> Iterator[slice]:
         """Yield the runs of marked cells within a segment that last `least` seconds or more."""
@@ -111,15 +138,32 @@ class Trace:
 def spread(values: Array) -> float:
     """A standard deviation about zero that outliers do not sway."""
     values = values[np.isfinite(values)]
-    return 1.4826 * float(np.median(np.abs(values))) if len(values) else 0.0
+    return 1.4826 * typical(np.abs(values)) if len(values) else 0.0
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _without_spikes(values: Array, roughness: float) -> Array:
-    if not len(values):
+    if len(values) < 3:
         return values
-    medians = _median_of_three(values)
-    reach = max(3 * roughness, float(np.percentile(np.abs(medians), 99)) / 3)
-    return np.where(np.abs(values - medians) > reach, medians, values)
+    rows = sample_rows(len(values))
+    reach = max(3 * roughness, float(np.percentile(np.abs(_medians_at(values, rows)), 99)) / 3)
+    # A spike is at least that far from the next value.
+    steps = values[2:] - values[1:-1]
+    rows = np.flatnonzero(np.abs(steps, out=steps) > reach) + 1
+    medians = _medians_at(values, rows)
+    spikes = np.abs(values[rows] - medians) > reach
+    if spikes.any():
+        values = values.copy()
+        values[rows[spikes]] = medians[spikes]
+    return values
+
+
+def _medians_at(values: Array, rows: Rows) -> Array:
+    before, after = values.take(rows - 1, mode='clip'), values.take(rows + 1, mode='clip')
+    return np.clip(values[rows], np.minimum(before, after), np.maximum(before, after))
 
 
 def _median_of_three(values: Array) -> Array:
