@@ -15,11 +15,11 @@ from sysid_ros.motion.calibration import (
     now,
 )
 from sysid_ros.motion.checks import Evidence, unusable
-from sysid_ros.motion.checks.target import target
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
+from sysid_ros.motion.progress import stage
 from sysid_ros.motion.rungs.climb import climb
 from sysid_ros.motion.series import SMALLEST, Series
 from sysid_ros.motion.slip import wheel_factors, with_slip
@@ -102,13 +102,17 @@ def examine(log: Log, **arguments: Any) -> Examination:
     evidence: dict[str, Evidence] = {}
     created, results, dropped = now(), {}, dict(log.dropped)
     models: dict[str, AxisModel | None] = {}
-    for group in _groups(log, options):
+    groups = _groups(log, options)
+    for number, group in enumerate(groups):
         blank = AxisCalibration(
             verdict=Verdict.FAIL, dt=options.dt, created=created, unit=UNITS[group[0]]
         )
         # What spoils the data of one shared axis spoils the fit of all.
         findings = tuple(check for key in ('', *group) for check in log.findings.get(key, ()))
-        with np.errstate(all='ignore'):
+        part = stage(
+            number / len(groups), (number + 1) / len(groups), f'Fitting {", ".join(group)}'
+        )
+        with part, np.errstate(all='ignore'):
             series = Series.of(log, group, _others(log, group, options, models))
             result, left_out, found = calibrate(series, log.held_out_from, options, blank)
             if found and result.accepted:
@@ -116,8 +120,7 @@ def examine(log: Log, **arguments: Any) -> Examination:
                 ladder, more = climb(
                     found.validation, (*findings, *result.checks), trials, blank.unit
                 )
-                checks = (*result.checks, *target(log, result), *more)
-                result = replace(result, validation=ladder, checks=checks)
+                result = replace(result, validation=ladder, checks=(*result.checks, *more))
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
