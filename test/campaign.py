@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import replace
+from pathlib import Path
 
 from bases import Base
 from rig import drive, floor
@@ -28,6 +29,7 @@ FAULTS = {
 }
 DISOBEDIENT = ('runaway', 'backwards')
 UNTRUE = ('frozen values',)
+SIGNALS = Path(__file__).parent / 'experiment' / 'samples' / 'format_1_signals.yaml'
 # Gain and drag at 0.25 s: none, plausible, and the corners of what the settings accept.
 NOMINALS = [(None, None), (3, 3), (1e-6, 1e-6), (1e-6, 3.999), (1e9, 1e-6), (1e9, 3.999), (0.3, 2)]
 
@@ -106,6 +108,19 @@ def case(seed):
     draw, plain = random.Random(f'fault {seed}'), seed % 4 == 0
     base = random_base(seed, plain=plain)
     settings = floor(seed=seed) if plain else random_settings(seed)
+    fault, at = draw.choice(list(FAULTS)) if seed % 4 > 1 else None, draw.uniform(0, 35)
+    return base, settings, fault, at, with_fault(base, settings, fault, at)
+
+
+def designed_case(seed):
+    """The same as `case`, in turns of four with designed moves and with the other signals."""
+    draw, plain = random.Random(f'designed {seed}'), seed % 4 == 0
+    base = random_base(seed, plain=plain)
+    settings = floor(seed=seed) if plain else random_settings(seed)
+    if seed // 4 % 2:
+        settings = replace(settings, script=str(SIGNALS))
+    else:
+        settings = replace(settings, precision=draw.choice([0.05, 0.02, 0.001]))
     fault, at = draw.choice(list(FAULTS)) if seed % 4 > 1 else None, draw.uniform(0, 35)
     return base, settings, fault, at, with_fault(base, settings, fault, at)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_ros.axes import AXES
 from sysid_ros.experiment.run import Phase, Run
-from sysid_ros.experiment.script import load_script
+from sysid_ros.experiment.script import script_for
 from sysid_ros.motion.log import Log, Segment
 from sysid_ros.settings import complete, gather
 
@@ -39,6 +39,12 @@ class Trace:
         moving = [t for t, command in zip(self.times, self.commands, strict=True) if any(command)]
         return moving[-1] + STEP if moving else None
 
+    @property
+    def identified(self):
+        """Seconds from the first command to the validation."""
+        begun = (e.time for e in self.run.events if e.fields.get('phase') == 'validate')
+        return next(begun) - self.started
+
     def told(self, kind):
         return [event.fields for event in self.run.events if event.kind == kind]
 
@@ -63,10 +69,14 @@ class Trace:
         return Log((segment,), held_out_from=held_out[0] if held_out else None)
 
 
-def drive(base, settings=None, *, spoil=None, every=1, each_step=None):
-    """Run to the end. `spoil(seconds driven, odometry)` returns what the run gets to see."""
+def drive(base, settings=None, *, spoil=None, every=1, each_step=None, stored=None, until=None):
+    """Run to the end, or to the phase `until`.
+
+    `spoil(seconds driven, odometry)` returns what the run gets to see.
+    """
     settings = settings or floor()
-    run = Run(settings, load_script(settings.script))
+    run = Run(settings, script_for(settings))
+    run.stored = stored
     trace, started, home = Trace(run), math.inf, (base.x, base.y)
     for tick in range(round((1.5 * settings.duration + 40) / STEP)):
         now = tick * STEP
@@ -91,6 +101,6 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None):
         if odometry:
             trace.measured.append((now, odometry.twist))
         trace.farthest = max(trace.farthest, math.dist((base.x, base.y), home))
-        if run.phase is Phase.FINISHED:
+        if run.phase in (Phase.FINISHED, until):
             return trace
     raise AssertionError(f'the run never finished: it is {run.phase}')

@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 from sysid_ros.axes import AXES, Twist
+from sysid_ros.experiment.survey import Survey
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
 from sysid_ros.safety.braking import Braking
 from sysid_ros.safety.observer import WINDOW
@@ -24,10 +25,12 @@ class Learning:
 
     Attributes:
         expected: The velocity that the observer should show on that axis, or None.
+        surveys: By axis, the commands and readings from which its precision is judged.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.expected: float | None = None
+        self.surveys = {axis: Survey() for axis in AXES}
         self._settings = settings
         self._trackers = {axis: Tracker(settings.forgetting) for axis in AXES}
         self._axis = ''
@@ -41,11 +44,14 @@ class Learning:
         if self._axis:
             self._samples[0].append(time)
             self._samples[1].append(velocity[AXES.index(self._axis)])
+            self.surveys[self._axis].measured(time, self._samples[1][-1])
 
     def commanded(self, now: float, axis: str, command: float, *, in_doubt: bool) -> None:
         """Note a command. While the robot's obedience is `in_doubt`, the estimate waits."""
         if axis != self._axis:
             self._update(now)
+            if self._axis:
+                self.surveys[self._axis].commanded(now, 0.0)
             self._axis, self.expected = axis, None
             self._trackers[axis].restart()
             self._queued = deque([(-math.inf, 0.0)])
@@ -54,6 +60,7 @@ class Learning:
             self._commands[0].append(now)
             self._commands[1].append(command)
             self._queued.append((now, command))
+            self.surveys[axis].commanded(now, command)
         if now - self._updated_at >= _BLOCK and not in_doubt:
             self._update(now)
         self._predict(now)
@@ -61,6 +68,7 @@ class Learning:
     def forget(self, axis: str) -> None:
         """Drop what was learned of an axis that has not obeyed."""
         self._trackers[axis] = Tracker(self._settings.forgetting)
+        self.surveys[axis] = Survey()
         self._axis, self.expected = '', None
         self._samples = ([], [])
 

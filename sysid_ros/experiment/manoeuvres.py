@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sysid_ros.axes import AXES, UNITS
 from sysid_ros.experiment.learning import Learning
-from sysid_ros.experiment.script import Move
+from sysid_ros.experiment.moves import Move
 from sysid_ros.odometry import wrap
 from sysid_ros.safety.arena import Arena
 from sysid_ros.safety.faults import Fault
@@ -111,13 +111,18 @@ class Manoeuvres:
             self.probed.add(axis)
             yield from self._probe()
 
-    def move(self, move: Move, scale: float, floor: float = -math.inf) -> Steps[bool]:
-        """Run a script's move. Return False if the radius cut it short."""
+    def move(
+        self,
+        move: Move,
+        scale: float,
+        floor: float = -math.inf,
+        enough: Callable[[], bool] = lambda: False,
+    ) -> Steps[bool]:
+        """Run a script's move, unless it is `enough`. Return False if the radius cut it short."""
         self.activity = move.kind
         start, command = self.now, 0.0
-        while (elapsed := self.now - start) < move.seconds - 1e-6:
-            level = move.start + (move.end - move.start) * elapsed / move.seconds
-            command = max(scale * level, floor)
+        while (elapsed := self.now - start) < move.seconds - 1e-6 and not enough():
+            command = max(scale * move.level(elapsed), floor)
             if not self.arena.allows(self.axis, command):
                 return False
             yield from self._send(command)

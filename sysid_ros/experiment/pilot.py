@@ -1,20 +1,28 @@
 """Works through a script: shares out the time, and finds room for each move."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
+from sysid_ros.experiment.goal import Goal
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.manoeuvres import Manoeuvres, Steps
-from sysid_ros.experiment.script import Move, Rest, Script
+from sysid_ros.experiment.moves import Design, Move, Rest
+from sysid_ros.experiment.script import Entry, Script
 from sysid_ros.experiment.trials import Trials, reserve
 from sysid_ros.safety.faults import Fault, Stall
 from sysid_ros.settings import Settings
 
 VALIDATION_SHARE = 0.25
+_LEAST_VALIDATION = 4.0  # s for each axis, in a run that ends early
 _FAR = 0.3  # of the radius; from here it pays to head back
 
 Exclude = Callable[[float, float, str], None]
+
+
+def validation_time(settings: Settings, identified: float) -> float:
+    """Return the seconds of validation, in a run that reached its precision after that long."""
+    usual = identified * VALIDATION_SHARE / (1 - VALIDATION_SHARE)
+    return max(usual, _LEAST_VALIDATION * len(settings.axes))
 
 
 class Pilot:
@@ -33,6 +41,7 @@ class Pilot:
         learning: Learning,
         exclude: Exclude,
         trials: Trials,
+        goal: Goal,
     ) -> None:
         self.part = 'identify'
         self.forward_only = settings.forward_only
@@ -42,9 +51,25 @@ class Pilot:
         self._learning = learning
         self._exclude = exclude
         self._trials = trials
+        self._goal = goal
+        self._early: tuple[float, float] | None = None  # the span of a validation that is early
         self._mirror = dict.fromkeys(settings.axes, 1.0)
         self._used = dict.fromkeys(settings.axes, 0.0)
         self._reversed: list[list[float]] = []  # spans in which x was commanded backwards
+
+    @property
+    def precise(self) -> bool:
+        """Whether `precision` has been reached on every axis."""
+        return len(self._goal.reached) == len(self._settings.axes)
+
+    @property
+    def progress(self) -> float:
+        """The share of the work that is done, going by `precision` alone."""
+        done = (1 - VALIDATION_SHARE) * self._goal.progress
+        if self._early:
+            start, end = self._early
+            done += VALIDATION_SHARE * min((self._drive.driven - start) / max(end - start, 1), 1)
+        return done * (1 - reserve(self._settings) / self._settings.duration)
 
     def fly(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
@@ -64,7 +89,11 @@ class Pilot:
         yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
         yield from self._drive.rest(1.5)
         self.part = 'validate'
-        yield from self._part(start + scripted)
+        now, end = self._drive.driven, start + scripted
+        if self.precise:
+            end = min(end, now + validation_time(self._settings, now - start))
+            self._early = (now, end)
+        yield from self._part(end)
         if scripted < seconds:
             self.part = 'closed_loop'
             yield from self._close_loop(start + seconds)
@@ -81,12 +110,18 @@ class Pilot:
     def _part(self, deadline: float) -> Steps[None]:
         drive, axes = self._drive, self._settings.axes
         seed = f'{self._settings.seed} {self.part}'
-        moves = {axis: self._script.moves(self.part, f'{seed} {axis}') for axis in axes}
+        moves = {
+            axis: self._planned(axis, self._script.moves(self.part, f'{seed} {axis}'))
+            for axis in axes
+        }
         self._used = dict.fromkeys(axes, 0.0)
-        share = (deadline - drive.driven) / len(axes)
-        while drive.driven < deadline - 0.1:
-            axis = min(axes, key=self._used.__getitem__)
-            before = drive.now
+        identifying, seconds = self.part == 'identify', deadline - drive.driven
+        done = self._goal.reached if identifying else set()
+        while drive.driven < deadline - 0.1 and len(done) < len(axes):
+            axis = min((one for one in axes if one not in done), key=self._used.__getitem__)
+            # The time that an axis did not need goes to the others.
+            spare = seconds - sum(self._used[one] for one in axes if one in done)
+            share, before = spare / (len(axes) - len(done)), drive.now
             try:
                 yield from drive.switch_to(axis)
                 for move in moves[axis]:
@@ -96,11 +131,23 @@ class Pilot:
                     left = min(share - self._used[axis], deadline - drive.driven)
                     if left < 0.1:
                         break
-                    yield from self._move(axis, _shortened(move, left))
+                    yield from self._move(axis, move.until(left))
+                    if axis in done:
+                        break
             except Stall as stall:
                 yield from self._handle(stall)
             if drive.now == before:
                 yield 0.0
+
+    def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest]:
+        """Yield a script's entries, with moves in the place of each design."""
+        for entry in entries:
+            if not isinstance(entry, Design):
+                yield entry
+                continue
+            for plan in self._goal.plans(axis, entry, lambda: axis == 'x' and self.forward_only):
+                self._mirror[axis] = 1.0  # a plan knows where the room is
+                yield from plan
 
     def _move(self, axis: str, move: Move) -> Steps[None]:
         """Run a move, or where the radius is near, its mirror image."""
@@ -109,13 +156,16 @@ class Pilot:
         for _ in range(1 if one_way else 2):
             start = drive.now
             scale = drive.top_level() * (1 if one_way else self._mirror[axis])
-            if (yield from drive.move(move, scale, 0.0 if one_way else -math.inf)):
+            if (yield from drive.move(move, scale, 0.0 if one_way else -math.inf, self._enough)):
                 return
             self._mirror[axis] *= -1
-            move = _remainder(move, drive.now - start)
+            move = move.after(drive.now - start)
             if move.seconds < 0.3 and not one_way and drive.now > start:
                 return
         yield from self._find_room(axis)
+
+    def _enough(self) -> bool:
+        return self.part == 'identify' and self._goal.step()
 
     def _find_room(self, axis: str) -> Steps[None]:
         drive = self._drive
@@ -153,18 +203,3 @@ class Pilot:
         # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, rested), 'the base refused to reverse')
-
-
-def _shortened(move: Move, seconds: float) -> Move:
-    if seconds >= move.seconds:
-        return move
-    return replace(move, end=_level_at(move, seconds), seconds=seconds)
-
-
-def _remainder(move: Move, done: float) -> Move:
-    done = min(done, move.seconds - 1e-3)
-    return replace(move, start=_level_at(move, done), seconds=move.seconds - done)
-
-
-def _level_at(move: Move, seconds: float) -> float:
-    return move.start + (move.end - move.start) * seconds / move.seconds

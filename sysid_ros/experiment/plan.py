@@ -1,13 +1,17 @@
 """What a run is about to do, in words."""
 
 from sysid_ros.axes import UNITS
+from sysid_ros.experiment.forecast import Forecast
 from sysid_ros.experiment.profile import PEAK
 from sysid_ros.experiment.trials import SHORTEST_RUN, reserve
+from sysid_ros.motion.checks.target import longer, percent
 from sysid_ros.settings import Settings
 
+_MARGIN = 1.25  # on the predicted time, since runs differ
 
-def describe(settings: Settings) -> list[str]:
-    """Return the plan: speeds, space and time."""
+
+def describe(settings: Settings, expected: Forecast | None = None) -> list[str]:
+    """Return the plan: speeds, space and time, and the precision that is expected."""
     speeds = ', '.join(
         f'{axis} up to {settings.limit(axis):g} {UNITS[axis]}' for axis in settings.axes
     )
@@ -15,9 +19,16 @@ def describe(settings: Settings) -> list[str]:
         f'Plan: {speeds}, starting gently; within {settings.radius:g} m of the start; '
         f'for {settings.duration:g} s at most.'
     ]
+    if settings.precision:
+        lines.append(
+            f'It ends early, with a validation, once steady gain and response time are known to '
+            f'{percent(settings.precision)}.'
+        )
     lines += _other_moves(settings)
     if settings.closed_loop:
         lines.append(_closed_loop(settings))
+    if expected:
+        lines += _expectation(settings, expected)
     if settings.robot == 'floor':
         lines.append(
             f"Keep a circle of {settings.radius:g} m plus the robot's own size clear, with no "
@@ -27,6 +38,36 @@ def describe(settings: Settings) -> list[str]:
         lines.append(
             f'This robot is simulated, under /{settings.namespace}. '
             'To calibrate a real one, add robot:=floor.'
+        )
+    return lines
+
+
+def _expectation(settings: Settings, expected: Forecast) -> list[str]:
+    lines = []
+    for axes, one in expected.axes.items():
+        model, plant = one.plant.model, one.plant
+        gain, time = (
+            f'to {percent(width)}' if width < 1 else 'not determined' for width in one.half_widths
+        )
+        sizes = {'sensor': plant.sensor, 'process': plant.process}
+        noise = ' and '.join(
+            f'{kind} noise {size:.2g}'
+            for kind, size in sizes.items()
+            if size > max(sizes.values()) / 8
+        )
+        lines.append(
+            f'Expected on {" and ".join(axes)}: steady gain {gain}, response time {time}. That is '
+            f'for {one.model_source} (steady gain {model.steady_gain:.2g}, response '
+            f'{model.response_time:.2g} s), with {noise} {UNITS[axes[0]]} {one.noise_source}.'
+        )
+    if any(one.cramped for one in expected.axes.values()):
+        lines.append('Finding room will take some of the time, so expect up to twice those widths.')
+    if settings.precision and expected.seconds <= settings.duration:
+        lines.append(f'The run should take about {expected.seconds:.0f} s.')
+    elif settings.precision:
+        lines.append(
+            f'The duration looks too short for {percent(settings.precision)}. '
+            f'{longer(_MARGIN * expected.seconds)}'
         )
     return lines
 

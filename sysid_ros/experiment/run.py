@@ -7,12 +7,15 @@ from typing import Any
 
 from sysid_ros.axes import AXES, UNITS, ZERO, Twist
 from sysid_ros.experiment.coverage import Coverage
+from sysid_ros.experiment.goal import Goal
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
 from sysid_ros.experiment.pilot import Pilot
 from sysid_ros.experiment.script import Script
+from sysid_ros.experiment.survey import Survey
 from sysid_ros.experiment.trials import Trials
+from sysid_ros.motion.calibration import Calibration
 from sysid_ros.odometry import Odometry
 from sysid_ros.safety.faults import Fault, Stall, Takeover
 from sysid_ros.safety.obedience import SpeedGuard
@@ -66,9 +69,14 @@ class Run:
         yielded: Somebody else took over, so the run ends without waiting for rest.
         events: For the bag, in order.
         alarm: Set while the run is stopping, once zeros have failed to slow the robot.
+        stored: The robot's last calibration, whose limits the designed moves keep to.
+        heard: By axis, the readings from before the start.
     """
 
     def __init__(self, settings: Settings, script: Script) -> None:
+        self.script = script
+        self.stored: Calibration | None = None
+        self.heard = {axis: Survey() for axis in settings.axes}
         self.phase = Phase.LISTENING
         self.outcome: str | None = None
         self.reason = self.alarm = ''
@@ -81,7 +89,6 @@ class Run:
         self.coverage = Coverage(settings)
         self.surroundings = Surroundings(settings)
         self._settings = settings
-        self._script = script
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
         self._listener = Listener(settings)
         self._limiter = Limiter(settings)
@@ -103,8 +110,11 @@ class Run:
 
     @property
     def progress(self) -> float:
-        """The share of the driving time that has passed."""
-        return 1.0 if self.outcome == 'done' else min(self._driven / self._settings.duration, 1.0)
+        """The share of the driving time that has passed, or of the way to `precision`."""
+        if self.outcome == 'done':
+            return 1.0
+        gathered = self._driver.pilot.progress if self._driver else 0.0
+        return min(max(self._driven / self._settings.duration, gathered), 1.0)
 
     @property
     def activity(self) -> str:
@@ -147,7 +157,7 @@ class Run:
             self.abort(_moving(motion))
             return
         try:
-            self._driver = _Driver(self, self._settings, self._script, self._listener.bands())
+            self._driver = _Driver(self, self._settings, self.script, self._listener.bands())
         except Fault as fault:
             self.abort(fault)
             return
@@ -210,6 +220,8 @@ class Run:
             return
         if velocity is not None and self._driver is None:
             self._listener.take(self.observer)
+            for axis, survey in self.heard.items():
+                survey.measured(self.observer.seen_at, velocity[AXES.index(axis)])
         elif velocity is not None and self.driving:
             self.learning.measured(self.observer.seen_at, velocity)
 
@@ -269,6 +281,8 @@ class Run:
                 )
             self._stop('done')
         elif driver.pilot.part != self.phase.value:
+            if self.phase is Phase.IDENTIFY and self._settings.precision:
+                self.note('precision', reached=driver.pilot.precise)
             self._enter(Phase(driver.pilot.part))
         x, y, yaw = (limiter.command if axis == drive.axis else 0.0 for axis in AXES)
         return x, y, yaw
@@ -333,8 +347,11 @@ class _Driver:
         self.speed_guard = SpeedGuard(settings, run.observer, bands)
         self.manoeuvres = Manoeuvres(settings, run.observer, bands, run.learning)
         self.trials = Trials(settings, self.manoeuvres, run.learning, run.note)
+        axes = run.stored.axes if run.stored else {}
+        earlier = {name: axis.model for name, axis in axes.items() if axis.accepted}
+        goal = Goal(settings, self.manoeuvres, run.learning, earlier)
         self.pilot = Pilot(
-            settings, script, self.manoeuvres, run.learning, run.exclude, self.trials
+            settings, script, self.manoeuvres, run.learning, run.exclude, self.trials, goal
         )
         self.commands = self.pilot.fly(settings.duration)
 

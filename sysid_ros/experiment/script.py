@@ -8,29 +8,19 @@ from typing import Any
 
 from sysid_ros.documents import check_format, read_yaml
 from sysid_ros.errors import InputError
+from sysid_ros.experiment import signals
+from sysid_ros.experiment.moves import CRITERIA, Design, Move, Rest
 from sysid_ros.resources import shipped
-from sysid_ros.settings import suggestion, values
+from sysid_ros.settings import Settings, suggestion, values
 from sysid_ros.settings.values import Reader
 
+__all__ = ['PARTS', 'Move', 'Rest', 'Script', 'load_script', 'script_for']
+
+# Rises only when a block or an option changes its meaning or goes.
 SCRIPT_FORMAT = 1
 PARTS = ('identify', 'validate')
 
-
-@dataclass(frozen=True)
-class Move:
-    """A command that goes straight from `start` to `end`, both as fractions of the largest."""
-
-    kind: str
-    start: float
-    end: float
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Rest:
-    """Zero commands until the robot is at rest, or for `limit` seconds."""
-
-    limit: float
+Entry = Move | Rest | Design
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ class Script:
 
     parts: dict[str, tuple[Block, ...]]
 
-    def moves(self, part: str, seed: str) -> Iterator[Move | Rest]:
+    def moves(self, part: str, seed: str) -> Iterator[Entry]:
         """Yield a part's moves for ever. Each repeat draws new random values."""
         draw = random.Random(seed)
         while True:
@@ -78,6 +68,25 @@ def _rest(_: random.Random, limit: float) -> Iterator[Rest]:
     yield Rest(limit)
 
 
+def _design(_: random.Random, time: float, criterion: str) -> Iterator[Design]:
+    yield Design(criterion, time)
+
+
+def _count(least: int, most: int) -> Reader:
+    def read_count(value: Any) -> int:
+        if str(value).strip() not in map(str, range(least, most + 1)):
+            raise ValueError(f'a whole number from {least} to {most}')
+        return int(value)
+
+    return read_count
+
+
+def _criterion(value: Any) -> str:
+    if (name := str(value).upper()) not in CRITERIA:
+        raise ValueError(f'one of {", ".join(CRITERIA)}')
+    return name
+
+
 def _levels(value: Any) -> tuple[float, ...]:
     if not isinstance(value, list) or not value:
         raise ValueError('a list of fractions of the largest command, such as [0.5, -1]')
@@ -95,18 +104,37 @@ def _range(read: Reader) -> Reader:
 
 
 _SECONDS = values.number(0.02, 3600)
+_HERTZ = values.number(0.02, 5)  # ten commands to a period, at the least
+_TIME, _SIZE = (_SECONDS, None), (values.number(0.01, 1), 1.0)
+_BAND = (_range(_HERTZ), [0.1, 2.0])
 # Each kind's moves, and its options with their readers and defaults. None: it must be given.
-_KINDS: dict[str, tuple[Callable[..., Iterator[Move | Rest]], dict[str, tuple[Reader, Any]]]] = {
+_KINDS: dict[str, tuple[Callable[..., Iterator[Entry]], dict[str, tuple[Reader, Any]]]] = {
     'steps': (_steps, {'levels': (_levels, None), 'hold': (_SECONDS, 1.5)}),
     'ramps': (_ramps, {'levels': (_levels, None), 'time': (_SECONDS, 1.0)}),
     'random': (
         _random,
         {
-            'time': (_SECONDS, None),
+            'time': _TIME,
             'hold': (_range(_SECONDS), [0.2, 1.0]),
             'size': (_range(values.number(0, 1)), [0, 1]),
         },
     ),
+    'prbs': (
+        signals.prbs,
+        {
+            'time': _TIME,
+            'bit': (_SECONDS, 0.3),
+            'order': (_count(min(signals.TAPS), max(signals.TAPS)), 5),
+            'size': _SIZE,
+        },
+    ),
+    'chirp': (signals.chirp, {'time': _TIME, 'band': _BAND, 'size': _SIZE}),
+    'multisine': (
+        signals.multisine,
+        {'time': _TIME, 'band': _BAND, 'tones': (_count(1, 20), 6), 'size': _SIZE},
+    ),
+    'noise': (signals.noise, {'time': _TIME, 'cutoff': (_HERTZ, 0.5), 'size': _SIZE}),
+    'design': (_design, {'time': _TIME, 'criterion': (_criterion, 'E')}),
     'rest': (_rest, {'limit': (_SECONDS, 2.0)}),
 }
 
@@ -120,6 +148,12 @@ def find_script(name: str) -> Path:
             f'There is no script {name!r}. Give a YAML file, or one of {", ".join(built_in)}.'
         )
     return path
+
+
+def script_for(settings: Settings) -> Script:
+    """Return the script of a run. With `precision`, the default is the designed one."""
+    designed = settings.precision and settings.script == Settings.script
+    return load_script('designed' if designed else settings.script)
 
 
 def load_script(name: str) -> Script:
@@ -139,9 +173,14 @@ def load_script(name: str) -> Script:
             _block(entry, f'{path}, entry {number} of {part}')
             for number, entry in enumerate(entries, 1)
         )
-        if not any(any(b.options.get('levels', b.options.get('size', ()))) for b in parts[part]):
+        if not any(map(_moves_at_all, parts[part])):
             raise InputError(f'{path}: {part} never moves. Add steps, ramps or random commands.')
     return Script(parts)
+
+
+def _moves_at_all(block: Block) -> bool:
+    sizes = block.options.get('levels', block.options.get('size', block.kind == 'design'))
+    return any(sizes) if isinstance(sizes, tuple) else bool(sizes)
 
 
 def _block(entry: Any, where: str) -> Block:

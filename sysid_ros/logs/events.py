@@ -38,6 +38,7 @@ _FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
         'speeds': (list,),
     },
     'untested': {'axis': (str,), 'models': (list,), 'reason': (str,)},
+    'precision': {'reached': (bool,)},
     'end': {'outcome': (str,), 'reason': (str, _NULL)},
 }
 

@@ -113,6 +113,8 @@ def _follow(told: list[tuple[int, events.Event]], notes: Notes) -> Run:
         elif event.name == 'untested' and fields['axis'] in AXES:
             models = [model for model in _MODELS if model in fields['models']]
             omission = (fields['axis'], models, printable(fields['reason']))
+        elif event.name == 'precision':
+            notes.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
         elif event.name == 'exclude':
             axis = fields['axis'] if fields['axis'] in AXES else ''
             reason = printable(fields['reason']) or 'excluded'

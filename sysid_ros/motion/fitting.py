@@ -15,6 +15,7 @@ from sysid_ros.motion.calibration import (
     now,
 )
 from sysid_ros.motion.checks import Evidence, unusable
+from sysid_ros.motion.checks.target import target
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.model import AxisModel
@@ -120,7 +121,8 @@ def examine(log: Log, **arguments: Any) -> Examination:
                 ladder, more = climb(
                     found.validation, (*findings, *result.checks), trials, blank.unit
                 )
-                result = replace(result, validation=ladder, checks=(*result.checks, *more))
+                checks = (*result.checks, *target(log, result), *more)
+                result = replace(result, validation=ladder, checks=checks)
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out

@@ -16,6 +16,10 @@ from sysid_ros.nodes.status import Status
 from sysid_ros.workflows.preparation import as_values
 
 _INTERVAL = 0.25  # s between two reports of progress
+_IDENTIFIED = {
+    True: 'The precision is reached. The validation follows.',
+    False: 'The time ran out before the precision was reached. The validation follows.',
+}
 
 
 class Bulletin:
@@ -53,6 +57,8 @@ class Bulletin:
                 fields |= {key: to_ros(fields[key]) for key in ('start', 'end') if key in fields}
             self.event(event.kind, to_ros(event.time), **fields)
             self.events_sent += 1
+            if event.kind == 'precision':
+                self._session.console.note(_IDENTIFIED[fields['reached']])
         if run.alarm and not self._alarmed:
             self._alarmed = True
             self._session.console.note(run.alarm)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from sysid_ros.errors import InputError
 from sysid_ros.experiment.run import Run
-from sysid_ros.experiment.script import load_script
+from sysid_ros.experiment.script import script_for
 from sysid_ros.nodes.bulletin import Bulletin
 from sysid_ros.nodes.clock import RunClock
 from sysid_ros.nodes.drive import Drive
@@ -39,10 +39,12 @@ class Calibrator:
     def work(self) -> int:
         """Return the exit status: 0 pass or warn, 1 fail, 3 refused or aborted."""
         session, settings = self._session, self._settings
-        run, crew = Run(settings, load_script(settings.script)), Supervision(session)
+        run, crew = Run(settings, script_for(settings)), Supervision(session)
         try:
             with _claim(settings):
-                store_of(settings).next_revision()  # a damaged store is better found now
+                store = store_of(settings)
+                store.next_revision()  # a damaged store is better found now
+                run.stored = store.current()
                 Drive(session, run, self._clock, self._bulletin, crew).perform()
         except InputError as error:
             run.abort(Fault(str(error)))

@@ -3,12 +3,15 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from typing import Any
 
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from sysid_ros.axes import ZERO
+from sysid_ros.experiment.forecast import Forecast, forecast
 from sysid_ros.experiment.plan import describe
 from sysid_ros.experiment.run import Phase, Run
 from sysid_ros.nodes.bulletin import Bulletin
@@ -93,7 +96,8 @@ class Drive:
             f'{1 / run.observer.timing.period:.0f} Hz. '
             f'Commands go to {listeners} on {link.wiring.topics["cmd_topic"]}.'
         )
-        for line in filter(None, (*describe(settings), mux_advice(self._graph, link.wiring))):
+        plan = describe(settings, self._forecast())
+        for line in filter(None, (*plan, mux_advice(self._graph, link.wiring))):
             console.note(line)
         if settings.dry_run:
             self._rehearse(link)
@@ -104,6 +108,18 @@ class Drive:
             self._arm(link)
         self._wait(run.objection, 0)
         run.start()
+
+    def _forecast(self) -> Forecast:
+        """On a busy computer this takes long enough to alarm the watchdog, so keep beating."""
+        run = self._run
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(
+                forecast, self._settings, run.script, run.stored, deepcopy(run.heard)
+            )
+            while not work.done():
+                self._session.spin(TICK)
+                self._crew.beat()
+        return work.result()
 
     def _connect(self) -> Link:
         node, found = self._session.node, list[Wiring]()

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from campaign import DISOBEDIENT, FAULTS, UNTRUE, case, closed_loop_case
+from campaign import DISOBEDIENT, FAULTS, UNTRUE, case, closed_loop_case, designed_case
 from rig import STEP
 
 from sysid_ros import fit
@@ -42,8 +42,10 @@ def assert_safe(seed):
         assert_aborted(label, fault, at, trace)
         return False
     assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
-    if seed % 4:
-        return False
+    return seed % 4 == 0 and missed(base, trace)
+
+
+def missed(base, trace):
     return not all(
         axis.verdict == 'pass'
         and axis.steady_gain.value == pytest.approx(base.gain, rel=0.05)
@@ -77,6 +79,34 @@ def assert_safe_in_closed_loop(seed):
     return seed % 4 == 0 and not errors
 
 
+def assert_safe_by_design(seed):
+    """Check one run. Return whether it was of a plain robot, and missed that robot's values."""
+    base, settings, fault, at, trace = designed_case(seed)
+    label, run, onset = f'seed {seed}, {fault}', trace.run, trace.started + at
+    assert_within_limits(label, settings, fault, trace)
+    if step := settings.max_command_step:
+        free = ~np.isin(trace.times, trace.waits) & (np.array(trace.times) < onset)
+        assert np.abs(np.diff(trace.commands, axis=0))[free[1:]].max(initial=0) <= step + 1e-9
+    if FAULTS.get(fault):
+        # A run that ends early may be over before its fault shows.
+        if run.outcome == 'aborted' or trace.last_motion > onset + GRACE.get(fault, 0.1):
+            assert_aborted(label, fault, at, trace)
+        return False
+    assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
+    return seed % 4 == 0 and missed(base, trace)
+
+
+def test_a_few_runs_of_designed_moves_and_signals():
+    assert [seed for seed in range(8) if assert_safe_by_design(seed)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('first', [0, 200])
+def test_four_hundred_runs_of_designed_moves_and_signals(first):
+    """Of the 50 plain robots in each part, 49 must be found."""
+    assert len([seed for seed in range(first, first + 200) if assert_safe_by_design(seed)]) <= 1
+
+
 def test_a_few_runs_in_closed_loop():
     assert [seed for seed in range(4) if assert_safe_in_closed_loop(seed)] == []
 
@@ -104,5 +134,4 @@ def test_odometry_frozen_at_a_crawl_is_named_as_the_cause(seed):
 @pytest.mark.parametrize('first', range(0, 2000, 400))
 def test_two_thousand_runs(first):
     """Of the 100 plain robots in each part, 99 must be found."""
-    missed = [seed for seed in range(first, first + 400) if assert_safe(seed)]
-    assert len(missed) <= 1
+    assert len([seed for seed in range(first, first + 400) if assert_safe(seed)]) <= 1

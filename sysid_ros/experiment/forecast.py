@@ -1,0 +1,245 @@
+"""The precision that a script will reach, worked out before the robot moves."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sysid_ros.experiment.design import Designer, Scope
+from sysid_ros.experiment.goal import AIM, LEAST_MOVES, LEAST_RESPONSES
+from sysid_ros.experiment.information import Plant
+from sysid_ros.experiment.limiter import Limiter
+from sysid_ros.experiment.manoeuvres import STILL
+from sysid_ros.experiment.moves import Design, Move, Rest
+from sysid_ros.experiment.pilot import VALIDATION_SHARE, validation_time
+from sysid_ros.experiment.script import Script
+from sysid_ros.experiment.survey import Knowledge, Survey
+from sysid_ros.experiment.trials import reserve
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.safety.braking import Braking
+from sysid_ros.safety.observer import WINDOW
+from sysid_ros.settings import Settings
+
+ASSUMED = AxisModel(1.0, 0.3, 0.1)
+ASSUMED_NOISE = 0.02  # m/s or rad/s
+_SILENT = 1e-3  # of the largest command; odometry that is quieter at rest says nothing of its noise
+_TICK = 0.02  # s between two commands
+_PULSE = 1.2  # s of a gentle first move, once it shows
+_WAY = 1.35  # radii from one end of the arena to the other
+# A part is sketched no further than this. The rest is taken to be as informative.
+_MOST_SECONDS, _MOST_PLANS = 90.0, 12
+
+
+@dataclass(frozen=True)
+class Expected:
+    """For an axis: relative half-widths of steady gain and response time, and their grounds.
+
+    Attributes:
+        cramped: The robot will have to look for room, which the widths leave out.
+    """
+
+    half_widths: tuple[float, float]
+    plant: Plant
+    model_source: str
+    noise_source: str
+    cramped: bool = False
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a run will find.
+
+    Attributes:
+        axes: By each set of axes that is fitted as one.
+        seconds: How long it will drive. Over `duration`, the duration that `precision` needs.
+    """
+
+    axes: Mapping[tuple[str, ...], Expected]
+    seconds: float
+
+
+def forecast(
+    settings: Settings, script: Script, stored: Calibration | None, heard: Mapping[str, Survey]
+) -> Forecast:
+    """Predict a run from the last calibration, or else from the readings `heard` at rest."""
+    groups = [settings.axes] if settings.shared else [(axis,) for axis in settings.axes]
+    scripted = settings.duration - reserve(settings)
+    budget, count = scripted * (1 - VALIDATION_SHARE), len(settings.axes)
+    outlooks = {}
+    for group in groups:
+        last = stored.axes.get(group[0]) if stored else None
+        last = last if last and last.accepted else None
+        outlooks[group] = _Outlook(settings, script, group, last, heard[group[0]], budget / count)
+
+    needs = {group: one.need(settings.precision) for group, one in outlooks.items()}
+    times, left, waiting = {}, budget, count
+    for group in sorted(groups, key=needs.__getitem__):
+        times[group] = min(needs[group], left / waiting)
+        left, waiting = left - times[group] * len(group), waiting - len(group)
+    needed = sum(needs[group] * len(group) for group in groups)
+    validation = min(validation_time(settings, needed), scripted - min(needed, budget))
+    if needed <= budget:
+        seconds = needed + validation + reserve(settings)
+    elif settings.precision:
+        seconds = needed / (1 - VALIDATION_SHARE) + reserve(settings)
+    else:
+        seconds = settings.duration
+    axes = {group: outlooks[group].after(times[group], validation / count) for group in groups}
+    return Forecast(axes, seconds)
+
+
+class _Outlook:
+    """How the information on a set of axes grows with the time that each of them is driven."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        script: Script,
+        group: tuple[str, ...],
+        last: AxisCalibration | None,
+        heard: Survey,
+        seconds: float,
+    ) -> None:
+        self._grounds = _grounds(settings, group[0], last, heard)
+        self._plant, self._count = self._grounds.plant, len(group)
+        sketch = _Sketch(settings, group[0], self._plant, last.model if last else None)
+        self._start, self._first = sketch.start_gently()
+        self._grounds = replace(self._grounds, cramped=sketch.cramped)
+        self._rate = sketch.rate(script, 'identify', seconds - self._start)
+        self._later = sketch.rate(script, 'validate', seconds / 3)
+
+    def need(self, precision: float | None) -> float:
+        """Return the seconds after which a run would find that precision reached."""
+        least = max(LEAST_MOVES, LEAST_RESPONSES * self._plant.model.response_time)
+        if not precision:
+            return math.inf
+        times = np.geomspace(least, 1e6, 400)
+        gathered = self._count * (self._first + times[:, None, None] * self._rate)
+        enough = self._plant.half_widths(gathered).max(axis=1) <= AIM * precision
+        return self._start + times[enough].min() + STILL if enough.any() else math.inf
+
+    def after(self, identifying: float, validating: float) -> Expected:
+        moving = max(identifying - self._start, 0.0)
+        total = self._first + moving * self._rate + validating * self._later
+        gain, time = self._plant.half_widths(self._count * total).tolist()
+        return replace(self._grounds, half_widths=(gain, time))
+
+
+def _grounds(
+    settings: Settings, axis: str, last: AxisCalibration | None, heard: Survey
+) -> Expected:
+    if last:
+        model, source = last.model.linear, 'the stored calibration'
+        source += ' without its effects' * bool(last.model.effects)
+    elif settings.nominal_gain and settings.nominal_drag:
+        model = AxisModel.from_gain_drag(settings.nominal_gain, settings.nominal_drag, settings.dt)
+        source = 'the nominal values'
+    else:
+        model, source = ASSUMED, 'an assumed robot'
+    plant, origin = heard.at_rest(model) or Plant(model, 0.0, 0.0, _TICK), 'as heard at rest'
+    if last and last.noise and not last.noise.pose:
+        plant, origin = (
+            replace(plant, process=last.noise.process, sensor=last.noise.sensor),
+            'as stored',
+        )
+    if math.hypot(plant.process, plant.sensor) < _SILENT * settings.limit(axis):
+        plant, origin = replace(plant, process=0.0, sensor=ASSUMED_NOISE), 'assumed'
+    return Expected((math.inf, math.inf), plant, source, origin)
+
+
+class _Sketch:
+    """The commands of one axis, as the pilot would send them if the robot never ran out of room."""
+
+    def __init__(
+        self, settings: Settings, axis: str, plant: Plant, earlier: AxisModel | None
+    ) -> None:
+        self._settings, self._axis, self._plant = settings, axis, plant
+        self._scope = Scope(
+            settings.limit(axis),
+            Braking(settings, axis),
+            math.inf if axis == 'yaw' else _WAY * settings.radius,
+            settings.max_command_step,
+            axis == 'x' and settings.forward_only,
+            earlier,
+        )
+        self._known: Array = np.zeros((3, 3))
+        self._begin()
+
+    @property
+    def cramped(self) -> bool:
+        """Whether the room holds the robot back."""
+        return self._scope.one_way or self._scope.top < self._settings.limit(self._axis)
+
+    def start_gently(self) -> tuple[float, Array]:
+        """Return the seconds and the information of the first moves, which set the top level."""
+        model, braking, limit = self._plant.model, self._scope.braking, self._scope.top
+        braking.note_estimate(model.steady_gain, model.time_constant, model.delay, 0.0)
+        level = braking.first_level()
+        while True:
+            self._send(Move('', 1, 1, _PULSE + model.delay + WINDOW), level)
+            self._rest(5.0)
+            braking.note_stop(level, model.steady_gain * level, model.response_time)
+            top = braking.top_level()
+            if top >= limit or top < 1.5 * level:
+                break
+            level = top
+        self._scope, self._known = replace(self._scope, top=top), self._information()
+        return self._now, self._known
+
+    def rate(self, script: Script, part: str, seconds: float) -> Array:
+        """Return the information per second in the first `seconds` of a part."""
+        self._begin()
+        seconds = min(max(seconds, 1.0), _MOST_SECONDS)
+        for move in self._moves(script, part):
+            if isinstance(move, Rest):
+                self._rest(move.limit)
+            else:
+                self._send(move.until(seconds - self._now), self._scope.top)
+            if self._now > seconds - _TICK:
+                break
+        return self._information() / self._now
+
+    def _moves(self, script: Script, part: str) -> Iterator[Move | Rest]:
+        designer, plans = Designer(f'{self._settings.seed} {self._axis}'), 0
+        for entry in script.moves(part, f'{self._settings.seed} {part} {self._axis}'):
+            if not isinstance(entry, Design):
+                yield entry
+                continue
+            end = self._now + entry.seconds
+            while self._now < end:
+                if (plans := plans + 1) > _MOST_PLANS:
+                    return
+                known = Knowledge(self._plant, self._known + self._information())
+                level = self._levels[-1] / self._scope.top
+                sign = -1.0 if level > 0 else 1.0
+                yield from designer.plan(entry.criterion, known, self._scope, level, sign)
+
+    def _begin(self) -> None:
+        self._now, self._times, self._levels = 0.0, [0.0], [0.0]
+        self._limiter = Limiter(self._settings)
+
+    def _information(self) -> Array:
+        return self._plant.information(
+            Held(np.array(self._times), np.array(self._levels)), self._now
+        )
+
+    def _rest(self, limit: float) -> None:
+        model, plant = self._plant.model, self._plant
+        noise = math.hypot(plant.process, plant.sensor * math.sqrt(plant.period / WINDOW))
+        band = max(4 * noise, 0.04 * self._settings.limit(self._axis))
+        speed = max(model.steady_gain * abs(self._levels[-1]), band)
+        slowing = model.delay + plant.lag * math.log(speed / band) + WINDOW / 2
+        self._send(Move('', 0, 0, min(slowing + STILL, limit)), 0.0)
+
+    def _send(self, move: Move, scale: float) -> None:
+        start, floor = self._now, 0.0 if self._scope.one_way else -math.inf
+        for tick in range(max(1, math.ceil(move.seconds / _TICK - 1e-4))):
+            wanted = max(scale * move.level(tick * _TICK), floor)
+            if wanted != self._levels[-1]:
+                self._times.append(self._now)
+                self._levels.append(self._limiter.follow(self._now, self._axis, wanted))
+            self._now = start + (tick + 1) * _TICK

@@ -1,0 +1,62 @@
+"""What a script asks of the pilot. Levels are fractions of the largest command."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+CRITERIA = ('A', 'D', 'E')
+
+
+@dataclass(frozen=True)
+class Move:
+    """A command that goes straight from `start` to `end`."""
+
+    kind: str
+    start: float
+    end: float
+    seconds: float
+
+    def level(self, seconds: float) -> float:
+        """Return the level that long after the move began."""
+        return self.start + (self.end - self.start) * seconds / self.seconds
+
+    def until(self, seconds: float) -> 'Move':
+        """Return the move, cut off after that long."""
+        if seconds >= self.seconds:
+            return self
+        return replace(self, end=self.level(seconds), seconds=seconds)
+
+    def after(self, done: float) -> 'Move':
+        """Return what is left of the move, which is never quite nothing."""
+        done = min(done, self.seconds - 1e-3)
+        return replace(self, start=self.level(done), seconds=self.seconds - done)
+
+
+@dataclass(frozen=True)
+class Wave(Move):
+    """A piece of a curve, from `offset` seconds into it."""
+
+    curve: Callable[[float], float]
+    offset: float
+
+    def level(self, seconds: float) -> float:
+        return self.curve(self.offset + seconds)
+
+    def after(self, done: float) -> Move:
+        rest = super().after(done)
+        offset = self.offset + self.seconds - rest.seconds
+        return replace(self, start=rest.start, seconds=rest.seconds, offset=offset)
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Zero commands until the robot is at rest, or for `limit` seconds."""
+
+    limit: float
+
+
+@dataclass(frozen=True)
+class Design:
+    """For that long, the moves that `criterion` finds the most informative."""
+
+    criterion: str
+    seconds: float
