@@ -15,7 +15,7 @@ LAYERS = [
     {'workflows'},
     {'report', 'export'},
     {'logs', 'store'},
-    {'experiment'},
+    {'experiment', 'monitoring'},
     {'safety', 'sim'},
     {'motion'},
     {'identify'},

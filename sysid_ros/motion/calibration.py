@@ -74,6 +74,7 @@ class AxisCalibration:
         speed_ratio: The true speed, by the reference, over the odometry's. None if not measured.
         reference_steady_gain: With `reference_response_time`, the fit to the reference.
         veer: Of x: the turn that the odometry misses, in rad per metre driven.
+        monitored: The monitor learned it from everyday driving.
     """
 
     verdict: Verdict
@@ -117,6 +118,7 @@ class AxisCalibration:
     reference_steady_gain: Estimate | None = None
     reference_response_time: Estimate | None = None
     veer: Estimate | None = None
+    monitored: bool = False
 
     @property
     def accepted(self) -> bool:
@@ -227,7 +229,7 @@ class Calibration:
         document['axes'] = {
             name: {
                 key: axis[key]
-                for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, 'full_command')))
+                for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, *_SOMETIMES)))
             }
             for name, axis in document['axes'].items()
         }
@@ -270,6 +272,7 @@ class Calibration:
 _MULTIPLIERS = (
     'wheel_separation_multiplier', 'left_wheel_radius_multiplier', 'right_wheel_radius_multiplier',
 )  # fmt: skip
+_SOMETIMES = ('full_command', 'monitored')
 _AXIS_KEYS = (
     'verdict', *QUANTITIES, 'recursive', 'fit_percent', 'checks', 'created', 'structure', 'method',
     'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit', 'validation',
@@ -300,6 +303,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
         covariance=axis.optional('covariance', read_covariance),
         validation=axis.optional('validation', read_ladder),
         envelope=axis.optional('envelope', read_envelope),
+        monitored=axis.values.get('monitored') is True,
         **estimates,
     )
     if result.accepted:

@@ -1,0 +1,1 @@
+"""Following a robot that somebody else drives. It reads no clock, no topic and no file."""

@@ -1,0 +1,162 @@
+"""Cutting commands and measurements into short blocks, however they were delivered."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sysid_ros.axes import AXES
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.series import LARGEST, SMALLEST
+
+SHORTEST = 2.0  # s of a block
+FEWEST = 8  # samples of a block
+_LATE = 0.3  # s by which a command may arrive after the measurements that follow it
+_BREAK = 2.0  # s without a measurement
+_LAPSE = 0.3  # s; no base is known to drop a command sooner
+_UNKNOWN = 1.5  # s after a start, in which the robot may still obey commands that we missed
+_SETTLED = 1000.0  # s
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Measurements of shape (n, 3), with the commands of shape (m, 3) that led up to them.
+
+    Attributes:
+        certain: The commands are known. They are not if their stream stopped at speed, since the
+            base may then have timed out.
+        follows: It goes on from the block before, with no break in time.
+    """
+
+    command_times: Array
+    commands: Array
+    times: Array
+    velocities: Array
+    certain: bool
+    follows: bool
+
+    @property
+    def start(self) -> float:
+        return float(self.times[0])
+
+    @property
+    def end(self) -> float:
+        return float(self.times[-1])
+
+    def held(self, axis: str) -> Held:
+        """Return an axis's commands, as if the first had held for ever."""
+        held = Held.compressed(self.command_times, self.commands[:, AXES.index(axis)])
+        held.times[0] -= _SETTLED
+        return held
+
+
+class Cutter:
+    """Keeps what has come in, and hands it out block by block.
+
+    Attributes:
+        length: Seconds of each block.
+        history: Seconds of commands that go with a block, from before its start.
+    """
+
+    def __init__(self) -> None:
+        self.length, self.history = SHORTEST, 4.0
+        self._sent, self._seen = np.empty((0, 4)), np.empty((0, 4))  # time, then the axes
+        self._began = math.inf
+        self._follows = False
+
+    def add(self, commands: Array, measurements: Array) -> None:
+        """Take rows of time, x, y and yaw. A measurement no later than the last is skipped."""
+        commands = commands[(np.abs(commands) < LARGEST).all(axis=1)]
+        self._sent = np.concatenate((self._sent, commands))
+        np.maximum.accumulate(self._sent[:, 0], out=self._sent[:, 0])
+        seen = np.concatenate((self._seen, measurements[np.isfinite(measurements[:, 0])]))
+        rising = np.ones(len(seen), dtype=bool)
+        rising[1:] = seen[1:, 0] > np.maximum.accumulate(seen[:-1, 0]) + SMALLEST
+        self._seen = seen[rising]
+        if len(self._seen):
+            self._began = min(self._began, self._seen[0, 0])
+        elif len(self._sent):
+            self._drop_commands(self._sent[-1, 0] - 2 * self.history)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield each block that is complete."""
+        while len(self._seen) > FEWEST:
+            times = self._seen[:, 0]
+            stop = max(int(np.searchsorted(times, times[0] + self.length - 1e-6)), FEWEST)
+            if stop >= len(times) or times[-1] < times[stop - 1] + _LATE:
+                return
+            gaps = np.flatnonzero(times[1 : stop + 1] - times[:stop] > _BREAK)
+            stop = gaps[0] + 1 if len(gaps) else stop
+            rows, self._seen = self._seen[:stop], self._seen[stop:]
+            block = self._block(rows)
+            self._follows = not len(gaps)
+            if stop >= FEWEST:
+                yield block
+
+    def _drop_commands(self, before: float) -> None:
+        self._sent = self._sent[max(np.searchsorted(self._sent[:, 0], before, 'right') - 1, 0) :]
+
+    def _block(self, rows: Array) -> Block:
+        start, end = rows[0, 0], rows[-1, 0]
+        self._drop_commands(start - self.history)
+        sent = self._sent[: np.searchsorted(self._sent[:, 0], end, 'right')]
+        certain = start >= self._began + _UNKNOWN and not _lapsed(sent, start, end)
+        if not len(sent) or sent[0, 0] > start - self.history:  # nothing was commanded so far
+            sent = np.vstack(((start - self.history, 0.0, 0.0, 0.0), sent))
+        keep = np.ones(len(sent), dtype=bool)
+        keep[1:] = (sent[1:, 1:] != sent[:-1, 1:]).any(axis=1)
+        sent, rows = sent[keep], rows.copy()
+        rows[:, 1:][~(np.abs(rows[:, 1:]) < LARGEST)] = np.nan
+        return Block(sent[:, 0], sent[:, 1:], rows[:, 0], rows[:, 1:], certain, self._follows)
+
+
+def _lapsed(sent: Array, start: float, end: float) -> bool:
+    """Whether a steady stream of commands stopped on one that was not zero."""
+    if not len(sent):
+        return False
+    ends = np.append(sent[1:, 0], end)
+    waits = ends - sent[:, 0]
+    overdue = sent[:, 1:].any(axis=1) & (waits > _LAPSE) & (ends > start - _UNKNOWN)
+    if not overdue.any():
+        return False
+    return len(sent) == 1 or bool(waits[overdue].max() > 3 * np.median(waits[:-1]))
+
+
+def joined(blocks: Iterable[Block]) -> Log:
+    """Return blocks, in order of time, as a log. Those that touch become one segment."""
+    runs: list[list[Block]] = []
+    for block in blocks:
+        step = (block.end - block.start) / (len(block.times) - 1)
+        if runs and block.follows and 0 < block.start - runs[-1][-1].end < 3 * step:
+            runs[-1].append(block)
+        else:
+            runs.append([block])
+    segments, free = [], 0.0
+    for run in runs:
+        # Time may have gone back between two runs, so each is laid after the one before.
+        segments.append(_segment(run, free - run[0].start + 60.0))
+        free = float(segments[-1].times[-1])
+    return Log(tuple(segments))
+
+
+def _segment(run: list[Block], shift: float) -> Segment:
+    first = replace(run[0], command_times=run[0].command_times.copy())
+    # The first command held for longer than a block tells.
+    first.command_times[0] = min(first.command_times[0], first.start - 30.0)
+    sent_at, sent = [first.command_times], [first.commands]
+    for block in run[1:]:
+        new = block.command_times > sent_at[-1][-1]
+        new[0] = False
+        if new.any():
+            sent_at.append(block.command_times[new])
+            sent.append(block.commands[new])
+    commands = np.concatenate(sent).T
+    velocities = np.concatenate([block.velocities for block in run]).T
+    return Segment(
+        np.concatenate(sent_at) + shift,
+        dict(zip(AXES, commands, strict=True)),
+        np.concatenate([block.times for block in run]) + shift,
+        dict(zip(AXES, velocities, strict=True)),
+    )

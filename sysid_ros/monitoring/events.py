@@ -1,0 +1,90 @@
+"""What the monitor has to say."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sysid_ros.monitoring.disturbances import LIFTED, PUSH, STALL
+from sysid_ros.monitoring.reference import QUANTITIES
+from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.model import AxisModel
+
+CHANGE, DRIFT = 'change', 'drift'
+_DISTURBANCES = {
+    STALL: 'The robot stands under commands that should move it: a stall or an emergency stop.',
+    LIFTED: 'The wheels follow far faster than they can under load, as when one is lifted. If the '
+    'robot has become that light, run sysid calibrate.',
+    PUSH: 'The robot moves in a way that its commands do not explain: a push, a slip, or another '
+    'source of commands.',
+}
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A change, a drift or a disturbance of one axis.
+
+    Attributes:
+        time: When it was raised, on the clock of the data.
+        since: When it seems to have begun.
+        before: With `after`, the models of a change or a drift.
+    """
+
+    kind: str
+    axis: str
+    time: float
+    since: float
+    before: AxisModel | None = None
+    after: AxisModel | None = None
+    untested: bool = False
+
+    @property
+    def detail(self) -> str:
+        """A sentence or two for people."""
+        if not (self.before and self.after):
+            return f'{_DISTURBANCES[self.kind]} Nothing is learned from it.'
+        old, new = self.before, self.after
+        figures = (
+            f'steady gain {old.steady_gain:.3g} to {new.steady_gain:.3g} '
+            f'({new.steady_gain / old.steady_gain - 1:+.0%}), response time '
+            f'{old.response_time:.3g} to {new.response_time:.3g} s '
+            f'({new.response_time / old.response_time - 1:+.0%})'
+        ).replace('%', ' %')
+        if self.kind == DRIFT:
+            return (
+                f'The robot has drifted since it was last calibrated by driving: {figures}. '
+                'Check it for wear, then run sysid calibrate.'
+            )
+        cause = ' It is driven beyond what it was calibrated on, which may be why.' * self.untested
+        return f'The response has changed: {figures}.{cause}'
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as plain values."""
+        document: dict[str, Any] = {
+            'time': round(self.time, 3),
+            'axis': self.axis,
+            'kind': self.kind,
+            'since': round(self.since, 3),
+        }
+        if self.before and self.after:
+            for key in (*QUANTITIES, 'time_constant'):
+                document[key] = {
+                    'before': getattr(self.before, key),
+                    'after': getattr(self.after, key),
+                }
+        return document | {'detail': self.detail}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A calibration of one axis that is precise and has passed its checks.
+
+    Attributes:
+        first: The robot had no calibration, and has not changed since the monitor met it.
+    """
+
+    axis: str
+    time: float
+    result: AxisCalibration
+    first: bool
+
+
+Event = Alarm | Offer

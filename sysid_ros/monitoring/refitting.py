@@ -1,0 +1,52 @@
+"""A full calibration of one axis from the blocks that the monitor has kept."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sysid_ros.effects import KEYS
+from sysid_ros.monitoring.blocks import Block, joined
+from sysid_ros.monitoring.reference import QUANTITIES, half_width
+from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.screening import screen
+from sysid_ros.verdict import Verdict
+
+# With one of these warnings the numbers may be biased, and nobody is there to read it.
+_BLOCKING = ('response', 'feedback', 'residuals_over_time')
+
+
+def refit(
+    axis: str, blocks: Sequence[Block], dt: float, known: AxisCalibration | None = None
+) -> AxisCalibration | None:
+    """Fit the blocks, with the effects of `known` or else with those that they show."""
+    log = screen(joined(blocks))
+    structure = known.structure if known else 'auto'
+    result = fit(log, dt=dt, axes=[axis], structure=structure).axes.get(axis)
+    if result and result.accepted and known:
+        result = _with_unseen(result, known)
+    return result and replace(result, monitored=True)
+
+
+def width(result: AxisCalibration) -> float:
+    """Return the larger relative half-width, of the steady gain and of the response time."""
+    return max(half_width(getattr(result, key)) for key in QUANTITIES)
+
+
+def objection(result: AxisCalibration) -> str | None:
+    """Return the sentence of a check that keeps a result from being offered."""
+    for check in result.checks:
+        if check.verdict == (Verdict.WARN if result.accepted else Verdict.FAIL) and (
+            check.name in _BLOCKING or not result.accepted
+        ):
+            return check.detail
+    return None
+
+
+def _with_unseen(result: AxisCalibration, known: AxisCalibration) -> AxisCalibration:
+    """Keep what was known of each effect that everyday driving does not reach."""
+    kept = {}
+    for key in {KEYS[name] for name in known.model.effects} - {'exponent', 'natural_frequency'}:
+        old, new = getattr(known, key), getattr(result, key)
+        if new.low <= old.value <= new.high and new.high - new.low > 2 * (old.high - old.low):
+            kept[key] = old
+    return replace(result, **kept)

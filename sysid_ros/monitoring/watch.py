@@ -1,0 +1,260 @@
+"""One axis under watch: learning it, following it, and noticing when it has changed."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_ros.axes import AXES
+from sysid_ros.monitoring.blocks import Block
+from sysid_ros.monitoring.disturbances import PUSH, Reading, impossible, read, varied
+from sysid_ros.monitoring.estimator import KEPT, LEAST_CHANGE, Estimator, Shift
+from sysid_ros.monitoring.events import CHANGE, DRIFT, Alarm, Event, Offer
+from sysid_ros.monitoring.reference import QUANTITIES, Reference
+from sysid_ros.monitoring.refitting import objection, refit, width
+from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.model import AxisModel
+
+LEAST_DRIFT = np.array((0.04, 0.075))  # below LEAST_CHANGE, so that wear is called by its name
+PRECISE = 0.05  # relative half-width of an offer
+_USABLE = 0.15  # the same, once no more data can be kept
+_ROUGH = 0.3  # the same, to follow the robot with
+_FIRST_FIT = 8  # blocks
+_STRANGE = 12  # unexplained blocks after which the model is suspected
+
+
+class Watch:
+    """Takes the undisturbed blocks of one axis.
+
+    Attributes:
+        result: The latest full calibration, stored or offered.
+        baseline: The calibration that drift is measured from.
+        settled: `result` holds for the robot as it is now.
+        waiting_for: Why there is no offer yet.
+        drift: The alarm, while the robot is that far from `baseline`.
+    """
+
+    def __init__(
+        self,
+        axis: str,
+        result: AxisCalibration | None,
+        baseline: AxisCalibration | None,
+        *,
+        dt: float,
+        forgetting: float,
+    ) -> None:
+        self.axis, self.result, self.baseline = axis, result, baseline
+        self.settled = result is not None
+        self.waiting_for = 'It needs more driving with changes of speed.'
+        self.drift: Alarm | None = None
+        self.estimator = result and Estimator(Reference.of(axis, result), forgetting)
+        self._dt, self._forgetting = dt, forgetting
+        self._first = result is None
+        self._blocks: deque[Block] = deque(maxlen=KEPT)  # informative, since the last change
+        self._strange: deque[Block] = deque(maxlen=KEPT // 3)
+        self._count = self._strange_count = 0
+        self._fit_at = np.inf if result else _FIRST_FIT
+        self._suspect_at = _STRANGE
+
+    @property
+    def model(self) -> AxisModel | None:
+        """The recursive estimate."""
+        return self.estimator.model if self.estimator else None
+
+    def read(self, block: Block) -> Reading:
+        """Judge a block, without learning from it."""
+        commands = block.commands[:, AXES.index(self.axis)]
+        if not self.estimator:
+            return Reading(varied=bool(commands.any()) and varied(block, commands))
+        lively = varied(block, commands, self.estimator.reference.model)
+        return read(self.estimator, block, lively, self._least_lag)
+
+    def learn(self, block: Block, reading: Reading) -> Iterator[Event]:
+        """Take a block that neither it nor its neighbours show a disturbance in."""
+        if not reading.varied:
+            return
+        if self.estimator and not reading.sums:
+            return
+        self._blocks.append(block)
+        self._count += 1
+        if self.estimator and reading.sums:
+            self.estimator.learn(reading.sums)
+            if self.result and (shift := self.estimator.changed()):
+                yield from self._change(self.estimator, shift)
+            elif self.settled and self.baseline and self._count % KEPT == 0:
+                yield from self._check_drift(self.estimator, self.baseline)
+        if self._count >= self._fit_at:
+            yield from self._refit()
+
+    def puzzle_over(self, block: Block) -> Iterator[Event]:
+        """Take a block that looks like a push. If many do, try whether an effect explains them."""
+        self._strange.append(block)
+        self._strange_count += 1
+        if self._strange_count < self._suspect_at or not (before := self.model):
+            return
+        self._suspect_at = self._strange_count + min(self._strange_count, 4 * KEPT)
+        blocks = sorted((*self._blocks, *self._strange), key=lambda one: one.start)[-KEPT:]
+        result = refit(self.axis, blocks, self._dt)
+        if not (result and self._fit_to_offer(result, _USABLE) and self._explains(result)):
+            return
+        yield Alarm(
+            CHANGE, self.axis, block.end, self._strange[0].start, before, result.model, True
+        )
+        self._restart(blocks)
+        yield from self._offer(result)
+
+    def final(self) -> AxisCalibration | None:
+        """Return the best calibration of the robot as it is now, offered or not."""
+        if self.settled or not self._blocks:
+            return self.result
+        found = refit(self.axis, self._blocks, self._dt, self.result)
+        return found if not self.result or (found and found.accepted) else self.result
+
+    @property
+    def _least_lag(self) -> float:
+        lags = [one.time_constant.value for one in (self.result, self.baseline) if one]
+        return min(lags, default=0.0)
+
+    def _change(self, estimator: Estimator, shift: Shift) -> Iterator[Event]:
+        reference, blocks = estimator.reference, [sums.block for sums in estimator.kept]
+        earlier, later = blocks[: -shift.count - 1], blocks[-shift.count :]
+        shift, time = estimator.fitted(later, reference, shift.x), later[-1].end
+        if kind := impossible(reference, shift.x, self._least_lag):
+            estimator.forget(len(earlier))
+            self._blocks = deque(earlier, maxlen=KEPT)
+            yield Alarm(kind, self.axis, time, later[0].start)
+            return
+        if result := self._one_model(estimator, earlier, later):
+            yield from self._offer(result)
+            return
+        after = reference.at(shift.x)
+        untested = self._untested(later)
+        yield Alarm(CHANGE, self.axis, time, later[0].start, reference.model, after, untested)
+        self._restart(later)
+        self._follow(replace(reference, model=after, doubt=shift.doubt / (1 + shift.relative)))
+
+    def _one_model(
+        self, estimator: Estimator, earlier: list[Block], later: list[Block]
+    ) -> AxisCalibration | None:
+        """New commands can bring out an effect that was always there. Return the model with it."""
+        if len(earlier) < _FIRST_FIT or not self._other_commands(earlier, later):
+            return None
+        result = refit(self.axis, [*earlier, *later], self._dt)
+        if not (result and self._fit_to_offer(result, _USABLE)):
+            return None
+        if result.structure == estimator.reference.model.structure:
+            return None
+        reference = Reference.of(self.axis, result)
+        old, new = (estimator.fitted(part, reference) for part in (earlier, later))
+        apart = Shift(new.x - old.x, np.hypot(new.doubt, old.doubt), new.count)
+        return None if apart.beyond(LEAST_CHANGE / 2, np.zeros(2), 3.0).max() > 0 else result
+
+    def _other_commands(self, earlier: list[Block], later: list[Block]) -> bool:
+        """Whether the size of the commands, or of their steps, is not what it was."""
+        index = AXES.index(self.axis)
+        sizes = []
+        for part in (earlier, later):
+            levels = [block.commands[:, index] for block in part]
+            steps = [np.abs(np.diff(one)).max(initial=0.0) for one in levels]
+            sizes.append((np.mean([np.abs(one).max() for one in levels]), np.mean(steps)))
+        return bool((np.max(sizes, axis=0) > 1.3 * np.min(sizes, axis=0)).any())
+
+    def _untested(self, blocks: Sequence[Block]) -> bool:
+        if not (self.result and self.result.envelope):
+            return False
+        tested, index = self.result.envelope.command, AXES.index(self.axis)
+        beyond = [tested.excludes(block.commands[:, index] / 1.2).any() for block in blocks]
+        return bool(sum(beyond) > len(blocks) / 2)
+
+    def _explains(self, result: AxisCalibration) -> bool:
+        """Whether the strange blocks fit a new model about as well as others fit the old."""
+        assert self.estimator
+        old, new = self.estimator.reference, Reference.of(self.axis, result)
+        growth = max(new.top_speed / (old.top_speed or np.inf), 1.0)
+        trial = Estimator(replace(new, stray=min(new.stray, old.stray * growth)), 1.0)
+        left = [read(trial, one, True, self._least_lag).disturbance for one in self._strange]
+        return left.count(None) >= 0.8 * len(left) and PUSH not in left[-2:]
+
+    def _restart(self, blocks: Sequence[Block]) -> None:
+        """Forget at once what came before a change."""
+        self._blocks = deque(blocks, maxlen=KEPT)
+        self._strange.clear()
+        self._count, self._strange_count = len(blocks), 0
+        self._fit_at, self._suspect_at = max(_FIRST_FIT, len(blocks)), _STRANGE
+        self.settled = self._first = False
+        self.waiting_for = 'It needs more driving with changes of speed.'
+
+    def _follow(self, reference: Reference) -> None:
+        """Move to another reference, and learn the kept blocks again about it."""
+        old, new = self.estimator, Estimator(reference, self._forgetting)
+        if old and old.reference.coloured == reference.coloured:
+            new.scatter = old.scatter
+        for block in self._blocks:
+            if series := reference.series(block):
+                new.learn(reference.sums(block, series, new.x, new.variance))
+        self.estimator = new
+
+    def _refit(self) -> Iterator[Event]:
+        full = len(self._blocks) == KEPT
+        self._fit_at = self._count + (KEPT if full else min(self._count // 3, KEPT - self._count))
+        wanted = _USABLE if full else PRECISE
+        if self.estimator and not full and self.estimator.doubt.max() > 2 * wanted:
+            return
+        known = None if self._first else self.result
+        result = refit(self.axis, self._blocks, self._dt, known)
+        if known and _error(result) > 1.15 * _error(known):
+            other = refit(self.axis, self._blocks, self._dt)
+            if other and other.accepted and _error(other) < 0.9 * _error(result):
+                result = other
+        if result and self._fit_to_offer(result, wanted):
+            yield from self._offer(result)
+        elif result:
+            self.waiting_for = objection(result) or (
+                f'It is known to {100 * width(result):.0f} %, and {100 * wanted:.0f} % is wanted.'
+            )
+            if not self.result and result.accepted and width(result) < _ROUGH:
+                self._follow(Reference.of(self.axis, result))
+        if self.settled and full:
+            self._fit_at = np.inf
+
+    def _fit_to_offer(self, result: AxisCalibration, wanted: float) -> bool:
+        return result.accepted and width(result) <= wanted and not objection(result)
+
+    def _offer(self, result: AxisCalibration) -> Iterator[Event]:
+        old, settled = self.result, self.settled
+        self.result, self.settled = result, True
+        self._follow(Reference.of(self.axis, result))
+        # More data sharpen it, and can show a new robot's effects.
+        again = self._count < KEPT and (self._first or width(result) > PRECISE / 2)
+        self._fit_at = min(4 * self._count, KEPT) if again else np.inf
+        if self._first:
+            self.baseline = result
+        if not (settled and old) or _matters(old, result) or (self._first and self._count >= KEPT):
+            yield Offer(self.axis, self._blocks[-1].end, result, self._first)
+
+    def _check_drift(self, estimator: Estimator, baseline: AxisCalibration) -> Iterator[Event]:
+        reference = Reference.of(self.axis, baseline)
+        shift = estimator.shift_from(reference)
+        beyond = shift.beyond(LEAST_DRIFT, reference.doubt) > 0
+        if (now := estimator.model).structure != baseline.structure:
+            # An effect that the baseline never reached would pass for drift.
+            ratios = [getattr(now, key) / getattr(reference.model, key) for key in QUANTITIES]
+            beyond &= np.abs(np.array(ratios) - 1) > LEAST_DRIFT
+        if beyond.any():
+            known, start, end = self.drift, self._blocks[0].start, self._blocks[-1].end
+            self.drift = Alarm(DRIFT, self.axis, end, start, reference.model, reference.at(shift.x))
+            if not known:
+                yield self.drift
+        elif (np.abs(shift.relative) < LEAST_DRIFT / 2).all():
+            self.drift = None
+
+
+def _error(result: AxisCalibration | None) -> float:
+    return result.residual_std or 0.0 if result and result.accepted else np.inf
+
+
+def _matters(old: AxisCalibration, new: AxisCalibration) -> bool:
+    """Whether a sharper fit is worth another offer."""
+    moved = (getattr(new, key).value / getattr(old, key).value - 1 for key in QUANTITIES)
+    return old.structure != new.structure or max(map(abs, moved)) > 0.02

@@ -1,0 +1,222 @@
+"""The monitor's pure core, beside a robot that is driven, changed and disturbed."""
+
+import numpy as np
+import pytest
+from everyday import RATE, Cart, alarms, offers, rows, watch
+
+from sysid_ros.monitoring.monitor import Monitor
+
+CHANGES = pytest.mark.parametrize(
+    ('key', 'factor'), [('lag', 1.3), ('lag', 0.7), ('gain', 1.1), ('gain', 0.9)]
+)
+
+
+def monitored(seed=0, **robot):
+    cart = Cart(seed, **robot)
+    return cart, Monitor(cart.calibration(structure='first-order').axes)
+
+
+def error(monitor, cart):
+    model = monitor.watches['x'].model
+    return max(abs(model.steady_gain / cart.gain - 1), abs(model.time_constant / cart.lag - 1))
+
+
+@pytest.mark.parametrize('jitter', [0.0, 0.01, 0.03])
+def test_an_hour_at_rest_and_an_hour_of_cruising_move_nothing(jitter):
+    cart, monitor = monitored()
+    events = watch(monitor, cart, cart.uniform(60))
+    axis = monitor.watches['x']
+    before, doubt = axis.model, axis.estimator.doubt
+    for level, noise in ((0.0, 0.0), (0.3, jitter)):
+        for _ in range(60):
+            commands = level + noise * np.repeat(cart.rng.standard_normal(600), 5)
+            events += watch(monitor, cart, commands)
+            assert (axis.estimator.doubt < 2 * doubt).all()
+            assert axis.model.gain(0.25) == pytest.approx(before.gain(0.25), rel=0.02)
+            assert axis.model.drag(0.25) == pytest.approx(before.drag(0.25), rel=0.02)
+            assert axis.model.steady_gain == pytest.approx(before.steady_gain, rel=0.02)
+            assert axis.model.response_time == pytest.approx(before.response_time, rel=0.02)
+    assert events == []
+
+
+def after_a_change(seed, key, factor):
+    """Return the seconds to the alarm, and the estimate's error after 30 s."""
+    cart, monitor = monitored(seed)
+    early = watch(monitor, cart, cart.uniform(42)[: 40 * RATE + cart.rng.integers(2 * RATE)])
+    changed_at = cart.time
+    setattr(cart, key, getattr(cart, key) * factor)
+    events = watch(monitor, cart, cart.uniform(30))
+    assert early == []
+    flagged = [one.time - changed_at for one in alarms(events, 'change')]
+    return min(flagged, default=np.inf), error(monitor, cart)
+
+
+@CHANGES
+def test_a_change_is_flagged_and_tracked(key, factor):
+    seconds, off = after_a_change(0, key, factor)
+    assert seconds <= 15
+    assert off <= 0.05
+
+
+@pytest.mark.slow
+@CHANGES
+def test_that_holds_for_95_of_100_robots(key, factor):
+    seconds, off = np.array([after_a_change(seed, key, factor) for seed in range(200)]).T
+    print(key, factor, np.mean(seconds <= 15), np.median(seconds), np.mean(off <= 0.05))
+    assert np.mean(seconds <= 15) >= 0.95
+    assert np.mean(off <= 0.05) >= 0.95
+
+
+@pytest.mark.parametrize(('key', 'factor'), [('lag', 1.3), ('lag', 3.0), ('gain', 0.5)])
+def test_a_change_gives_one_alarm_and_an_offer_that_holds_the_truth(key, factor):
+    cart, monitor = monitored(1)
+    watch(monitor, cart, cart.uniform(31))
+    changed_at = cart.time
+    setattr(cart, key, getattr(cart, key) * factor)
+    events = watch(monitor, cart, cart.uniform(120))
+    (alarm,), offer = alarms(events, 'change'), offers(events)[-1]
+    assert alarm.since == pytest.approx(changed_at, abs=8)
+    assert offer.result.monitored
+    assert offer.result.steady_gain.value == pytest.approx(cart.gain, rel=0.04)
+    assert offer.result.response_time.value == pytest.approx(cart.lag + cart.delay, rel=0.04)
+
+
+def test_the_portions_of_the_data_do_not_matter():
+    cart = Cart()
+    results = cart.calibration(structure='first-order').axes
+    cart.lag = 0.5
+    sent, seen = cart.drive(cart.uniform(30))
+    told = []
+    for size in (7, 333, len(sent)):
+        monitor = Monitor(results)
+        parts = (slice(start, start + size) for start in range(0, len(sent), size))
+        events = [one for part in parts for one in monitor.update(sent[part], seen[part])]
+        told.append(([one.to_dict() for one in alarms(events)], monitor.watches['x'].model))
+    assert told[0] == told[1] == told[2]
+    assert len(told[0][0]) == 1
+
+
+def disturbed(cart, kind, seconds):
+    commands = cart.uniform(seconds)
+    if kind == 'lifted':
+        cart.gain, cart.lag = 1.15, 0.04
+    elif kind in ('stall', 'stop while cruising'):
+        cart.gain, cart.lag = 0.0, 0.05
+        commands = commands if kind == 'stall' else np.full(len(commands), 0.3)
+    else:  # a push that cancels the command would be a stall
+        commands = np.abs(commands) * (kind == 'push')
+    data = cart.drive(commands, push=0.35 * kind.startswith('push'))
+    cart.gain, cart.lag = 1.0, 0.35
+    return data
+
+
+@pytest.mark.parametrize(
+    'seed', [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
+)
+@pytest.mark.parametrize(
+    ('kind', 'seconds', 'reported'),
+    [
+        ('stall', 3, 'stall'),
+        ('stall', 120, 'stall'),
+        ('stop while cruising', 20, 'stall'),
+        ('lifted', 120, 'lifted wheel'),
+        ('push', 3, 'push'),
+        ('push at rest', 2, 'push'),
+    ],
+)
+def test_a_disturbance_is_reported_and_not_learned(kind, seconds, reported, seed):
+    cart, monitor = monitored(seed)
+    events = watch(monitor, cart, cart.uniform(41))
+    began = cart.time
+    events += monitor.update(*disturbed(cart, kind, seconds))
+    assert error(monitor, cart) < 0.06
+    events += watch(monitor, cart, cart.uniform(30))
+    assert {one.kind for one in events} == {reported}
+    assert events[0].time == pytest.approx(began, abs=10)
+    assert error(monitor, cart) < 0.06
+    assert monitor.disturbance is None
+
+
+def test_a_base_that_times_out_is_no_stall():
+    cart, monitor = monitored()
+    events = watch(monitor, cart, cart.uniform(10))
+    for _ in range(10):  # a key is held for two seconds, and let go with no zero
+        sent, seen = cart.drive(np.r_[np.full(125, 0.4), np.zeros(200)])
+        events += monitor.update(sent[:100], seen)
+    assert events == []
+
+
+def test_spikes_gaps_and_a_clock_that_restarts_change_nothing():
+    cart, monitor = monitored()
+    events = []
+    for _ in range(6):
+        sent, seen = cart.drive(cart.uniform(30))
+        seen[::211, 1], seen[5::97, 1], seen[7::500, 1] = 140.0, np.nan, np.inf
+        events += monitor.update(sent, np.delete(seen, np.s_[300:500], axis=0))
+        cart.time = 0.0
+        monitor.restart()
+    assert events == []
+    assert error(monitor, cart) < 0.05
+    assert len(monitor.watches['x'].estimator.kept) > 40
+
+
+def test_without_a_calibration_it_learns_one_and_then_sees_changes():
+    cart, monitor = Cart(deadband=0.1), Monitor()
+    events = watch(monitor, cart, cart.uniform(100))
+    assert alarms(events) == []
+    assert events[0].time < 40
+    assert all(one.first for one in events)
+    result = events[-1].result
+    assert result.steady_gain.value == pytest.approx(1.0, rel=0.03)
+    assert result.deadband.low <= 0.1 <= result.deadband.high
+    assert [axis for axis, one in monitor.watches.items() if one.result] == ['x']
+    cart.lag = 0.5
+    events = watch(monitor, cart, cart.uniform(40))
+    assert len(alarms(events, 'change')) == 1
+    assert not offers(events)[0].first
+    assert offers(events)[0].result.deadband
+
+
+def test_a_robot_that_never_obeys_is_not_learned():
+    cart, monitor = Cart(gain=0.0), Monitor()
+    assert watch(monitor, cart, cart.uniform(60)) == []
+    assert monitor.watches['x'].model is None
+    assert 'follow' in monitor.watches['x'].waiting_for
+
+
+def test_a_limit_beyond_the_calibrated_range_is_learned_and_said_to_be_that():
+    cart = Cart(accel=0.6)
+    monitor = Monitor(cart.calibration(0.1, structure='first-order').axes)
+    events = watch(monitor, cart, cart.uniform(200, 0.8))
+    assert 'beyond what it was calibrated on' in alarms(events, 'change')[0].detail
+    assert offers(events)[-1].result.accel_limit.value == pytest.approx(0.6, rel=0.05)
+    assert watch(monitor, cart, cart.uniform(200, 0.8)) == []
+
+
+def test_an_effect_that_new_commands_bring_out_is_no_change():
+    cart, monitor = monitored(accel=3.0)
+    events = watch(monitor, cart, cart.uniform(60, 0.3))
+    events += watch(monitor, cart, cart.uniform(100, 1.2))
+    assert alarms(events, 'change') == []
+    assert offers(events)[-1].result.accel_limit.value == pytest.approx(3.0, rel=0.1)
+
+
+def test_a_push_on_one_axis_spoils_the_block_for_all():
+    cart = Cart()
+    result = cart.calibration(structure='first-order').axes['x']
+    monitor = Monitor({'x': result, 'yaw': result})
+    cart.lag = 0.2  # one wheel is in the air, and the robot seems to turn
+    sent, seen = cart.drive(cart.uniform(60))
+    seen[:, 3] = 0.4
+    assert [(one.kind, one.axis) for one in monitor.update(sent, seen)] == [('push', 'yaw')]
+    assert not monitor.watches['x'].estimator.kept
+
+
+def test_commands_alone_or_odometry_alone_do_not_pile_up():
+    monitor, times = Monitor(), np.arange(3000) / RATE
+    for minute in range(5):
+        list(monitor.update(rows(60 * minute + times, np.sin(times)), np.empty((0, 4))))
+    assert len(monitor._cutter._sent) < 1000
+    for minute in range(5, 10):
+        list(monitor.update(np.empty((0, 4)), rows(60 * minute + times, np.sin(times))))
+    assert len(monitor._cutter._seen) < 200
