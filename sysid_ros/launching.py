@@ -14,7 +14,7 @@ from sysid_ros.settings import SPECS, names_for
 
 
 def launch_description(command: str, file: str) -> Any:
-    """Return the description of `calibrate` or `record`, for the launch file at `file`."""
+    """Return the description of a live command, for the launch file at `file`."""
     declared = [
         DeclareLaunchArgument(name, default_value='', description=SPECS[name].meaning)
         for name in names_for(command)

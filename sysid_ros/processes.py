@@ -13,6 +13,7 @@ from sysid_ros.nodes.remaps import Remap, refuse_remaps
 from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 
+_NODES = {'calibrate': ('calibrator', 'recorder'), 'record': ('recorder',), 'monitor': ('monitor',)}
 _LAUNCH_OWN = (
     'launch-prefix', 'launch-prefix-filter', 'sigterm_timeout', 'sigkill_timeout', 'emulate_tty',
     'ros_namespace', 'ros_remaps', 'global_params',
@@ -35,7 +36,7 @@ def describe(
     defaults: Mapping[str, Any] | None = None,
     remaps: Iterable[Remap] = (),
 ) -> list[Process]:
-    """Check the settings, and return the processes of `calibrate` or `record`.
+    """Check the settings, and return the processes of `calibrate`, `record` or `monitor`.
 
     `defaults` are the caller's own, and yield to the arguments and the config file. The processes
     stop the robot and exit if the calling process does.
@@ -43,7 +44,7 @@ def describe(
     given = prepare(command, {**(defaults or {}), **gather(command, arguments)})
     settings = complete(command, given)
     refuse_remaps(settings, remaps)
-    names = ['calibrator', 'recorder'] if command == 'calibrate' else ['recorder']
+    names = list(_NODES[command])
     if command == 'calibrate' and settings.robot == 'floor':
         names.append('watchdog')
     if settings.robot != 'floor':

@@ -83,7 +83,9 @@ def _limited(velocity, targets, lag, accel):
         gap, seconds = target - velocity, count * STEP
         starts.append(gap)
         ramp = min(max(abs(gap) - bend, 0.0) / accel, seconds)
-        velocity = target - (gap - math.copysign(accel * ramp, gap)) * math.exp((ramp - seconds) / lag)
+        velocity = target - (gap - math.copysign(accel * ramp, gap)) * math.exp(
+            (ramp - seconds) / lag
+        )
     gap = np.repeat(starts, np.diff(edges))
     seconds = (np.arange(len(targets)) - np.repeat(edges[:-1], np.diff(edges)) + 1) * STEP
     ramp = np.minimum(np.maximum(np.abs(gap) - bend, 0.0) / accel, seconds)

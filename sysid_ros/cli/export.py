@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run_export(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace) -> int:
     """Print the export, or with `out` write it."""
     from sysid_ros.export import controllers, gazebo, params, sim
     from sysid_ros.export.parameter_file import ParameterFile

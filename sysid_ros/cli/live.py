@@ -1,4 +1,4 @@
-"""`sysid calibrate` and `sysid record`: start the nodes, show their news, and see them end."""
+"""The commands on a running robot: start the nodes, show their news, and see them end."""
 
 import argparse
 import contextlib
@@ -27,6 +27,9 @@ _PATIENCE = 8.0  # s for the nodes to stop the robot and save, before they are k
 
 def run_live(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     """Run the nodes of a live command, and return its exit status."""
+    for flag in ('calibration', 'time', 'command', 'velocity'):
+        if getattr(options, flag, None):
+            raise InputError(f'--{flag} is for the replay of a log. Give the log, or leave it out.')
     on_floor = gather(options.verb, arguments).get('robot') == 'floor'
     ask = options.verb == 'calibrate' and on_floor and _keyboard()
     processes = describe(options.verb, arguments, {'confirm': True} if ask else {})

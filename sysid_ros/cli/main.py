@@ -36,7 +36,7 @@ def _document(argv: list[str], outcome: str, reason: str) -> None:
 
 def _dispatch(argv: list[str], program: str) -> int:
     # Imported here, where Ctrl-C is caught.
-    from sysid_ros.cli.parser import build, parse
+    from sysid_ros.cli.parser import STANDALONE, build, parse
 
     parser = build(program)
     options, given = parse(parser, argv)
@@ -48,10 +48,12 @@ def _dispatch(argv: list[str], program: str) -> int:
         from sysid_ros.cli.judge import run_compare, run_validate
 
         return run_validate(options, given) if options.verb == 'validate' else run_compare(options)
-    if options.verb == 'export':
-        from sysid_ros.cli.export import run_export
+    if options.verb in STANDALONE:
+        return int(STANDALONE[options.verb].run(options))
+    if options.verb == 'monitor' and options.logs:
+        from sysid_ros.cli.monitor import run_replay
 
-        return run_export(options)
+        return run_replay(options, given)
     if options.verb:
         from sysid_ros.cli.live import run_live
 

@@ -6,17 +6,20 @@ import re
 from typing import Any, NoReturn
 
 from sysid_ros import __version__
-from sysid_ros.cli import export
+from sysid_ros.cli import export, history, identify
 from sysid_ros.errors import InputError
 from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
 
 _COMMANDS = {
     'calibrate': 'drive a robot, identify it and publish the result',
     'record': "record a robot's commands and odometry into a bag",
+    'monitor': "keep a robot's calibration true while others drive it, or replay a log",
     'fit': 'identify a robot from bags or tables; needs no ROS',
     'validate': 'test a calibration on new logs; needs no ROS',
 }
-_PATHS = {'fit': 'LOG... ', 'validate': 'CALIBRATION LOG... '}
+# These declare their own arguments, and take no settings.
+STANDALONE = {'export': export, 'history': history, 'identify': identify}
+_PATHS = {'monitor': '[LOG...] ', 'fit': 'LOG... ', 'validate': 'CALIBRATION LOG... '}
 _COLUMNS = {
     'time': "a table's column of time, with its unit if that is unclear: 't [ms]'",
     'command': "a table's column of commands, or a product of columns: 'a*b'; becomes axis x",
@@ -61,16 +64,19 @@ def build(program: str) -> Parser:
             sub.add_argument(
                 '--scheduler', metavar='ADDRESS', help='with --each: work on this Dask cluster'
             )
+        if command == 'monitor':
+            meaning = 'with a LOG: the calibration to start from; default: that of --name, or none'
+            sub.add_argument('--calibration', metavar='FILE', help=meaning)
         if command != 'record':
             sub.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
         for name in names_for(command):
             _add_setting(sub, name)
-    description = f'{export.PURPOSE[0].upper()}{export.PURPOSE[1:]}.'
-    export.add_arguments(
-        commands.add_parser(
-            'export', help=export.PURPOSE, description=description, allow_abbrev=False
+    for command, module in STANDALONE.items():
+        purpose = module.PURPOSE
+        description = f'{purpose[0].upper()}{purpose[1:]}.'
+        module.add_arguments(
+            commands.add_parser(command, help=purpose, description=description, allow_abbrev=False)
         )
-    )
     purpose = 'say what changed between two calibrations'
     sub = commands.add_parser(
         'compare', help=purpose, description=f'{purpose.capitalize()}.', allow_abbrev=False
@@ -83,8 +89,9 @@ def build(program: str) -> Parser:
 
 def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
     """Return the options, and the settings that were given, by name."""
-    if argv[:1] in (['export'], ['compare']):  # these take no settings
-        return parser.parse_args([re.sub(r'^(\w+):=', r'--\1=', word) for word in argv]), {}
+    if argv and argv[0] in (*STANDALONE, 'compare'):
+        flags = [re.sub(r'^(\w+):=', lambda found: f'{_flag(found[1])}=', word) for word in argv]
+        return parser.parse_args(flags), {}
     words: list[str] = []
     for word, following in zip(argv, [*argv[1:], ''], strict=False):
         if words and words[-1] in _MAY_BE_DASHED and re.match('-[^-]', word):

@@ -1,8 +1,9 @@
 """Cutting commands and measurements into short blocks, however they were delivered."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _LATE = 0.3  # s by which a command may arrive after the measurements that follo
 _BREAK = 2.0  # s without a measurement
 _LAPSE = 0.3  # s; no base is known to drop a command sooner
 _UNKNOWN = 1.5  # s after a start, in which the robot may still obey commands that we missed
-_SETTLED = 1000.0  # s
+_SETTLED, _LEAD = 1000.0, 10.0  # s for which the first command of a block, or of a log, has held
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Block:
         certain: The commands are known. They are not if their stream stopped at speed, since the
             base may then have timed out.
         follows: It goes on from the block before, with no break in time.
+        number: Rises from block to block, even where time does not.
     """
 
     command_times: Array
@@ -36,6 +38,7 @@ class Block:
     velocities: Array
     certain: bool
     follows: bool
+    number: int = field(default_factory=itertools.count().__next__)
 
     @property
     def start(self) -> float:
@@ -142,20 +145,22 @@ def joined(blocks: Iterable[Block]) -> Log:
 
 
 def _segment(run: list[Block], shift: float) -> Segment:
-    first = replace(run[0], command_times=run[0].command_times.copy())
-    # The first command held for longer than a block tells.
-    first.command_times[0] = min(first.command_times[0], first.start - 30.0)
-    sent_at, sent = [first.command_times], [first.commands]
+    sent_at, sent = [run[0].command_times.copy()], [run[0].commands]
+    sent_at[0][0] = min(sent_at[0][0], run[0].start - _LEAD)
     for block in run[1:]:
         new = block.command_times > sent_at[-1][-1]
         new[0] = False
         if new.any():
             sent_at.append(block.command_times[new])
             sent.append(block.commands[new])
-    commands = np.concatenate(sent).T
+    # The commands are known to have held, so they are repeated: a gap would say otherwise.
+    changes = np.concatenate(sent_at)
+    times = np.union1d(changes, np.arange(changes[0], run[-1].end, _LAPSE / 3))
+    times = times[np.append(np.diff(times) > 1e-6, True)]
+    commands = np.concatenate(sent)[np.searchsorted(changes, times, 'right') - 1].T
     velocities = np.concatenate([block.velocities for block in run]).T
     return Segment(
-        np.concatenate(sent_at) + shift,
+        times + shift,
         dict(zip(AXES, commands, strict=True)),
         np.concatenate([block.times for block in run]) + shift,
         dict(zip(AXES, velocities, strict=True)),

@@ -66,9 +66,11 @@ def read(estimator: Estimator, block: Block, lively: bool, least_lag: float) -> 
         own = _own(reference.sums(block, series, point, estimator.variance), point, estimator)[0]
     closest = series.predict(reference.at(own))
     # Only what is surely impossible counts.
+    before, after = (float(np.sum((series.values - one) ** 2)) for one in (predicted, closest))
+    better = before - after > _SIGMAS**2 * estimator.scatter.max() * after / len(series)
     sure = own - np.clip(own - x, -2 * doubt, 2 * doubt)
-    kind = impossible(reference, sure, least_lag)
-    if _strays(reference, series, closest, 0.15 * np.abs(predicted).max()).any():
+    kind = impossible(reference, sure, least_lag) if better else None
+    if off.any() and _strays(reference, series, closest, 0.15 * np.abs(predicted).max()).any():
         kind = _kind(series, predicted, off)
     return Reading(None if kind else sums, kind, True)
 
@@ -104,7 +106,7 @@ def _strays(reference: Reference, series: Series, predicted: Array, slack: Array
     limit = _SIGMAS * noise + least
     # Clipped, so that a spike cannot carry the mean.
     off = np.abs(uniform_filter1d(np.clip(errors, -3 * limit, 3 * limit), size)) > limit
-    return off * float(off.sum() >= max(_LASTING / series.step, 3))
+    return np.where(off & (off.sum() >= max(_LASTING / series.step, 3)), 1.0, 0.0)
 
 
 def _kind(series: Series, predicted: Array, off: Array) -> str:

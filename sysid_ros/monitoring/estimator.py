@@ -33,7 +33,7 @@ class Shift:
     @property
     def relative(self) -> Array:
         """The changes of the steady gain and of the response time."""
-        return CONTRAST @ self.x
+        return np.asarray(CONTRAST @ self.x)
 
     def beyond(self, least: Array, known_to: Array, sigmas: float = _SIGMAS) -> Array:
         """Return how far each change surely exceeds `least`, from a base with that doubt."""
@@ -50,14 +50,14 @@ class Estimator:
     Attributes:
         model: The estimate, which is the point `x` near the reference.
         kept: The sums of the latest blocks.
-        variance: The usual noise of a sample.
+        variance: The usual noise of a sample, which has been as low as `least_variance`.
         scatter: How many times wider than their noise explains the blocks' estimates vary.
     """
 
     def __init__(self, reference: Reference, forgetting: float) -> None:
         self.reference = reference
         self.kept: deque[Sums] = deque(maxlen=KEPT)
-        self.variance = 0.0
+        self.variance, self.least_variance = 0.0, np.inf
         self.scatter = np.full(2, 20.0 if reference.coloured else 1.5)
         self._forgetting = forgetting
         self._seen = 0
@@ -66,7 +66,7 @@ class Estimator:
     @property
     def doubt(self) -> Array:
         """The relative standard errors of the steady gain and of the response time."""
-        return np.sqrt(_variances(self._gram + RIDGE) * self.scatter)
+        return np.asarray(np.sqrt(_variances(self._gram + RIDGE) * self.scatter))
 
     def forget(self, keep: int) -> None:
         """Start again from the reference and the oldest `keep` blocks."""
@@ -83,6 +83,7 @@ class Estimator:
         self._seen += 1
         rate = 1 / min(self._seen, _MEMORY)
         self.variance += rate * (min(sums.variance, 4 * self.variance or np.inf) - self.variance)
+        self.least_variance = min(self.least_variance, self.variance)
         spread = np.linalg.inv(sums.gram + RIDGE)
         surprise = (CONTRAST @ spread @ (sums.moment - sums.gram @ self.x)) ** 2
         surprise /= np.diag(CONTRAST @ spread @ CONTRAST.T) + _variances(self._gram + RIDGE)

@@ -133,7 +133,7 @@ class Reference:
         gram, moment = slopes @ slopes.T, slopes @ errors
         total = float(errors @ errors) + 1e-30
         explained = moment @ np.linalg.solve(gram + RIDGE * total / len(errors), moment)
-        variance = max(total - explained, 0.0) / (len(errors) - 4)
+        variance = max(total - float(explained), 0.0) / (len(errors) - 4)
         weight = 1 / max(variance, floor, 1e-6 * float(predicted @ predicted) / len(errors), 1e-24)
         return Sums(block, gram * weight, (moment + gram @ x) * weight, variance)
 

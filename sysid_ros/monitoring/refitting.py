@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sysid_ros.effects import KEYS
 from sysid_ros.monitoring.blocks import Block, joined
-from sysid_ros.monitoring.reference import QUANTITIES, half_width
+from sysid_ros.monitoring.reference import half_width
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.fitting import fit
 from sysid_ros.motion.screening import screen
@@ -13,6 +13,7 @@ from sysid_ros.verdict import Verdict
 
 # With one of these warnings the numbers may be biased, and nobody is there to read it.
 _BLOCKING = ('response', 'feedback', 'residuals_over_time')
+_QUICK = 0.2  # s; a shorter response time need be known no better than this one
 
 
 def refit(
@@ -29,7 +30,8 @@ def refit(
 
 def width(result: AxisCalibration) -> float:
     """Return the larger relative half-width, of the steady gain and of the response time."""
-    return max(half_width(getattr(result, key)) for key in QUANTITIES)
+    time = result.response_time
+    return max(half_width(result.steady_gain), half_width(time) * min(time.value / _QUICK, 1.0))
 
 
 def objection(result: AxisCalibration) -> str | None:

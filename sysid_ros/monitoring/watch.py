@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
 from sysid_ros.axes import AXES
 from sysid_ros.monitoring.blocks import Block
-from sysid_ros.monitoring.disturbances import PUSH, Reading, impossible, read, varied
+from sysid_ros.monitoring.commands import new_ground, untested
+from sysid_ros.monitoring.disturbances import Reading, impossible, read, varied
 from sysid_ros.monitoring.estimator import KEPT, LEAST_CHANGE, Estimator, Shift
 from sysid_ros.monitoring.events import CHANGE, DRIFT, Alarm, Event, Offer
 from sysid_ros.monitoring.reference import QUANTITIES, Reference
@@ -18,9 +20,11 @@ from sysid_ros.motion.model import AxisModel
 
 LEAST_DRIFT = np.array((0.04, 0.075))  # below LEAST_CHANGE, so that wear is called by its name
 PRECISE = 0.05  # relative half-width of an offer
-_USABLE = 0.15  # the same, once no more data can be kept
+_USABLE = 0.15  # the same, for a robot that long driving does not show better
 _ROUGH = 0.3  # the same, to follow the robot with
 _FIRST_FIT = 8  # blocks
+_SETTLING = 3.0  # s after an informative block
+_MISFIT = 2.5  # times the variance that the model leaves at its best
 _STRANGE = 12  # unexplained blocks after which the model is suspected
 
 
@@ -32,6 +36,8 @@ class Watch:
         baseline: The calibration that drift is measured from.
         settled: `result` holds for the robot as it is now.
         waiting_for: Why there is no offer yet.
+        change: The latest alarm of a change.
+        driven: Its commands have varied.
         drift: The alarm, while the robot is that far from `baseline`.
     """
 
@@ -47,13 +53,16 @@ class Watch:
         self.axis, self.result, self.baseline = axis, result, baseline
         self.settled = result is not None
         self.waiting_for = 'It needs more driving with changes of speed.'
+        self.change: Alarm | None = None
         self.drift: Alarm | None = None
+        self.driven = False
         self.estimator = result and Estimator(Reference.of(axis, result), forgetting)
         self._dt, self._forgetting = dt, forgetting
         self._first = result is None
         self._blocks: deque[Block] = deque(maxlen=KEPT)  # informative, since the last change
+        self._settling: deque[Block] = deque(maxlen=KEPT)
         self._strange: deque[Block] = deque(maxlen=KEPT // 3)
-        self._count = self._strange_count = 0
+        self._count = self._strange_count = self._doubted = 0
         self._fit_at = np.inf if result else _FIRST_FIT
         self._suspect_at = _STRANGE
 
@@ -72,10 +81,12 @@ class Watch:
 
     def learn(self, block: Block, reading: Reading) -> Iterator[Event]:
         """Take a block that neither it nor its neighbours show a disturbance in."""
-        if not reading.varied:
+        if not reading.varied or (self.estimator and not reading.sums):
+            # Where the response settles, a full fit finds the steady gain.
+            if self._blocks and 0 < block.start - self._blocks[-1].end < _SETTLING:
+                self._settling.append(block)
             return
-        if self.estimator and not reading.sums:
-            return
+        self.driven = True
         self._blocks.append(block)
         self._count += 1
         if self.estimator and reading.sums:
@@ -84,23 +95,30 @@ class Watch:
                 yield from self._change(self.estimator, shift)
             elif self.settled and self.baseline and self._count % KEPT == 0:
                 yield from self._check_drift(self.estimator, self.baseline)
+            elif reading.sums.variance > _MISFIT * self.estimator.least_variance:
+                yield from self.puzzle_over(block)
         if self._count >= self._fit_at:
             yield from self._refit()
 
     def puzzle_over(self, block: Block) -> Iterator[Event]:
-        """Take a block that looks like a push. If many do, try whether an effect explains them."""
+        """Take a block that the model fits badly. If many come, try other effects."""
         self._strange.append(block)
         self._strange_count += 1
-        if self._strange_count < self._suspect_at or not (before := self.model):
+        if self._strange_count < self._suspect_at or not (self.result and self.estimator):
             return
         self._suspect_at = self._strange_count + min(self._strange_count, 4 * KEPT)
-        blocks = sorted((*self._blocks, *self._strange), key=lambda one: one.start)[-KEPT:]
-        result = refit(self.axis, blocks, self._dt)
+        before, strange = self.estimator.model, list(self._strange)
+        blocks = sorted({*self._blocks, *strange}, key=attrgetter('number'))[-KEPT:]
+        result = self._fit(blocks)
         if not (result and self._fit_to_offer(result, _USABLE) and self._explains(result)):
             return
-        yield Alarm(
-            CHANGE, self.axis, block.end, self._strange[0].start, before, result.model, True
-        )
+        earlier = [one for one in blocks if one.number < strange[0].number]
+        beyond = untested(self.axis, self.result, strange)
+        if self.settled and not (beyond or new_ground(self.axis, earlier, strange)):
+            self.change = Alarm(
+                CHANGE, self.axis, block.end, strange[0].start, before, result.model
+            )
+            yield self.change
         self._restart(blocks)
         yield from self._offer(result)
 
@@ -108,7 +126,7 @@ class Watch:
         """Return the best calibration of the robot as it is now, offered or not."""
         if self.settled or not self._blocks:
             return self.result
-        found = refit(self.axis, self._blocks, self._dt, self.result)
+        found = self._fit(self._blocks, self.result)
         return found if not self.result or (found and found.accepted) else self.result
 
     @property
@@ -125,12 +143,17 @@ class Watch:
             self._blocks = deque(earlier, maxlen=KEPT)
             yield Alarm(kind, self.axis, time, later[0].start)
             return
-        if result := self._one_model(estimator, earlier, later):
-            yield from self._offer(result)
-            return
+        if len(earlier) >= _FIRST_FIT and new_ground(self.axis, earlier, later):
+            self._doubted += 1
+            if self._doubted < _FIRST_FIT:  # an effect needs more data to show than a change
+                return
+            if result := self._one_model(estimator, earlier, later):
+                yield from self._offer(result)
+                return
         after = reference.at(shift.x)
-        untested = self._untested(later)
-        yield Alarm(CHANGE, self.axis, time, later[0].start, reference.model, after, untested)
+        since, beyond = later[0].start, untested(self.axis, self.result, later)
+        self.change = Alarm(CHANGE, self.axis, time, since, reference.model, after, beyond)
+        yield self.change
         self._restart(later)
         self._follow(replace(reference, model=after, doubt=shift.doubt / (1 + shift.relative)))
 
@@ -138,9 +161,7 @@ class Watch:
         self, estimator: Estimator, earlier: list[Block], later: list[Block]
     ) -> AxisCalibration | None:
         """New commands can bring out an effect that was always there. Return the model with it."""
-        if len(earlier) < _FIRST_FIT or not self._other_commands(earlier, later):
-            return None
-        result = refit(self.axis, [*earlier, *later], self._dt)
+        result = self._fit([*earlier, *later])
         if not (result and self._fit_to_offer(result, _USABLE)):
             return None
         if result.structure == estimator.reference.model.structure:
@@ -150,31 +171,18 @@ class Watch:
         apart = Shift(new.x - old.x, np.hypot(new.doubt, old.doubt), new.count)
         return None if apart.beyond(LEAST_CHANGE / 2, np.zeros(2), 3.0).max() > 0 else result
 
-    def _other_commands(self, earlier: list[Block], later: list[Block]) -> bool:
-        """Whether the size of the commands, or of their steps, is not what it was."""
-        index = AXES.index(self.axis)
-        sizes = []
-        for part in (earlier, later):
-            levels = [block.commands[:, index] for block in part]
-            steps = [np.abs(np.diff(one)).max(initial=0.0) for one in levels]
-            sizes.append((np.mean([np.abs(one).max() for one in levels]), np.mean(steps)))
-        return bool((np.max(sizes, axis=0) > 1.3 * np.min(sizes, axis=0)).any())
-
-    def _untested(self, blocks: Sequence[Block]) -> bool:
-        if not (self.result and self.result.envelope):
-            return False
-        tested, index = self.result.envelope.command, AXES.index(self.axis)
-        beyond = [tested.excludes(block.commands[:, index] / 1.2).any() for block in blocks]
-        return bool(sum(beyond) > len(blocks) / 2)
-
     def _explains(self, result: AxisCalibration) -> bool:
-        """Whether the strange blocks fit a new model about as well as others fit the old."""
+        """Whether other effects take away most of the error, in most of the strange blocks."""
         assert self.estimator
-        old, new = self.estimator.reference, Reference.of(self.axis, result)
-        growth = max(new.top_speed / (old.top_speed or np.inf), 1.0)
-        trial = Estimator(replace(new, stray=min(new.stray, old.stray * growth)), 1.0)
-        left = [read(trial, one, True, self._least_lag).disturbance for one in self._strange]
-        return left.count(None) >= 0.8 * len(left) and PUSH not in left[-2:]
+        old, new = self.estimator, Reference.of(self.axis, result)
+        if result.structure == old.model.structure:
+            return False
+        ratios = []
+        for block in self._strange:
+            pairs = ((old.reference.series(block), old.model), (new.series(block), new.model))
+            before, after = (np.std(one.errors(model)) for one, model in pairs if one)
+            ratios.append(after / (before + 1e-12))
+        return bool(np.quantile(ratios, 0.7) < 0.7)
 
     def _restart(self, blocks: Sequence[Block]) -> None:
         """Forget at once what came before a change."""
@@ -193,18 +201,18 @@ class Watch:
         for block in self._blocks:
             if series := reference.series(block):
                 new.learn(reference.sums(block, series, new.x, new.variance))
-        self.estimator = new
+        self.estimator, self._doubted = new, 0
 
     def _refit(self) -> Iterator[Event]:
         full = len(self._blocks) == KEPT
-        self._fit_at = self._count + (KEPT if full else min(self._count // 3, KEPT - self._count))
-        wanted = _USABLE if full else PRECISE
+        self._fit_at = self._count + (KEPT if full else min(self._count // 2, KEPT - self._count))
+        wanted = float(np.interp(self._count, (KEPT // 10, KEPT // 3), (PRECISE, _USABLE)))
         if self.estimator and not full and self.estimator.doubt.max() > 2 * wanted:
             return
         known = None if self._first else self.result
-        result = refit(self.axis, self._blocks, self._dt, known)
+        result = self._fit(self._blocks, known)
         if known and _error(result) > 1.15 * _error(known):
-            other = refit(self.axis, self._blocks, self._dt)
+            other = self._fit(self._blocks)
             if other and other.accepted and _error(other) < 0.9 * _error(result):
                 result = other
         if result and self._fit_to_offer(result, wanted):
@@ -217,6 +225,14 @@ class Watch:
                 self._follow(Reference.of(self.axis, result))
         if self.settled and full:
             self._fit_at = np.inf
+
+    def _fit(
+        self, blocks: Sequence[Block], known: AxisCalibration | None = None
+    ) -> AxisCalibration | None:
+        settling = [one for one in self._settling if one.number > blocks[0].number]
+        return refit(
+            self.axis, sorted((*blocks, *settling), key=attrgetter('number')), self._dt, known
+        )
 
     def _fit_to_offer(self, result: AxisCalibration, wanted: float) -> bool:
         return result.accepted and width(result) <= wanted and not objection(result)

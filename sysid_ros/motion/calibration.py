@@ -228,8 +228,7 @@ class Calibration:
         document = {'format': FORMAT, **plain(self)}
         document['axes'] = {
             name: {
-                key: axis[key]
-                for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, *_SOMETIMES)))
+                key: axis[key] for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, *_SOMETIMES)))
             }
             for name, axis in document['axes'].items()
         }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, Settings
 
@@ -26,7 +27,7 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
         if (first in given) != (second in given):
             raise InputError(f'{first} and {second} go together. Give both, or neither.')
     defaults: dict[str, Any] = {'robot': robot}
-    if command == 'record':
+    if command != 'calibrate':
         defaults['duration'] = math.inf
     if robot == 'sim':
         defaults |= _sim_defaults(given)
@@ -36,6 +37,9 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
         defaults |= _gazebo_defaults(given)
     elif name := next((name for name in GAZEBO_ONLY if given.get(name)), None):
         raise InputError(f'{name} is for Gazebo, but robot is {robot}. Add robot:=gazebo.')
+    if command == 'monitor':
+        wheeled = given.get('sim_drive') == 'differential'
+        defaults |= {'axes': ('x', 'yaw') if wheeled else AXES, 'shared': False}
     defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
     own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
     settings = Settings(**(defaults | dict(given) | own_clock))

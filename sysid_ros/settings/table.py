@@ -27,11 +27,12 @@ def _setting(default: Any, read: Reader, commands: str, meaning: str) -> Any:
 
 
 _DRIVE = 'calibrate'
-_LIVE = 'calibrate record'
+_LIVE = 'calibrate record monitor'
 _FIT = 'calibrate fit'
 _SCORE = 'calibrate fit validate'
-_ALL = 'calibrate record fit'
-_READ = 'calibrate record fit validate'
+_TRACK = 'calibrate fit monitor'
+_ALL = 'calibrate record fit monitor'
+_READ = 'calibrate record fit validate monitor'
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Settings:
         'Twist, TwistStamped, or auto to find it from the graph')
     applied_topic: str | None = _setting(None, values.topic, _READ,
         'topic of what reaches the base, after a mux or smoother')
-    reference_topic: str | None = _setting(None, values.topic, _ALL,
+    reference_topic: str | None = _setting(None, values.topic, 'calibrate record fit',
         'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
     use_sim_time: bool = _setting(False, values.switch, _LIVE,
         'follow /clock, for a robot in your own simulation')
@@ -68,12 +69,12 @@ class Settings:
         'excitation script: the name of a built-in one, or a YAML file')
     seed: int = _setting(0, values.whole, _LIVE,
         'seed of the random commands and of simulated noise')
-    axes: tuple[str, ...] = _setting(('x', 'yaw'), values.axes, _FIT,
-        'axes to identify, of x, y and yaw')
+    axes: tuple[str, ...] = _setting(('x', 'yaw'), values.axes, _TRACK,
+        'axes to identify, of x, y and yaw; default: x,yaw to drive, else all that are commanded')
     shared: bool = _setting(False, values.switch, _FIT,
         'fit the axes as one')
     duration: float = _setting(60.0, number(10, 86400), _LIVE,
-        'most seconds of driving; record runs until stopped unless this is given')
+        'most seconds of driving; record and monitor run until stopped unless this is given')
     precision: float | None = _setting(None, number(1e-4, 1), _DRIVE,
         'end once steady gain and response time are known to this relative 95 % half-width')
     max_speed: float = _setting(0.2, number(0.01, 20), _DRIVE,
@@ -102,12 +103,14 @@ class Settings:
         'check the robot and print the plan, but send no command')
     stay: bool = _setting(False, values.switch, _DRIVE,
         'keep publishing the result; default: true under launch')
-    max_disk: int = _setting(2_000_000_000, values.size, 'record',
-        'most disk space for the bags, such as 500MB; the oldest go first; default: 2GB')
+    max_disk: int = _setting(2_000_000_000, values.size, 'record monitor',
+        'most disk space for bags or alarms, such as 500MB; the oldest go first; default: 2GB')
+    update: bool = _setting(False, values.switch, 'monitor',
+        'accept each new calibration that the monitor offers')
 
-    dt: float = _setting(REFERENCE_DT, number(1e-4, 100), _FIT,
+    dt: float = _setting(REFERENCE_DT, number(1e-4, 100), _TRACK,
         'step in seconds at which gain and drag are stated')
-    forgetting: float = _setting(0.98, number(0.5, 1), _FIT,
+    forgetting: float = _setting(0.98, number(0.5, 1), _TRACK,
         'weight that the recursive estimate keeps per second')
     refine: bool = _setting(True, values.switch, _FIT,
         'refine on the whole log; false gives the recursive estimate')

@@ -43,7 +43,7 @@ def size(value: Any) -> int:
         amount, prefix, binary = found.groups()
         total = float(amount) * (1024 if binary else 1000) ** ' kmgt'.index(prefix or ' ')
         if 1e6 <= total <= 1e18:
-            return round(total)
+            return round(float(total))
     raise ValueError('a size of 1MB or more, with its unit, such as 500MB or 2GB')
 
 

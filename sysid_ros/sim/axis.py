@@ -43,6 +43,12 @@ class SimulatedAxis:
             min(self._top_speed, *self._ramps, *self._rates)
         )
         self._target = 0.0
+        self._unloaded = (self._lag, self._rates)
+
+    def load(self, mass: float) -> None:
+        """Make the robot `mass` times as heavy as its settings say: its forces stay the same."""
+        lag, (accel, brake) = self._unloaded
+        self._lag, self._rates = lag * mass, (accel / mass, brake / mass)
 
     def respond(self, velocity: float, step: float) -> tuple[float, float]:
         """Return the velocity after `step` seconds of the applied command, and the travel."""

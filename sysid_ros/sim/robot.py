@@ -25,6 +25,11 @@ class SimulatedRobot:
         for index, axis in self._axes.items():
             axis.pending.append((self.time + axis.delay, twist[index]))
 
+    def load(self, mass: float) -> None:
+        """From now on be `mass` times as heavy as the settings say."""
+        for axis in self._axes.values():
+            axis.load(mass)
+
     def advance(self, time: float) -> Odometry:
         """Move on to `time`, and report."""
         while True:

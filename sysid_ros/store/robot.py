@@ -1,18 +1,30 @@
-"""The last good calibration of each robot."""
+"""The last good calibration of each robot, and those before it."""
 
 import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
-from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
 from sysid_ros.store.files import load, save
-from sysid_ros.store.folders import CALIBRATION, robot_folder
+from sysid_ros.store.folders import robot_folder
 from sysid_ros.verdict import Verdict, worst
 
-_FILES = {False: CALIBRATION, True: 'calibration.simulated.yaml'}
+_ENDINGS = {False: '.yaml', True: '.simulated.yaml'}
+_ENTRY = re.compile(r'(\d{1,18})(\.simulated)?\.yaml')
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file of the history."""
+
+    revision: int
+    simulated: bool
+    path: Path
 
 
 class RobotStore:
@@ -21,47 +33,85 @@ class RobotStore:
     def __init__(self, name: str, *, simulated: bool) -> None:
         self._folder = robot_folder(name)
         self._simulated = simulated
-        self.path = self._folder / _FILES[simulated]
+        self.path = self._file('calibration', simulated)
 
     def current(self) -> Calibration | None:
         """Return the last good calibration, if there is one."""
-        return self._read(self._simulated)
+        return _read(self.path)
+
+    def baseline(self) -> Calibration | None:
+        """Return what drift is measured from: each axis as last driven, else as first learned."""
+        return _read(self._file('baseline', self._simulated)) or self.current()
+
+    def history(self) -> list[Entry]:
+        """Return the real and the simulated entries, oldest first."""
+        entries = {
+            int(found[1]): Entry(int(found[1]), bool(found[2]), path)
+            for path in (self._folder / 'history').glob('*.yaml')
+            if (found := _ENTRY.fullmatch(path.name))
+        }
+        for simulated in _ENDINGS:  # a store may be older than its history
+            path = self._file('calibration', simulated)
+            with suppress(InputError):
+                revision = load(path).revision
+                entries.setdefault(revision, Entry(revision, simulated, path))
+        return [entries[revision] for revision in sorted(entries)]
 
     def next_revision(self) -> int:
-        """Return the revision that the next accepted result gets."""
-        stored = (self._read(simulated) for simulated in _FILES)
-        return 1 + max((one.revision for one in stored if one), default=0)
+        """Return the revision that the next accepted result gets. A damaged store is an error."""
+        self.current(), self.baseline()
+        return 1 + max((entry.revision for entry in self.history()), default=0)
 
-    def accept(self, result: Calibration) -> Calibration | None:
+    def accept(self, result: Calibration, *, first: bool = False) -> Calibration | None:
         """Let the axes that did not fail replace their predecessors.
 
-        Return the new current calibration, or None if every axis failed.
+        Return the new current calibration, or None if every axis failed. What the monitor learned
+        becomes the baseline only if it is the robot's `first` calibration.
         """
-        good = {name: axis for name, axis in result.axes.items() if axis.accepted}
-        if not good:
+        if not any(axis.accepted for axis in result.axes.values()):
             return None
         with self._locked():
-            before = self.current()
-            merged = {**(before.axes if before else {}), **good}
-            axes = {name: merged[name] for name in AXES if name in merged}
-            current = replace(
-                result,
-                revision=self.next_revision(),
-                verdict=worst(axis.verdict for axis in axes.values()),
-                reasons=tuple(
-                    f'{name}: {check.detail}'
-                    for name, axis in axes.items()
-                    for check in axis.checks
-                    if check.verdict != Verdict.PASS
-                ),
-                axes=axes,
-            )
+            current = replace(merged(self.current(), result), revision=self.next_revision())
+            driven = {
+                name: axis
+                for name, axis in result.axes.items()
+                if axis.accepted and (first or not axis.monitored)
+            }
+            return self._commit(current, driven)
+
+    def restore(self, entry: Entry) -> Calibration:
+        """Make an entry current again, under a new revision so that subscribers take it."""
+        with self._locked():
+            old = load(entry.path)
+            for path in (self.path, self._file('baseline', self._simulated)):
+                try:
+                    _read(path)
+                except InputError:
+                    path.replace(path.with_suffix('.damaged'))
+            log = {**old.log, 'restored_from': entry.revision}
+            current = replace(old, revision=self.next_revision(), created=now(), log=log)
+            return self._commit(current, {k: v for k, v in old.axes.items() if not v.monitored})
+
+    def _commit(self, current: Calibration, driven: Mapping[str, AxisCalibration]) -> Calibration:
+        """Each file is replaced whole, and the current one last."""
+        before, baseline = self.current(), self.baseline()
+        if before and not self._entry(before).exists():
+            save(before, self._entry(before))
+        axes = {**current.axes, **(baseline.axes if baseline else {}), **driven}
+        save(current, self._entry(current))
+        try:
+            save(merged(None, replace(current, axes=axes)), self._file('baseline', self._simulated))
             save(current, self.path)
+        except InputError:
+            self._entry(current).unlink()
+            raise
         return current
 
-    def _read(self, simulated: bool) -> Calibration | None:
-        path = self._folder / _FILES[simulated]
-        return load(path) if path.exists() else None
+    def _entry(self, calibration: Calibration) -> Path:
+        return self._file(f'history/{calibration.revision:06d}', self._simulated)
+
+    def _file(self, stem: str, simulated: bool) -> Path:
+        return self._folder / (stem + _ENDINGS[simulated])
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -76,3 +126,30 @@ class RobotStore:
         with lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+
+def merged(before: Calibration | None, result: Calibration) -> Calibration:
+    """Return `result`, with the axes of `before` where it has none that passed."""
+    known = dict(before.axes) if before else {}
+    known |= {name: axis for name, axis in result.axes.items() if axis.accepted}
+    return with_axes(result, known)
+
+
+def with_axes(result: Calibration, known: Mapping[str, AxisCalibration]) -> Calibration:
+    """Return `result` with these axes, and with their verdict and reasons."""
+    axes = {name: known[name] for name in AXES if name in known}
+    return replace(
+        result,
+        verdict=worst(axis.verdict for axis in axes.values()) if axes else Verdict.FAIL,
+        reasons=tuple(
+            f'{name}: {check.detail}'
+            for name, axis in axes.items()
+            for check in axis.checks
+            if check.verdict != Verdict.PASS
+        ),
+        axes=axes,
+    )
+
+
+def _read(path: Path) -> Calibration | None:
+    return load(path) if path.exists() else None

@@ -10,7 +10,14 @@ from sysid_ros.experiment.script import load_script
 from sysid_ros.settings import Settings, applies, complete, names_for
 from sysid_ros.sim.gazebo import world_file
 from sysid_ros.sim.installation import check_installation
-from sysid_ros.store.folders import BAG, CALIBRATION, REPORT, check_out, new_run_folder
+from sysid_ros.store.folders import (
+    BAG,
+    CALIBRATION,
+    REPORT,
+    check_out,
+    new_run_folder,
+    robot_folder,
+)
 
 
 def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,6 +28,9 @@ def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if settings.robot == 'gazebo':
         world_file(settings)
         check_installation()
+    if command == 'monitor':  # a service starts again and again, and adds to its folder
+        check_out(Path(settings.out or robot_folder(settings.name)))
+        return dict(given)
     out = Path(settings.out) if settings.out else new_run_folder(settings.name)
     check_out(out, BAG, *([CALIBRATION, REPORT] if command == 'calibrate' else []))
     return {**given, 'out': str(out)}

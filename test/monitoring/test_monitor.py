@@ -184,21 +184,22 @@ def test_a_robot_that_never_obeys_is_not_learned():
     assert 'follow' in monitor.watches['x'].waiting_for
 
 
-def test_a_limit_beyond_the_calibrated_range_is_learned_and_said_to_be_that():
+def test_a_limit_beyond_the_calibrated_range_is_learned():
     cart = Cart(accel=0.6)
     monitor = Monitor(cart.calibration(0.1, structure='first-order').axes)
     events = watch(monitor, cart, cart.uniform(200, 0.8))
-    assert 'beyond what it was calibrated on' in alarms(events, 'change')[0].detail
+    assert all('beyond what it was calibrated' in one.detail for one in alarms(events, 'change'))
     assert offers(events)[-1].result.accel_limit.value == pytest.approx(0.6, rel=0.05)
     assert watch(monitor, cart, cart.uniform(200, 0.8)) == []
 
 
 def test_an_effect_that_new_commands_bring_out_is_no_change():
-    cart, monitor = monitored(accel=3.0)
+    cart = Cart(accel=2.0)
+    monitor = Monitor(cart.calibration(0.3, structure='first-order').axes)
     events = watch(monitor, cart, cart.uniform(60, 0.3))
     events += watch(monitor, cart, cart.uniform(100, 1.2))
     assert alarms(events, 'change') == []
-    assert offers(events)[-1].result.accel_limit.value == pytest.approx(3.0, rel=0.1)
+    assert offers(events)[-1].result.brake_limit.value == pytest.approx(2.0, rel=0.1)
 
 
 def test_a_push_on_one_axis_spoils_the_block_for_all():

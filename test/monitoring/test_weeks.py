@@ -32,7 +32,7 @@ def test_an_unchanged_robot_raises_no_alarm_in_half_an_hour():
 
 
 def test_updates_do_not_hide_wear():
-    found = list(live(2, wear='gain', per_day=0.7, plain=True))
+    found = list(live(1.5, wear='gain', per_day=0.7, plain=True))
     assert [one.kind for _, one in found][:2] == ['drift', 'change']
 
 

@@ -1,6 +1,8 @@
 """Apply what the timeouts, takeovers and stalls show to a log, and say so."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +20,7 @@ CELL = 0.2  # s
 FINE_CELL = 0.05  # s, for timing a timeout
 MOST_TAKEN_OVER = 0.4  # of the time in motion
 _HISTORY = 2.0  # s of commands that a segment keeps from before its first sample
+_KEEPING = ContextVar('keeping_disturbances', default=False)
 
 _CAUSES = {
     'unknown command': (
@@ -42,7 +45,18 @@ def screen(log: Log) -> Log:
     follow its commands in most of its motion is left as it is, for the fit to fail.
     """
     with np.errstate(all='ignore'):
-        return _without_disobedience(_with_gaps_settled(log))
+        log = _with_gaps_settled(log)
+        return log if _KEEPING.get() else _without_disobedience(log)
+
+
+@contextmanager
+def keeping_disturbances() -> Iterator[None]:
+    """Let the logs that are read meanwhile keep their stalls and takeovers, for the monitor."""
+    token = _KEEPING.set(True)
+    try:
+        yield
+    finally:
+        _KEEPING.reset(token)
 
 
 def _trace(log: Log, cell: float) -> Trace | None:

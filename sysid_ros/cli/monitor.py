@@ -1,0 +1,74 @@
+"""`sysid monitor LOG`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.cli.display import open_display
+from sysid_ros.cli.sources import take_sources
+from sysid_ros.errors import InputError
+from sysid_ros.logs.reading import read_log
+from sysid_ros.monitoring.events import Alarm
+from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.screening import keeping_disturbances
+from sysid_ros.settings import complete, gather
+from sysid_ros.store.alarms import ALARMS, Clips
+from sysid_ros.store.files import load, save
+from sysid_ros.store.folders import CALIBRATION, check_out
+from sysid_ros.store.robot import RobotStore
+from sysid_ros.verdict import Verdict
+from sysid_ros.workflows.replay import replay
+
+_REPLAY = ('name', 'out', 'config', 'axes', 'dt', 'forgetting', 'update', 'max_disk')
+
+
+def run_replay(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
+    """Replay the logs, and list what the monitor would have said."""
+    for name in arguments:
+        if name not in _REPLAY and not name.endswith('_topic'):
+            gather('monitor', {name: arguments[name]})
+            raise InputError(f'{name} is for a running robot, and a log was given. Leave it out.')
+    given = gather('monitor', arguments)
+    sources = take_sources(options, given)
+    settings = complete('monitor', {key: given[key] for key in _REPLAY if key in given})
+    out = Path(settings.out) if settings.out else None
+    if out:
+        check_out(out, CALIBRATION, ALARMS)
+    start, origin = _start(options.calibration, given.get('name'))
+    with open_display(options.json) as display:
+        with keeping_disturbances():
+            log = read_log(*options.logs, **sources)
+        clips = Clips(out / ALARMS, settings.max_disk, settings.name) if out else None
+        found = replay(log, settings, start, clips)
+        changes = [alarm for alarm in found.alarms if alarm.after]
+        others = [alarm for alarm in found.alarms if not alarm.after]
+        summary = f'{_count(changes, "change")}, {_count(others, "disturbance")}. At the end:'
+        for line in (origin, *map(_line, found.alarms), summary):
+            display.show({'kind': 'note', 'text': line})
+        document = found.calibration.to_dict() | {
+            'changes': [alarm.to_dict() for alarm in changes],
+            'disturbances': [alarm.to_dict() for alarm in others],
+        }
+        if out:
+            save(found.calibration, out / CALIBRATION)
+        display.show(
+            {'kind': 'result', 'calibration': document, 'text': f'Saved in {out}.' * bool(out)}
+        )
+    return int(found.calibration.verdict == Verdict.FAIL)
+
+
+def _start(path: str | None, name: str | None) -> tuple[Calibration | None, str]:
+    if path:
+        return load(path), f'Starting from {path}.'
+    for simulated in (False, True) if name else ():
+        if stored := RobotStore(name or '', simulated=simulated).current():
+            return stored, f'Starting from revision {stored.revision} of {name}.'
+    return None, 'The robot is learned from the start of the log. To skip that, give --calibration.'
+
+
+def _line(alarm: Alarm) -> str:
+    return f'{alarm.time:8.1f} s  {alarm.axis}, since about {alarm.since:.0f} s: {alarm.detail}'
+
+
+def _count(alarms: list[Alarm], noun: str) -> str:
+    return f'{len(alarms)} {noun}{"s" * (len(alarms) != 1)}'

@@ -1,0 +1,27 @@
+"""Finding the type of a topic that we only listen to, or why it is silent."""
+
+from sysid_ros.nodes.graph import Graph
+from sysid_ros.nodes.messages import COMMAND_TYPES
+
+
+def type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | None:
+    """Choose the one type to subscribe with. The base's comes first: only that can move it."""
+    for endpoints in (graph.listeners(topic), graph.publishers(topic, ours=True)):
+        found = {endpoint.type for endpoint in endpoints} & set(types)
+        if len(found) == 1:
+            return found.pop()
+    return None
+
+
+def hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
+    """Say why nothing comes on a topic."""
+    sent = {endpoint.type for endpoint in graph.publishers(topic)}
+    if sent & set(types) == set(COMMAND_TYPES):
+        return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to take.'
+    if sent and len(sent & set(types)) != 1:
+        return (
+            f'{topic} carries {" and ".join(sorted(sent))}, and is not taken. Give a topic with '
+            f'one of {", ".join(types)}.'
+        )
+    others = [other for other in graph.topics(*types) if other != topic]
+    return f'Nothing on {topic} yet.' + (f' The graph also has {", ".join(others)}.' * bool(others))

@@ -1,0 +1,179 @@
+"""The monitor: follows a robot that others drive. It has no publisher that could move it."""
+
+import math
+import queue
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from sysid_ros.errors import InputError
+from sysid_ros.monitoring.events import Alarm
+from sysid_ros.motion.calibration import Calibration
+from sysid_ros.nodes.discovery import hint, type_on_graph
+from sysid_ros.nodes.graph import Graph
+from sysid_ros.nodes.inbox import Arrival, Inbox
+from sysid_ros.nodes.messages import COMMAND_TYPES, ODOMETRY
+from sysid_ros.nodes.publication import Publication
+from sysid_ros.nodes.session import Session, serve
+from sysid_ros.nodes.status import Status
+from sysid_ros.report.watching import State, state_of
+from sysid_ros.store.alarms import ALARMS, Clips
+from sysid_ros.store.claims import claim
+from sysid_ros.store.folders import robot_folder
+from sysid_ros.store.robot import RobotStore
+from sysid_ros.workflows.feed import Feed
+from sysid_ros.workflows.keeper import Keeper
+
+_PERIOD = 0.4  # s
+_SILENCE = 5.0  # s without odometry
+_BACKLOG = 1500  # periods of messages that may wait for a long fit
+_UNSTEADY = (
+    "The odometry's stamps keep slipping against this computer's clock, so nothing is learned. "
+    'For a simulated robot, set use_sim_time:=true.'
+)
+
+
+class MonitorNode:
+    """A fit can take seconds, so a second thread does the sums while this one serves ROS."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, settings = session, session.settings
+        self._settings = settings
+        self._graph, self._inbox = Graph(session.node), Inbox(session)
+        self._status = Status(session, 'calibration')
+        self._publication = Publication(session)
+        self._commands = settings.resolve(settings.applied_topic or settings.cmd_topic)
+        self._odometry = settings.resolve(settings.odom_topic)
+        fixed = tuple(kind for kind in COMMAND_TYPES if kind.endswith(f'/{settings.cmd_type}'))
+        fixed = () if settings.applied_topic else fixed
+        self._wanted = {self._commands: fixed or COMMAND_TYPES, self._odometry: (ODOMETRY,)}
+        self._types: dict[str, str] = {}
+        self._heard_at = time.monotonic()
+        self._service = settings.resolve('sysid/accept')
+        self._last_alarm = ''
+        folder = Path(settings.out or robot_folder(settings.name)) / ALARMS
+        self._keeper = Keeper(
+            settings,
+            RobotStore(settings.name, simulated=settings.use_sim_time),
+            Clips(folder, settings.max_disk, settings.name),
+            self._on_alarm,
+            session.console.note,
+        )
+        self._feed = Feed(settings)
+        self._state = state_of(self._keeper.monitor, settings.dt, None)
+        self._queue: queue.Queue[list[Arrival]] = queue.Queue()
+        self._shown: dict[str, object] = {}
+        session.node.create_service(Trigger, 'accept', self._on_accept)
+
+    def work(self) -> int:
+        """Run until a signal comes or `duration` has passed."""
+        session, current = self._session, self._keeper.current
+        has = (
+            f'revision {current.revision} is published' if current else 'it has no calibration yet'
+        )
+        session.console.note(
+            f'Watching {self._commands} and {self._odometry} of {self._settings.name}; {has}. '
+            'Ctrl-C ends it.'
+        )
+        worker = threading.Thread(target=self._digest, daemon=True)
+        worker.start()
+        end = time.monotonic() + self._settings.duration
+        while not session.interruption and time.monotonic() < end and worker.is_alive():
+            self._publish()
+            self._subscribe()
+            arrivals = self._inbox.collect(_PERIOD)
+            if any(one.topic == self._odometry for one in arrivals):
+                self._heard_at = time.monotonic()
+            if self._queue.qsize() < _BACKLOG:
+                self._queue.put(arrivals)
+        self._keeper.close()
+        return 0 if worker.is_alive() else 3
+
+    def _subscribe(self) -> None:
+        for topic in self._wanted.keys() - self._types.keys():
+            if type_name := type_on_graph(self._graph, topic, self._wanted[topic]):
+                self._types[topic] = type_name
+                self._inbox.add(topic, type_name)
+
+    def _digest(self) -> None:
+        while True:
+            arrivals = self._queue.get()
+            sent, seen = (
+                [(one.time, one.data) for one in arrivals if one.topic == topic]
+                for topic in self._wanted
+            )
+            jumped, *rows = self._feed.rows(sent, self._types.get(self._commands, ''), seen)
+            if jumped:
+                self._keeper.restart()
+            self._keeper.take(*rows)
+            service = self._service if self._keeper.candidate else None
+            self._state = state_of(self._keeper.monitor, self._settings.dt, service)
+
+    def _publish(self) -> None:
+        keeper, state = self._keeper, self._with_troubles(self._state)
+        current, candidate = keeper.current, keeper.candidate
+        if current and self._is_new('current', current):
+            self._publication.result(current)
+        if self._is_new('candidate', candidate):
+            self._publication.candidate(candidate)
+        if state.estimates:
+            self._publication.estimate(state.estimates)
+        values = {'revision': str(current.revision if current else 0), 'alarm': self._last_alarm}
+        if self._shown.get('status') != (status := (state.phase, state.reason, values)):
+            self._shown['status'] = status
+            self._status.set(state.phase, reason=state.reason, warn=not state.healthy, **values)
+        if state.phase == 'waiting' and self._shown.get('hint') != state.reason:
+            self._session.console.note(state.reason)
+        self._shown['hint'] = state.reason
+
+    def _is_new(self, key: str, calibration: Calibration | None) -> bool:
+        before, self._shown[key] = self._shown.get(key, math.nan), calibration
+        return before is not calibration
+
+    def _with_troubles(self, state: State) -> State:
+        silent = time.monotonic() - self._heard_at > _SILENCE
+        if silent:
+            reason = hint(self._graph, self._odometry, (ODOMETRY,))
+        elif self._feed.unsteady:
+            reason = _UNSTEADY
+        elif self._commands not in self._types and self._keeper.monitor.disturbance:
+            reason = hint(self._graph, self._commands, self._wanted[self._commands])
+        elif trouble := self._keeper.trouble:
+            return State('troubled', f'{trouble} {state.reason}'.strip(), state.estimates)
+        else:
+            return state
+        return State('waiting', reason, state.estimates)
+
+    def _on_alarm(self, alarm: Alarm, folder: Path | None) -> None:
+        self._last_alarm = f'{time.strftime("%Y-%m-%d %H:%M:%S")} {alarm.axis}: {alarm.detail}'
+        self._session.console.note(f'{self._last_alarm} The data will be in {folder}.')
+
+    def _on_accept(self, _: Any, response: Any) -> Any:
+        try:
+            response.message = f'Revision {self._keeper.accept().revision} is current.'
+            response.success = True
+            self._session.console.note(f'The candidate was accepted. {response.message}')
+            self._publish()
+        except InputError as error:
+            response.message = str(error)
+        return response
+
+
+def _work(session: Session) -> int:
+    settings = session.settings
+    taken = f'Another monitor is watching {settings.name}. End it, or set another name.'
+    with claim(f'monitor {settings.use_sim_time} {settings.name}', taken):
+        return MonitorNode(session).work()
+
+
+def main() -> int:
+    """Be the monitor's process."""
+    return serve('monitor', _work, 'monitor')
+
+
+if __name__ == '__main__':
+    sys.exit(main())

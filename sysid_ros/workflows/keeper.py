@@ -1,0 +1,201 @@
+"""Acting on what the monitor finds: offers, the store, and the data round each alarm."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sysid_ros.errors import InputError
+from sysid_ros.monitoring.events import CHANGE, Alarm, Offer
+from sysid_ros.monitoring.monitor import Monitor
+from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
+from sysid_ros.motion.changes import changes
+from sysid_ros.motion.log import Array
+from sysid_ros.settings import Settings
+from sysid_ros.store.alarms import Clips
+from sysid_ros.store.robot import RobotStore, merged, with_axes
+from sysid_ros.verdict import Verdict
+
+_SAME = 0.03  # an offer this near to the current calibration says that the robot is as before
+
+
+class Keeper:
+    """Runs the monitor, for the node and for a replay alike.
+
+    `accept` and `close` may be called from another thread than the rest.
+
+    Attributes:
+        current: The accepted calibration.
+        candidate: The calibration that `accept` would make current.
+        trouble: Why the store or the disk could not be used, the last time that was tried.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        source: RobotStore | Calibration | None,
+        clips: Clips | None,
+        on_alarm: Callable[[Alarm, Path | None], None],
+        on_note: Callable[[str], None],
+    ) -> None:
+        """With a store as `source`, what is accepted is stored, and others' results are taken."""
+        self._settings, self._clips = settings, clips
+        self._on_alarm, self._on_note = on_alarm, on_note
+        self._store = source if isinstance(source, RobotStore) else None
+        self._stamp = self._store_stamp()
+        self._offers: dict[str, AxisCalibration] = {}
+        self._lock = threading.RLock()
+        self.current = source.current() if isinstance(source, RobotStore) else source
+        self.candidate: Calibration | None = None
+        self.trouble = ''
+        self.monitor = Monitor(
+            _accepted(self.current),
+            _accepted(self._store.baseline() if self._store else self.current),
+            axes=settings.axes,
+            dt=settings.dt,
+            forgetting=settings.forgetting,
+        )
+
+    def take(self, commands: Array, measurements: Array) -> None:
+        """Take new rows of time, x, y and yaw."""
+        with self._guarded():
+            self._refresh()
+        with self._guarded():
+            if self._clips:
+                self._clips.take(commands, measurements)
+        for event in self.monitor.update(commands, measurements):
+            with self._guarded():
+                if isinstance(event, Offer):
+                    self._offer(event)
+                else:
+                    self._alarm(event)
+
+    def restart(self) -> None:
+        """Go on after a break in time."""
+        self.close()
+        self.monitor.restart()
+
+    def accept(self) -> Calibration:
+        """Make the candidate current. Raise InputError if there is none, or the disk fails."""
+        with self._lock:
+            if not self._offers:
+                raise InputError('There is no candidate. One is offered after a change.')
+            return self._accept(dict(self._offers), first=False)
+
+    def close(self) -> None:
+        """Save the data of the alarms that still wait for theirs."""
+        with self._guarded():
+            if self._clips:
+                self._clips.close()
+
+    def calibration_of(self, axes: dict[str, AxisCalibration]) -> Calibration:
+        """Return a calibration of this robot with those axes."""
+        settings = self._settings
+        blank = Calibration(
+            name=settings.name,
+            source=settings.robot if self._store else 'log',
+            created=now(),
+            verdict=Verdict.PASS,
+            dt=settings.dt,
+            axes={},
+            # Everyday driving does not measure these, nor change them.
+            wheel_factors=self.current.wheel_factors if self.current else {},
+        )
+        return with_axes(blank, axes)
+
+    def _alarm(self, alarm: Alarm) -> None:
+        if alarm.kind == CHANGE:
+            self._withdraw(alarm.axis)
+        elif alarm.after and alarm.axis in self._offers:
+            return  # the change that waits to be accepted says as much as this drift
+        self._on_alarm(alarm, self._clips.begin(alarm) if self._clips else None)
+
+    def _offer(self, offer: Offer) -> None:
+        axis, known = offer.axis, _accepted(self.current)
+        if not offer.first and axis in known and self._as_before(axis, offer.result):
+            self._withdraw(axis)
+            self._on_note(f'{axis}: The robot responds as its calibration says.')
+            return
+        self._offers[axis] = offer.result
+        self._update_candidate()
+        model = offer.result.model
+        figures = f'steady gain {model.steady_gain:.3g}, response time {model.response_time:.3g} s'
+        if offer.first or axis not in known or self._settings.update:
+            self._accept({axis: offer.result}, first=offer.first or axis not in known)
+            self._on_note(f'{axis}: {"Learned" if offer.first else "Updated"}: {figures}.')
+        else:
+            self._on_note(f'{axis}: There is a candidate: {figures}.')
+
+    def _as_before(self, axis: str, result: AxisCalibration) -> bool:
+        assert self.current
+        if result.structure != self.current.axes[axis].structure:
+            return False
+        return not any(
+            one.significant and abs(one.relative or 0.0) > _SAME
+            for one in changes(self.current, self.calibration_of({axis: result}))
+            if one.key not in ('time_constant', 'delay', 'gain', 'drag')
+        )
+
+    def _accept(self, axes: dict[str, AxisCalibration], *, first: bool) -> Calibration:
+        result = self.calibration_of(axes)
+        stored = self._store.accept(result, first=first) if self._store else None
+        if self.current and stored and stored.revision != self.current.revision + 1:
+            self._begin_axes(stored, skip=set(axes))  # somebody else stored a result just now
+        self.current, self.trouble = stored or merged(self.current, result), ''
+        self._withdraw(*axes)
+        return self.current
+
+    def _withdraw(self, *axes: str) -> None:
+        self._offers = {axis: one for axis, one in self._offers.items() if axis not in axes}
+        self._update_candidate()
+
+    def _update_candidate(self) -> None:
+        offered = self.calibration_of(self._offers)
+        self.candidate = merged(self.current, offered) if self._offers else None
+
+    def _refresh(self) -> None:
+        """Take what a calibration run or `sysid history` has made current."""
+        stamp, self._stamp = self._stamp, self._store_stamp()
+        if self._store and stamp != self._stamp and (stored := self._store.current()):
+            self.trouble = ''
+            if not self.current or stored.revision != self.current.revision:
+                self._begin_axes(stored, skip=set())
+                self.current = stored
+                self._update_candidate()
+                self._on_note(f'Revision {stored.revision} was stored, and is now followed.')
+
+    def _begin_axes(self, stored: Calibration, skip: set[str]) -> None:
+        assert self._store
+        old, new, baselines = map(_accepted, (self.current, stored, self._store.baseline()))
+        for axis in self.monitor.watches.keys() - skip:
+            if _identity(old.get(axis)) != _identity(new.get(axis)):
+                self.monitor.begin(axis, new.get(axis), baselines.get(axis))
+                self._offers.pop(axis, None)
+
+    def _store_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self._store.path.stat() if self._store else None
+        except OSError:
+            return None
+        return (status.st_ino, status.st_mtime_ns) if status else None
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """A full disk or a damaged file must not end a service. A replay has a user to tell."""
+        with self._lock:
+            try:
+                yield
+            except InputError as error:
+                if not self._store:
+                    raise
+                self.trouble = str(error)
+                self._on_note(self.trouble)
+
+
+def _accepted(calibration: Calibration | None) -> dict[str, AxisCalibration]:
+    axes = calibration.axes if calibration else {}
+    return {name: axis for name, axis in axes.items() if axis.accepted}
+
+
+def _identity(axis: AxisCalibration | None) -> object:
+    return axis and (axis.created, axis.model)

@@ -1,0 +1,76 @@
+"""A log, fed to the monitor as if the robot were running."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from sysid_ros.axes import AXES
+from sysid_ros.monitoring.events import Alarm
+from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.settings import Settings
+from sysid_ros.store.alarms import Clips
+from sysid_ros.workflows.keeper import Keeper
+
+_PORTION = 10.0  # s
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The robot as it was at the log's end, and the alarms on the way."""
+
+    calibration: Calibration
+    alarms: tuple[Alarm, ...]
+
+
+def replay(
+    log: Log,
+    settings: Settings,
+    start: Calibration | None = None,
+    clips: Clips | None = None,
+    each_portion: Callable[[Keeper, float], None] = lambda keeper, share: None,
+) -> Replay:
+    """Run the monitor over a log, from the calibration `start` if given. No store is used."""
+    alarms: list[Alarm] = []
+
+    def on_alarm(alarm: Alarm, _: Path | None) -> None:
+        alarms.append(alarm)
+
+    settings = replace(settings, axes=tuple(axis for axis in settings.axes if axis in log.axes))
+    keeper = Keeper(settings, start, clips, on_alarm, lambda _: None)
+    total, done = sum(len(segment.times) for segment in log.segments), 0
+    for segment in log.segments:
+        for commands, measurements in _portions(segment):
+            keeper.take(commands, measurements)
+            done += len(measurements)
+            each_portion(keeper, done / max(total, 1))
+        keeper.monitor.restart()
+    keeper.close()
+    finals = {axis: watch.final() for axis, watch in keeper.monitor.watches.items()}
+    result = keeper.calibration_of({axis: one for axis, one in finals.items() if one})
+    reasons = [
+        f'{axis}: The log ends too soon after the change to measure it. The values are from before.'
+        for axis, watch in keeper.monitor.watches.items()
+        if watch.result and finals[axis] is watch.result and not watch.settled
+    ]
+    if not result.axes:
+        reasons = ['The commands never change enough to learn from. Record starts and stops.']
+    result = replace(result, reasons=(*result.reasons, *reasons), log={'origin': dict(log.origin)})
+    return Replay(result, tuple(alarms))
+
+
+def _portions(segment: Segment) -> Iterator[tuple[Array, Array]]:
+    velocities = dict(segment.velocities)
+    for axis in segment.positions:
+        # Each value is the mean over the step before. With the next, it is centred on its time.
+        velocities[axis] = (velocities[axis] + np.append(velocities[axis][1:], np.nan)) / 2
+    sent, seen = _rows(segment.command_times, segment.commands), _rows(segment.times, velocities)
+    cuts = np.flatnonzero(np.diff(seen[:, 0] // _PORTION)) + 1
+    before = np.searchsorted(sent[:, 0], seen[cuts, 0])
+    yield from zip(np.split(sent, before), np.split(seen, cuts), strict=True)
+
+
+def _rows(times: Array, columns: Mapping[str, Array]) -> Array:
+    return np.column_stack([times, *(columns.get(axis, np.zeros(len(times))) for axis in AXES)])
