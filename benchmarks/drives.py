@@ -21,12 +21,13 @@ FRICTION, ACCEL = 0.04, 0.8
 class Drive:
     """Odometry at 50 Hz and commands at 20 Hz, on x and yaw.
 
-    The commands are steps of one to three seconds. In a `hard` drive they also change with every
-    message, as a planner's do, and x has dry friction and an acceleration limit.
+    The commands are steps of one to three seconds. A `planner` also changes them with every
+    message. With `effects`, x has dry friction and an acceleration limit.
     """
 
     seconds: int
-    hard: bool = False
+    effects: bool = False
+    planner: bool = False
 
     @cached_property
     def commands(self) -> dict[str, np.ndarray]:
@@ -36,7 +37,7 @@ class Drive:
             levels = random.uniform(-1, 1, len(holds)) * (random.random(len(holds)) > 0.15)
             levels[0] = 0
             found[axis] = np.repeat(levels, holds)[:count]
-            if self.hard:
+            if self.planner:
                 wander = np.convolve(random.normal(0, 0.3, count), np.ones(10) / 10, 'same')
                 found[axis] *= 1 + wander
         return found
@@ -54,7 +55,7 @@ class Drive:
         gain, lag, delay = TRUTH[axis]
         late = np.zeros(round(delay * 100) + 1)
         targets = gain * np.append(late, np.repeat(self.commands[axis], 5))[: 100 * self.seconds]
-        share, limited = -math.expm1(-0.01 / lag), self.hard and axis == 'x'
+        share, limited = -math.expm1(-0.01 / lag), self.effects and axis == 'x'
         pull, v, found = share * gain * FRICTION * limited, 0.0, []
         for target in targets.tolist():
             new = v + share * (target - v)

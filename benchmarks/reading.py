@@ -22,15 +22,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 _GB = 10**9
-# Seconds, whether the drive is hard, storage, bytes of an image, and bytes on disk.
+_IMAGE = 640 * 480 * 3
+# The drive, storage, bytes of an image, and bytes on disk.
 _BAGS = {
-    'mcap': (20_000, False, 'mcap', 0, 0.9 * _GB),
-    'sqlite3': (20_000, False, 'sqlite3', 0, 0.9 * _GB),
-    'hour': (3600, False, 'mcap', 0, 0.2 * _GB),
-    'hard': (3600, True, 'mcap', 0, 0.2 * _GB),
-    'ten': (36_000, False, 'mcap', 0, 1.6 * _GB),
-    'images-mcap': (550, False, 'mcap', 640 * 480 * 3, 5.2 * _GB),
-    'images-sqlite3': (550, False, 'sqlite3', 640 * 480 * 3, 5.2 * _GB),
+    'mcap': ({'seconds': 20_000}, 'mcap', 0, 0.9 * _GB),
+    'sqlite3': ({'seconds': 20_000}, 'sqlite3', 0, 0.9 * _GB),
+    'hour': ({'seconds': 3600}, 'mcap', 0, 0.2 * _GB),
+    'effects': ({'seconds': 3600, 'effects': True}, 'mcap', 0, 0.2 * _GB),
+    'planner': ({'seconds': 3600, 'effects': True, 'planner': True}, 'mcap', 0, 0.2 * _GB),
+    'ten': ({'seconds': 36_000}, 'mcap', 0, 1.6 * _GB),
+    'images-mcap': ({'seconds': 550}, 'mcap', _IMAGE, 5.2 * _GB),
+    'images-sqlite3': ({'seconds': 550}, 'sqlite3', _IMAGE, 5.2 * _GB),
 }
 _FIELDS = (
     'header.stamp.sec header.stamp.nanosec twist.twist.linear.x twist.twist.linear.y '
@@ -134,8 +136,11 @@ class Bench:
     def hour(self) -> Iterator[tuple]:
         yield self._fitting('hour', '`sysid fit`, one hour of steps')
 
-    def hard(self) -> Iterator[tuple]:
-        yield self._fitting('hard', "`sysid fit`, one hour of a planner's commands, two effects")
+    def effects(self) -> Iterator[tuple]:
+        yield self._fitting('effects', 'The same, with friction and an acceleration limit')
+
+    def planner(self) -> Iterator[tuple]:
+        yield self._fitting('planner', 'The same, with a new command in every message')
 
     def ten(self) -> Iterator[tuple]:
         ten, one = self._fit('ten'), self._fit('hour')
@@ -183,7 +188,7 @@ class Bench:
         run = self._best('-m', 'sysid_ros', 'fit', self._bag(name), '--json')
         for axis, (gain, lag, delay) in TRUTH.items():
             found = run.output['axes'][axis]
-            effects = '+friction+accel-limit' * (name == 'hard' and axis == 'x')
+            effects = '+friction+accel-limit' * ('effects' in _BAGS[name][0] and axis == 'x')
             ratios = (
                 found['steady_gain']['value'] / gain,
                 found['response_time']['value'] / (lag + delay),
@@ -223,15 +228,15 @@ def _work(name: str, bag: str) -> None:
     if name == 'write':
         from drives import Drive
 
-        seconds, hard, storage, image_bytes, _ = _BAGS[Path(bag).name]
-        Drive(seconds, hard).write(Path(bag), storage, image_bytes)
+        drive, storage, image_bytes, _ = _BAGS[Path(bag).name]
+        Drive(**drive).write(Path(bag), storage, image_bytes)
     else:
         print(json.dumps(_WORKERS[name](bag)))
 
 
 def main() -> int:
     """Print the table, in Markdown."""
-    rows = ('mcap', 'sqlite3', 'hour', 'hard', 'ten', 'images')
+    rows = ('mcap', 'sqlite3', 'hour', 'effects', 'planner', 'ten', 'images')
     parser = argparse.ArgumentParser(description=__doc__.partition('\n')[0])
     parser.add_argument('rows', nargs='*', metavar='ROW', help=f'{", ".join(rows)}; by default all')
     parser.add_argument('--data', type=Path, help='keep the bags here, but for those of images')

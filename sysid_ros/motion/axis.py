@@ -21,14 +21,17 @@ from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.options import Options
+from sysid_ros.motion.progress import reached, stage
 from sysid_ros.motion.refinement import by_output_error, refine, refit, search
 from sysid_ros.motion.series import Mask, Series
 from sysid_ros.motion.spikes import gross_spikes, spikes
-from sysid_ros.motion.structure.excerpt import excerpt, thinned
+from sysid_ros.motion.structure.excerpt import excerpt, is_long, thinned
 from sysid_ros.motion.structure.selection import Choice, choose, impose
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
 from sysid_ros.motion.validation import Basis, Validation, held_out, noise_of
 from sysid_ros.verdict import Check, Verdict, worst
+
+_FORGOTTEN = 1e-4  # weight at which data no longer bear on the live estimate
 
 
 def calibrate(
@@ -40,7 +43,8 @@ def calibrate(
     clean = series.select(~gross_spikes(series))
     if not (cause := unusable(clean, blank.unit)):
         recursive = _track(clean, options.forgetting)
-        free_run = search(clean, recursive.model if recursive else None)
+        reached(0.1)
+        free_run = _first_order(clean, recursive.model if recursive else None)
         rough, clean = clean, series.select(~spikes(series, free_run.model))
         cause = unusable(clean, blank.unit)
     left_out = len(series) - len(clean)
@@ -51,23 +55,31 @@ def calibrate(
         clean = thinned(clean)
     if not np.array_equal(rough.times, clean.times):
         recursive = _track(clean, options.forgetting)
-        free_run = by_output_error(clean, free_run.model)
+        if not is_long(clean):
+            free_run = by_output_error(clean, free_run.model)
+    del rough
 
     later = held_out(clean, held_out_from)
     choice, validation = None, None
     if later is not None:
         scripted = held_out_from is not None and (later == (clean.times >= held_out_from)).all()
-        choice, validation = _validate(clean, later, bool(scripted), options)
+        with stage(0.2, 0.7):
+            choice, validation = _validate(clean, later, bool(scripted), options)
     if choice is None or options.effects is not None:
-        choice, predictive = _structured(clean, free_run, options)
+        with stage(0.7, 0.9):
+            choice, predictive = _structured(clean, free_run, options)
     else:
+        reached(0.7)
         start = choice.fit
+        start.release()
         chosen, predictive = (
             refit(clean, start, options.loss)
-            if start.effects
+            if start.effects or is_long(clean)
             else refine(clean, free_run, options.loss)
         )
         choice = replace(choice, fit=chosen)
+        del start
+    reached(0.9)
     loop = feedback_in(predictive)
     evidence = Evidence(
         predictive=predictive,
@@ -80,7 +92,12 @@ def calibrate(
         dt=options.dt,
         unit=blank.unit,
     )
-    return _result(evidence, options, blank), left_out, evidence
+    for fit in (choice.fit, predictive):
+        fit.release('slopes', 'all_slopes')
+    result = _result(evidence, options, blank)
+    for fit in (choice.fit, predictive) if is_long(clean) else ():
+        fit.release()
+    return result, left_out, evidence
 
 
 def rough_model(series: Series) -> AxisModel | None:
@@ -91,32 +108,57 @@ def rough_model(series: Series) -> AxisModel | None:
     return None if unusable(part, '') else search(part).model
 
 
+def _first_order(series: Series, hint: AxisModel | None = None) -> Fit:
+    """Return the free-run fit; of a long series only that of its excerpt, as a start."""
+    if is_long(series):
+        found = search(excerpt(series), hint)
+        whole = Fit.of(series.smooth, found.model)
+        # The robot may have stood still in just those minutes.
+        if whole.cost < 0.5 * len(whole.series) * whole.series.spread**2:
+            return found
+    return search(series, hint)
+
+
 def _track(series: Series, forgetting: float) -> Tracked | None:
-    """Run the live estimator over the series."""
+    """Run the live estimator over the series, but for a beginning that it would forget."""
+    seconds = 2 * math.log(_FORGOTTEN) / math.log(forgetting) if forgetting < 1 else math.inf
+    # It also takes time to settle, however quickly it forgets.
+    seconds = max(seconds, 600.0)
+    while is_long(series) and 1.5 * seconds < np.ptp(series.times):
+        trackers = _trackers(series.select(series.times > series.times.max() - seconds), forgetting)
+        if trackers.keys() == {piece.axis for piece in series.pieces} and all(
+            tracker.first_weight < _FORGOTTEN for tracker in trackers.values()
+        ):
+            return pooled(trackers.values())
+        seconds *= 3
+    return pooled(_trackers(series, forgetting).values())
+
+
+def _trackers(series: Series, forgetting: float) -> dict[str, Tracker]:
     trackers = {piece.axis: Tracker(forgetting) for piece in series.pieces}
     for piece in series.pieces:
-        tracker = trackers[piece.axis]
+        tracker, sent = trackers[piece.axis], piece.commands
         tracker.restart()
-        tracker.update(piece.commands.times, piece.commands.levels, piece.centres, piece.values)
-    return pooled(trackers.values())
+        tracker.update(sent.times, sent.levels, piece.centres, piece.values)
+    return trackers
 
 
 def _structured(series: Series, plain: Fit, options: Options) -> tuple[Choice, Fit]:
     """Return the fit with its effects, and its prediction-error twin. `plain` is a free run."""
     if options.effects == () or not plain.model.steady_gain > 0:
-        chosen, predictive = refine(series, plain, options.loss)
+        chosen, predictive = (refit if is_long(series) else refine)(series, plain, options.loss)
         return Choice(chosen), predictive
     part = excerpt(series)
     free_run = plain if part is series else by_output_error(part, plain.model)
     chosen, predictive = refine(part, free_run, options.loss)
-    closed_loop = feedback_in(Fit.of(series, predictive.model))
-    if options.effects is None and options.loss == 'auto' and closed_loop:
-        # A free run would take a controller's work for the robot's.
-        choice = choose(part, predictive, 'one-step')
-    elif options.effects is None:
-        choice = choose(part, chosen, options.loss)
-    else:
-        choice = impose(part, chosen, options.effects, options.loss)
+    with stage(0.1, 0.8):
+        if options.effects is not None:
+            choice = impose(part, chosen, options.effects, options.loss)
+        elif options.loss == 'auto' and feedback_in(Fit.of(series, predictive.model)):
+            # A free run would take a controller's work for the robot's.
+            choice = choose(part, predictive, 'one-step')
+        else:
+            choice = choose(part, chosen, options.loss)
     if choice.fit is not chosen or part is not series:
         chosen, predictive = refit(series, choice.fit, options.loss)
     return replace(choice, fit=chosen), predictive
@@ -128,7 +170,7 @@ def _validate(
     """Choose and fit a model on the training part alone, and score it once on the rest."""
     training = series.select(~later)
     tracked = None if options.refine else _track(training, options.forgetting)
-    plain = by_output_error(training, tracked.model) if tracked else search(training)
+    plain = by_output_error(training, tracked.model) if tracked else _first_order(training)
     choice, predictive = _structured(training, plain, options)
     basis = Basis.of((tracked or choice.fit).model, predictive, options.dt)
     return choice, Validation(

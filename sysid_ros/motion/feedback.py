@@ -5,6 +5,7 @@ from scipy.special import chdtrc
 
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.regression import regress
+from sysid_ros.motion.sampling import sample_rows
 from sysid_ros.motion.series import SMALLEST
 
 _PAST = 6  # samples of commands and of errors that a controller may look back on
@@ -27,6 +28,7 @@ def feedback_in(fit: Fit) -> float | None:
         return None
     # The largest changes are jumps of the set point, which would hide the controller's work.
     now = now[changes <= np.quantile(changes, 0.9)]
+    now = now[sample_rows(len(now))]
     back = now[:, None] - np.arange(_PAST)
     known = np.column_stack((np.ones(len(now)), v[back], sent[back]))
     both = np.column_stack((known, (series.values - v)[back]))

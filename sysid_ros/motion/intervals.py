@@ -12,13 +12,14 @@ from sysid_ros.effects import KEYS, SIGNED
 from sysid_ros.motion.calibration import Covariance, Estimate
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.objective import CORE, DELAY, GAIN, LAG, LOWER, UPPER, Fit
+from sysid_ros.motion.objective import CORE, DELAY, GAIN, LAG, LOWER, MANY, UPPER, Fit
 from sysid_ros.motion.threshold import edge_range
 
 NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
 _CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
 _REAL_DELAY = 3.3  # standard errors at which a delay of less than one step is believed
+_BLOCKS = 1 << 15
 _SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itself part of the error
 
 
@@ -158,7 +159,7 @@ def _physical(low: Array) -> Array:
 def _inverse(fit: Fit, jacobian: Array, indices: list[int]) -> Array:
     """Invert JᵀJ. A parameter that has no effect gets a huge variance."""
     scales = fit.scales[indices]
-    gram = (jacobian * scales).T @ (jacobian * scales)
+    gram = jacobian.T @ jacobian * np.outer(scales, scales)
     # The noise ratio has no effect at either of its ends, and is no less known for that.
     ridge = [fit.variance * (10.0 if index >= fit.size else 1e-8) for index in indices]
     inverse = np.linalg.inv(gram + np.diag(ridge + 1e-12 * np.diag(gram)))
@@ -168,14 +169,14 @@ def _inverse(fit: Fit, jacobian: Array, indices: list[int]) -> Array:
 def _covariance(fit: Fit) -> tuple[Array, float, float]:
     """Return the free parameters' covariance, its ratio to that for white noise, and t(97.5 %)."""
     free, noise = len(fit.free), [fit.size] * fit.predictive
-    jacobian = np.hstack((fit.slopes, fit.jacobian(noise))) if noise else fit.slopes
+    jacobian = fit.all_slopes
     inverse = _inverse(fit, jacobian, fit.free + noise)
     plain = inverse[:free, :free] * fit.variance
     influence = jacobian @ inverse[:, :free]
     count = len(fit.series)
     if fit.predictive and fit.white:
         # Odometry is often quiet at rest: take the noise from where the information is.
-        weights = influence**2
+        weights = np.square(influence, out=influence)
         moving = fit.residuals**2 @ weights / np.maximum(weights.sum(axis=0), 1e-300)
         wider = np.sqrt(np.maximum(1.0, moving / fit.variance))
         quantile = float(stdtrit(max(1, count - 5), 0.975))
@@ -183,11 +184,22 @@ def _covariance(fit: Fit) -> tuple[Array, float, float]:
     # Slow cosines of the score are nearly independent, however the residuals are correlated.
     memory = max(fit.model.response_time, 0.4)
     terms = min(int(np.clip(count * fit.series.step / (5 * memory), 8, 60)), count - 1)
-    slow = dct(influence * fit.residuals[:, None], norm='ortho', axis=0)[1 : terms + 1]
+    scores = (column * fit.residuals for column in influence.T)
+    slow = np.array([_slow_cosines(score, terms) for score in scores]).T
     robust = slow.T @ slow * count / terms
     robust += np.diag(np.maximum(np.diag(plain) - np.diag(robust), 0.0))
     ratios = np.diag(robust)[:CORE] / np.diag(plain)[:CORE]
     return robust, float(np.nanmax(ratios)), float(stdtrit(terms, 0.975))
+
+
+def _slow_cosines(score: Array, terms: int) -> Array:
+    """Return the first terms of the cosine transform, after the constant."""
+    if len(score) < 5 * MANY:
+        return np.array(dct(score, norm='ortho')[1 : terms + 1])
+    # They hardly change within a block, and a transform of awkward length is slow and large.
+    edges = np.linspace(0, len(score), _BLOCKS + 1).round().astype(np.intp)[:-1]
+    slow = dct(np.add.reduceat(score, edges), norm='ortho')[1 : terms + 1]
+    return np.array(slow * math.sqrt(_BLOCKS / len(score)))
 
 
 def _profile(fit: Fit, width: float, limit: float) -> tuple[Array, Array]:

@@ -38,25 +38,35 @@ class Whitener:
         build = _for_positions if series.from_pose else _for_velocities
         poles, factor, variances = build(series, time_constant, share)
         # With this scale, the least sum of squares is the greatest likelihood.
-        counted = variances[~series.fresh]
-        scale = math.exp(0.5 * np.log(counted).mean()) if len(counted) else 1.0
-        return cls(poles, factor, np.where(series.fresh, 0.0, scale / np.sqrt(variances)), scale)
+        logs, count = np.log(variances), len(series) - len(series.firsts)
+        logs[series.firsts] = 0.0
+        scale = math.exp(0.5 * logs.sum() / count) if count else 1.0
+        weights = np.divide(scale, np.sqrt(variances, out=logs), out=logs)
+        weights[series.firsts] = 0.0
+        return cls(poles, factor, weights, scale)
 
     def __call__(self, errors: Array) -> Array:
         """Return the innovations of `errors`, shape (n,); zero at a piece's first sample."""
-        fresh = errors.copy()
-        fresh[1:] -= self.poles[1:] * errors[:-1]
-        innovations: Array = dtbtrs(self.factor, fresh, uplo='L', diag='U')[0] * self.weights
+        fresh = np.empty(len(errors))
+        fresh[:1] = errors[:1]
+        np.multiply(self.poles[1:], errors[:-1], out=fresh[1:])
+        np.subtract(errors[1:], fresh[1:], out=fresh[1:])
+        innovations: Array = dtbtrs(self.factor, fresh, uplo='L', diag='U', overwrite_b=True)[0]
+        innovations *= self.weights
         return innovations
 
 
 def _for_velocities(series: Series, lag: float, share: float) -> tuple[Array, Array, Array]:
-    poles = np.exp(-series.steps / lag)
-    diagonal = 1 + poles * poles * (1 - 2 * share)
-    beside = np.where(series.fresh[:-1], 0.0, (share - 1) * poles[1:])
+    poles = series.steps / -lag
+    np.exp(poles, out=poles)
+    diagonal = poles * poles
+    diagonal *= 1 - 2 * share
+    diagonal += 1
+    beside = (share - 1) * poles[1:]
+    beside[series.firsts[series.firsts < len(beside)]] = 0.0
     factor = np.zeros((len(poles), 2)).T
     if len(poles) > 1:
-        diagonal, factor[1, :-1], _ = dpttrf(diagonal, beside)
+        diagonal, factor[1, :-1], _ = dpttrf(diagonal, beside, overwrite_d=True, overwrite_e=True)
     return poles, factor, diagonal
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +16,8 @@ from sysid_ros.motion.lag import recurrence
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.noise import Whitener
-from sysid_ros.motion.series import Series
+from sysid_ros.motion.regression import inverse_gram
+from sysid_ros.motion.series import Mask, Series
 
 # A parameter vector has these, then a number for each effect. That of a prediction-error fit ends
 # with the log of process over reading noise variance.
@@ -29,6 +31,10 @@ WHITE_LAGS = 20
 WHITE_LIMIT = 4.0  # standard deviations of an autocorrelation
 _SLOWEST = 40  # errors that last over a 40th of the series are the model's, and no noise
 _EXACT = 1e-5  # of the velocity's spread
+MANY = 20_000  # samples, from which the solver works on sums and spares its last step
+FEW = 5000  # the same, for a fit that need only be told from a rival
+_CLOSE = 0.01  # variances of one residual
+_ROUGH = 0.03  # of the difference from a rival's cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +117,14 @@ class Fit:
     def _misplaced_friction(self) -> Array:
         """Return what a predictor gains where the readings show which way friction pulls."""
         series, model, seen = self.series, self.model, self.series.directions
-        poles = np.exp(-series.steps / model.time_constant)
+        poles = (
+            np.exp(-series.steps / model.time_constant) if series.from_pose else self.whitener.poles
+        )
         lost = series.predict(model.without('friction')) - self.predicted
         pull = abs(model.steady_gain) * model.effects['friction']
-        wrong = (1 - poles) * pull * seen - (lost - poles * np.roll(lost, 1))
-        return recurrence(poles, wrong * ((seen * np.roll(seen, 1) > 0) & ~series.fresh))
+        wrong = (1 - poles) * pull * seen - lost
+        wrong[1:] += poles[1:] * lost[:-1]
+        return recurrence(poles, wrong * series.one_way)
 
     @cached_property
     def cost(self) -> float:
@@ -124,7 +133,7 @@ class Fit:
     @property
     def variance(self) -> float:
         """Of one residual; never quite zero."""
-        spare = max(1, int((~self.series.fresh).sum()) - len(self.theta))
+        spare = max(1, len(self.series) - len(self.series.firsts) - len(self.theta))
         return max(self.cost / spare, (1e-10 * self.series.spread) ** 2, 1e-200)
 
     @cached_property
@@ -133,7 +142,7 @@ class Fit:
         if self.predictive and self.white:
             return self.variance
         count = len(self.residuals)
-        size = next_fast_len(2 * count)
+        size = next_fast_len(count + count // _SLOWEST + 1, real=True)
         products = irfft(np.abs(rfft(self.residuals, size)) ** 2, size)[: count // _SLOWEST + 1]
         reach = int(np.argmax(np.append(products, 0.0) <= 0))
         return self.variance * (1 + 2 * float(products[1:reach].sum() / (products[0] or 1.0)))
@@ -189,22 +198,42 @@ class Fit:
 
     def jacobian(self, free: Iterable[int]) -> Array:
         """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
-        columns, scales = [], self.scales
-        for index in free:
+        indices, scales = list(free), self.scales
+        columns = np.empty((len(indices), len(self.series)))
+        for column, index in zip(columns, indices, strict=True):
             step = (1e-4 if index >= self.size else 1e-6) * scales[index]
             moved = self.moved(index, self.theta[index] + step)
-            columns.append((moved.residuals - self.residuals) / step)
-        return np.array(columns).T
+            np.subtract(moved.residuals, self.residuals, out=column)
+            np.divide(column, step, out=column)
+        return columns.T
 
     @cached_property
     def slopes(self) -> Array:
         """The Jacobian of the `free` parameters."""
-        return self.jacobian(self.free)
+        known = self.__dict__.get('all_slopes')
+        return self.jacobian(self.free) if known is None else known[:, : len(self.free)]
 
-    def optimised(self, fixed: Sequence[int] = (), rounds: int = 60) -> 'Fit':
-        """Return the nearest fit of least cost, with the `fixed` parameters as they are."""
+    @cached_property
+    def all_slopes(self) -> Array:
+        """The same, and then any column for the noise."""
+        known, noise = self.__dict__.get('slopes'), range(self.size, len(self.theta))
+        if known is None:
+            return self.jacobian((*self.free, *noise))
+        return np.hstack((known, self.jacobian(noise))) if noise else known
+
+    def release(self, *names: str) -> None:
+        """Free the named arrays, or all. They are computed again if they are asked for."""
+        for name in names or ('slopes', 'all_slopes', 'whitener', 'predicted', 'residuals'):
+            self.__dict__.pop(name, None)
+
+    def optimised(self, fixed: Sequence[int] = (), rounds: int = 60, rival: float = 0.0) -> 'Fit':
+        """Return the nearest fit of least cost, with the `fixed` parameters as they are.
+
+        On many samples, it is enough to know how the cost compares with that of a `rival`.
+        """
         free = [i for i in (*self.free, *range(self.size, len(self.theta))) if i not in fixed]
-        latest = best = self.at(self.theta)
+        inside = (np.clip(self.theta, *self.bounds) == self.theta).all()
+        latest = best = self if inside else self.at(self.theta)
         # Offset from zero, since the solver sizes its first step by the starting point.
         origin, scales = best.theta - best.scales * 0.25, best.scales[free]
         unit, bounds = math.sqrt(best.cost), self.bounds
@@ -216,26 +245,73 @@ class Fit:
             theta = latest.theta.copy()
             theta[free] = origin[free] + x * scales
             theta = np.clip(theta, *bounds)
-            if (theta != latest.theta).any() and np.isfinite(theta).all():
+            # The start comes back from the solver with rounding errors.
+            moves = np.abs(theta - latest.theta)[free] > 1e-14 * scales
+            if moves.any() and np.isfinite(theta).all():
                 latest = replace(self, theta=theta)
             if latest.cost < best.cost:
                 best = latest
             return latest
 
+        condensed = len(self.series) >= (FEW if rival else MANY)
+
+        def residuals(x: Array) -> Array:
+            if not condensed:
+                return at(x).residuals / unit
+            return np.append(math.sqrt(at(x).cost) / unit, np.zeros(len(free)))
+
+        def jacobian(x: Array) -> Array:
+            fit = at(x)
+            if not condensed:
+                return fit.jacobian(free) * (scales / unit)
+            slopes = fit.jacobian(free) if fixed else fit.all_slopes
+            rows = _condensed(slopes, fit.residuals) * (scales / unit)
+            enough = max(
+                _CLOSE * fit.cost / len(self.series), _ROUGH * abs(fit.cost - rival) * (rival > 0)
+            )
+            if _promise(rows, x <= low, x >= high) * fit.cost <= enough:
+                raise _CloseEnoughError
+            fit.release('all_slopes')  # the solver moves on, and they are large
+            return rows
+
         low, high = ((ends[free] - origin[free]) / scales for ends in bounds)
-        least_squares(
-            lambda x: at(x).residuals / unit,
-            np.clip(np.full(len(free), 0.25), low, high),
-            lambda x: at(x).jacobian(free) * (scales / unit),
-            (low, high),
-            method='dogbox',
-            # A small part of one standard error.
-            ftol=0.01 / len(self.series),
-            xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.spread**2 else 1e-6,
-            gtol=1e-14,
-            max_nfev=rounds,
-        )
+        with suppress(_CloseEnoughError):
+            least_squares(
+                residuals,
+                np.clip(np.full(len(free), 0.25), low, high),
+                jacobian,
+                (low, high),
+                method='dogbox',
+                # A small part of one standard error.
+                ftol=_CLOSE / len(self.series),
+                xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.spread**2 else 1e-6,
+                gtol=1e-14,
+                max_nfev=rounds,
+            )
+        if condensed and best is not self:
+            self.release()
         return best
+
+
+class _CloseEnoughError(Exception):
+    """Ends the solver, which would take another step to find that it gains nothing."""
+
+
+def _condensed(slopes: Array, residuals: Array) -> Array:
+    """Return the k + 1 rows that a Jacobian has in a basis that begins with the residuals."""
+    along = residuals @ slopes / (math.sqrt(residuals @ residuals) or 1.0)
+    gram = slopes.T @ slopes
+    if not np.isfinite(gram).all():
+        raise _CloseEnoughError
+    sizes = np.sqrt(np.diag(gram)) + 1e-150
+    values, vectors = np.linalg.eigh((gram - np.outer(along, along)) / np.outer(sizes, sizes))
+    return np.vstack((along, np.sqrt(np.abs(values))[:, None] * vectors.T * sizes))
+
+
+def _promise(rows: Array, at_low: Mask, at_high: Mask) -> float:
+    """Return the share of the cost that a Gauss-Newton step within the bounds would save."""
+    rows = rows[:, ~np.where(rows[0] > 0, at_low, at_high)]
+    return float(rows[0] @ inverse_gram(rows.T @ rows) @ rows[0])
 
 
 def _scale(series: Series, effect: str, value: float) -> float:

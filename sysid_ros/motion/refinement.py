@@ -8,6 +8,7 @@ from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.series import Series
+from sysid_ros.motion.structure.excerpt import excerpt, is_long
 from sysid_ros.motion.threshold import rescanned
 
 _GRID_DELAYS = np.arange(51) * 0.04
@@ -22,6 +23,10 @@ def by_output_error(series: Series, start: AxisModel, pinned: Iterable[str] = ()
 
 def by_prediction_error(series: Series, *near: Fit) -> Fit:
     """Return the model and noise, near one of the fits, under which the series is most likely."""
+    if is_long(series):
+        warm = next((fit for fit in near if fit.predictive), None)
+        warm = warm or by_prediction_error(excerpt(series), *near)
+        return rescanned(Fit.of(series, warm.model, warm.pinned, warm.theta[-1:]).optimised())
     firsts = (Fit.of(series, fit.model, fit.pinned, [0.0]) for fit in near)
     starts = (first.moved(first.size, ratio) for first in firsts for ratio in _GRID_RATIOS)
     return rescanned(min(starts, key=lambda fit: fit.cost).optimised())
@@ -40,7 +45,14 @@ def refine(series: Series, free_run: Fit, loss: str, *hints: Fit) -> tuple[Fit, 
 
 def refit(series: Series, start: Fit, loss: str) -> tuple[Fit, Fit]:
     """Return what `refine` does, for the structure of a fit to this series or to another."""
-    return refine(series, by_output_error(series, start.model, start.pinned), loss, start)
+    if not is_long(series) or loss == 'free-run':
+        return refine(series, by_output_error(series, start.model, start.pinned), loss, start)
+    # The free run is fitted only if it is to be published.
+    predictive = by_prediction_error(series, start)
+    if (loss == 'one-step' or predictive.white) and not predictive.exact:
+        return predictive, predictive
+    predictive.release()
+    return by_output_error(series, start.model, start.pinned), predictive
 
 
 def search(series: Series, hint: AxisModel | None = None) -> Fit:

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.objective import Fit
-from sysid_ros.motion.regression import regress
+from sysid_ros.motion.regression import inverse_gram
 from sysid_ros.motion.series import Mask
 
 
@@ -41,9 +41,8 @@ class Residuals:
 
     def between(self, part: Mask) -> Pattern:
         """The relative difference, in steady gain or response time, of a part from the rest."""
-        model, (gain, lag, *_) = self.fit.model, self._slopes
-        extra = [self._white_slopes[:, 0] * part, self._white_slopes[:, 1] * part]
-        terms, chance = self._test(np.array(extra).T)
+        model, (gain, lag) = self.fit.model, self._slopes[:2]
+        terms, chance = self._test([column * part for column in self._white_slopes[:2]])
         if not (gain.any() and lag.any()):
             return Pattern(0.0, 1.0)
         time = max(model.response_time, 2 * self.fit.series.step)
@@ -60,20 +59,27 @@ class Residuals:
         return slopes
 
     @cached_property
-    def _white_slopes(self) -> Array:
-        return np.array([self.fit.whitener(slope) for slope in self._slopes]).T
+    def _white_slopes(self) -> list[Array]:
+        return [self.fit.whitener(slope) for slope in self._slopes]
 
-    def _test(self, extra: Array) -> tuple[Array, float]:
+    def _test(self, extra: Sequence[Array]) -> tuple[Array, float]:
         """Return the coefficients of the slopes and of `extra`, and the chance of the gain."""
-        _, before = regress(self._white_slopes, self.fit.residuals)
-        terms, after = regress(np.hstack((self._white_slopes, extra)), self.fit.residuals)
-        return terms, float(
-            chdtrc(extra.shape[1], max(before - after, 0.0) / self.fit.slow_variance)
-        )
+        # Column by column, since a long log has no room for a copy of them all.
+        columns, own = [*self._white_slopes, *extra], len(self._white_slopes)
+        gram = np.zeros((len(columns), len(columns)))
+        for i, j in zip(*np.triu_indices(len(columns)), strict=True):
+            gram[i, j] = gram[j, i] = columns[i] @ columns[j]
+        cross = np.array([column @ self.fit.residuals for column in columns])
+        before = cross[:own] @ inverse_gram(gram[:own, :own]) @ cross[:own]
+        terms = inverse_gram(gram) @ cross
+        gain = max(float(terms @ cross - before), 0.0)
+        return terms, float(chdtrc(len(extra), gain / self.fit.slow_variance))
 
     def _explained(self, extra: Sequence[Array]) -> Pattern:
-        terms, chance = self._test(np.array([self.fit.whitener(column) for column in extra]).T)
-        change = np.array([*self._slopes, *extra]).T @ terms
+        terms, chance = self._test([self.fit.whitener(column) for column in extra])
+        change = np.zeros(len(self.fit.series))
+        for term, column in zip(terms, (*self._slopes, *extra), strict=True):
+            change += term * column
         return Pattern(
             math.sqrt(change @ change / len(change)) / self.fit.series.smooth.spread, chance
         )

@@ -13,6 +13,7 @@ from sysid_ros.motion.dynamics.response import respond
 from sysid_ros.motion.lag import Held, recurrence
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.sampling import typical
 
 Mask = NDArray[np.bool_]
 
@@ -39,6 +40,10 @@ class Piece:
     others: Mapping[str, Array] = field(default_factory=dict)
 
     def select(self, keep: Mask | slice) -> 'Piece':
+        if not isinstance(keep, slice) and (count := np.count_nonzero(keep)):
+            first = int(np.argmax(keep))
+            if keep[first : first + count].all():  # then nothing need be copied
+                keep = slice(first, first + count)
         begins = None if self.begins is None else self.begins[keep]
         others = {axis: values[keep] for axis, values in self.others.items()}
         return Piece(self.axis, self.commands, self.times[keep], self.values[keep], begins, others)
@@ -104,13 +109,16 @@ class Series:
 
     def join(self, read: Callable[[Piece], Array]) -> Array:
         """Return one array from an array for each piece."""
-        return np.concatenate([read(piece) for piece in self.pieces] or [np.empty(0)])
+        parts = [read(piece) for piece in self.pieces]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
 
     def split(self, values: Array) -> list[Array]:
         """Undo `join`."""
         return [values[part] for part in self._slices()]
 
     def select(self, keep: Mask) -> 'Series':
+        if keep.all():
+            return self
         parts = zip(self.pieces, self._slices(), strict=True)
         return replace(self, pieces=tuple(p.select(keep[s]) for p, s in parts if keep[s].any()))
 
@@ -127,6 +135,11 @@ class Series:
         return self.join(lambda piece: piece.fresh.astype(np.float64)) > 0
 
     @cached_property
+    def firsts(self) -> NDArray[np.intp]:
+        """The places of the fresh samples."""
+        return np.flatnonzero(self.fresh)
+
+    @cached_property
     def steps(self) -> Array:
         """Seconds since the sample before; infinite where none leads up to it."""
         centres = self.join(lambda piece: piece.centres)
@@ -140,7 +153,7 @@ class Series:
     @cached_property
     def step(self) -> float:
         """The usual time between samples."""
-        return 1.0 if self.fresh.all() else float(np.median(self.steps[~self.fresh]))
+        return 1.0 if self.fresh.all() else typical(self.steps[~self.fresh])
 
     @cached_property
     def spread(self) -> float:
@@ -153,12 +166,19 @@ class Series:
         return np.sign(self.values) * (np.abs(self.values) > 5 * _noise(self.values))
 
     @cached_property
+    def one_way(self) -> Mask:
+        """Which samples have the direction of the one that they follow."""
+        return np.asarray((self.directions * np.roll(self.directions, 1) > 0) & ~self.fresh)
+
+    @cached_property
     def full_command(self) -> float:
         """The size of the largest command in force at a sample."""
         return float(np.abs(self.commands()).max(initial=SMALLEST))
 
     def windows(self, length: int) -> NDArray[np.intp]:
         """Return each sample that `length` more follow without a break."""
+        if len(self.firsts) == 1:
+            return np.arange(len(self) - length)
         run = np.cumsum(self.fresh)
         return np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
 
@@ -233,7 +253,7 @@ def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> Piec
 
 
 def _noise(values: Array) -> float:
-    return float(np.median(np.abs(np.diff(values, 2)))) / 1.65 if len(values) > 9 else 0.0
+    return typical(np.abs(np.diff(values, 2))) / 1.65 if len(values) > 9 else 0.0
 
 
 def merged(piece: Piece, size: int) -> Piece | None:

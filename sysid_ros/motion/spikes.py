@@ -1,10 +1,10 @@
 """Lone readings that no motion explains."""
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.series import Mask, Series
 
 _SIGMAS = 6.0
@@ -33,9 +33,18 @@ def spikes(series: Series, model: AxisModel) -> Mask:
 
 
 def _medians(series: Series, values: Array) -> Array:
-    return np.concatenate([median_filter(part, 5, mode='mirror') for part in series.split(values)])
+    return np.concatenate([_of_five(part) for part in series.split(values)])
+
+
+def _of_five(values: Array) -> Array:
+    """Return the running median, with the values mirrored at both ends."""
+    padded = np.pad(values, 2, mode='reflect')
+    low, high = np.minimum(padded[:-1], padded[1:]), np.maximum(padded[:-1], padded[1:])
+    # Of the two pairs beside a value, the least and the greatest cannot be the median.
+    one, other = np.maximum(low[:-3], low[3:]), np.minimum(high[:-3], high[3:])
+    return np.clip(values, np.minimum(one, other), np.maximum(one, other))
 
 
 def _sigma(values: Array) -> float:
     """Return a robust standard deviation of the noise, from the changes between samples."""
-    return float(np.median(np.abs(np.diff(values)))) / 0.954 if len(values) > 1 else 0.0
+    return typical(np.abs(np.diff(values))) / 0.954 if len(values) > 1 else 0.0

@@ -15,11 +15,10 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.signal import lfilter
 
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import same_length, vector, weight
-from sysid_ros.motion.lag import Held
+from sysid_ros.motion.lag import Held, recurrence
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.moments import DELAYS, WIDTH, Moments, Tracked, solve
@@ -47,6 +46,7 @@ class Tracker:
         self._forgetting = weight('forgetting', forgetting)
         self._moments = Moments.empty()
         self._estimate: Tracked | None = None
+        self._first_weight = 1.0
         self._model = _FIRST_GUESS  # shapes the instrument and the filter
         self._step = 0.0  # the usual time between measurements
         self._roughness = 0.0  # the usual size of a measurement's change
@@ -100,6 +100,11 @@ class Tracker:
     def estimate(self) -> Tracked | None:
         """Return the latest estimate, or None while the data do not yet give one."""
         return self._estimate
+
+    @property
+    def first_weight(self) -> float:
+        """The weight that forgetting has left to the first measurement."""
+        return self._first_weight
 
     @property
     def _lag(self) -> float:
@@ -176,7 +181,8 @@ class Tracker:
         valid = (steps <= _GAP * self._step) & (times[:-1] >= known_from)
         rows[~valid] = 0.0
         pole = math.exp(-self._step / self._lag)
-        filtered = lfilter([1.0], [1.0, -pole], rows, axis=0, zi=pole * self._filtered[None])[0]
+        rows[0] += pole * self._filtered
+        filtered = recurrence(np.full(len(rows), pole), rows)
         earlier = np.vstack((self._filtered, filtered[:-1]))
         self._filtered = filtered[-1]
 
@@ -191,6 +197,7 @@ class Tracker:
         weights = self._forgetting ** (elapsed[-1] - elapsed)
         new = Moments.of(filtered[used], earlier[used], weights, steps[used], size[used], pole)
         self._moments = self._moments.plus(new, keep=self._forgetting ** elapsed[-1])
+        self._first_weight *= self._forgetting ** elapsed[-1]
         self._estimate = solve(self._moments)
         self._model = self._estimate.model if self._estimate else self._model
 

@@ -84,10 +84,14 @@ class Score:
 
     @classmethod
     def of(cls, series: Series, model: AxisModel, dt: float) -> 'Score':
-        forecast, values = Forecast(series.smooth, model), series.smooth.values
+        return cls.of_forecast(Forecast(series.smooth, model), dt)
+
+    @classmethod
+    def of_forecast(cls, forecast: Forecast, dt: float) -> 'Score':
+        values = forecast.series.values
         return cls(
             fit_percent(values, values - forecast.errors),
-            series.smooth.spread,
+            forecast.series.spread,
             rms(forecast.errors),
             forecast.velocity(dt),
             forecast.position(POSITION_STEPS * dt),
@@ -147,7 +151,7 @@ class Validation:
 
     @cached_property
     def held_out(self) -> Score:
-        return Score.of(self.unseen, self.basis.model, self.dt)
+        return Score.of_forecast(self.forecast, self.dt)
 
     @cached_property
     def nominal(self) -> Score | None:

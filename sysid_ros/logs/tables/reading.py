@@ -13,6 +13,7 @@ from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, is_called, pair
 from sysid_ros.logs.tables.sheet import open_sheet
 from sysid_ros.logs.tables.streams import read_streams
 from sysid_ros.motion.log import Log
+from sysid_ros.motion.progress import reached
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dic
     # Tables from different tools need not agree on the name of the time.
     timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
     times = {table: choice.time if table in timed else None for table in tables}
-    logs = {}
+    logs: dict[Path, Log] = {}
     for sent, seen in pair(tables, columns, topics):
+        reached(len(logs) / len(tables))
         own = [table.path for table in tables if table in (sent.table, seen.table)]
         notes = Notes(origin={'path': ' and '.join(map(str, own))})
         commands, measured = read_streams(sent, seen, times, notes)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.motion.lag import ranks
 from sysid_ros.motion.log import Array
 
 Mode = tuple[complex, NDArray[Any]]  # a time constant, and its gap at each knot
@@ -27,9 +28,15 @@ class Curve:
 
     def at(self, times: Array) -> Array:
         index, since = self._place(times)
-        values: Array = self.levels[index] + self.slopes[index] * since
+        values: Array = self.levels.take(index)
+        if self.slopes.any():
+            values += self.slopes.take(index) * since
+        since = np.maximum(since, 0.0, out=since)
         for lag, gaps in self.modes:
-            values += (gaps[index] * np.exp(np.maximum(since, 0.0) / -lag)).real
+            fading = since / -lag
+            np.exp(fading, out=fading)
+            fading *= gaps.take(index)
+            values += fading.real
         return values
 
     def mean(self, begins: Array, ends: Array) -> Array:
@@ -40,8 +47,8 @@ class Curve:
         return mean
 
     def _place(self, times: Array) -> tuple[NDArray[np.intp], Array]:
-        index = np.searchsorted(self.knots[1:], times, side='right')
-        return index, times - self.knots[index]
+        index = ranks(self.knots[1:], times)
+        return index, times - self.knots.take(index)
 
     def _area(self, index: NDArray[np.intp], since: Array) -> Array:
         area: Array = (self.levels[index] + self.slopes[index] * since / 2) * since

@@ -1,15 +1,18 @@
 """Effects that depend on the velocity reached, solved from one change of regime to the next."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from sysid_ros.motion.dynamics.curve import Curve
 from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array
 
 _GRAIN = 0.02  # s
 _MOST_STEPS = 5000  # of one ramp
+_MANY_HOLDS = 100
 
 
 def ramped(target: Held, accel: float, brake: float) -> Curve:
@@ -53,46 +56,131 @@ def limited(target: Held, lag: float, friction: float, effects: Mapping[str, flo
     accel, brake, cap = (
         effects.get(name, math.inf) for name in ('accel-limit', 'brake-limit', 'speed-cap')
     )
-    v = target.before
     slowing_lag = effects.get('brake-lag', lag)
-    knots = [target.times[0], v, 0.0, 0.0, 0.0]
-    for now, end, drive in _holds(target):
-        t, settling = now, False
-        while True:
-            # Mirrored, so that the speed is never negative.
-            sign = 1.0 if (v or drive) > 0 else -1.0
-            speed, goal = sign * v, sign * drive - friction
-            rising = goal > speed
-            if goal == speed or (speed >= cap if rising else speed == 0):
-                knots += (t, v, 0.0, 0.0, 0.0)
-                break
-            if rising:
-                rate, stop, own = accel, cap, lag
-                meets = goal > cap
-            else:
-                rate, stop, own = -brake, 0.0, slowing_lag
-                meets = goal < 0
-            bend = goal - rate * own  # from this speed on, the lag is slower than the limit
-            if not settling and (speed < bend if rising else speed > bend):
-                settling = bend < stop if rising else bend > stop
-                stop = bend if settling else stop
-                knots += (t, v, sign * rate, 0.0, 0.0)
-                reached = t + (stop - speed) / rate
-                if reached >= end:
-                    v += sign * rate * (end - t)
-                    break
-            else:
-                gap = v - sign * goal
-                knots += (t, sign * goal, 0.0, gap * rising, gap * (not rising))
-                reached = t + own * math.log((goal - speed) / (goal - stop)) if meets else end
-                if reached >= end:
-                    v = sign * (goal + (speed - goal) * math.exp((t - end) / own))
-                    break
-                settling = False
-            t, v = reached, sign * stop
-    times, levels, slopes, up, down = np.array(knots).reshape(-1, 5).T.copy()
+    base = _Base(lag, slowing_lag, friction, accel, brake, cap)
+    knots = [target.times[0], target.before, 0.0, 0.0, 0.0]
+    if len(target.times) < _MANY_HOLDS:
+        base.follow(target.before, _holds(target), knots)
+        table = np.array(knots).reshape(-1, 5).T.copy()
+    else:
+        table = base.skim(target, knots)
+    times, levels, slopes, up, down = table
     modes = ((lag, up + down),) if lag == slowing_lag else ((lag, up), (slowing_lag, down))
     return Curve(times, levels, slopes, modes)
+
+
+class _Base(NamedTuple):
+    """A knot is a time, a level, a slope, and the gaps that fade with either lag."""
+
+    lag: float
+    slowing_lag: float
+    friction: float
+    accel: float
+    brake: float
+    cap: float
+
+    def follow(
+        self, v: float, holds: Iterable[tuple[float, float, float]], knots: list[float]
+    ) -> float:
+        """Add the knots of holds, through all their regimes, and return the last velocity."""
+        lag, slowing_lag, friction, accel, brake, cap = self
+        for now, end, drive in holds:
+            t, settling = now, False
+            while True:
+                # Mirrored, so that the speed is never negative.
+                sign = 1.0 if (v or drive) > 0 else -1.0
+                speed, goal = sign * v, sign * drive - friction
+                rising = goal > speed
+                if goal == speed or (speed >= cap if rising else speed == 0):
+                    knots += (t, v, 0.0, 0.0, 0.0)
+                    break
+                if rising:
+                    rate, stop, own = accel, cap, lag
+                    meets = goal > cap
+                else:
+                    rate, stop, own = -brake, 0.0, slowing_lag
+                    meets = goal < 0
+                bend = goal - rate * own  # from this speed on, the lag is slower than the limit
+                if not settling and (speed < bend if rising else speed > bend):
+                    settling = bend < stop if rising else bend > stop
+                    stop = bend if settling else stop
+                    knots += (t, v, sign * rate, 0.0, 0.0)
+                    reached = t + (stop - speed) / rate
+                    if reached >= end:
+                        v += sign * rate * (end - t)
+                        break
+                else:
+                    gap = v - sign * goal
+                    knots += (t, sign * goal, 0.0, gap * rising, gap * (not rising))
+                    reached = t + own * math.log((goal - speed) / (goal - stop)) if meets else end
+                    if reached >= end:
+                        v = sign * (goal + (speed - goal) * math.exp((t - end) / own))
+                        break
+                    settling = False
+                t, v = reached, sign * stop
+        return v
+
+    def skim(self, target: Held, knots: list[float]) -> Array:
+        """Return the knots as columns. Of many short holds, most stay in one regime.
+
+        Those take a few operations each, and get their knots together afterwards.
+        """
+        lag, slowing_lag, friction, accel, brake, cap = self
+        ends = np.append(target.times[1:], math.inf)
+        spans = ends - target.times
+        # Gaps beyond these are closed at the limit, and smaller ones by the lag.
+        steep_up, steep_down = accel * lag, -brake * slowing_lag
+        v, starts, others, sizes = target.before, [], [], [5]
+        for drive, span in zip(target.levels.tolist(), spans.tolist(), strict=True):
+            starts.append(v)
+            if v > 0:
+                speed, gap = v, drive - friction - v
+            elif v < 0:
+                speed, gap = -v, v - drive - friction
+            elif -friction <= drive <= friction:
+                continue
+            else:
+                speed, gap = 0.0, 0.0
+            if gap > 0 and speed >= cap:
+                continue
+            if gap > steep_up:
+                new = speed + accel * span if gap - accel * span > steep_up else 0.0
+            elif gap > 0:
+                new = speed - gap * math.expm1(-span / lag)
+            elif gap >= steep_down:
+                new = speed - gap * math.expm1(-span / slowing_lag)
+            else:
+                new = speed - brake * span if gap + brake * span < steep_down else 0.0
+            if 0 < new < cap:
+                v = new if v > 0 else -new
+            else:
+                others.append(row := len(starts) - 1)
+                now = target.times.item(row)
+                v = self.follow(v, ((now, ends.item(row), drive),), knots)
+                sizes.append(len(knots))
+
+        first = self._first_knots(target, np.array(starts))
+        counts = np.ones(len(starts), np.intp)
+        counts[others] = np.diff(sizes) // 5
+        followed = np.zeros(len(starts), bool)
+        followed[others] = True
+        table = np.repeat(np.hstack((first[:, :1], first)), np.append(1, counts), axis=1)
+        rows = np.flatnonzero(np.append(True, np.repeat(followed, counts)))
+        table[:, rows] = np.array(knots).reshape(-1, 5).T
+        return table
+
+    def _first_knots(self, target: Held, starts: Array) -> Array:
+        """The knot of each hold that stays in one regime."""
+        signs = np.sign(starts)
+        goals = target.levels - signs * self.friction
+        gaps = signs * (goals - starts)
+        rising = gaps > 0
+        moving = (gaps != 0) & ~(rising & (np.abs(starts) >= self.cap))
+        up, down = moving & (gaps > self.accel * self.lag), gaps < -self.brake * self.slowing_lag
+        slopes = signs * np.where(up, self.accel, np.where(down, -self.brake, 0.0))
+        levels = np.where(moving & ~(up | down), goals, starts)
+        fading = starts - levels
+        return np.array((target.times, levels, slopes, fading * rising, fading * ~rising))
 
 
 def _holds(target: Held) -> Iterator[tuple[float, float, float]]:

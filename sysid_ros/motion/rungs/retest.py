@@ -20,6 +20,7 @@ from sysid_ros.motion.intervals import Intervals, intervals
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.options import Options
+from sysid_ros.motion.progress import reached
 from sysid_ros.motion.refinement import refit
 from sysid_ros.motion.rungs.climb import climb
 from sysid_ros.motion.rungs.horizon import rms
@@ -87,7 +88,8 @@ def validate(
     if not models:
         raise InputError('The calibration failed on every axis, so it has no model to test.')
     axes = {}
-    for name in models:
+    for done, name in enumerate(models):
+        reached(done / len(models))
         with np.errstate(all='ignore'):
             series = Series.of(log, [name], {k: v for k, v in models.items() if k != name})
             axes[name] = _retest(name, calibration.axes[name], series, log, options)

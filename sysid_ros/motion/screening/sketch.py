@@ -72,7 +72,7 @@ class Sketch:
         sent_at = trace.command_times[trace.changes]
         levels = np.vstack([curve(commands[trace.changes], bend), *others])
         lags = Lags(sent_at, levels, trace.times[rows] - DELAYS[:, None])
-        grid = np.ones((len(LAGS), len(DELAYS), len(levels) + 1, len(rows)))
+        grid: Array = np.ones((len(LAGS), len(DELAYS), len(levels) + 1, len(rows)))
         for designs, lag in zip(grid, LAGS, strict=True):
             for place, response in enumerate(lags.lagged(lag)):
                 designs[:, place] = response

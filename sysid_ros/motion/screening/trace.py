@@ -113,7 +113,7 @@ class Trace:
         fresh = np.append(True, (first[1:] != first[:-1]) | (self._sent[1:] != self._sent[:-1]))
         edges = np.column_stack([first[fresh], self._sent[fresh]]).ravel()
         found = np.maximum.reduceat(np.append(levels[self.changes], np.nan), edges)[::2]
-        return found[np.cumsum(fresh) - 1]
+        return np.asarray(found[np.cumsum(fresh) - 1])
 
     @cached_property
     def _sent(self) -> Rows:

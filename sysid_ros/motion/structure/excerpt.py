@@ -12,6 +12,11 @@ _FINEST = 0.01  # seconds between samples
 _LEAD = 15.0  # seconds of earlier commands, by the end of which a robot has forgotten its start
 
 
+def is_long(series: Series) -> bool:
+    """Whether it pays to fit the excerpt first, and the whole only from there."""
+    return len(series) > 40_000 and len(series) * series.step > 1.5 * _SPAN * _SPANS
+
+
 def thinned(series: Series) -> Series:
     """Return the series itself, or if it is much denser, at about 100 Hz."""
     size = min(int(_FINEST / series.step + 0.1), len(series) // 1000)

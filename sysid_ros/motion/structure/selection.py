@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from sysid_ros.effects import KEYS
 from sysid_ros.motion.log import Array
-from sysid_ros.motion.objective import CORE, Fit
+from sysid_ros.motion.objective import CORE, FEW, MANY, Fit
+from sysid_ros.motion.progress import reached
 from sysid_ros.motion.refinement import refit
 from sysid_ros.motion.regression import remainder
 from sysid_ros.motion.series import Series
@@ -41,7 +42,8 @@ class Choice:
 def choose(series: Series, plain: Fit, loss: str) -> Choice:
     """Return the structure that a series needs, from its first-order fit."""
     choice = Choice(plain)
-    for _ in range(_ROUNDS if len(series) >= _FEWEST else 0):
+    for done in range(_ROUNDS if len(series) >= _FEWEST else 0):
+        reached(1 - 0.6**done)
         current = Tested(_with_window(series, choice.fit, loss))
         choice = replace(choice, fit=current.fit)
         if current.fit.exact:
@@ -94,7 +96,24 @@ def _better(current: Tested) -> list[Tested]:
 
 
 def _trials(fit: Fit) -> list[Tested]:
-    return [Tested(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)]
+    if len(fit.series) < MANY:
+        return [Tested(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)]
+    # On so many samples, most trials are soon seen to be far behind the best.
+    rough = [_roughly(start, fit) for start in _promising(fit)]
+    trials: list[Fit] = []
+    for start in sorted(rough, key=lambda trial: trial.cost):
+        trial = _fitted(start, min((other.cost for other in trials), default=0.0))
+        trials += [trial] * _credible(trial)
+    return [Tested(trial) for trial in trials]
+
+
+def _roughly(start: Fit, rival: Fit) -> Fit:
+    """Return a rough fit, made on a third of the pieces if there are many."""
+    series = start.series
+    if len(series.pieces) < 6 or len(third := replace(series, pieces=series.pieces[::3])) < FEW:
+        return _fitted(start, rival.cost)
+    found = _fitted(replace(start, series=third), replace(rival, series=third).cost)
+    return min(start, replace(found, series=series), key=lambda fit: fit.cost)
 
 
 def _promising(fit: Fit) -> Iterator[Fit]:
@@ -122,8 +141,8 @@ def _screened(fit: Fit, names: tuple[str, ...]) -> tuple[float, Fit]:
     return score / fit.slow_variance, best
 
 
-def _fitted(start: Fit) -> Fit:
-    return rescanned(start.optimised(rounds=_EVALUATIONS))
+def _fitted(start: Fit, rival: float = 0.0) -> Fit:
+    return rescanned(start.optimised(rounds=_EVALUATIONS, rival=rival))
 
 
 def _credible(fit: Fit) -> bool:
@@ -151,7 +170,8 @@ def _needless(whole: Tested) -> dict[str, Tested]:
     """Return the fits that lack one effect and are as good, by that effect."""
     fit = whole.fit
     names = (name for name in fit.effects if name not in fit.pinned)
-    fits = {name: Tested(_fitted(fit.of_model(fit.model.without(name)))) for name in names}
+    rival = fit.cost if len(fit.series) >= MANY else 0.0
+    fits = {name: Tested(_fitted(fit.of_model(fit.model.without(name)), rival)) for name in names}
     return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
 
 

@@ -1,0 +1,92 @@
+"""The short cuts for long logs give what the plain ways do."""
+
+import numpy as np
+import pytest
+from robots import Robot, run
+from scipy.ndimage import median_filter
+
+from sysid_ros import AxisModel, fit
+from sysid_ros.motion import axis, intervals, objective, refinement, sampling, spikes
+from sysid_ros.motion.dynamics import limits
+from sysid_ros.motion.lag import Held, Lags, ranks
+from sysid_ros.motion.structure import selection
+
+
+def test_ranks_are_those_of_a_search():
+    rng = np.random.default_rng(0)
+    edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (100, 2000))
+    for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100):
+        assert (ranks(edges, some) == np.searchsorted(edges, some, 'right')).all()
+
+
+def test_signals_are_lagged_together_as_they_are_alone():
+    rng = np.random.default_rng(0)
+    sent_at, levels, times = np.sort(rng.random(30)), rng.random((3, 30)), rng.normal(size=(2, 50))
+    alone = [Held(sent_at, row).lagged(0.2, times) for row in levels]
+    np.testing.assert_allclose(list(Lags(sent_at, levels, times).lagged(0.2)), alone, atol=1e-14)
+
+
+@pytest.mark.parametrize('count', [1, 3, 4, 5, 300])
+def test_the_median_of_five(count):
+    values = np.random.default_rng(count).integers(0, 9, count).astype(float)
+    assert (spikes._of_five(values) == median_filter(values, 5, mode='mirror')).all()
+
+
+def test_a_sample_falls_in_step_with_no_period():
+    for period in (2, 4, 8):
+        values = np.arange(8 * sampling.MOST) % period == 0
+        assert sampling.sample(values).mean() == pytest.approx(1 / period, abs=0.01)
+
+
+def test_many_holds_are_skimmed_as_they_would_be_followed(monkeypatch):
+    rng = np.random.default_rng(0)
+    ranges = {'friction': 0.3, 'accel-limit': 4, 'brake-limit': 4, 'speed-cap': 1, 'brake-lag': 1}
+    for _ in range(100):
+        effects = {
+            name: top * rng.uniform(0.05, 1) for name, top in ranges.items() if rng.random() < 0.6
+        }
+        model = AxisModel(rng.choice([-1, 0.9]), rng.uniform(0.02, 0.5), 0.1, effects)
+        sent_at = np.cumsum(rng.choice([0, 0.02, 0.05, 2], 400, p=[0.05, 0.5, 0.4, 0.05]))
+        commands = np.repeat(rng.uniform(-1, 1, 20) * (rng.random(20) < 0.8), 20)
+        commands *= rng.uniform(0.8, 1.2, 400)
+        arguments = sent_at, commands, np.linspace(-1, sent_at[-1] + 5, 3000), rng.choice([0, 1.5])
+        skimmed = model.simulate(*arguments)
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, '_MANY_HOLDS', 10**9)
+            np.testing.assert_allclose(skimmed, model.simulate(*arguments), atol=1e-10)
+
+
+def plainly(monkeypatch, log, **arguments):
+    with monkeypatch.context() as patch:
+        for module in (axis, refinement):
+            patch.setattr(module, 'is_long', lambda _: False)
+        for module in (objective, selection, intervals):
+            patch.setattr(module, 'MANY', 10**9)
+        patch.setattr(sampling, 'MOST', 10**9)
+        sampling.sample_rows.cache_clear()
+        try:
+            return fit(log, **arguments).axes['x']
+        finally:
+            sampling.sample_rows.cache_clear()
+
+
+def assert_alike(quick, plain):
+    assert (quick.structure, quick.method, quick.verdict) == (
+        plain.structure,
+        plain.method,
+        plain.verdict,
+    )
+    for name in ('steady_gain', 'time_constant', 'delay'):
+        one, other = getattr(quick, name), getattr(plain, name)
+        assert one.value == pytest.approx(other.value, abs=0.05 * (other.high - other.low))
+        assert one.high - one.low == pytest.approx(other.high - other.low, rel=0.03)
+    assert quick.fit_percent == pytest.approx(plain.fit_percent, abs=0.01)
+    assert quick.recursive.gain == pytest.approx(plain.recursive.gain, rel=1e-3)
+
+
+@pytest.mark.parametrize('loss', ['auto', pytest.param('free-run', marks=pytest.mark.slow)])
+def test_a_long_log_gets_the_values_and_intervals_of_the_plain_fit(monkeypatch, loss):
+    robot = Robot(0.9, 0.35, 0.1, sensor=0.02, process=0.01)
+    log = run(0, robot, scripted=False, seconds=1000 if loss == 'auto' else 2400)
+    options = {'structure': 'first-order', 'loss': loss}
+    assert_alike(fit(log, **options).axes['x'], plainly(monkeypatch, log, **options))
