@@ -1,12 +1,12 @@
 """Showing news: plain lines in a pipe, and a live view on a terminal."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
+from sysid_ros.cli.progress import is_terminal
 from sysid_ros.report.news import News, PlainText
 
 
@@ -48,11 +48,18 @@ class Display:
             print(json.dumps(document, indent=2), flush=True)
 
 
+def show_document(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
+    """Print the lines; with `as_json` to stderr, and the document to stdout."""
+    print('\n'.join(lines), file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print(json.dumps(document, indent=2))
+
+
 @contextmanager
 def open_display(as_json: bool) -> Iterator[Display]:
     """Yield the display that suits the output stream."""
     stream = sys.stderr if as_json else sys.stdout
-    if stream.isatty() and os.environ.get('TERM') != 'dumb':
+    if is_terminal(stream):
         from sysid_ros.cli.terminal import Terminal
 
         with Terminal(stream, as_json) as terminal:

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import open_display
+from sysid_ros.cli.progress import showing_progress
 from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
-from sysid_ros.logs.reading import read_log
-from sysid_ros.motion.fitting import examine
+from sysid_ros.motion.progress import stage
 from sysid_ros.settings import gather
 from sysid_ros.store.files import save
 from sysid_ros.store.folders import CALIBRATION, REPORT, check_out
 from sysid_ros.verdict import Verdict
-from sysid_ros.workflows.conclusion import write_report
 
 
 def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
@@ -22,17 +21,37 @@ def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     given = gather('fit', arguments)
     if not options.logs:
         raise InputError('Give the logs to fit: bags (a folder, .mcap, .db3 or .bag) or tables.')
+    if options.each:
+        from sysid_ros.cli.fleet import run_fleet
+
+        return run_fleet(options, given)
+    if options.scheduler is not None:
+        raise InputError('--scheduler spreads the logs of a fleet. Add --each, or leave it out.')
+    return _fit_together(options, given)
+
+
+def _fit_together(options: argparse.Namespace, given: dict[str, Any]) -> int:
+    # A fleet leaves these, which load slowly, to its workers.
+    from sysid_ros.logs.reading import read_log
+    from sysid_ros.motion.fitting import examine
+    from sysid_ros.workflows.conclusion import write_report
+
     out, name = given.pop('out', None), given.pop('name', None)
     if out:
         check_out(Path(out), CALIBRATION, REPORT)
     sources = take_sources(options, given)
-    with open_display(options.json) as display:
-        examination = examine(read_log(*options.logs, **sources), **given)
+    with showing_progress():
+        with stage(0.0, 0.15, 'Reading'):
+            log = read_log(*options.logs, **sources)
+        with stage(0.15, 0.85 if out else 1.0):
+            examination = examine(log, **given)
         result = replace(examination.calibration, name=name or examination.calibration.name)
         text = ''
         if out:
-            save(result, Path(out) / CALIBRATION)
-            report = write_report(replace(examination, calibration=result), Path(out))
+            with stage(0.85, 1.0, 'Drawing the report'):
+                save(result, Path(out) / CALIBRATION)
+                report = write_report(replace(examination, calibration=result), Path(out))
             text = f'Saved {Path(out) / CALIBRATION}. {report}'
+    with open_display(options.json) as display:
         display.show({'kind': 'result', 'calibration': result.to_dict(), 'text': text})
     return int(result.verdict == Verdict.FAIL)

@@ -1,15 +1,16 @@
 """`sysid validate` and `sysid compare`."""
 
 import argparse
-import json
-import sys
 from typing import Any
 
+from sysid_ros.cli.display import show_document
+from sysid_ros.cli.progress import showing_progress
 from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
 from sysid_ros.logs.reading import read_log
 from sysid_ros.motion.changes import changes
 from sysid_ros.motion.fields import plain
+from sysid_ros.motion.progress import stage
 from sysid_ros.motion.rungs.retest import validate
 from sysid_ros.report.verdicts import change_lines, retest_lines
 from sysid_ros.settings import gather
@@ -24,8 +25,12 @@ def run_validate(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
         raise InputError('Give a calibration.yaml, and then the logs to test it on.')
     calibration = load(options.logs[0])
     sources = take_sources(options, given)
-    result = validate(calibration, read_log(*options.logs[1:], **sources), **given)
-    _show(result.to_dict(), retest_lines(result.to_dict()), options.json)
+    with showing_progress():
+        with stage(0.0, 0.3, 'Reading'):
+            log = read_log(*options.logs[1:], **sources)
+        with stage(0.3, 1.0, 'Validating'):
+            result = validate(calibration, log, **given)
+    show_document(result.to_dict(), retest_lines(result.to_dict()), options.json)
     return int(result.verdict == Verdict.FAIL)
 
 
@@ -37,11 +42,5 @@ def run_compare(options: argparse.Namespace) -> int:
         for change in changes(before, after)
     ]
     document = {'format': 1, 'dt': before.dt, 'changes': found}
-    _show(document, change_lines(document), options.json)
+    show_document(document, change_lines(document), options.json)
     return 0
-
-
-def _show(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
-    print('\n'.join(lines), file=sys.stderr if as_json else sys.stdout)
-    if as_json:
-        print(json.dumps(document, indent=2))

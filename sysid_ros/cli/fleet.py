@@ -1,0 +1,67 @@
+"""`sysid fit --each`."""
+
+import argparse
+import json
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.cli.display import show_document
+from sysid_ros.cli.progress import showing_progress
+from sysid_ros.cli.sources import take_sources
+from sysid_ros.documents import write_atomically
+from sysid_ros.motion.options import Options
+from sysid_ros.report.fleet import fleet_lines
+from sysid_ros.report.summary import printable
+from sysid_ros.store.folders import REPORT
+from sysid_ros.workflows.fleet.cluster import on_cluster
+from sysid_ros.workflows.fleet.ledger import DOCUMENT, Ledger
+from sysid_ros.workflows.fleet.local import on_cores
+from sysid_ros.workflows.fleet.survey import Document, Runner, jobs_for, survey
+
+
+def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
+    """Fit each log by itself, compare the results, and with `out` keep them."""
+    out, name = given.pop('out', None), given.pop('name', None)
+    sources = take_sources(options, given)
+    Options.of({}, **given)  # settings that clash are refused once, and not for every log
+    ledger = Ledger(Path(out)) if out else None
+    logs = [log for log in options.logs if not ledger or not _same(log, ledger.folder)]
+    runner: Runner = on_cores
+    if options.scheduler is not None:
+        runner = partial(on_cluster, address=options.scheduler, say=_say)
+    with showing_progress(lines=True):
+        fleet = survey(
+            name or 'the fleet', jobs_for(logs or options.logs, sources, given), runner, ledger
+        )
+    lines = fleet_lines(fleet)
+    if options.scheduler and any('Cannot read' in (log['error'] or '') for log in fleet['logs']):
+        lines.append('The workers need each log at the path that it has here.')
+    if ledger:
+        lines.append(printable(_save(fleet, ledger.folder)))
+    show_document(fleet, lines, options.json)
+    return 2 if all(log['error'] for log in fleet['logs']) else int(fleet['verdict'] == 'fail')
+
+
+def _same(log: str, folder: Path) -> bool:
+    """Whether a log is the fleet's own folder, which a rerun's `*` takes in."""
+    return Path(log).resolve() == folder.resolve()
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _save(fleet: Document, folder: Path) -> str:
+    from sysid_ros.report.page.fleet import render_fleet
+
+    write_atomically(folder / DOCUMENT, json.dumps(fleet, indent=2))
+    reused = sum(log['reused'] for log in fleet['logs'])
+    text = f'{reused} of {len(fleet["logs"])} logs were done already. ' * bool(reused)
+    text += f'Saved {folder / DOCUMENT}.'
+    try:
+        write_atomically(folder / REPORT, render_fleet(fleet))
+    except ImportError as error:
+        return f'{text} No {REPORT} was written: {error}. Install matplotlib and jinja2.'
+    return f'{text} Report: {folder / REPORT}'

@@ -1,0 +1,99 @@
+"""A fleet's document as a table and sentences."""
+
+from typing import Any
+
+from sysid_ros.motion.outliers import FEWEST
+from sysid_ros.report.summary import Document, aligned, estimate_cell, printable
+
+QUANTITIES = {'steady_gain': 'steady gain', 'response_time': 'response time, s'}
+MARK = ' *'
+
+
+def columns(fleet: Document) -> list[tuple[str, str]]:
+    """Return the axis and the quantity of each column of values."""
+    return [(axis, key) for axis in fleet['axes'] for key in QUANTITIES]
+
+
+def estimate_of(log: Document, axis: str, key: str) -> Any:
+    """Return a log's estimate, or None if that axis has no accepted one."""
+    own = log['calibration'] and log['calibration']['axes'].get(axis)
+    return own[key] if own and own['verdict'] != 'fail' else None
+
+
+def is_apart(log: Document, axis: str, key: str) -> bool:
+    return any((one['axis'], one['quantity']) == (axis, key) for one in log['apart'])
+
+
+def cell(log: Document, axis: str, key: str) -> str:
+    return estimate_cell(estimate_of(log, axis, key), seconds=key == 'response_time')
+
+
+def typical(fleet: Document, axis: str, key: str) -> str:
+    """Return the fleet's centre and spread."""
+    found = fleet['axes'][axis][key]
+    return f'{found["centre"]:#.3g} ± {found["spread"] * 100:.1f} %' if found else '-'
+
+
+def headline(fleet: Document) -> str:
+    """Return how many robots stand apart, and how many logs failed."""
+    logs = fleet['logs']
+    apart, failed = sum(bool(x['apart']) for x in logs), sum(x['verdict'] == 'fail' for x in logs)
+    if apart:
+        text = f'{apart} of {len(logs)} robots {"stands" if apart == 1 else "stand"} apart'
+    elif any(axis['steady_gain'] for axis in fleet['axes'].values()):
+        text = f'None of {len(logs)} robots stands apart'
+    else:
+        text = 'Too few robots to compare'
+    return text + (f', and {failed} {"log" if failed == 1 else "logs"} failed' if failed else '')
+
+
+def findings(fleet: Document) -> list[tuple[str, str, str]]:
+    """Return verdict, log and sentence: who stands apart, what failed, and the other warnings."""
+    logs = fleet['logs']
+    found = [('warn', x['name'], _difference(fleet, x, one)) for x in logs for one in x['apart']]
+    for verdict in ('fail', 'warn'):
+        own = [x for x in logs if (x['calibration'] or x)['verdict'] == verdict]
+        found += [(verdict, x['name'], _reason(x)) for x in own]
+    return found + [
+        (
+            'pass',
+            '',
+            f'{axis} is not compared: that takes {FEWEST} fits, and it has {one["count"]}.',
+        )
+        for axis, one in fleet['axes'].items()
+        if not one['steady_gain']
+    ]
+
+
+def _difference(fleet: Document, log: Document, apart: Document) -> str:
+    axis, key, relative = apart['axis'], apart['quantity'], apart['relative']
+    return (
+        f'Stands apart: its {key.replace("_", " ")} of {axis} is {abs(relative) * 100:.0f} % '
+        f"{'above' if relative > 0 else 'below'} the fleet's {typical(fleet, axis, key)}."
+    )
+
+
+def _reason(log: Document) -> str:
+    """Return the error, or the first of the gravest checks."""
+    if log['error']:
+        return str(log['error'])
+    reasons = log['calibration']['reasons']
+    gravest = [
+        f'{name}: {check["detail"]}'
+        for name, axis in log['calibration']['axes'].items()
+        for check in axis['checks']
+        if check['verdict'] == log['verdict']
+    ]
+    return str((gravest or reasons[::-1])[0]) + f' ({len(reasons) - 1} more)' * (len(reasons) > 1)
+
+
+def fleet_lines(fleet: Document) -> list[str]:
+    """Return the table and what follows it, as plain text."""
+    shown = columns(fleet)
+    table = [['log', *(f'{axis} {QUANTITIES[key]}' for axis, key in shown), 'verdict']]
+    for log in fleet['logs']:
+        cells = (cell(log, *one) + MARK * is_apart(log, *one) for one in shown)
+        table.append([printable(log['name']), *cells, log['verdict']])
+    table.append(['typical ± spread', *(typical(fleet, *one) for one in shown), ''])
+    said = (printable(f'{name}: {text}' if name else text) for _, name, text in findings(fleet))
+    return [*aligned(table), *said, f'{headline(fleet)}.', f'Verdict: {fleet["verdict"]}']

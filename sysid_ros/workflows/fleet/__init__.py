@@ -1,0 +1,1 @@
+"""Many logs, each fitted by itself."""

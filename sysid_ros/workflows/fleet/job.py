@@ -1,0 +1,36 @@
+"""The work on one log, as plain values that can travel to another process or machine."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sysid_ros import __version__
+from sysid_ros.errors import SysidError
+
+Outcome = dict[str, Any]  # has either 'calibration', a document, or 'error', a sentence
+
+
+@dataclass(frozen=True)
+class Job:
+    """A log by its absolute path, with the keywords of `read_log` and of `fit`."""
+
+    path: str
+    sources: dict[str, Any] = field(default_factory=dict)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    version: str = __version__
+
+
+def perform(job: Job) -> Outcome:
+    """Fit the log as `sysid fit` would. No fault of it is raised."""
+    from sysid_ros.logs.reading import read_log
+    from sysid_ros.motion.fitting import fit
+
+    if job.version != __version__:
+        return {'error': f'The worker has sysid_ros {__version__}. Install {job.version} there.'}
+    try:
+        return {'calibration': fit(read_log(job.path, **job.sources), **job.arguments).to_dict()}
+    except SysidError as error:
+        return {'error': str(error)}
+    except MemoryError:
+        return {'error': 'The fit ran out of memory. Fit this log by itself.'}
+    except Exception as error:
+        return {'error': f'The fit met a bug in sysid_ros: {error!r}.'}
