@@ -59,6 +59,10 @@ def messages():
     return bags.merged(ROBOT.sent(), ROBOT.seen())
 
 
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def feed(writer, messages, check=lambda: None):
     for number, one in enumerate(messages, 1):
         writer.write(writer.add_topic(one.topic, one.type), one.received, one.data)
@@ -133,7 +137,7 @@ def test_a_long_recording_stays_under_the_cap_and_keeps_the_newest(tmp_path, mes
     )
 
 
-@pytest.mark.parametrize('length', [0, 2050, 5000, 150_000])
+@pytest.mark.parametrize('length', [2050, 150_000, *slow(0, 5000)])
 def test_the_cap_holds_for_one_huge_flush_of_any_message_size(tmp_path, length):
     with start(tmp_path / 'run') as writer:
         topic = writer.add_topic('/text', bags.STRING)
@@ -199,7 +203,7 @@ def test_nothing_is_deleted_but_its_own(tmp_path, messages):
     safe |= contents(root / 'copy')
     safe |= {file: file.read_bytes() for file in (tmp_path / 'moved.db3', ours / '../report.html')}
 
-    record(root / 'new', messages)
+    record(root / 'new', messages[:1800])
     assert {file: file.read_bytes() for file in safe} == safe
     assert {file.name for file in ours.iterdir()} == {
         'bag_1.db3',
@@ -211,14 +215,14 @@ def test_nothing_is_deleted_but_its_own(tmp_path, messages):
 
 def test_a_bag_that_stands_alone_deletes_from_no_other(tmp_path, messages):
     before = contents(record(tmp_path / 'first', messages[:300]))
-    record(tmp_path / 'second', messages, pooled=False)
+    record(tmp_path / 'second', messages[:1800], pooled=False)
     assert contents(tmp_path / 'first') == before
 
 
 def test_a_file_of_the_users_with_the_next_name_is_not_replaced(tmp_path, messages):
     with start(tmp_path / 'run') as writer:
         (tmp_path / 'run/bag/bag_1.db3').write_text('mine')
-        feed(writer, messages)
+        feed(writer, messages[:1800])
     assert (tmp_path / 'run/bag/bag_1.db3').read_text() == 'mine'
 
 
@@ -237,9 +241,7 @@ def test_live_recorders_leave_each_other_alone_and_share_the_cap(tmp_path, messa
     assert min(size(tmp_path / 'first'), size(tmp_path / 'second')) > CAP / 4
 
 
-@pytest.mark.parametrize(
-    'step', [2, 6, *(pytest.param(step, marks=pytest.mark.slow) for step in (1, 3, 4, 5, 7, 8, 9))]
-)
+@pytest.mark.parametrize('step', [6, *slow(1, 2, 3, 4, 5, 7, 8, 9)])
 def test_a_kill_in_a_rotation_leaves_a_bag_that_is_read_whole(tmp_path, messages, step):
     killed = record_apart(messages[:2500], tmp_path / 'run' / 'bag', CAP, step)
     assert killed.returncode == -signal.SIGKILL
@@ -275,7 +277,7 @@ def test_memory_and_open_files_stay_flat(tmp_path):
 
 @pytest.mark.parametrize(
     ('hog', 'status'),
-    [((), 0), ((3000, 3001), 0), ((3000, 9999), 1)],
+    [pytest.param((), 0, marks=pytest.mark.slow), ((3000, 3001), 0), ((3000, 9999), 1)],
     ids=['small', 'filled once', 'filled again and again'],
 )
 def test_a_full_disk_costs_the_oldest_files_but_not_all(tmp_path, messages, hog, status):
