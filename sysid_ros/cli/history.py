@@ -12,6 +12,7 @@ from sysid_ros.settings import values
 from sysid_ros.store.folders import home
 
 PURPOSE = "list a robot's calibrations, or make an earlier one current again"
+_LISTED = 40
 _SHOWN = ('steady_gain', 'response_time', 'gain', 'drag')
 
 
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('robot', nargs='?', metavar='NAME', help='the name of the robot; default: the only one')
     add('--name', '--namespace', metavar='NAME', help='the same')
     add('--restore', metavar='REVISION', help='make this entry current, as a new revision')
+    add('--all', action='store_true', help=f'list every entry, not only the last {_LISTED}')
     add('--json', action='store_true', help='put the list on stdout as JSON')
 
 
@@ -32,9 +34,11 @@ def run(options: argparse.Namespace) -> int:
     lines = [] if options.restore is None else [_restore(name, options.restore)]
     stores = [RobotStore(name, simulated=simulated) for simulated in (False, True)]
     current = {found.revision for store in stores if (found := _current(store))}
-    entries = [
-        _described(entry) | {'current': entry.revision in current} for entry in stores[0].history()
-    ]
+    stored = stores[0].history()
+    listed = stored if options.all else stored[-_LISTED:]
+    entries = [_described(entry) | {'current': entry.revision in current} for entry in listed]
+    if older := len(stored) - len(listed):
+        lines.insert(0, f'--all lists {older} older entries too.')
     lines = [*_table(name, entries), *lines]
     print('\n'.join(map(printable, lines)), file=sys.stderr if options.json else sys.stdout)
     if options.json:

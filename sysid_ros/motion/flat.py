@@ -11,6 +11,7 @@ from sysid_ros.motion.fields import plain
 _TOP = ('format', 'name', 'source', 'revision', 'created', 'verdict', 'dt')
 _PER_AXIS = (
     'verdict', 'created', 'unit', 'structure', 'fit_percent', 'residual_std', 'full_command',
+    'monitored',
 )  # fmt: skip
 _COVARIED = ['steady_gain', 'time_constant', 'delay']
 _TESTED = 'tested_'

@@ -18,7 +18,8 @@ Messages = Sequence[tuple[int, bytes]]  # the time of arrival in ns, and the mes
 
 _WINDOW = 3.0  # s over which the quickest delivery is taken for the clocks' offset
 _JUMP = 0.1  # s
-_UNSTEADY = 5  # jumps within a minute
+_STEADY = 10.0  # s within which the offset must not move by a jump
+_UNSTEADY = 3  # jumps within a minute
 _FOREIGN = 30.0  # s from the odometry, at which a command's stamp is on another clock
 
 
@@ -49,12 +50,13 @@ class Feed:
             sent = np.column_stack([stream.received / 1e9, *(stream.twist[a] for a in AXES)])
             if self._settings.robot != 'floor':  # dated by their stamps, which may be anything
                 sent[np.abs(sent[:, 0] - self._newest) > _FOREIGN, 0] = self._newest
-            sent = sent[np.isfinite(sent[:, 0]) & (sent[:, 0] < self._newest + _FOREIGN)]
+            sent = sent[np.isfinite(sent[:, 0])]
         # Which side of a jump each of these messages lies on is not known.
         return (True, sent[-1:], seen[-1:]) if jumped else (False, sent, seen)
 
     def _restart(self) -> None:
         self._lags: deque[tuple[float, float]] = deque()
+        self._settled: tuple[float, float] | None = None
         self._observer = Observer(self._settings)
         self._last: tuple[float, Twist, Twist] | None = None
 
@@ -62,14 +64,16 @@ class Feed:
         arrived = stream.received / 1e9
         stamped = bool(stream.stamps.all()) and (len(stream) == 1 or np.ptp(stream.stamps) > 0)
         lags = (stream.received - stream.stamps) / 1e9 if stamped else np.zeros(len(stream))
-        before = min((lag for _, lag in self._lags), default=lags.min())
         while self._lags and arrived[-1] - self._lags[0][0] > _WINDOW:
             self._lags.popleft()
         self._lags.append((arrived[-1], lags.min()))
         lag = min(lag for _, lag in self._lags)
         steps = np.diff(arrived, prepend=self._newest)
         self._newest = arrived[-1]
+        since, before = self._settled = self._settled or (self._newest, lag)
         if abs(lag - before) <= _JUMP and steps.min() > -_JUMP:
+            if self._newest - since > _STEADY:
+                self._settled = (self._newest, lag)
             return False, arrived - lags + lag
         self._jumps.append(self._newest)
         self._restart()

@@ -1,0 +1,109 @@
+"""What becomes of the monitor's offers and alarms."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from everyday import Cart, rows
+
+from sysid_ros import InputError, read_log
+from sysid_ros.documents import read_yaml
+from sysid_ros.monitoring.events import Alarm
+from sysid_ros.report.watching import state_of
+from sysid_ros.settings import complete
+from sysid_ros.store.alarms import Clips
+from sysid_ros.store.robot import RobotStore
+from sysid_ros.workflows.keeper import Keeper
+
+
+class Service:
+    def __init__(self, calibrated=True, **settings):
+        self.cart, self.store, self.told = Cart(), RobotStore('robot', simulated=False), []
+        if calibrated:
+            self.store.accept(self.cart.calibration(structure='first-order'))
+        self.keeper = Keeper(
+            complete('monitor', settings),
+            self.store,
+            None,
+            lambda alarm, _: self.told.append(alarm.kind),
+            lambda note: None,
+        )
+
+    def drive(self, seconds, **robot):
+        """Return the phases that it went through."""
+        vars(self.cart).update(robot)
+        phases = []
+        for _ in range(seconds // 2):
+            self.keeper.take(*self.cart.drive(self.cart.uniform(2)))
+            service = 'accept' if self.keeper.candidate else None
+            phases.append(state_of(self.keeper.monitor, 0.25, service).phase)
+        return list(dict.fromkeys(phases))
+
+    def lag(self):
+        return pytest.approx(self.store.current().axes['x'].time_constant.value, rel=0.08)
+
+
+def test_a_candidate_waits_to_be_accepted():
+    service = Service()
+    assert service.drive(40, lag=0.5) == ['watching', 'changed', 'candidate']
+    assert service.lag() == 0.35
+    assert service.keeper.accept().revision == 2
+    assert (service.lag(), service.drive(10)) == (0.5, ['watching'])
+    with pytest.raises(InputError, match='no candidate'):
+        service.keeper.accept()
+
+
+def test_a_candidate_goes_when_the_load_does():
+    service = Service()
+    service.drive(40, lag=0.5)
+    assert service.drive(40, lag=0.35) == ['candidate', 'changed', 'watching']
+    assert (service.keeper.candidate, service.told) == (None, ['change', 'change'])
+
+
+def test_an_update_is_stored_but_drift_still_counts_from_the_driven_calibration():
+    service = Service(update=True)
+    assert service.drive(40, lag=0.5) == ['watching', 'changed']
+    assert service.lag() == 0.5
+    assert service.drive(400) == ['watching', 'drift']
+    service.store.accept(Cart(1, lag=0.5).calibration(structure='first-order'))
+    assert (service.drive(10), service.told) == (['watching'], ['change', 'drift'])
+
+
+def test_the_first_calibration_needs_no_consent():
+    service = Service(calibrated=False)
+    assert service.drive(40) == ['learning', 'watching']
+    assert service.lag() == 0.35
+    assert service.store.baseline().axes['x'].monitored
+
+
+def test_a_store_that_cannot_be_written_keeps_the_candidate():
+    service = Service(update=True)
+    lock = service.store.path.with_name('.lock')
+    lock.unlink()
+    lock.mkdir()
+    service.drive(40, lag=0.5)
+    assert 'Cannot write' in service.keeper.trouble
+    lock.rmdir()
+    service.keeper.accept()
+    assert (service.lag(), service.keeper.trouble) == (0.5, '')
+
+
+def test_old_alarms_make_room_but_what_a_user_has_touched_stays(tmp_path):
+    clips, times, folders = Clips(tmp_path, 500_000, 'robot'), np.arange(500) / 50, []
+    for part in range(100):
+        clips.take(rows(10 * part + times, np.sin(times)), rows(10 * part + times, np.cos(times)))
+        if part % 10 == 4:
+            folders.append(clips.begin(Alarm('push', 'x', 10.0 * part, 10.0 * part)))
+        if part == 12:
+            (folders[0] / 'notes.txt').touch()
+    kept = sorted(tmp_path.iterdir())
+    assert kept == [folders[0], *folders[-4:]]
+    assert sum(file.stat().st_size for one in kept[1:] for file in one.iterdir()) <= 500_000
+    assert len(clips._parts) < 10
+
+
+def test_an_alarm_of_format_1_opens_whole():
+    sample = Path(__file__).parents[1] / 'store' / 'samples' / 'alarm_1'
+    told = read_yaml(sample / 'alarm.yaml')
+    assert (told['format'], told['kind'], told['axis']) == (1, 'push', 'x')
+    assert len(read_log(sample / 'data.csv').segments[0].times) == 61
