@@ -128,7 +128,7 @@ def several(values: object) -> bool:
 def is_flat(values: Signals) -> bool:
     """Return whether the (first) experiment has shape (n,)."""
     first = values[0] if several(values) and isinstance(values, Sequence) else values
-    return np.ndim(first) == 1
+    return np.asarray(first).ndim == 1
 
 
 def label(name: str, index: int, total: int) -> str:

@@ -41,6 +41,7 @@ class Model(ABC):
       best prediction of a model with no noise model. `x0` is None unless the user gave it.
     - `_warmup`: the first rows, which an estimated state fits by itself, and no score counts.
     - `_variance(u)`: of the free run's error, for the bands. The `Fit`'s `free_run_std` squared.
+    - `_varied(values)`: the model with other parameter values, which `information` needs.
     """
 
     kind: ClassVar[str]
@@ -196,6 +197,12 @@ class Model(ABC):
     def _variance(self, u: Array) -> Array | None:
         spread = self._fit.free_run_std
         return None if spread is None else np.tile(spread**2, (len(u), 1))
+
+    def _varied(self, values: Array) -> 'Model':
+        raise InputError(
+            f'The parameters of a model from {self.method} cannot be varied. '
+            'See its own `parameters` and `notes`.'
+        )
 
     def _scale(self, y: Array) -> Array:
         """Return a size for each output, by which errors in different units can be added."""

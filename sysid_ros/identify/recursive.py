@@ -1,12 +1,17 @@
 """Textbook recursive least squares."""
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count, number, numbers, positive, vector, weight
+from sysid_ros.identify.recursive_blocks import run_blocks
 
 _CEILING = 1e4  # times the initial covariance
+_MANY = 500  # samples from which blocks are faster than single steps
+_PATIENCE = 4096  # most single steps before blocks are tried again
+_FLOAT = np.dtype(np.float64)
 
 
 class RecursiveLeastSquares:
@@ -35,11 +40,13 @@ class RecursiveLeastSquares:
         covariance: float = 1e8,
     ) -> None:
         self._size = count('size', size)
-        self._growth = weight('forgetting', forgetting) ** -0.5
+        self._forgetting = weight('forgetting', forgetting)
         self._theta = np.zeros(self._size) if theta is None else self._row('theta', theta).copy()
-        # The covariance is kept as root @ root.T (Potter's form), so it stays positive.
-        self._root = np.eye(self._size) * positive('covariance', covariance) ** 0.5
-        self._largest = (_CEILING * covariance) ** 0.5
+        self._ceiling = _CEILING * positive('covariance', covariance)
+        # The covariance is kept in factors, so it stays positive: root @ root.T (Potter's form),
+        # or for two parameters U D Uᵀ (Bierman's), in plain floats, which beat numpy at that size.
+        self._pair: tuple[float, float, float, float, float] | None = None
+        self._keep(self._theta, np.eye(self._size) * covariance**0.5)
 
     @property
     def theta(self) -> Array:
@@ -49,13 +56,35 @@ class RecursiveLeastSquares:
     @property
     def covariance(self) -> Array:
         """The inverse of the weighted Σφφᵀ, shape (size, size), in units of the noise variance."""
-        covariance: Array = self._root @ self._root.T
-        return covariance
+        root = self._factor()
+        return root @ root.T
 
     def update(self, phi: ArrayLike, y: float) -> Array:
         """Take one sample, with `phi` of shape (size,), and return the new estimate."""
-        self._step(self._row('phi', phi), number('y', y))
-        return self.theta
+        pair = self._pair
+        if pair is None:
+            return self._step(self._row('phi', phi), number('y', y))
+        if type(phi) is not ndarray or phi.dtype is not _FLOAT or phi.shape != (2,):
+            phi = self._row('phi', phi)
+        if type(y) is not float:
+            y = float(y) if isinstance(y, float) else number('y', y)
+        p, q = phi.tolist()
+        a, b, first, second, link = pair
+        first /= self._forgetting
+        second /= self._forgetting
+        turned = link * p + q
+        one, two = first * p, second * turned
+        part = 1.0 + one * p
+        variance = part + two * turned
+        gain = (y - a * p - b * q) / variance
+        # NaN and infinity, in the sample or from overflow, fail this test too.
+        if first + second * (1.0 + link * link) + 0.0 * gain * variance <= self._ceiling:
+            theta = self._theta
+            theta[0] = a = a + (one + link * two) * gain
+            theta[1] = b = b + two * gain
+            self._pair = a, b, first / part, second * part / variance, link - one * turned / part
+            return theta.copy()
+        return self._step(self._row('phi', phi), number('y', y))
 
     def run(self, phi: ArrayLike, y: ArrayLike) -> Array:
         """Take the rows of `phi`, shape (n, size), and `y`, shape (n,).
@@ -69,9 +98,23 @@ class RecursiveLeastSquares:
                 f'{len(targets)} values of y.'
             )
         history = np.empty(rows.shape)
-        for index, (row, target) in enumerate(zip(rows, targets, strict=True)):
-            self._step(row, target)
-            history[index] = self._theta
+        done, patience = 0, 2 * self._size
+        while done < len(rows):
+            stretch = None
+            if len(rows) - done >= _MANY:
+                state = self._theta, self._factor(), self._forgetting, self._ceiling
+                with np.errstate(all='ignore'):
+                    stretch = run_blocks(rows[done:], targets[done:], *state)
+            if stretch is not None:
+                history[done : done + len(stretch.history)] = stretch.history
+                done += len(stretch.history)
+                self._keep(stretch.history[-1].copy(), stretch.root)
+                if len(stretch.history) >= _MANY:
+                    patience = 2 * self._size
+                    continue
+            for index in range(done, min(done + patience, len(rows))):
+                history[index] = self.update(rows[index], targets[index])
+            done, patience = done + patience, min(2 * patience, _PATIENCE)
         return history
 
     def _row(self, name: str, values: ArrayLike) -> Array:
@@ -80,13 +123,28 @@ class RecursiveLeastSquares:
             raise InputError(f'{name} has {len(row)} values. Give {self._size}.')
         return row
 
-    def _step(self, phi: Array, y: float) -> None:
-        root = self._root * self._growth
-        if np.abs(root).max() > self._largest:
+    def _factor(self) -> Array:
+        if self._pair is None:
+            return self._root
+        _, _, first, second, link = self._pair
+        return np.array([[first**0.5, link * second**0.5], [0.0, second**0.5]])
+
+    def _keep(self, theta: Array, root: Array) -> None:
+        self._theta, self._root, self._pair = theta, root, None
+        if self._size == 2:
+            (a, b), ((p, q), (r, s)) = theta.tolist(), root.tolist()
+            if (second := r * r + s * s) > 0:
+                area = p * s - q * r
+                self._pair = a, b, area * area / second, second, (p * r + q * s) / second
+
+    def _step(self, phi: Array, y: float) -> Array:
+        root, largest = self._factor() * self._forgetting**-0.5, self._ceiling**0.5
+        if np.abs(root).max() > largest:
             directions, sizes, _ = np.linalg.svd(root)
-            root = directions * np.minimum(sizes, self._largest)
+            root = directions * np.minimum(sizes, largest)
         projected = phi @ root
         variance = 1 + projected @ projected
         direction = root @ projected
-        self._theta = self._theta + direction * ((y - phi @ self._theta) / variance)
-        self._root = root - np.outer(direction, projected / (variance + variance**0.5))
+        theta: Array = self._theta + direction * ((y - phi @ self._theta) / variance)
+        self._keep(theta, root - direction[:, None] * (projected / (variance + variance**0.5)))
+        return theta.copy()

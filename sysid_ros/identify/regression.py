@@ -6,7 +6,7 @@ number. Where that would cost accuracy, as on noise-free data, a blocked QR of Î
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,7 +58,7 @@ def gram(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array
     signal, lag = np.array(columns).T
     for record in data:
         length = len(record[0])
-        if length < 20 * reach + 200:
+        if length < 4 * reach or length * len(columns) < _BLOCK:
             total += sum(block.T @ block for block in blocks([record], columns, reach))
             continue
         # With zeros before and after the record, the sums are plain correlations.
@@ -110,7 +110,7 @@ def stacked(parts: Iterator[Array], width: int) -> Array:
     """Return the R of the rows of all `parts`, by QR."""
     root = np.zeros((width, width))
     for part in parts:
-        root = np.linalg.qr(np.vstack([root, part]), mode='r')
+        root = np.asarray(np.linalg.qr(np.vstack([root, part]), mode='r'))
     return root
 
 
@@ -134,8 +134,28 @@ def solve(root: Array, regressors: int) -> Solution:
     return Solution(theta, spread @ spread.T, unknown, misses.T @ misses)
 
 
-def opened(covariance: Array, unknown: NDArray[np.bool_]) -> Array:
+def regress(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
+    """Return the coefficients that fit the last of the columns by the others."""
+    from scipy.linalg.lapack import dtrtrs
+
+    root = cholesky(gram(data, columns, reach))
+    if root is None:
+        root = stacked(blocks(data, columns, reach), len(columns))
+        return solve(root, len(columns) - 1).theta[:, 0]
+    return np.asarray(dtrtrs(root[:-1, :-1], root[:-1, -1])[0])
+
+
+def span(basis: Array) -> tuple[Array, Array]:
+    """Return orthonormal columns Q that span `basis`, and M with basis @ M = Q."""
+    sizes = np.sqrt(np.einsum('ij,ij->j', basis, basis))
+    sizes[sizes == 0] = 1.0
+    left, values, right = np.linalg.svd(basis / sizes, full_matrices=False)
+    kept = values > _RANK * values[0]
+    return left[:, kept], right[kept].T / values[kept] / sizes[:, None]
+
+
+def opened(covariance: NDArray[Any], unknown: NDArray[np.bool_]) -> Array:
     """Return the covariance with an infinite variance for each parameter that is not determined."""
-    result = covariance.copy()
+    result: Array = (covariance + covariance.T) / 2
     result[unknown, unknown] = np.inf
     return result

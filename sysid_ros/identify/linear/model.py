@@ -85,10 +85,6 @@ class LinearModel(Model):
     def _innovation_form(self) -> tuple[System, Array]:
         """The plant, with any states of the noise after its own, and the Kalman gain."""
 
-    @abstractmethod
-    def _varied(self, values: Array) -> 'LinearModel':
-        """Return the model with other values of its parameters."""
-
     def _simulate(self, u: Array, x0: Array) -> Array:
         return self._plant.run(u, x0)
 

@@ -24,7 +24,10 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Orders:
-    """The numbers of coefficients. `nb`, `nf` and `delay` have one entry for each input."""
+    """The numbers of coefficients. `nb`, `nf` and `delay` have one entry for each input.
+
+    With `sensor_noise`, each output has an A of its own, and C equals it: the noise adds to y.
+    """
 
     outputs: int
     na: int
@@ -33,6 +36,7 @@ class Orders:
     nd: int
     nf: tuple[int, ...]
     delay: tuple[int, ...]
+    sensor_noise: bool = False
 
     @classmethod
     def checked(
@@ -45,6 +49,8 @@ class Orders:
         nc: int = 0,
         nd: int = 0,
         nf: PerInput = 0,
+        sensor_noise: bool = False,
+        unknowns: int | None = None,
     ) -> 'Orders':
         """Return the orders, if they are whole numbers and the data are enough for them."""
         orders = cls(
@@ -55,8 +61,9 @@ class Orders:
             whole('nd', nd),
             tuple(whole('nf', one) for one in _each('nf', nf, data.inputs)),
             tuple(whole('delay', one) for one in _each('delay', delay, data.inputs)),
+            sensor_noise,
         )
-        data.require(orders.size, orders.reach)
+        data.require(unknowns or orders.size, orders.reach + orders.transient)
         return orders
 
     @property
@@ -66,7 +73,17 @@ class Orders:
     @property
     def size(self) -> int:
         """The number of parameters of one output."""
-        return self.na * self.outputs + sum(self.nb) + self.nc + self.nd + sum(self.nf)
+        return self.na * self.coupled + sum(self.nb) + self.nc + self.nd + sum(self.nf)
+
+    @property
+    def coupled(self) -> int:
+        """The number of outputs whose past enters each output's equation."""
+        return 1 if self.sensor_noise else self.outputs
+
+    @property
+    def transient(self) -> int:
+        """The number of initial conditions that each experiment adds to an output's unknowns."""
+        return sum(self.nf) + max(self.nc, self.nd) + self.na * self.sensor_noise
 
     @property
     def reach(self) -> int:
@@ -79,7 +96,7 @@ class Orders:
     def terms(self) -> tuple[Term, ...]:
         """The parameters of one output, in their order."""
         spans = [
-            *(('a', source, 1, self.na) for source in range(self.outputs)),
+            *(('a', source, 1, self.na) for source in range(self.coupled)),
             *(('b', source, self.delay[source], n) for source, n in enumerate(self.nb)),
             ('c', 0, 1, self.nc),
             ('d', 0, 1, self.nd),
@@ -95,8 +112,9 @@ class Orders:
         """Return `b3` for the coefficient of u(t - 3), or `b3[i,j]` from input j to output i."""
         if self.inputs == self.outputs == 1:
             return tuple(f'{letter}{lag}' for letter, _, lag in self.terms)
+        own = 'acd' if self.sensor_noise else 'cd'
         return tuple(
-            f'{letter}{lag}[{row}]' if letter in 'cd' else f'{letter}{lag}[{row},{source}]'
+            f'{letter}{lag}[{row}]' if letter in own else f'{letter}{lag}[{row},{source}]'
             for row in range(self.outputs)
             for letter, source, lag in self.terms
         )
@@ -114,9 +132,12 @@ class Orders:
         found['a'][:, :, 0] = np.eye(self.outputs)
         for letter in 'cdf':
             found[letter][:, :, 0] = 1.0
-        columns = values.reshape(self.outputs, -1).T
+        columns, rows = values.reshape(self.outputs, -1).T, np.arange(self.outputs)
         for (letter, source, lag), column in zip(self.terms, columns, strict=True):
-            found[letter][:, source, lag] = column
+            own = self.sensor_noise and letter == 'a'
+            found[letter][rows, rows if own else source, lag] = column
+        if self.sensor_noise:
+            found['c'] = found['a'][rows, rows][:, None]
         return found
 
 

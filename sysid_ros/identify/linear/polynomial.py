@@ -73,6 +73,8 @@ class Polynomial(LinearModel):
 
         a, c, d = (self._parts[key] for key in 'acd')
         plant, outputs = self._plant, self.outputs
+        if self._orders.sensor_noise:
+            return plant, np.zeros((self.states, outputs))
         if self._orders.na:
             shaped = c * np.eye(outputs)[:, :, None]
             return plant, _observer_form(a, shaped, self.states // outputs).B
@@ -105,9 +107,10 @@ class Polynomial(LinearModel):
         return y
 
     def _noise_response(self, samples: int) -> Array:
-        if self._orders.na or self._orders.nc or self._orders.nd:
+        orders = self._orders
+        if (orders.na or orders.nc or orders.nd) and not orders.sensor_noise:
             return super()._noise_response(samples)
-        return np.eye(self.outputs) * (np.arange(samples) == 0)[:, None, None]
+        return np.asarray(np.eye(self.outputs) * (np.arange(samples) == 0)[:, None, None])
 
     def _varied(self, values: Array) -> 'Polynomial':
         return Polynomial(self._orders, replace(self._fit, values=values, covariance=None))
@@ -124,7 +127,8 @@ class Polynomial(LinearModel):
             return tuple(int(value) for value in values)
 
         na, nc, nd = (stored.whole(key) for key in ('na', 'nc', 'nd'))
-        orders = Orders(fit.outputs, na, each('nb', 1), nc, nd, each('nf', 0), each('delay', 0))
+        nb, nf, delay = each('nb', 1), each('nf', 0), each('delay', 0)
+        orders = Orders(fit.outputs, na, nb, nc, nd, nf, delay, stored.flag('sensor_noise'))
         known = not (na and (nd or any(orders.nf)))
         if not known or fit.values is None or len(fit.values) != orders.size * fit.outputs:
             raise stored.damaged('values', 'does not match the orders')

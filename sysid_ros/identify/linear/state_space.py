@@ -83,7 +83,9 @@ class StateSpace(LinearModel):
         for name, value in zip(self._fit.names, values, strict=True):
             if entry := _ENTRY.fullmatch(name):
                 matrices[entry[1]][int(entry[2]), int(entry[3])] = value
-        return StateSpace(*matrices.values())
+        if self.method == 'full_state':
+            matrices['K'] = matrices['A']
+        return fitted(System(*(matrices[key] for key in 'ABCD')), matrices['K'], self._fit)
 
     def _stored(self) -> dict[str, Any]:
         return {**self._matrices(), 'singular_values': self._singular_values}

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array
 
 _BAND = 1 << 16  # entries of the banded matrix, which should stay in the cache
-_LONGEST = 20_000  # samples from which an initial state is estimated
+_LONGEST = 20_000  # samples from which a model estimates its initial state
 
 
 class System(NamedTuple):
@@ -34,21 +35,25 @@ class System(NamedTuple):
 
     def memory(self, samples: int) -> int:
         """Return for how many of `samples` an initial state matters, and has not overflowed."""
-        size = radius(self.A)
-        decades = 16 if size < 1 else 6
-        reach = decades / max(abs(math.log10(size)), 1e-9) if size else 0
-        return min(samples, 2 * len(self.A) + math.ceil(reach), _LONGEST)
+        return memory(radius(self.A), len(self.A), samples)
 
     def start(self, u: Array, y: Array, scale: Array) -> Array:
         """Return the initial state that minimises the sum of ((y - run) / scale)²."""
         if not len(self.A):
             return np.zeros(0)
-        window = self.memory(len(y))
+        window = self.memory(min(len(y), _LONGEST))
         basis = (self.free(window) / scale[:, None]).reshape(-1, len(self.A))
         misses = ((y[:window] - self.run(u[:window])) / scale).ravel()
         sizes = np.linalg.norm(basis, axis=0)
         sizes[sizes == 0] = 1.0
         return np.asarray(np.linalg.lstsq(basis / sizes, misses, rcond=1e-11)[0] / sizes)
+
+
+def memory(size: float, states: int, samples: int) -> int:
+    """Return `System.memory` for poles whose largest modulus is `size`."""
+    decades = 16 if size < 1 else 6
+    reach = decades / max(abs(math.log10(size)), 1e-9) if size else 0
+    return min(samples, 2 * states + math.ceil(reach))
 
 
 def radius(A: Array) -> float:
@@ -61,6 +66,32 @@ def predictor(system: System, K: Array) -> System:
     A, B, C, D = system
     unused = np.zeros((len(C), len(C)))
     return System(A - K @ C, np.hstack([B - K @ D, K]), C, np.hstack([D, unused]))
+
+
+def kalman(A: Array, C: Array, covariance: Array) -> tuple[Array, Array]:
+    """Return the steady Kalman gain and the innovations' covariance.
+
+    `covariance` is that of the process noise and the sensor noise together, for states and outputs
+    of a size near one. With no noise at all, the gain is that of faint noise on both.
+    """
+    from scipy.linalg import solve_discrete_are
+
+    states = len(A)
+    level = max(float(np.diag(covariance).max()), 1e-30)
+    for floor in (1e-10, 1e-5, 1.0):
+        joint = (covariance + covariance.T) / (2 * level) + floor * np.eye(len(covariance))
+        Q, R, S = joint[:states, :states], joint[states:, states:], joint[:states, states:]
+        try:
+            P = solve_discrete_are(A.T, C.T, Q, R, s=S)
+        except (np.linalg.LinAlgError, ValueError):
+            continue
+        noise = C @ P @ C.T + R
+        K = np.linalg.solve(noise, (A @ P @ C.T + S).T).T
+        if radius(A - K @ C) < 1 and np.linalg.eigvalsh(noise)[0] > 0:
+            return K, noise * level
+    raise InputError(
+        'The model has an unstable state that no output shows. Lower the order, or record more.'
+    )
 
 
 def propagate(A: Array, drive: Array, x0: Array | None = None) -> Array:

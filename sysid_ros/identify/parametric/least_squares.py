@@ -1,11 +1,15 @@
 """Methods that are one linear regression."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.fit import Fit
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
+from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.system import System
 from sysid_ros.identify.notes import undetermined
 from sysid_ros.identify.regression import Column, opened, records, solve, triangle
 
@@ -29,11 +33,39 @@ def arx(
         dt: Seconds between samples.
     """
     data = experiments(u, y, dt)
-    return regress('arx', data, Orders.checked(data, na=na, nb=nb, delay=delay))
+    return _fit('arx', data, Orders.checked(data, na=na, nb=nb, delay=delay))
 
 
-def regress(method: str, data: Data, orders: Orders) -> Polynomial:
-    """Return the least-squares fit of a structure that has only A and B."""
+def full_state(u: Signals, x: Signals, *, dt: float | None = None) -> StateSpace:
+    """Fit x(t + 1) = A x + B u + w by least squares, where the whole state is measured.
+
+    It is unbiased if w is white and the sensors are exact. The model's outputs are its states.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        x: States, likewise.
+        dt: Seconds between samples.
+    """
+    data = experiments(u, x, dt)
+    states, inputs = data.outputs, data.inputs
+    found = _fit('full_state', data, Orders.checked(data, na=1, nb=1, delay=1))._fit
+    assert found.values is not None
+    assert found.covariance is not None
+    signs = np.tile(np.repeat([-1.0, 1.0], [states, inputs]), states)
+    values, covariance = signs * found.values, found.covariance * np.outer(signs, signs)
+    A, B = np.split(values.reshape(states, -1), [states], axis=1)
+    names = tuple(
+        f'{letter}[{row},{column}]'
+        for row in range(states)
+        for letter, width in (('A', states), ('B', inputs))
+        for column in range(width)
+    )
+    notes = undetermined(names, covariance)
+    fit = replace(found, names=names, values=values, covariance=covariance, notes=notes)
+    return fitted(System(A, B, np.eye(states), np.zeros((states, inputs))), A, fit)
+
+
+def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
     root = triangle(records(data.u, data.y), columns(orders), orders.reach)
     root[:, : orders.na * orders.outputs] *= -1
     found = solve(root, orders.size)

@@ -1,0 +1,48 @@
+"""How rich an input is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sysid_ros.identify.arguments import Array, count
+from sysid_ros.identify.data import Signals, signals
+from sysid_ros.identify.regression import triangle
+
+_FAINT = 1e-7  # of the largest singular value: about what single precision rounds away
+
+
+def excitation_order(u: Signals, limit: int = 50) -> int:
+    """Return the order of persistent excitation: how many lags of the inputs are independent.
+
+    A constant has order 1, each sine adds 2, and noise has any order. A model with n coefficients
+    for each input, those of its poles included, needs order n. Inputs that move together have 0.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        limit: The highest order that is looked for.
+    """
+    return rich_lags(signals('u', u), count('limit', limit))
+
+
+def rich_lags(u: Sequence[Array], limit: int) -> int:
+    """Return `excitation_order` of checked inputs."""
+    inputs, data = u[0].shape[1], [list(np.ascontiguousarray(part.T)) for part in u]
+    sizes = np.sqrt(sum((part**2).sum(axis=0) for part in u))
+    if not np.all(sizes):
+        return 0
+
+    def rich(lags: int) -> bool:
+        if sum(max(0, len(part) - lags + 1) for part in u) < lags * inputs:
+            return False
+        columns = [(signal, lag) for lag in range(lags) for signal in range(inputs)]
+        root = triangle(data, columns, lags - 1) / np.tile(sizes, lags)
+        values = np.linalg.svd(root, compute_uv=False)
+        return bool(values[-1] > _FAINT * values[0])
+
+    low, high = 0, min(limit, max(map(len, u)))
+    if rich(high):
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if rich(middle) else (low, middle)
+    return low

@@ -1,0 +1,167 @@
+"""Choice of orders and delay, by the Bayesian information criterion."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array, count, whole
+from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.linear.orders import Orders
+from sysid_ros.identify.parametric.least_squares import columns
+from sysid_ros.identify.parametric.prediction_error import equations, search
+from sysid_ros.identify.regression import records, solve, triangle
+
+_KEYS = {
+    'arx': ('na', 'nb'),
+    'armax': ('na', 'nb', 'nc'),
+    'output_error': ('nb', 'nf'),
+    'box_jenkins': ('nb', 'nc', 'nd', 'nf'),
+}
+_ROUNDING = 1e-18  # of an output's sum of squares
+
+
+def choose_orders(
+    u: Signals,
+    y: Signals,
+    method: str = 'arx',
+    *,
+    max_order: int = 6,
+    min_delay: int = 0,
+    max_delay: int = 20,
+) -> dict[str, Any]:
+    """Return the orders and delay that suit the data, as keyword arguments of that method.
+
+    ARX models find the delay. From there the search changes one number at a time while the
+    criterion falls. Output error is searched with a noise model, lest its poles fit the noise.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        method: `arx`, `armax`, `output_error` or `box_jenkins`.
+        max_order: Of any polynomial.
+        min_delay: In samples. Give 1 under feedback, which would pass for an instant response.
+        max_delay: In samples.
+    """
+    if not isinstance(method, str) or method not in _KEYS:
+        raise InputError(f'method is {method!r:.40}. Give one of {", ".join(map(repr, _KEYS))}.')
+    data, top = experiments(u, y), count('max_order', max_order)
+    delays = range(whole('min_delay', min_delay), whole('max_delay', max_delay) + 1)
+    if not delays:
+        raise InputError(f'min_delay is {min_delay}, above max_delay. Raise max_delay.')
+    reach = delays[-1] + top
+    try:
+        data.require(2 * top * (data.outputs + 2 * data.inputs), reach + top * (data.inputs + 1))
+    except InputError as error:
+        raise InputError(
+            f'{str(error).partition(". ")[0]}. Lower max_order or max_delay.'
+        ) from None
+    best = _best_arx(data, top, delays, reach)
+    if method != 'arx':
+        best = _best_by_prediction(data, best, method == 'armax', top, delays)
+    found = {key: getattr(best, key) for key in (*_KEYS[method], 'delay')}
+    single = data.inputs == 1
+    return {k: v[0] if single and isinstance(v, tuple) else v for k, v in found.items()}
+
+
+def _best_arx(data: Data, top: int, delays: range, reach: int) -> Orders:
+    inputs, outputs = data.inputs, data.outputs
+    every = [(signal, lag) for signal in range(inputs) for lag in range(delays[0], reach)]
+    every += [(inputs + row, lag) for row in range(outputs) for lag in range(top + 1)]
+    root = triangle(records(data.u, data.y), every, reach)
+    place, floor = {column: index for index, column in enumerate(every)}, _floor(data)
+
+    @cache
+    def score(orders: Orders) -> float:
+        squares = solve(root[:, [place[one] for one in columns(orders)]], orders.size).squares
+        return _criterion(np.diag(squares) + floor, data.rows(reach), orders)
+
+    def shifted(orders: Orders) -> Orders:
+        for j in range(inputs):
+            options = (replace(orders, delay=_with(orders.delay, j, delay)) for delay in delays)
+            orders = min(options, key=score)
+        return orders
+
+    ends = []
+    for n in range(1, top + 1):
+        start = Orders(outputs, n, (n,) * inputs, 0, 0, (0,) * inputs, (delays[0],) * inputs)
+        ends.append(_climb(shifted(shifted(start)), score, {'na': 0}, top, delays))
+    return min(ends, key=score)
+
+
+def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays: range) -> Orders:
+    delays = range(delays[0], min(delays[-1], max(arx.delay) + top) + 1)
+    reach, floor, inputs = delays[-1] + top, _floor(data), data.inputs
+    long = [pair for pair in data if len(pair[0]) > reach + top * (inputs + 1)]
+    data = Data(tuple(u for u, _ in long), tuple(y for _, y in long))
+
+    @cache
+    def score(orders: Orders) -> float:
+        costs = [search(equation)[0].cost for equation in equations(data, orders, reach)]
+        return _criterion(costs + floor, data.rows(reach), orders)
+
+    def alike(n: int) -> Orders:
+        each = (n,) * inputs
+        if shared:
+            return replace(arx, na=n, nb=each, nc=n)
+        return replace(arx, na=0, nb=each, nf=each, nc=min(n, 2), nd=min(n, 2))
+
+    start = min(map(alike, range(1, top + 1)), key=score)
+    least = {'na': 1, 'nc': 0} if shared else {'nc': 0, 'nd': 0, 'nf': 0}
+    return _climb(start, score, least, top, delays)
+
+
+def _climb(
+    orders: Orders, score: Callable[[Orders], float], least: dict[str, int], top: int, delays: range
+) -> Orders:
+    """Return where no neighbour scores lower. `least` names the orders that may change."""
+
+    def allowed(one: Orders) -> bool:
+        ranges = {'nb': (1, top), 'delay': (delays[0], delays[-1])}
+        ranges.update({key: (low, top) for key, low in least.items()})
+        return all(
+            low <= np.min(getattr(one, key)) and np.max(getattr(one, key)) <= high
+            for key, (low, high) in ranges.items()
+        )
+
+    while True:
+        best = min([orders, *filter(allowed, _neighbours(orders, least))], key=score)
+        if best == orders:
+            return orders
+        orders = best
+
+
+def _neighbours(orders: Orders, keys: dict[str, int]) -> Iterator[Orders]:
+    for step in (-1, 1):
+        single: dict[str, Any] = {k: getattr(orders, k) + step for k in keys if k != 'nf'}
+        yield from (replace(orders, **{key: value}) for key, value in single.items())
+        if len(single) == 2:
+            yield replace(orders, **single)
+        for j in range(orders.inputs):
+            nb = _with(orders.nb, j, orders.nb[j] + step)
+            delay = _with(orders.delay, j, orders.delay[j] - step)
+            yield replace(orders, nb=nb)
+            yield replace(orders, delay=delay)
+            yield replace(orders, nb=nb, delay=delay)
+            if 'nf' in keys:
+                nf = _with(orders.nf, j, orders.nf[j] + step)
+                yield replace(orders, nf=nf)
+                yield replace(orders, nf=nf, nb=nb)
+        if 'na' in keys:
+            yield replace(orders, nb=tuple(n + step for n in orders.nb), **single)
+
+
+def _with(values: tuple[int, ...], index: int, value: int) -> tuple[int, ...]:
+    return (*values[:index], value, *values[index + 1 :])
+
+
+def _floor(data: Data) -> Array:
+    return np.asarray(_ROUNDING * sum((y**2).sum(axis=0) for y in data.y) + 1e-300)
+
+
+def _criterion(squares: Array, rows: int, orders: Orders) -> float:
+    return rows * float(np.log(squares).sum()) + orders.size * orders.outputs * math.log(rows)

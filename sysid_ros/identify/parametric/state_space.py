@@ -1,0 +1,161 @@
+"""State-space models that minimise the error of the Kalman predictor."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array, count, switch
+from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.system import System, radius
+from sysid_ros.identify.notes import UNFINISHED, undetermined
+from sysid_ros.identify.parametric.cancellation import CANCELLED, state_space_moves, widened
+from sysid_ros.identify.parametric.canonical import observability_form
+from sysid_ros.identify.parametric.descent import descend
+from sysid_ros.identify.parametric.innovations import Innovations, packed, unpacked
+from sysid_ros.identify.parametric.least_squares import arx
+from sysid_ros.identify.regression import opened, solve
+from sysid_ros.identify.subspace.hankel import Hankel
+from sysid_ros.identify.subspace.methods import estimate
+from sysid_ros.identify.subspace.realisation import realise
+
+_NO_FORM = 'The states are too alike for the parameters to have intervals. Try a lower order.'
+
+
+def state_space(
+    u: Signals,
+    y: Signals,
+    order: int | None = None,
+    *,
+    starts: int = 4,
+    feedthrough: bool = False,
+    dt: float | None = None,
+) -> StateSpace:
+    """Fit x(t + 1) = A x + B u + K e and y = C x + D u + e by maximum likelihood, for white e.
+
+    With the right order it is unbiased under feedback too. The result is in observability form:
+    its states are predicted outputs, and `parameters` has the entries that are free there.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        order: Number of states. By default, what `n4sid` finds.
+        starts: Searches, of which the best is kept: from N4SID, a reduced long ARX model, MOESP,
+            and then from seeded random changes of the first.
+        feedthrough: Whether D is fitted. Under feedback, it would take up the controller.
+        dt: Seconds between samples.
+    """
+    given = experiments(u, y, dt)
+    order = None if order is None else count('order', order)
+    starts, feedthrough = count('starts', starts), switch('feedthrough', feedthrough)
+    u_size, y_size = (np.sqrt(np.mean(np.vstack(x) ** 2, axis=0)) for x in (given.u, given.y))
+    data = Data(tuple(part / u_size for part in given.u), tuple(part / y_size for part in given.y))
+    hankel = Hankel(data, order, None)
+    order = order or hankel.order()
+    unknowns = order * (data.inputs + 2 * data.outputs) + feedthrough * data.inputs * data.outputs
+    lags = -(-order // data.outputs)
+    data.require(unknowns, lags)
+    found = (_start(data, m, feedthrough) for m in _starts(data, hankel, order, feedthrough))
+    ends = [_search(start) for start in islice(filter(None, found), starts)]
+    best, converged = min(ends, key=lambda end: np.linalg.slogdet(_noise(end[0]))[1])
+    (A, B, C, D), K = unpacked(best.matrix, data.outputs)
+    system = System(A, B / u_size, C * y_size[:, None], D * y_size[:, None] / u_size)
+    freedom = max(1.0, data.rows(lags) - unknowns / data.outputs)
+    noise = _noise(best) * np.outer(y_size, y_size) * data.rows() / freedom
+    notes = () if converged else (UNFINISHED,)
+    values = hankel.singular_values
+    return _result(given, system, K / y_size, noise, feedthrough, freedom, notes, values)
+
+
+def _starts(data: Data, hankel: Hankel, order: int, feedthrough: bool) -> Iterator[Array]:
+    system, K, _ = estimate('n4sid', data, hankel, order, feedthrough)
+    yield packed(system, K)
+    with suppress(InputError):
+        yield _from_arx(data, hankel.horizon, order, feedthrough)
+    with suppress(InputError):
+        yield packed(*estimate('moesp', data, hankel, order, feedthrough)[:2])
+    rng = np.random.default_rng(0)
+    while True:
+        A = system.A + 0.3 * rng.standard_normal(system.A.shape) / np.sqrt(order)
+        A *= min(1.0, 0.98 / radius(A))
+        yield packed(system._replace(A=A), np.zeros(K.shape))
+
+
+def _from_arx(data: Data, lags: int, order: int, feedthrough: bool) -> Array:
+    """Reduce the predictor of a long ARX model, which feedback does not bias."""
+    long = arx(data.u, data.y, lags, lags + feedthrough, int(not feedthrough))._parts
+    response = np.concatenate([long['b'], -long['a']], axis=1).transpose(2, 0, 1)
+    ahead = realise(np.pad(response, ((0, lags), (0, 0), (0, 0))), order)[0]
+    (B, K), D = np.split(ahead.B, [data.inputs], axis=1), ahead.D[:, : data.inputs]
+    return packed(System(ahead.A + K @ ahead.C, B + K @ D, ahead.C, D), K)
+
+
+def _start(data: Data, matrix: Array, feedthrough: bool) -> Innovations | None:
+    return Innovations.of(data, matrix, np.eye(data.outputs), feedthrough)
+
+
+def _search(point: Innovations) -> tuple[Innovations, bool]:
+    """Minimise the determinant of the errors' covariance, by weighting with its inverse."""
+    converged = False
+    for _ in range(1 if point.data.outputs == 1 else 3):
+        weight = _weight(_noise(point))
+        point = Innovations.of(point.data, point.matrix, weight, point.feedthrough) or point
+        exact = 1e-26 * point.samples * float(np.sum(weight**2))
+        point, converged = descend(point, Innovations.moved, exact)
+    return point, converged
+
+
+def _noise(point: Innovations) -> Array:
+    """Return the errors' covariance, which stays invertible if two outputs are the same."""
+    noise = point.squares / point.data.rows()
+    return noise + np.diag(1e-10 * np.diag(noise) + 1e-28)
+
+
+def _weight(noise: Array) -> Array:
+    return np.linalg.inv(np.linalg.cholesky(noise)).astype(np.float64)
+
+
+def _result(
+    data: Data,
+    system: System,
+    K: Array,
+    noise: Array,
+    feedthrough: bool,
+    freedom: float,
+    notes: tuple[str, ...],
+    singular_values: Array,
+) -> StateSpace:
+    form = observability_form(system, K)
+    point = form and Innovations.of(data, packed(*form[:2]), _weight(noise), feedthrough)
+    if form is None or point is None:
+        fit = Fit.of('state_space', data, noise=noise, notes=(*notes, _NO_FORM))
+        return fitted(system, K, fit, singular_values)
+    system, K, free = form
+    free += [('D', i, j) for i, j in np.ndindex(system.D.shape) if feedthrough]
+    n = len(K)
+    corners = {'A': (0, 0), 'B': (0, n), 'K': (0, n + data.inputs), 'C': (n, 0), 'D': (n, n)}
+    directions = np.zeros((len(free), *point.matrix.shape))
+    for direction, (letter, i, j) in zip(directions, free, strict=True):
+        direction[corners[letter][0] + i, corners[letter][1] + j] = 1.0
+    found = solve(point.triangle(directions), len(free))
+    names, spread = tuple(f'{k}[{i},{j}]' for k, i, j in free), opened(found.inverse, found.open)
+    sizes = np.sqrt(np.mean(np.vstack(point.runs)[:, :n] ** 2, axis=0))
+    if not found.open.any() and (
+        moves := state_space_moves(point.matrix, directions, spread, sizes)
+    ):
+        spread, notes = widened(spread, moves), (*notes, CANCELLED)
+    fit = Fit.of(
+        'state_space',
+        data,
+        noise=noise,
+        names=names,
+        values=np.tensordot(directions, point.matrix),
+        covariance=spread,
+        freedom=freedom,
+        notes=notes + undetermined(names, spread),
+    )
+    return fitted(system, K, fit, singular_values)

@@ -1,0 +1,115 @@
+"""The part of the future outputs that the past explains, which spans the state."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array, count
+from sysid_ros.identify.data import Data
+from sysid_ros.identify.excitation import rich_lags
+from sysid_ros.identify.regression import records, solve, triangle
+
+_HORIZON = 20
+_ROUNDING = 1e-9  # of an output's size: the least noise that is assumed
+_ABOVE_NOISE = 1.3  # times the edge for independent rows, which overlapping ones pass a little
+
+
+class Hankel:
+    """The block Hankel matrices of the data, with each signal scaled to a size of one.
+
+    They are held as columns of one triangular factor, which has the same inner products.
+
+    Attributes:
+        horizon: Block rows of the past, and of the future.
+        u_size: What each input was divided by.
+        y_size: What each output was divided by.
+    """
+
+    def __init__(self, data: Data, order: int | None, horizon: int | None) -> None:
+        self._inputs, self.outputs = inputs, outputs = data.inputs, data.outputs
+        self.horizon = horizon = _horizon(data, order, horizon)
+        self.rows = data.rows(2 * horizon - 1)
+        past, future = range(2 * horizon - 1, horizon - 1, -1), range(horizon - 1, -1, -1)
+        u, y = range(inputs), range(inputs, inputs + outputs)
+        spans = (u, future), (u, past), (y, past), (y, future)
+        columns = [(signal, lag) for signals, lags in spans for lag in lags for signal in signals]
+        signals = records(data.u, data.y)
+        squares = sum(np.array([one @ one for one in record]) for record in signals)
+        sizes = np.sqrt(np.maximum(squares / data.rows(), 1e-300))
+        self.u_size, self.y_size = sizes[:inputs], sizes[inputs:]
+        root = triangle(signals, columns, 2 * horizon - 1) / math.sqrt(self.rows)
+        self._root = root / sizes[[signal for signal, _ in columns]]
+        self._ahead, self._known = horizon * inputs, horizon * (2 * inputs + outputs)
+        self._weights = solve(self._root, self._known).theta
+
+    @cached_property
+    def oblique(self) -> Array:
+        """The projection of the future outputs on the past, along the future inputs."""
+        return self._root[: self._known, self._ahead : self._known] @ self._weights[self._ahead :]
+
+    @property
+    def orthogonal(self) -> Array:
+        """The same, less what the future inputs could explain."""
+        return self.oblique[self._ahead :]
+
+    @cached_property
+    def noise(self) -> Array:
+        """The R of what nothing explains of the future outputs."""
+        left = self._root[:, self._known :] - self._root[:, : self._known] @ self._weights
+        floor = _ROUNDING * np.eye(left.shape[1])
+        return np.asarray(np.linalg.qr(np.vstack([left, floor]), mode='r'))
+
+    @cached_property
+    def singular_values(self) -> Array:
+        """Of `orthogonal` over the noise, in units of the most that noise alone gives."""
+        values = np.linalg.svd(self.weighted(self.orthogonal), compute_uv=False)
+        chance = sum(map(math.sqrt, self.orthogonal.shape)) / math.sqrt(self.rows - self._known)
+        return np.asarray(values / (_ABOVE_NOISE * chance))
+
+    def weighted(self, projection: Array) -> Array:
+        """Return a projection of the future outputs in units of the noise."""
+        return np.asarray(np.linalg.solve(self.noise.T, projection.T).T)
+
+    def order(self) -> int:
+        return min(max(1, int((self.singular_values > 1).sum())), (self.horizon - 1) * self.outputs)
+
+    def transitions(self, observability: Array) -> tuple[Array, Array]:
+        """Return [x(t), future inputs] and [x(t + 1), y(t)], as in Van Overschee and De Moor."""
+        root, known, outputs = self._root, self._known, self.outputs
+        now = root[:, :known] @ self._weights
+        later = root[:, : known + outputs] @ solve(root, known + outputs).theta
+        before = now @ np.linalg.pinv(observability).T
+        after = later @ np.linalg.pinv(observability[:-outputs]).T
+        present = root[:, known : known + outputs]
+        return np.hstack([before, root[:, : self._ahead]]), np.hstack([after, present])
+
+
+def _horizon(data: Data, order: int | None, wanted: int | None) -> int:
+    """Return the horizon asked for, or the longest that the data afford."""
+    width = 2 * (data.inputs + data.outputs)
+    least = -(-(order or 1) // data.outputs) + 1
+    if wanted is not None:
+        if count('horizon', wanted) < least:
+            raise InputError(
+                f'horizon is {wanted}, too short for that order. Give {least} or more.'
+            )
+        least = horizon = int(wanted)
+    else:
+        horizon = max(_HORIZON, 2 * least)
+        while horizon > least and data.rows(2 * horizon - 1) < max(
+            4 * width * horizon, data.rows() / 2
+        ):
+            horizon -= 1
+    data.require(width * horizon, 2 * horizon - 1)
+    # A signal's first samples tell cheaply that it is rich enough, and nearly always do.
+    if rich_lags([data.u[0][:2000]], 2 * horizon) < 2 * horizon:
+        rich = rich_lags(data.u, 2 * horizon)
+        if rich < 2 * least:
+            raise InputError(
+                f'u is persistently exciting of order {rich}, and this needs {2 * least}. Use '
+                'inputs with more frequencies that differ from each other, or a lower order.'
+            )
+        horizon = rich // 2
+    return horizon

@@ -1,0 +1,121 @@
+"""N4SID and MOESP."""
+
+import numpy as np
+
+from sysid_ros.identify.arguments import Array, count, switch
+from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.system import System, kalman, radius
+from sysid_ros.identify.notes import UNSTABLE
+from sysid_ros.identify.regression import solve
+from sysid_ros.identify.subspace.hankel import Hankel
+from sysid_ros.identify.subspace.inputs import complete
+
+Estimate = tuple[System, Array, Array]
+
+_INSIST = 20.0  # twice the log of a likelihood ratio
+
+
+def n4sid(
+    u: Signals,
+    y: Signals,
+    order: int | None = None,
+    *,
+    horizon: int | None = None,
+    feedthrough: bool | None = None,
+    dt: float | None = None,
+) -> StateSpace:
+    """Fit x(t + 1) = A x + B u + K e and y = C x + D u + e, from estimates of the state.
+
+    The oblique projection of the future on the past gives the states, and regression on them gives
+    A, C and the noise. The projection is weighted by the noise, as in canonical variate analysis.
+    B and D follow by least squares. It assumes no feedback.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        order: Number of states. By default, that of the `singular_values` above 1.
+        horizon: Samples of past and of future. By default 20, or what the order and data need.
+        feedthrough: Whether D is fitted. By default, if the data show one.
+        dt: Seconds between samples.
+    """
+    return _checked('n4sid', experiments(u, y, dt), order, horizon, feedthrough)
+
+
+def moesp(
+    u: Signals,
+    y: Signals,
+    order: int | None = None,
+    *,
+    horizon: int | None = None,
+    feedthrough: bool | None = None,
+    dt: float | None = None,
+) -> StateSpace:
+    """Fit the model of `n4sid` from the observability matrix, with the past as the instrument.
+
+    A and C follow from that matrix's shift structure. It assumes no feedback.
+
+    Args:
+        u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
+        y: Outputs, likewise.
+        order: Number of states. By default, that of the `singular_values` above 1.
+        horizon: Samples of past and of future. By default 20, or what the order and data need.
+        feedthrough: Whether D is fitted. By default, if the data show one.
+        dt: Seconds between samples.
+    """
+    return _checked('moesp', experiments(u, y, dt), order, horizon, feedthrough)
+
+
+def estimate(
+    method: str, data: Data, hankel: Hankel, order: int, feedthrough: bool | None
+) -> Estimate:
+    """Return the system, its Kalman gain, and the covariance of its innovations."""
+    outputs = data.outputs
+    explained = hankel.oblique if method == 'n4sid' else hankel.orthogonal
+    directions = np.linalg.svd(hankel.weighted(explained), full_matrices=False)[2]
+    observability = np.linalg.qr(hankel.noise.T @ directions[:order].T)[0]
+    before, after = hankel.transitions(observability)
+    if method == 'n4sid':
+        both = solve(np.hstack([before, after]), before.shape[1]).theta[:order].T
+    else:
+        shift = np.linalg.lstsq(observability[:-outputs], observability[outputs:], rcond=None)[0]
+        both = np.vstack([shift, observability[:outputs]])
+    left = np.hstack([before[:, order:], after - before[:, :order] @ both.T])
+    spare = hankel.rows / (hankel.rows - before.shape[1])
+    squares = solve(left, before.shape[1] - order).squares * spare
+    A, C, size = both[:order], both[order:], hankel.y_size
+
+    def completed(A: Array) -> tuple[Estimate, float]:
+        K, noise = kalman(A, C, squares)
+        K, noise = K / size, noise * np.outer(size, size)
+        system, cost = complete(data, A, C * size[:, None], K, weight, feedthrough)
+        return (system, K, noise), cost
+
+    weight = np.diag(1 / (size * np.sqrt(np.diag(squares)[order:] + 1e-18)))
+    found, cost = completed(A)
+    if radius(A) > 1 + 1 / hankel.rows:
+        # Noise can put a pole outside the unit circle. It stays there only if the data insist.
+        other, more = completed(_mirrored(A))
+        if more <= cost * (1 + _INSIST / (hankel.rows * outputs)):
+            return other
+    return found
+
+
+def _mirrored(A: Array) -> Array:
+    poles, vectors = np.linalg.eig(A)
+    inside = poles / np.maximum(np.abs(poles), 1.0) ** 2
+    return np.asarray(((vectors * inside) @ np.linalg.pinv(vectors)).real)
+
+
+def _checked(
+    method: str, data: Data, order: int | None, horizon: int | None, feedthrough: bool | None
+) -> StateSpace:
+    order = None if order is None else count('order', order)
+    feedthrough = None if feedthrough is None else switch('feedthrough', feedthrough)
+    hankel = Hankel(data, order, horizon)
+    system, K, noise = estimate(method, data, hankel, order or hankel.order(), feedthrough)
+    notes = (UNSTABLE,) * (radius(system.A) > 1 + 1 / data.rows())
+    if hankel.singular_values[0] < 1:
+        notes += ('No singular value stands above the noise. Use larger inputs, or more data.',)
+    return fitted(system, K, Fit.of(method, data, noise=noise, notes=notes), hankel.singular_values)

@@ -1,0 +1,70 @@
+"""A state-space model from an impulse response."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array, count, numbers, positive, weight
+from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.system import System, radius
+from sysid_ros.identify.notes import UNSTABLE
+
+_ROWS = 200  # most block rows of the Hankel matrix
+_ABOVE_NOISE = 5.0  # times the median singular value
+
+
+def ho_kalman(
+    impulse: ArrayLike, order: int | None = None, *, cutoff: float = 1e-8, dt: float | None = None
+) -> StateSpace:
+    """Realise D, CB, CAB, ... from the singular values of their Hankel matrix.
+
+    2 k + 1 samples give k block rows and columns.
+
+    Args:
+        impulse: From sample 0 on, shape (n,) or (n, outputs, inputs), as `impulse_response` gives.
+        order: Number of states. By default, that of the singular values above `cutoff`. If all
+            are above it, the response is noisy, and those well above their median count.
+        cutoff: As a share of the largest singular value.
+        dt: Seconds between samples.
+    """
+    given, cutoff = numbers('impulse', impulse), weight('cutoff', cutoff)
+    if given.ndim not in (1, 3) or len(given) < 3 or not given.size:
+        raise InputError(
+            f'impulse has shape {given.shape}. Give 3 samples or more, with shape (n,) or '
+            '(n, outputs, inputs).'
+        )
+    response = given[:, None, None] if given.ndim == 1 else given
+    order = None if order is None else count('order', order)
+    system, values = realise(response, order, cutoff)
+    outputs, inputs = system.D.shape
+    step, notes = None if dt is None else positive('dt', dt), (UNSTABLE,) * (radius(system.A) > 1)
+    fit = Fit('ho_kalman', inputs, outputs, step, given.ndim == 1, len(given), notes=notes)
+    return fitted(system, np.zeros((len(system.A), outputs)), fit, values)
+
+
+def realise(response: Array, order: int | None, cutoff: float = 1e-8) -> tuple[System, Array]:
+    """Return the balanced system, and the singular values."""
+    samples, outputs, inputs = response.shape
+    rows = min((samples - 1) // 2, _ROWS)
+    lags = 1 + np.arange(rows)[:, None] + np.arange(samples - 1 - rows)
+    now, later = (
+        response[lags + shift].transpose(0, 2, 1, 3).reshape(rows * outputs, -1) for shift in (0, 1)
+    )
+    left, values, right = np.linalg.svd(now, full_matrices=False)
+    rank = int((values > 1e-15 * values[0]).sum())
+    if order is None:
+        order = int((values > cutoff * values[0]).sum())
+        if order == len(values):
+            order = int((values > _ABOVE_NOISE * np.median(values)).sum()) or (
+                order if order < 5 else 1
+            )
+    if not 0 < order <= rank:
+        raise InputError(
+            f'The impulse response shows {rank} states, which is too few. '
+            'Give more of it, or lower the order.'
+        )
+    roots, left, right = np.sqrt(values[:order]), left[:, :order], right[:order]
+    A = (left / roots).T @ later @ (right.T / roots)
+    B, C = roots[:, None] * right[:, :inputs], left[:outputs] * roots
+    return System(A, B, C, response[0]), values
