@@ -13,7 +13,7 @@ from sysid_ros.motion.log import Array
 KEPT = 150  # informative blocks
 LEAST_CHANGE = np.array((0.05, 0.10))  # of the steady gain and of the response time
 _WINDOWS = np.array((4, 5, 6, 8, 11, 16, 24, 40, 75, KEPT))  # blocks
-_SIGMAS = 4.0
+_SIGMAS = 5.0
 _MEMORY = 30  # blocks over which the noise and the scatter are averaged
 _OUTLYING = 6.0  # times the usual scatter; a block beyond that may be a change
 
@@ -36,10 +36,13 @@ class Shift:
         return np.asarray(CONTRAST @ self.x)
 
     def beyond(self, least: Array, known_to: Array, sigmas: float = _SIGMAS) -> Array:
-        """Return how far each change surely exceeds `least`, from a base with that doubt."""
-        return np.asarray(
-            np.abs(self.relative) - least - np.hypot(sigmas * self.doubt, 2.5 * known_to)
-        )
+        """Return a positive margin for each change that is certain and likely exceeds `least`.
+
+        `known_to` are the standard errors of the model that it is a change from.
+        """
+        certain = np.hypot(sigmas * self.doubt, 3 * known_to)
+        large = least + 2 * np.hypot(self.doubt, known_to)
+        return np.asarray(np.abs(self.relative) - np.maximum(certain, large))
 
 
 class Estimator:
