@@ -3,20 +3,24 @@
 PYTHON ?= python3
 VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 SYSTEM_PACKAGES := $(ROS_DISTRO)
+TORCH ?= torch==2.13.0
 GAZEBO_PREFIX ?= .venv-gazebo
 GAZEBO_PACKAGES ?= gz-sim9 gz-transport14-python gz-msgs11-python
 WITH_GAZEBO = PYTHON='$(PYTHON)' MAKE='$(MAKE)' GAZEBO_PREFIX='$(GAZEBO_PREFIX)' \
 	GAZEBO_PACKAGES='$(GAZEBO_PACKAGES)' tools/with_gazebo.sh --no-print-directory
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+# The tests of nodes mostly wait, so three run at once on two cores.
+PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist worksteal
+
+PYTEST_TARGETS := test test-all test-neural run-gazebo-tests
 
 # ROS's own pytest plugins do not load in a newer pytest.
-test test-all run-gazebo-tests: export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
-test test-all run-gazebo-tests: PYTEST += -p xdist.plugin
+$(PYTEST_TARGETS): export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
+$(PYTEST_TARGETS): PYTEST += -p xdist.plugin
 demo picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo gazebo test test-all test-gazebo lint picture clean run-gazebo run-gazebo-tests
+.PHONY: demo gazebo test test-all test-gazebo test-neural bench lint picture clean run-gazebo run-gazebo-tests
 
 demo: $(VENV)/installed
 	@$(BIN)/sysid calibrate $(ARGS)
@@ -26,6 +30,16 @@ test: $(VENV)/installed-test
 
 test-all: $(VENV)/installed-test
 	$(PYTEST) $(ARGS)
+
+test-neural: $(VENV)/installed-test $(VENV)/installed-torch
+	SYSID_REQUIRE_TORCH=1 $(PYTEST) test/identify/neural -m 'not slow' $(ARGS)
+
+# The peers get an environment of their own. ONLY=toolbox, reading or nodes runs one part.
+ONLY ?= toolbox reading nodes
+bench: .venv-bench/installed $(VENV)/installed
+	@set -e; export OPENBLAS_NUM_THREADS=1; for part in $(ONLY); do \
+		if [ $$part = nodes ]; then bin=$(BIN); else bin=.venv-bench/bin; fi; \
+		$$bin/python -m benchmarks.$$part $(ARGS); done
 
 gazebo:
 	@$(WITH_GAZEBO) run-gazebo
@@ -37,7 +51,7 @@ run-gazebo: $(VENV)/installed
 	@$(BIN)/sysid calibrate robot:=gazebo $(ARGS)
 
 run-gazebo-tests: $(VENV)/installed-test
-	$(PYTEST) test/gazebo --require-gazebo -m 'not slow' $(ARGS)
+	$(PYTEST) --numprocesses 2 test/gazebo --require-gazebo -m 'not slow' $(ARGS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -55,6 +69,17 @@ $(VENV)/installed: setup.py
 	@echo 'Setting up $(VENV) ...'
 	@$(PYTHON) -m venv $(if $(SYSTEM_PACKAGES),--system-site-packages) $(VENV)
 	@$(INSTALL) --editable '.$(if $(ROS_DISTRO),,[ros])'
+	@touch $@
+
+.venv-bench/installed: setup.py benchmarks/requirements.txt
+	@echo 'Setting up .venv-bench ...'
+	@$(PYTHON) -m venv .venv-bench
+	@.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check \
+		--requirement benchmarks/requirements.txt --editable .
+	@touch $@
+
+$(VENV)/installed-torch: $(VENV)/installed
+	@$(INSTALL) $(TORCH)
 	@touch $@
 
 $(VENV)/installed-%: $(VENV)/installed

@@ -135,3 +135,17 @@ def test_the_record_file_records(lab, tmp_path):
     launch = lab.start('ros2', 'launch', record, f'out:={tmp_path / "run"}', 'duration:=10')
     assert launch.wait() == 0
     assert f'To calibrate from them: sysid fit {tmp_path / "run" / "bag"}' in launch.output
+
+
+def test_the_monitor_file_publishes_the_stored_calibration(lab):
+    assert lab.sysid('calibrate', 'duration:=15').wait() == 0
+    launch = lab.start('ros2', 'launch', ROOT / 'launch' / 'monitor.launch.py', 'robot:=sim')
+    launch.says('revision 1 is published')
+    setting = ('ros2', 'param', 'set', '--no-daemon', '/sim/sysid/simulator', 'load', '2.0')
+    until(
+        lambda: (done := lab.start(*setting)).wait() == 0 and 'success' in done.stdout, 'the load'
+    )
+    accept = lab.start('ros2', 'service', 'call', '/sim/sysid/accept', 'std_srvs/srv/Trigger')
+    accept.says('There is no candidate')
+    launch.process.send_signal(signal.SIGINT)
+    assert launch.wait() == 0

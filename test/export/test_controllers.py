@@ -148,7 +148,10 @@ def braking(values, distro, source):
     return forwards, given.get('max_deceleration_reverse', forwards)
 
 
-@pytest.mark.parametrize('distro', ['humble', 'jazzy', 'lyrical'])
+@pytest.mark.parametrize(
+    'distro',
+    ['jazzy', *(pytest.param(name, marks=pytest.mark.slow) for name in ('humble', 'lyrical'))],
+)
 def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(tmp_path, distro):
     brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
     robots = [robot(x=axis(accel_ramp=0.5)), robot(x=axis(brake_ramp=0.8)), LIMITED]

@@ -21,7 +21,9 @@ def error(monitor, cart):
     return max(abs(model.steady_gain / cart.gain - 1), abs(model.time_constant / cart.lag - 1))
 
 
-@pytest.mark.parametrize('jitter', [0.0, 0.01, 0.03])
+@pytest.mark.parametrize(
+    'jitter', [0.01, *(pytest.param(size, marks=pytest.mark.slow) for size in (0.0, 0.03))]
+)
 def test_an_hour_at_rest_and_an_hour_of_cruising_move_nothing(jitter):
     cart, monitor = monitored()
     events = watch(monitor, cart, cart.uniform(60))

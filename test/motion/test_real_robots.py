@@ -39,7 +39,9 @@ def test_turtlebot3(data):
         assert axis.response_time.value < 0.3
 
 
-@pytest.mark.parametrize(('loss', 'within'), [('auto', 0.08), ('one-step', 0.03)])
+@pytest.mark.parametrize(
+    ('loss', 'within'), [pytest.param('auto', 0.08, marks=pytest.mark.slow), ('one-step', 0.03)]
+)
 def test_emps_gives_the_published_mass_and_friction(data, loss, within):
     record = loadmat(data / 'benchmarks' / 'emps' / 'DATA_EMPS.mat')
     times, position = record['t'].ravel(), record['qm'].ravel()

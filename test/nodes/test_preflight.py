@@ -51,6 +51,7 @@ def test_the_output_of_a_mux_is_refused_and_its_inputs_are_listed(lab):
     assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel' in reason
 
 
+@slow
 def test_a_mux_is_found_behind_a_chain_of_relays(lab):
     lab.fixture('mux')
     lab.fixture('relay', 'smoother', 'cmd_vel', 'smoothed')
@@ -118,6 +119,7 @@ def test_our_own_subscriptions_do_not_pass_for_a_base_that_has_left(lab):
     assert 'The base does not connect to our publisher on /cmd_vel' in run.output
 
 
+@slow
 def test_a_second_run_on_the_same_robot_is_refused(lab):
     base = lab.robot()
     waiting(lab)

@@ -109,6 +109,7 @@ def test_the_bag_holds_every_message_and_gives_the_same_result(lab, tmp_path):
     assert without_dates(json.loads(again.stdout)) == without_dates(result)
 
 
+@pytest.mark.slow
 def test_the_result_does_not_depend_on_how_fast_the_robot_is_simulated(lab):
     robot = '--sim-drive=differential --sim-delay=0.13 --sim-rate=20 --sim-time-constant=0.3'
     noise = '--sim-process-noise=0 --sim-sensor-noise=0.01 --duration=20 --json'
@@ -136,7 +137,10 @@ def test_a_failed_fit_publishes_and_stores_nothing(lab, ros_home):
     assert not list((ros_home / 'sysid' / 'sim').glob('calibration*'))
 
 
-@pytest.mark.parametrize('name', ['SIGINT', 'SIGTERM', 'SIGHUP'])
+@pytest.mark.parametrize(
+    'name',
+    ['SIGINT', *(pytest.param(name, marks=pytest.mark.slow) for name in ('SIGTERM', 'SIGHUP'))],
+)
 def test_after_a_run_with_stay_no_signal_publishes_a_command(lab, name):
     commands = lab.listen(TwistStamped, '/sim/cmd_vel', reliable(10_000))
     run = lab.sysid('calibrate', '--stay', '--duration=10', '--confirm')

@@ -22,8 +22,11 @@ from sysid_ros.nodes.messages import latched
 @pytest.mark.parametrize(
     'names',
     [
-        *('SIGINT SIGINT', 'SIGTERM', 'SIGHUP'),
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ('SIGINT', 'SIGTSTP', 'SIGQUIT')),
+        *('SIGINT SIGINT', 'SIGHUP'),
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ('SIGINT', 'SIGTERM', 'SIGTSTP', 'SIGQUIT')
+        ),
     ],
 )
 def test_a_signal_to_the_command_stops_the_robot_and_keeps_the_bag(lab, ros_home, names):
@@ -45,7 +48,7 @@ def test_a_signal_to_the_command_stops_the_robot_and_keeps_the_bag(lab, ros_home
         ('calibrator', 'SIGSTOP', 'the watchdog stopped the robot'),
         ('watchdog', 'SIGKILL', 'The watchdog died'),
         ('watchdog', 'SIGSTOP', 'The watchdog died or hung'),
-        ('watchdog', 'SIGTERM', 'Interrupted by SIGTERM'),
+        pytest.param('watchdog', 'SIGTERM', 'Interrupted by SIGTERM', marks=pytest.mark.slow),
         ('recorder', 'SIGTERM', 'Interrupted by SIGTERM'),
     ],
 )
@@ -76,7 +79,10 @@ def test_losing_the_command_leaves_no_process_driving(lab, name):
     assert 0 <= base.stopped_after(moment) < DEADLINE
 
 
-@pytest.mark.parametrize(('trouble', 'reason'), [('silent', 'went silent'), ('nan', 'NaN')])
+@pytest.mark.parametrize(
+    ('trouble', 'reason'),
+    [('silent', 'went silent'), pytest.param('nan', 'NaN', marks=pytest.mark.slow)],
+)
 def test_bad_odometry_stops_the_robot(lab, trouble, reason):
     base, run = driving(lab, robot=[f'--trouble={trouble}'])
     status = lab.listen(DiagnosticStatus, '/sysid/status', latched())
