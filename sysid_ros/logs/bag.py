@@ -69,12 +69,21 @@ def is_bag(path: Path) -> bool:
 def read_bag(path: Path, wants: Callable[[Topic], bool], notes: Notes) -> Bag:
     """Read a bag's folder, its metadata.yaml, a run's folder or one storage file."""
     files, promised = _files(path, notes)
-    bag, losses, failures = Bag(path), [], []
+    bag, losses = Bag(path), []
+    failures: list[Exception] = []
+    kind = 'rosbag2'
     for number, file in enumerate(files):
         scan = Scan(str(file), wants, _Decoder(bag, number * _FILE_ORDER, str(file)).take)
         try:
             with stage(number / len(files), (number + 1) / len(files)):
+                kind = 'rosbag1' if _head(file).startswith(ros1.MAGIC) else kind
                 _read_file(file, scan)
+        except FileNotFoundError as error:
+            if file.exists() or len(files) == 1:
+                raise
+            # A recorder is rotating the bag.
+            failures.append(error)
+            scan.losses[:] = ['was deleted during the reading']
         except UnreadableError as error:
             # A recorder that loses power just after a split leaves an empty last file.
             failures.append(error)
@@ -91,7 +100,6 @@ def read_bag(path: Path, wants: Callable[[Topic], bool], notes: Notes) -> Bag:
         losses.append('The recorder did not close the bag, so its last moments may be missing')
     if losses:
         notes.warn('bag', f'{listing(losses, 5)}. The {total} whole messages were read.')
-    kind = 'rosbag1' if _head(files[0]).startswith(ros1.MAGIC) else 'rosbag2'
     notes.origin.update(format=kind, files=len(files), messages=total)
     return bag
 

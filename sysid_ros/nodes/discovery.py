@@ -17,10 +17,10 @@ def hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
     """Say why nothing comes on a topic."""
     sent = {endpoint.type for endpoint in graph.publishers(topic)}
     if sent & set(types) == set(COMMAND_TYPES):
-        return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to take.'
+        return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to listen to.'
     if sent and len(sent & set(types)) != 1:
         return (
-            f'{topic} carries {" and ".join(sorted(sent))}, and is not taken. Give a topic with '
+            f'{topic} carries {" and ".join(sorted(sent))}, and is left alone. Give a topic with '
             f'one of {", ".join(types)}.'
         )
     others = [other for other in graph.topics(*types) if other != topic]

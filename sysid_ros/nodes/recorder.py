@@ -12,6 +12,7 @@ from sysid_ros.errors import InputError, RunError
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
 from sysid_ros.nodes.crew import GRACE, Channel
+from sysid_ros.nodes.discovery import hint, type_on_graph
 from sysid_ros.nodes.graph import Graph
 from sysid_ros.nodes.messages import COMMAND_TYPES, IMU, ODOMETRY, POSE_STAMPED, TWIST_STAMPED
 from sysid_ros.nodes.session import Session, serve
@@ -90,14 +91,14 @@ def record_alone(session: Session, tape: Tape) -> int:
     try:
         while not session.interruption and time.monotonic() - start < settings.duration:
             for topic in wanted.keys() - tape.counts.keys():
-                if type_name := _type_on_graph(graph, topic, wanted[topic]):
+                if type_name := type_on_graph(graph, topic, wanted[topic]):
                     tape.add(topic, type_name)
             tape.run(_POLL)
             if not hinted and time.monotonic() - start > _HINT_AFTER:
                 hinted = True
                 for topic in wanted:
                     if not tape.counts.get(topic):
-                        console.note(_hint(graph, topic, wanted[topic]))
+                        console.note(hint(graph, topic, wanted[topic]))
         tape.run(_QUIET)
     finally:
         tape.close()
@@ -123,28 +124,6 @@ def _wanted(settings: Settings) -> dict[str, tuple[str, ...]]:
     }
     topics.setdefault(settings.reference_topic, _REFERENCE_TYPES)
     return {settings.resolve(topic): types for topic, types in topics.items() if topic}
-
-
-def _type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | None:
-    """Choose the one type to subscribe with. The base's comes first: only that can move it."""
-    for endpoints in (graph.listeners(topic), graph.publishers(topic, ours=True)):
-        found = {endpoint.type for endpoint in endpoints} & set(types)
-        if len(found) == 1:
-            return found.pop()
-    return None
-
-
-def _hint(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
-    sent = {endpoint.type for endpoint in graph.publishers(topic)}
-    if sent & set(types) == set(COMMAND_TYPES):
-        return f'{topic} carries both Twist and TwistStamped. Set cmd_type to the one to record.'
-    if sent and len(sent & set(types)) != 1:
-        return (
-            f'{topic} carries {" and ".join(sorted(sent))}, and is not recorded. Give a topic with '
-            f'one of {", ".join(types)}.'
-        )
-    others = [other for other in graph.topics(*types) if other != topic]
-    return f'Nothing on {topic} yet.' + (f' The graph also has {", ".join(others)}.' * bool(others))
 
 
 def _work(session: Session) -> int:

@@ -17,7 +17,9 @@ import yaml
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs import read_log
+from sysid_ros.logs.bag import read_bag
 from sysid_ros.logs.recordings import MARKER, Owner, Recording, read_marker
+from sysid_ros.logs.records import Notes
 from sysid_ros.logs.rotation import RotatingWriter
 from sysid_ros.logs.writer import BagWriter, Part
 
@@ -30,6 +32,7 @@ SAMPLE = Path(__file__).parent / 'samples' / 'recording_1.yaml'
 RECORDER = """
 import os, pickle, signal, sys
 from sysid_ros.errors import InputError
+from sysid_ros.logs.bag import read_bag
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
 folder, cap, steps, hog = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]
@@ -258,6 +261,21 @@ def test_a_kill_in_a_rotation_leaves_a_bag_that_is_read_whole(tmp_path, messages
         for number in range(30):
             writer.write(writer.add_topic('/text', bags.STRING), number, bytes(40_000))
     assert not (tmp_path / 'run').exists()
+
+
+def test_a_reader_that_rotation_overtakes_gets_the_rest_and_says_so(tmp_path, messages):
+    later, notes = messages[1500:1900], Notes()
+
+    def wants(_):
+        feed(writer, later)
+        later.clear()
+        return True
+
+    with start(tmp_path / 'run') as writer:
+        feed(writer, messages[:1500])
+        bag = read_bag(tmp_path / 'run', wants, notes)
+    assert sum(bag.counts.values()) > 700
+    assert 'was deleted during the reading' in str(notes.findings)
 
 
 def test_memory_and_open_files_stay_flat(tmp_path):
