@@ -10,6 +10,9 @@ from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.linear.state_space import StateSpace
 from sysid_ros.identify.loading import load
 from sysid_ros.identify.model import Model
+from sysid_ros.identify.neural.methods import neural_arx, neural_residual, neural_state_space
+from sysid_ros.identify.nonlinear.grey_box import grey_box
+from sysid_ros.identify.nonlinear.koopman import koopman
 from sysid_ros.identify.nonparametric.frequency import frequency_response
 from sysid_ros.identify.nonparametric.impulse import fir, kernel_fir
 from sysid_ros.identify.parametric.instruments import instrumental_variables
@@ -38,13 +41,18 @@ __all__ = [
     'fit_percent',
     'frequency_response',
     'full_state',
+    'grey_box',
     'ho_kalman',
     'information',
     'instrumental_variables',
     'kernel_fir',
+    'koopman',
     'load',
     'moesp',
     'n4sid',
+    'neural_arx',
+    'neural_residual',
+    'neural_state_space',
     'output_error',
     'state_space',
     'validate',

@@ -9,6 +9,9 @@ from sysid_ros.identify.stored import read
 
 # Each kind's module within this package, and its class. Only a file of that kind imports it.
 KINDS = {
+    'grey_box': ('nonlinear.equations', 'GreyBox'),
+    'koopman': ('nonlinear.koopman', 'Koopman'),
+    'neural': ('neural.model', 'Neural'),
     'polynomial': ('linear.polynomial', 'Polynomial'),
     'state_space': ('linear.state_space', 'StateSpace'),
 }

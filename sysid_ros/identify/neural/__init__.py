@@ -1,0 +1,1 @@
+"""Neural models. PyTorch trains them; numpy alone runs, saves and loads them."""

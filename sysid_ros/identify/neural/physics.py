@@ -1,0 +1,92 @@
+"""The known part of a model with a learned residual: from y(t) and u(t) to y(t + 1)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import Array
+from sysid_ros.identify.linear.model import LinearModel
+from sysid_ros.identify.model import Model
+from sysid_ros.identify.nonlinear.equations import GreyBox
+from sysid_ros.identify.nonlinear.functions import Function, name_of, probes, verify
+from sysid_ros.identify.nonlinear.mechanism import Mechanism
+from sysid_ros.identify.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPhysics:
+    """y(t + 1) = [y, u] @ weights."""
+
+    weights: Array
+
+    def advance(self, y: Array, u: Array) -> Array:
+        return np.asarray(np.hstack([y, u]) @ self.weights)
+
+    def stored(self) -> dict[str, Any]:
+        return {'weights': self.weights}
+
+
+@dataclass(frozen=True, eq=False)
+class OwnPhysics:
+    """The user's equations, which gave `results` at `points`."""
+
+    mechanism: Mechanism
+    points: Array
+    results: Array
+
+    def advance(self, y: Array, u: Array) -> Array:
+        return self.mechanism.advance(y, u)
+
+    def bound(self, function: Function) -> 'OwnPhysics':
+        name_of('physics', function)
+        mechanism = replace(self.mechanism, dynamics=function)
+        verify(mechanism.name, mechanism.results(self.points, mechanism.outputs), self.results)
+        return replace(self, mechanism=mechanism)
+
+    def stored(self) -> dict[str, Any]:
+        return {**vars(self), 'mechanism': self.mechanism.stored()}
+
+
+Known = LinearPhysics | OwnPhysics
+
+
+def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) -> Known:
+    """Return what the user gave as the physics of the samples `y` and `u`."""
+    outputs = y.shape[1]
+    if not isinstance(given, Model):
+        mechanism = Mechanism(name_of('physics', given), outputs, True, None, dynamics=given)
+    elif (given.inputs, given.outputs) != (u.shape[1], outputs):
+        raise InputError(
+            f'physics has {given.inputs} inputs and {given.outputs} outputs, and the data have '
+            f'{u.shape[1]} and {outputs}. Fit it to the same signals.'
+        )
+    elif dt and given.dt and abs(given.dt - dt) > 1e-6 * dt:
+        raise InputError(f'physics has dt={given.dt:g} and the data {dt:g}. Give the same step.')
+    elif isinstance(given, GreyBox) and given.states == outputs and given._mechanism.direct:
+        mechanism = given._mechanism
+    elif (
+        isinstance(given, LinearModel)
+        and given.states == outputs == np.linalg.matrix_rank(given.C)
+        and not given.D.any()
+    ):
+        C = given.C
+        return LinearPhysics(np.hstack([C @ given.A @ np.linalg.inv(C), C @ given.B]).T)
+    else:
+        raise InputError(
+            'physics must be a grey-box or linear model whose states are all measured, or a '
+            'function. Measure the other states, or use neural_state_space.'
+        )
+    points = probes(np.hstack([y, u]))
+    return OwnPhysics(mechanism, points, mechanism.results(points, outputs))
+
+
+def restore_physics(stored: Stored, inputs: int, outputs: int) -> Known:
+    if stored.has('weights'):
+        return LinearPhysics(stored.array('weights', (outputs + inputs, outputs)))
+    points = stored.array('points', (None, outputs + inputs))
+    if not len(points):
+        raise stored.damaged('points', 'is empty')
+    results = stored.array('results', (len(points), 2 * outputs))
+    return OwnPhysics(Mechanism.restore(stored.section('mechanism'), outputs), points, results)

@@ -1,0 +1,1 @@
+"""Nonlinear models that need only numpy and scipy."""
