@@ -56,7 +56,7 @@ def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
     """Decode little-endian messages that are all laid out as the first is. None if they are not."""
     buffer, starts, count = batch.buffer, batch.starts, len(batch.starts)
     size = int(batch.sizes[0]) if count else 0
-    if size < 4 + 8 * layout.doubles or (batch.sizes != size).any():
+    if size < 4 + 8 * layout.doubles or np.count_nonzero(batch.sizes != size):
         return None
     first, at, shared = int(starts[0]), 12 if layout.strings else 4, [0]
     for _ in range(layout.strings):
@@ -73,7 +73,8 @@ def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
     width = at + 8 * (max(near.values()) + 1)
     heads = at_every_byte(buffer, f'V{width}')[starts]
     words = heads.view('<u4').reshape(count, -1)
-    if any((words[:, place] != words[0, place]).any() for place in shared):
+    marks = words.take(shared, axis=1).tobytes()
+    if marks != marks[: 4 * len(shared)] * count:
         return None
     values = np.ndarray(((width - at) // 8, count), '<f8', heads, at, (8, width))
     pose = twist = _named(values, near, 0)
@@ -143,8 +144,9 @@ def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Arra
     values = np.empty((len(places), doubles.shape[1]))
     for row, place in enumerate(places.values()):
         values[row] = doubles[place - first]
-    with np.errstate(invalid='ignore'):
-        if not np.abs(values).max(initial=0.0) < MAX_VALUE:
+    # One product looks at them all: NaN and overflow fail the test too.
+    with np.errstate(all='ignore'):
+        if not np.einsum('ij,ij->', values, values) < MAX_VALUE**2:
             values[~(np.abs(values) < MAX_VALUE)] = np.nan
     return dict(zip(places, values, strict=True))
 
@@ -159,7 +161,11 @@ def _heading(x: Array, y: Array, z: Array, w: Array) -> Array:
     """Yaw of quaternions of any length. NaN for one that is all zero."""
     sine, cosine = 2 * (w * z + x * y), w * w + x * x - y * y - z * z
     yaw: Array = np.arctan2(sine, cosine)
-    return yaw if cosine.all() else np.where((sine == 0) & (cosine == 0), np.nan, yaw)
+    return (
+        yaw
+        if np.count_nonzero(cosine == 0) == 0
+        else np.where((sine == 0) & (cosine == 0), np.nan, yaw)
+    )
 
 
 def _gather(

@@ -16,7 +16,7 @@ from sysid_ros.logs.records import Batch, Integers, Scan, Topic, at_every_byte
 from sysid_ros.logs.salvage import INNER, LEAF, Pages, Row
 from sysid_ros.motion.progress import reached
 
-_AT_ONCE = 1 << 22  # bytes
+_AT_ONCE = 1 << 21  # bytes
 _SLACK = 64  # bytes after the last page, so that no cell's start is read past the buffer
 _DEEPEST = 20
 _INTEGER_SIZES = np.array([-1, 1, 2, 3, 4, 6, 8, -1, 0, 0, *[-1] * 246])  # by serial type
@@ -103,7 +103,7 @@ def _hand_over(
         rows = np.flatnonzero(own)
         batch = Batch(topic, ids[rows], received[rows], buffer, starts[rows], sizes[rows])
         if spilled[rows].any():
-            _require(batch.sizes.sum() <= 4 * _AT_ONCE)
+            _require(batch.sizes.sum() <= 8 * _AT_ONCE)
             batch = _with_overflow(pages, batch, record[rows])
         batches.append(batch)
     for topic_id in np.flatnonzero(counts).tolist():
@@ -135,7 +135,8 @@ def _varints(data: NDArray[np.uint8], at: Integers) -> tuple[Integers, Integers]
         if not more.any():
             return values, at
         byte = data[at]
-        values = np.where(more, values << 7 | byte & 0x7F, values)
+        longer = values << 7 | byte & 0x7F
+        values = longer if more.all() else np.where(more, longer, values)
         at += more
         more &= byte > 0x7F
     raise UnusualError
@@ -145,6 +146,9 @@ def _integers(buffer: bytearray, at: Integers, types: NDArray[Any]) -> tuple[Int
     """The integers of those serial types that begin there, and the places after them."""
     sizes = _INTEGER_SIZES.take(types)
     _require(sizes.min() >= 0)
+    if sizes.max() <= 1:
+        values = np.frombuffer(buffer, np.int8)[at].astype(np.int64)
+        return np.where(sizes > 0, values, types & 1), at + sizes
     values = at_every_byte(buffer, 'V8')[at].view('>i8').astype(np.int64)
     if sizes.min() < 8:
         values = np.where(sizes > 0, values >> (64 - 8 * sizes & 63), types & 1)

@@ -205,7 +205,7 @@ class _Reader:
         batches = []
         for topic, channels in by_topic.items():
             offsets = np.concatenate([index[channel] for channel in channels])
-            if (offsets[1:] < offsets[:-1]).any():
+            if np.count_nonzero(offsets[1:] < offsets[:-1]):
                 offsets.sort()
             if offsets[0] < 0 or offsets[-1] >= places:
                 return None
@@ -216,7 +216,7 @@ class _Reader:
                 sound |= heads['channel'] == channel
             # As unsigned, a negative size is too large.
             sound &= sizes.view(np.uint64) <= (len(records) - starts).view(np.uint64)
-            if not (sound & (heads['opcode'] == _MESSAGE)).all():
+            if np.count_nonzero(sound & (heads['opcode'] == _MESSAGE)) < len(sound):
                 return None
             order, received = offsets + self._order, heads['received'].copy()
             batches.append(Batch(topic, order, received, records, starts, sizes))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -19,7 +20,7 @@ MAX_RECORD = 256 << 20  # bytes of one message or chunk that is read, also once 
 MAX_MESSAGE = 1 << 20  # bytes of a message that is expanded or converted by itself
 BATCH_BYTES = 1 << 20  # small enough to stay in the processor's cache
 MAX_VALUE = 1e12  # no robot's speed or position is larger, and squares of it cannot overflow
-_SPARE_ROWS = 1 << 22
+_LONG_ROWS, _SPARE_ROWS = 1 << 14, 1 << 22
 
 
 class UnreadableError(InputError):
@@ -37,7 +38,13 @@ def refuse_oversized(size: int, origin: object) -> None:
 
 def at_every_byte(buffer: bytes | bytearray, kind: str) -> NDArray[Any]:
     """An array whose item i begins at byte i of the buffer. Nothing is copied."""
-    return np.ndarray((len(buffer) - np.dtype(kind).itemsize + 1,), kind, buffer, strides=(1,))
+    item = _item(kind)
+    return np.ndarray((len(buffer) - item.itemsize + 1,), item, buffer, 0, (1,))
+
+
+@lru_cache
+def _item(kind: str) -> Any:
+    return np.dtype(kind)
 
 
 def printable(text: str, most: int = 200) -> str:
@@ -215,8 +222,8 @@ class Pile:
         """Append the next messages of the same topic."""
         start, stop = self._count, self._count + len(part)
         if stop > len(self._columns[0]):
+            room = 4 * stop if stop < _LONG_ROWS else max(2 * stop, _SPARE_ROWS)
             for place, old in enumerate(self._columns):
-                room = min(32 * stop, max(2 * stop, stop + _SPARE_ROWS))
                 self._columns[place] = np.empty(room, old.dtype)
                 self._columns[place][:start] = old[:start]
         for column, new in zip(self._columns, _columns(part), strict=True):

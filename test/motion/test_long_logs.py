@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from robots import Robot, run
+from quirks import velocities
+from robots import Robot, random_holds, run
 from scipy.ndimage import median_filter
 
-from sysid_ros import AxisModel, fit
+from sysid_ros import AxisModel, Log, fit
 from sysid_ros.motion import axis, intervals, objective, refinement, sampling, spikes
 from sysid_ros.motion.dynamics import limits
 from sysid_ros.motion.lag import Held, Lags, ranks
+from sysid_ros.motion.series import Series
 from sysid_ros.motion.structure import selection
 
 
@@ -90,3 +92,33 @@ def test_a_long_log_gets_the_values_and_intervals_of_the_plain_fit(monkeypatch, 
     log = run(0, robot, scripted=False, seconds=1000 if loss == 'auto' else 2400)
     options = {'structure': 'first-order', 'loss': loss}
     assert_alike(fit(log, **options).axes['x'], plainly(monkeypatch, log, **options))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    'effects',
+    [
+        {},
+        {'deadband': 0.15},
+        {'friction': 0.08, 'accel-limit': 1.2},
+        {'speed-limit': 0.6, 'offset': 0.03},
+        {'accel-ramp': 1.0},
+    ],
+    ids='+'.join,
+)
+def test_a_long_log_gets_the_structure_of_the_plain_fit(monkeypatch, effects):
+    rng = np.random.default_rng(len(effects))
+    commands = random_holds(rng, 1400)
+    measured = velocities(commands, effects) + rng.normal(0, 0.02, len(commands))
+    log = Log.from_arrays(np.arange(len(commands)) / 50, commands, measured)
+    quick = fit(log).axes['x']
+    assert set(quick.model.effects) == set(effects)
+    assert_alike(quick, plainly(monkeypatch, log))
+
+
+def test_a_long_log_whose_liveliest_minutes_show_no_motion_is_searched_whole():
+    times = np.arange(75_000) / 50
+    commands = random_holds(np.random.default_rng(0), 1500) * np.where(times < 700, 1.0, 0.5)
+    measured = AxisModel(0.9, 0.2, 1.5).simulate(times, commands, times) * (times > 700)
+    series = Series.of(Log.from_arrays(times, commands, measured), ['x'])
+    assert axis._first_order(series).model.response_time == pytest.approx(1.7, abs=0.02)

@@ -33,11 +33,11 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
 
     proof = np.zeros(len(standing), bool)
     for sign in (1, -1) if runs else ():
-        if start := _starting(trace, sketch, sign, trusted):
+        expected = np.minimum(sign * sketch.own, sign * (sketch.own + sketch.other))
+        clear = expected > max(min(3 * sketch.scatter, 0.2 * sketch.top), 2 * sketch.still)
+        if standing_for[clear].any() and (start := _starting(trace, sketch, sign, trusted)):
             command, seconds = start
             pushed = -trace.greatest(-sign * sketch.commands, seconds) >= command * (1 - 1e-6)
-            expected = np.minimum(sign * sketch.own, sign * (sketch.own + sketch.other))
-            clear = expected > max(min(3 * sketch.scatter, 0.2 * sketch.top), 2 * sketch.still)
             proof |= pushed & clear & (standing_for >= seconds)
     for name, other in sketches.items():
         if name != axis:  # wheels at their limit for one axis have nothing left for another

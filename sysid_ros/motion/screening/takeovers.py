@@ -19,6 +19,8 @@ def takeovers(trace: Trace, sketch: Sketch) -> Mask:
     proof = np.zeros(len(trace.times), bool)
     none = min(sketch.still, STILL * np.nanmax(np.abs(sketch.commands)))
     for sign in (1, -1):
+        if not (sign * sketch.errors > least).any():
+            continue
         speeds = sign * sketch.velocities
         pushed = trace.greatest(sign * sketch.commands, sketch.delay + 0.3)
         unasked = (pushed <= none) & (speeds - np.maximum(sign * sketch.other, 0) > least)

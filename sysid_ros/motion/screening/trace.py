@@ -16,6 +16,7 @@ Rows = NDArray[np.intp]
 
 _APART = 100.0  # s between segments, so that nothing of one reaches the next
 _LARGEST = 1e12
+_BLOCK = 1 << 15  # samples that stay in the processor's cache
 _SHARP = 0.1  # s; cells shorter than this are for timing, and keep their small peaks
 
 
@@ -151,8 +152,11 @@ def _without_spikes(values: Array, roughness: float) -> Array:
     rows = sample_rows(len(values))
     reach = max(3 * roughness, float(np.percentile(np.abs(_medians_at(values, rows)), 99)) / 3)
     # A spike is at least that far from the next value.
-    steps = values[2:] - values[1:-1]
-    rows = np.flatnonzero(np.abs(steps, out=steps) > reach) + 1
+    found = []
+    for first in range(1, len(values) - 1, _BLOCK):
+        steps = np.diff(values[first : first + _BLOCK + 1])
+        found.append(np.flatnonzero(np.abs(steps, out=steps) > reach) + first)
+    rows = np.concatenate(found)
     medians = _medians_at(values, rows)
     spikes = np.abs(values[rows] - medians) > reach
     if spikes.any():
