@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import sys
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     logs = [log for log in options.logs if not ledger or not _same(log, ledger.folder)]
     runner: Runner = on_cores
     if options.scheduler is not None:
+        logging.disable()  # Dask logs tracebacks for what is said here in one line
         runner = partial(on_cluster, address=options.scheduler, say=_say)
     with showing_progress(lines=True):
         fleet = survey(

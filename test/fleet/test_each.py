@@ -1,6 +1,7 @@
 """`sysid fit --each` on this machine."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -188,6 +189,7 @@ def test_no_worker_outlives_the_command(tmp_path, how):
 )
 def test_refusals(tmp_path, monkeypatch, capsys, words, message):
     monkeypatch.setitem(sys.modules, 'distributed', None)
+    monkeypatch.setattr(logging.root.manager, 'disable', logging.NOTSET)  # restores it afterwards
     monkeypatch.chdir(tmp_path)
     Path('report.html').write_text('mine')
     assert main(['fit', *words.split()]) == 2

@@ -4,7 +4,6 @@ Each of Dask's threads hands its job to a process of ours. So a log that kills i
 the cluster nothing, fits do not wait for each other's interpreter lock, and they can be stopped.
 """
 
-import logging
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
@@ -31,8 +30,6 @@ def on_cluster(
         ) from None
     if not jobs:
         return
-    # What goes wrong is said below, in one line.
-    logging.getLogger('distributed').setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
