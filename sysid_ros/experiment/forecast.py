@@ -12,7 +12,7 @@ from sysid_ros.experiment.information import Plant
 from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL
 from sysid_ros.experiment.moves import Design, Move, Rest
-from sysid_ros.experiment.pilot import VALIDATION_SHARE, validation_time
+from sysid_ros.experiment.pilot import PAUSE, VALIDATION_SHARE, validation_time
 from sysid_ros.experiment.script import Script
 from sysid_ros.experiment.survey import Knowledge, Survey
 from sysid_ros.experiment.trials import reserve
@@ -20,7 +20,7 @@ from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.safety.braking import Braking
+from sysid_ros.safety.braking import STEP_INTERVAL, Braking
 from sysid_ros.safety.observer import WINDOW
 from sysid_ros.settings import Settings
 
@@ -109,6 +109,7 @@ class _Outlook:
         sketch = _Sketch(settings, group[0], self._plant, last.model if last else None)
         self._start, self._first = sketch.start_gently()
         self._grounds = replace(self._grounds, cramped=sketch.cramped)
+        self._stop = min(sketch.stop_time(settings.limit(group[0])), PAUSE)
         self._rate = sketch.rate(script, 'identify', seconds - self._start)
         self._later = sketch.rate(script, 'validate', seconds / 3)
 
@@ -120,10 +121,10 @@ class _Outlook:
         times = np.geomspace(least, 1e6, 400)
         gathered = self._count * (self._first + times[:, None, None] * self._rate)
         enough = self._plant.half_widths(gathered).max(axis=1) <= AIM * precision
-        return self._start + times[enough].min() + STILL if enough.any() else math.inf
+        return self._start + times[enough].min() + self._stop if enough.any() else math.inf
 
     def after(self, identifying: float, validating: float) -> Expected:
-        moving = max(identifying - self._start, 0.0)
+        moving = max(identifying - self._start - self._stop, 0.0)
         total = self._first + moving * self._rate + validating * self._later
         gain, time = self._plant.half_widths(self._count * total).tolist()
         return replace(self._grounds, half_widths=(gain, time))
@@ -180,7 +181,8 @@ class _Sketch:
         braking.note_estimate(model.steady_gain, model.time_constant, model.delay, 0.0)
         level = braking.first_level()
         while True:
-            self._send(Move('', 1, 1, _PULSE + model.delay + WINDOW), level)
+            onset = max(model.delay + WINDOW, self._ramp(level))
+            self._send(Move('', 1, 1, onset + _PULSE), level)
             self._rest(5.0)
             braking.note_stop(level, model.steady_gain * level, model.response_time)
             top = braking.top_level()
@@ -227,13 +229,20 @@ class _Sketch:
             Held(np.array(self._times), np.array(self._levels)), self._now
         )
 
-    def _rest(self, limit: float) -> None:
+    def stop_time(self, command: float) -> float:
+        """Return the seconds from holding a command until the robot is seen to rest."""
         model, plant = self._plant.model, self._plant
         noise = math.hypot(plant.process, plant.sensor * math.sqrt(plant.period / WINDOW))
         band = max(4 * noise, 0.04 * self._settings.limit(self._axis))
-        speed = max(model.steady_gain * abs(self._levels[-1]), band)
+        speed = max(model.steady_gain * abs(command), band)
         slowing = model.delay + plant.lag * math.log(speed / band) + WINDOW / 2
-        self._send(Move('', 0, 0, min(slowing + STILL, limit)), 0.0)
+        return self._ramp(command) + slowing + STILL
+
+    def _ramp(self, command: float) -> float:
+        return abs(command) / (self._settings.max_command_step or math.inf) * STEP_INTERVAL
+
+    def _rest(self, limit: float) -> None:
+        self._send(Move('', 0, 0, min(self.stop_time(self._levels[-1]), limit)), 0.0)
 
     def _send(self, move: Move, scale: float) -> None:
         start, floor = self._now, 0.0 if self._scope.one_way else -math.inf

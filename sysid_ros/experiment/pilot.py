@@ -13,6 +13,7 @@ from sysid_ros.safety.faults import Fault, Stall
 from sysid_ros.settings import Settings
 
 VALIDATION_SHARE = 0.25
+PAUSE = 1.5  # s of rest before the validation, at most
 _LEAST_VALIDATION = 4.0  # s for each axis, in a run that ends early
 _FAR = 0.3  # of the radius; from here it pays to head back
 
@@ -87,7 +88,7 @@ class Pilot:
     def _parts(self, start: float, seconds: float) -> Steps[None]:
         scripted = seconds - reserve(self._settings)
         yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
-        yield from self._drive.rest(1.5)
+        yield from self._drive.rest(PAUSE)
         self.part = 'validate'
         now, end = self._drive.driven, start + scripted
         if self.precise:
