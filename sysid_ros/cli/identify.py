@@ -1,7 +1,11 @@
 """`sysid identify`. The parser imports this, so anything heavy is loaded on use."""
 
 import argparse
-from collections.abc import Callable
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from sysid_ros.errors import InputError
@@ -18,6 +22,7 @@ _TOPICS = {
     'odom-topic': 'topic of the odometry',
     'applied-topic': 'topic of what reaches the base, after a mux or smoother',
 }
+_SOURCES = ('time', *_ROBOT, *(name.replace('-', '_') for name in _TOPICS))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         '--held-out',
         type=_reader(values.number(0.1, 0.9)),
-        default=0.3,
         metavar='SHARE',
-        help='the last part of the data, which only scores the models (default: 0.3)',
+        help='the last part of the data, which only scores (default: 0.3, or a validation script)',
     )
     add(
         '--step',
@@ -76,7 +80,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Rank the methods on the logs, and with `out` save the models and a report."""
-    raise InputError('This command has no methods yet. Use sysid_ros.identify from Python.')
+    from sysid_ros.report.ranking.records import document
+    from sysid_ros.report.ranking.text import lines
+    from sysid_ros.report.summary import printable
+    from sysid_ros.store.folders import check_out
+    from sysid_ros.workflows.ranking import methods, reading, saving
+
+    sources = {key: getattr(options, key) for key in _SOURCES}
+    _check_kind(options)
+    paths, chosen = [Path(log) for log in options.logs], methods.chosen(options.methods)
+    if options.out:
+        check_out(Path(options.out), *saving.ENTRIES)
+    with _progress() as progress:
+        choices = methods.Choices(chosen, options.held_out, options.step, options.seed, progress)
+        if options.inputs:
+            columns = options.inputs, options.outputs, options.time
+            rankings, notes = reading.from_tables(paths, *columns, choices)
+        else:
+            rankings, notes = reading.from_robot(paths, sources, options.axes, choices)
+    stream = sys.stderr if options.json else sys.stdout
+    print('\n'.join(lines(rankings, notes)), file=stream, flush=True)
+    said = 'Nothing was saved. For the models and a report with charts, add --out FOLDER.'
+    if options.out:
+        name = paths[0].absolute().name + f' and {len(paths) - 1} more' * (len(paths) > 1)
+        said = saving.save(Path(options.out), name, rankings, notes)
+    print(printable(said), file=stream)
+    result = document(rankings, notes, bool(options.out))
+    if options.json:
+        print(json.dumps(result, indent=2))
+    return int(result['verdict'] == 'fail')
+
+
+def _check_kind(options: argparse.Namespace) -> None:
+    """Refuse a mix of the options for any table and those for a robot's log."""
+    if bool(options.inputs) != bool(options.outputs):
+        hint = ' The folder to save in is --out.' * bool(options.outputs)
+        raise InputError(f'A table needs both --input and --output columns. Give both.{hint}')
+    for name in ('axes', *_ROBOT, *_TOPICS) if options.inputs else ():
+        if getattr(options, name.replace('-', '_')):
+            raise InputError(f"--{name} is for a robot's log, not for --input columns. Omit it.")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """Yield what shows the method at work on a terminal, on one line that is then wiped."""
+
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f'\r{text:<36}\r', end='', file=sys.stderr, flush=True)
+
+    try:
+        yield lambda method: show(f'Fitting {method}...')
+    finally:
+        show('')
 
 
 def _reader(read: values.Reader) -> Callable[[str], Any]:

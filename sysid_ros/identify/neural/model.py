@@ -135,7 +135,7 @@ class Neural(Lagged):
             outputs = np.asarray(run, dtype=np.float64).reshape(len(inputs), -1)
             with np.errstate(all='ignore'):
                 spread = self._spread(self._lags.states(inputs, outputs), inputs)
-            beyond = ~(spread <= self._limit).all(axis=1)
+            beyond = np.asarray(~(spread <= self._limit).all(axis=1))
             beyond[: self._lags.reach - 1] = False
             if beyond.any():
                 where = f' of experiment {index}' if several(u) else ''

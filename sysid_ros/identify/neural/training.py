@@ -49,7 +49,7 @@ def train(samples: Samples, starts: Sequence[Start], plan: Plan) -> list[Network
     """Return the networks, each member as it was when it did best on the held-back runs.
 
     All members train at once, each from its own weights and on its own batches. The runs grow from
-    one step to `plan.steps` over the first half. Every random number comes from a private generator.
+    one step to `plan.steps` over the first half. All randomness is from a private generator.
     """
     torch, random = load_torch(), np.random.default_rng(plan.seed)
     with _contained(torch):

@@ -46,7 +46,7 @@ def _autoregression(errors: Sequence[Array]) -> tuple[Array, Array]:
     """Return the weights of e(t) = Σ e(t - k) W[k] + w(t), by Yule-Walker, and w's covariance."""
     width, samples = errors[0].shape[1], sum(map(len, errors))
     products = [
-        sum(e[: max(len(e) - lag, 0)].T @ e[lag:] for e in errors) / samples
+        np.sum([e[: max(len(e) - lag, 0)].T @ e[lag:] for e in errors], axis=0) / samples
         for lag in range(_ORDERS[-1] + 1)
     ]
     floor = 1e-12 * np.trace(products[0]) * np.eye(width) + 1e-300 * np.eye(width)

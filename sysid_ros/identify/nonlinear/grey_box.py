@@ -137,7 +137,7 @@ def _from_short_runs(problem: Shooting, unknowns: Array) -> Array:
 
 def _refine(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array, list[str]]:
     """Fit until each output is weighted by its own noise, and the integration is fine enough."""
-    floor = 1e-4 * problem.scale
+    floor = 1e-3 * problem.scale
     for remaining in reversed(range(_ROUNDS)):
         unknowns, converged = problem.solve(unknowns)
         errors = np.concatenate(problem.errors(unknowns))
@@ -193,7 +193,7 @@ def _model(
     near = np.abs(problem.bounds - values).min(axis=0) <= 1e-2 * np.sqrt(np.diag(covariance))
     near |= np.abs(problem.bounds - values).min(axis=0) <= 1e-6 * problem.typical
     notes += [
-        f'{name} ended at its bound, so the intervals do not hold. Widen it, or check the equations.'
+        f'{name} ended at its bound, so the intervals do not hold. Widen it, or check the model.'
         for name in np.array(names)[near]
     ]
     misses, freedom = np.concatenate(errors) * problem.scale, data.rows() * data.outputs

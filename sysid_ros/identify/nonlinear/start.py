@@ -45,4 +45,5 @@ def search(
 def sizes_of(rows: Array) -> Array:
     """Return the spread of each column, or for a constant one its size, or 1."""
     level = np.abs(rows).max(axis=0)
-    return np.where(np.ptp(rows, axis=0) > 1e-12 * level, rows.std(axis=0), level + (level == 0))
+    moves = np.ptp(rows, axis=0) > 1e-12 * level
+    return np.asarray(np.where(moves, rows.std(axis=0), level + (level == 0)))

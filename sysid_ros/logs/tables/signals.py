@@ -1,0 +1,159 @@
+"""The inputs and outputs of any plant, from the columns of a table, with or without a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.bag import is_bag
+from sysid_ros.logs.clock import SECOND
+from sysid_ros.logs.records import Notes, listing, printable
+from sysid_ros.logs.tables import times
+from sysid_ros.logs.tables.cells import Column, decimal_marks, numbers
+from sysid_ros.logs.tables.columns import Table, Term
+from sysid_ros.logs.tables.dates import are_dates, read_dates
+from sysid_ros.logs.tables.rows import read_columns
+from sysid_ros.logs.tables.sheet import open_sheet
+from sysid_ros.logs.tables.units import NANOSECONDS
+from sysid_ros.motion.log import Array
+
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """Columns in the file's order and units, with NaN for an empty cell.
+
+    Attributes:
+        names: Of the columns, as the file spells them.
+        values: Shape (rows, columns).
+        times: Seconds from the earliest row, if the table has a time.
+    """
+
+    path: Path
+    names: tuple[str, ...]
+    values: Array
+    times: Array | None
+
+
+def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: Notes) -> Signals:
+    """Read columns, each given by its name, by its number from 1, or as a product such as `a*b`."""
+    try:
+        path.stat()
+        if is_bag(path):
+            raise InputError(f'{path} is a bag, so --input and --output do not apply. Omit them.')
+        if not path.is_file():
+            raise InputError(f'{path} is no plain file. Save the table to one first.')
+        read = _from_matlab if path.suffix.lower() == '.mat' else _from_text
+        with np.errstate(all='ignore'):
+            names, columns, clock = read(path, wanted, time, notes)
+    except OSError as error:
+        raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
+    values = np.column_stack(columns)
+    values[~(np.abs(values) < _LARGEST)] = np.nan
+    for name, column in zip(names, values.T, strict=True):
+        if names.count(name) > 1:
+            raise InputError(f'The column {name} is chosen twice. Give each signal once.')
+        if np.isnan(column).all():
+            raise InputError(f'The column {name} of {path} holds no numbers. Choose another.')
+    return Signals(path, tuple(names), values, clock)
+
+
+def _from_text(
+    path: Path, wanted: Sequence[str], time: str | None, notes: Notes
+) -> tuple[list[str], list[Array], Array | None]:
+    table = Table(open_sheet(path))
+    terms = [_term(table, name) for name in wanted]
+    places = [place for term in terms for place in term.places]
+    clock = table.clock(None) if time is None else _term(table, time).places[0]
+    if clock in places:
+        if time is not None:
+            raise InputError(f'The column {printable(time)} is the time and a signal. Choose one.')
+        clock = None
+    fraction = None if clock is None else table.fraction(clock)
+    key = places[0] if clock is None else clock
+    columns = read_columns(
+        table.sheet, key, [*places, key if fraction is None else fraction], notes
+    )
+    plain = {p: column for p, column in columns.items() if not (p == clock and are_dates(column))}
+    marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
+    values = {place: numbers(column, mark) for (place, column), mark in marks}
+    signals = [term.factor * np.prod([values[p] for p in term.places], axis=0) for term in terms]
+    seconds = None
+    if clock is not None:
+        seconds = _seconds(columns[clock], values.get(clock), table.units[clock], notes)
+        if fraction is not None:
+            seconds = seconds + values[fraction] / SECOND
+    return [table.label(term) for term in terms], signals, seconds
+
+
+def _term(table: Table, name: str) -> Term:
+    if (term := table.term(name)) is not None:
+        return term
+    if name.isdecimal() and len(name) < 9 and 0 < int(name) <= len(table.names):
+        return Term((int(name) - 1,))
+    raise InputError(f'{table.path} has no column {printable(name)}. {table.contents()}')
+
+
+def _seconds(column: Column, values: Array | None, unit: str, notes: Notes) -> Array:
+    if values is None:
+        stamps, timed = read_dates(column)
+    else:
+        known = values[np.abs(values) < 1e19]
+        if unit not in NANOSECONDS:
+            unit = (len(known) and times.dated_unit(known)) or ''
+        if not unit:
+            name = printable(column.name)
+            notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+        stamps, timed = times.nanoseconds(column, values, unit or 's')
+    if not timed.any():
+        raise InputError(
+            f'{printable(column.name)} in {column.path} has no time for any sample. '
+            'Choose the time with --time.'
+        )
+    return np.where(timed, (stamps - stamps[timed].min()) / SECOND, np.nan)
+
+
+def _from_matlab(
+    path: Path, wanted: Sequence[str], time: str | None, notes: Notes
+) -> tuple[list[str], list[Array], Array | None]:
+    """Each vector is a column, and a scalar may be a factor."""
+    from scipy.io import loadmat
+
+    try:
+        contents = loadmat(path, squeeze_me=False)
+    except Exception:  # the reader has no error of its own for a damaged file
+        raise InputError(
+            f'{path} is no MATLAB file up to version 7. Save it with -v7, or as CSV.'
+        ) from None
+    found = {
+        name: value.ravel().astype(np.float64)
+        for name, value in contents.items()
+        if isinstance(value, np.ndarray)
+        and value.dtype.kind in 'fiub'
+        and value.size == max(value.shape) > 0
+    }
+
+    def column(text: str) -> Array:
+        parts = [found.get(part.strip()) for part in text.split('*')]
+        known = [part for part in parts if part is not None]
+        if len(known) < len(parts) or len({len(part) for part in known} - {1}) != 1:
+            raise InputError(
+                f'{path} has no vector {printable(text)}. Its vectors and scalars are '
+                f'{listing(list(found)) or "none"}.'
+            )
+        return np.asarray(math.prod(known))
+
+    if time is None:
+        time = next(
+            (n for n in ('time', 't') if len(found.get(n, ())) > 1 and n not in wanted), None
+        )
+    columns = [column(name) for name in (*wanted, *([time] if time else []))]
+    if len({len(one) for one in columns}) > 1:
+        raise InputError(f'The chosen vectors of {path} differ in length. Save ones that pair up.')
+    if time:
+        notes.tell('table', f'{printable(time)} is taken to be in s.')
+    return list(map(printable, wanted)), columns[: len(wanted)], columns[-1] if time else None

@@ -1,0 +1,1 @@
+"""The result of `sysid identify`: its records, its text and its page."""

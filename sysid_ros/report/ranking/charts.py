@@ -1,0 +1,160 @@
+"""The charts of a ranking. They call signals by number: no text from a log is drawn."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sysid_ros import identify
+from sysid_ros.axes import UNITS
+from sysid_ros.errors import InputError
+from sysid_ros.identify.nonparametric.frequency import FrequencyResponse
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.report.page import chart as pens
+from sysid_ros.report.page.chart import Chart, Mark, Panel
+from sysid_ros.report.ranking.records import Entry, Ranking, Split
+
+_MOST = 3  # inputs, outputs and linear models that are drawn
+_PENS = (pens.MODEL, pens.COMMAND, pens.FLOOR)
+_LONGEST = 3000  # samples of a step response
+_VALUES = 15
+
+
+def held_out(ranking: Ranking) -> Chart | None:
+    split, shown = ranking.split, ranking.scored[:1]
+    if split is None or not shown:
+        return None
+    rival = ranking.physical if ranking.physical is not shown[0] else None
+    shown += [rival] if rival else ranking.scored[1:2]
+
+    def broken(values: Array) -> Array:
+        return np.insert(values, split.breaks, np.nan)
+
+    times, panels = np.insert(split.times, split.breaks, split.times[list(split.breaks)]), []
+    for row, measured in enumerate(split.measured.T[:_MOST]):
+        marks = [Mark(pens.MEASURED, 'measured', times, broken(measured))]
+        for entry, pen in zip(shown, _PENS, strict=False):
+            assert entry.run is not None
+            marks.append(Mark(pen, entry.method, times, broken(entry.run[:, row])))
+        room = 0.2 * float(np.ptp(measured))
+        label = f'velocity, {UNITS[ranking.axis]}' if ranking.axis else _output(ranking, row)
+        panels.append(Panel(label, marks, (measured.min() - room, measured.max() + room)))
+    reading = 'The models get only the inputs here. No fit and no choice of order saw these data.'
+    return Chart('Free run on held-out data', reading, _clock(split), panels, wide=True)
+
+
+def responses(ranking: Ranking) -> Iterator[Chart]:
+    """Yield the step and frequency responses to each input, and the singular values."""
+    split = ranking.split
+    if split is None:
+        return
+    linear = [
+        (entry, entry.model)
+        for entry in ranking.scored
+        if isinstance(entry.model, identify.LinearModel)
+    ][:_MOST]
+    try:
+        measured = identify.frequency_response(split.u, split.y, dt=split.step)
+    except InputError:
+        measured = None
+    for source in range(min(len(ranking.inputs), _MOST)):
+        name = f' to input {source + 1}' if len(ranking.inputs) > 1 else ''
+        if linear:
+            yield _step(ranking, split, linear, source, name)
+        for row in range(min(len(ranking.outputs), _MOST)) if linear else ():
+            yield _frequency(ranking, split, linear, measured, (row, source), name)
+    for entry in ranking.entries:
+        if isinstance(entry.model, identify.StateSpace) and entry.method in ('n4sid', 'moesp'):
+            yield _singular_values(entry.method, entry.model)
+            break
+
+
+Linear = list[tuple[Entry, identify.LinearModel]]
+
+
+def _step(ranking: Ranking, split: Split, linear: Linear, source: int, name: str) -> Chart:
+    longest = min(_LONGEST, max(map(len, split.y)))
+    steps = [model.step_response(longest)[:, :, source] for _, model in linear]
+    away = (np.abs(steps[0] - steps[0][-1]) > 0.02 * np.abs(steps[0]).max(axis=0)).any(axis=1)
+    samples = min(longest, max(12, 2 * int(np.flatnonzero(away).max(initial=0))))
+    times, panels = np.linspace(0, (samples - 1) * (split.step or 1.0), samples), []
+    reading = 'The best linear models, after the input steps from 0 to 1. Trust what they share.'
+    for row in range(min(len(ranking.outputs), _MOST)):
+        marks = [
+            Mark(pen, entry.method, times, _bounded(step[:samples, row]))
+            for (entry, _), step, pen in zip(linear, steps, _PENS, strict=False)
+        ]
+        if ranking.physical and isinstance(model := ranking.physical.model, AxisModel):
+            commands = np.concatenate(split.u)
+            size = float(np.sqrt(np.mean(commands[commands != 0] ** 2)))
+            run = model.simulate([0.0], [size], times) / size
+            marks.append(Mark(pens.NOMINAL, 'physical', times, run))
+            reading += f' The physical model is scaled from a typical step, of {size:.2g}.'
+        panels.append(Panel(f'{_output(ranking, row)} per unit of input', marks))
+    return Chart(f'Step response{name}', reading, _clock(split), panels)
+
+
+def _frequency(
+    ranking: Ranking,
+    split: Split,
+    linear: Linear,
+    measured: FrequencyResponse | None,
+    path: tuple[int, int],
+    name: str,
+) -> Chart:
+    lowest = min(0.05, 2 / max(map(len, split.y)))
+    frequencies = np.geomspace(lowest, 0.5, 200) / (split.step or 1.0)
+    x, gains, phases, pick = np.log10(frequencies), [], [], (slice(None), *path)
+    for (entry, model), pen in zip(linear, _PENS, strict=False):
+        response = model.frequency_response(frequencies)[pick]
+        gains.append(Mark(pen, entry.method, x, _decibels(np.abs(response))))
+        phases.append(Mark(pen, '', x, np.degrees(np.unwrap(np.nan_to_num(np.angle(response))))))
+    top = float(np.nanmax(gains[0].y, initial=-300.0))
+    limits = (max(top - 70, float(np.nanmin(gains[0].y, initial=top))) - 8, top + 8)
+    reading = 'The best linear models.'
+    if measured is not None:
+        at, found = np.log10(measured.frequencies), measured.response[pick]
+        low, high = (np.clip(_decibels(end[pick]), *limits) for end in measured.gain_band)
+        sure = np.where(measured.phase_error[pick] < 1, 1.0, np.nan)
+        # A measured phase is known only up to whole turns: take the turn nearest the model's.
+        near = np.interp(at, x, phases[0].y)
+        turned = near + (np.degrees(np.angle(found)) - near + 180) % 360 - 180
+        gains.append(Mark(pens.BAND, '95 % band', at, np.nan_to_num(low, nan=limits[0]), high))
+        gains.insert(0, Mark(pens.CLOUD, 'measured', at, _decibels(np.abs(found)) * sure))
+        phases.insert(0, Mark(pens.CLOUD, '', at, turned * sure))
+        reading += ' Where the band is wide, the data say little. It holds only without feedback.'
+    of = f' of output {path[0] + 1}' if len(ranking.outputs) > 1 else ''
+    unit = 'Hz' if split.step else 'cycles per row'
+    panels = [Panel('gain, dB', gains, limits), Panel('phase, degrees', phases)]
+    return Chart(f'Frequency response{of}{name}', reading, f'log₁₀ of frequency in {unit}', panels)
+
+
+def _singular_values(method: str, model: identify.StateSpace) -> Chart:
+    assert model.singular_values is not None
+    values = np.log10(np.maximum(model.singular_values[: max(_VALUES, model.states + 3)], 1e-16))
+    order, kept = np.arange(1.0, len(values) + 1), model.states
+    marks = [
+        Mark(pens.CURVE, '', order, values),
+        Mark(pens.POINT, f'kept by {method}', order[:kept], values[:kept]),
+        Mark(pens.BOUNDS, 'noise', order[[0, -1]], np.zeros(2)),
+    ]
+    reading = (
+        'Each value above the noise is one state that the data show. A delay takes states too.'
+    )
+    return Chart('Singular values', reading, 'state', [Panel('log₁₀ of singular value', marks)])
+
+
+def _output(ranking: Ranking, row: int) -> str:
+    return 'velocity' if ranking.axis else 'output' + f' {row + 1}' * (len(ranking.outputs) > 1)
+
+
+def _clock(split: Split) -> str:
+    return 'time, s' if split.step else 'row'
+
+
+def _bounded(values: Array) -> Array:
+    return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
+def _decibels(gain: Array) -> Array:
+    return np.asarray(20 * np.log10(np.clip(gain, 1e-100, 1e100)))

@@ -1,0 +1,133 @@
+"""What a ranking holds, and its JSON document."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.identify import Model
+from sysid_ros.motion.log import Array
+from sysid_ros.motion.model import AxisModel
+
+FORMAT = 1
+PHYSICAL = 'physical'
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """How one method did.
+
+    Attributes:
+        settings: Its orders, as the method's keyword arguments.
+        fits: For each output, in percent. `run` is the free run at the scored samples.
+        failure: Why there is no score.
+    """
+
+    method: str
+    model: Model | AxisModel | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    fits: Array | None = None
+    run: Array | None = None
+    notes: tuple[str, ...] = ()
+    failure: str | None = None
+
+    @property
+    def fit(self) -> float:
+        return -math.inf if self.fits is None else float(self.fits.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The data of one ranking.
+
+    Attributes:
+        step: Seconds between the models' samples, if known.
+        u: With `y`, the training experiments, less `offsets`.
+        offsets: What was taken from the inputs, and from the outputs.
+        times: Of the scored samples, in seconds or rows. `measured` has their outputs.
+        breaks: The scored samples at which a new free run begins.
+    """
+
+    step: float | None
+    u: list[Array]
+    y: list[Array]
+    offsets: tuple[Array, Array]
+    times: Array
+    measured: Array
+    breaks: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The methods on one axis of a robot, or on one table, best first.
+
+    Attributes:
+        axis: None for a table.
+        failure: Why no method could be tried.
+    """
+
+    axis: str | None
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    split: Split | None = None
+    entries: tuple[Entry, ...] = ()
+    notes: tuple[str, ...] = ()
+    failure: str | None = None
+
+    @property
+    def scored(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.fits is not None]
+
+    @property
+    def physical(self) -> Entry | None:
+        return next((entry for entry in self.scored if entry.method == PHYSICAL), None)
+
+    @property
+    def useful(self) -> bool:
+        """Whether some model beats the mean."""
+        return any(entry.fit > 0 for entry in self.entries)
+
+    def file_of(self, entry: Entry) -> str | None:
+        """Return where a model is saved, within the output folder."""
+        stem = entry.method if self.axis is None else f'{self.axis}_{entry.method}'
+        return f'models/{stem}.json' if isinstance(entry.model, Model) else None
+
+
+def document(rankings: list[Ranking], notes: list[str], saved: bool) -> dict[str, Any]:
+    """Return what `--json` prints."""
+    return {
+        'format': FORMAT,
+        'verdict': 'pass' if all(ranking.useful for ranking in rankings) else 'fail',
+        'notes': notes,
+        'rankings': [_ranking(ranking, saved) for ranking in rankings],
+    }
+
+
+def _ranking(ranking: Ranking, saved: bool) -> dict[str, Any]:
+    split = ranking.split
+    return {
+        'axis': ranking.axis,
+        'inputs': list(ranking.inputs),
+        'outputs': list(ranking.outputs),
+        'step': split and split.step,
+        'input_offsets': split and split.offsets[0].tolist(),
+        'output_offsets': split and split.offsets[1].tolist(),
+        'training_samples': sum(map(len, split.y)) if split else 0,
+        'scored_samples': len(split.times) if split else 0,
+        'notes': list(ranking.notes),
+        'failure': ranking.failure,
+        'models': [
+            {
+                'method': entry.method,
+                'fit_percent': None if entry.fits is None else entry.fit,
+                'fits': None if entry.fits is None else entry.fits.tolist(),
+                'settings': {k: np.asarray(v).tolist() for k, v in entry.settings.items()},
+                'notes': list(entry.notes),
+                'failure': entry.failure,
+                'file': ranking.file_of(entry) if saved else None,
+            }
+            for entry in ranking.entries
+        ],
+    }

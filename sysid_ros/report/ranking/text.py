@@ -1,0 +1,103 @@
+"""A ranking in words, for the terminal and the page."""
+
+from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
+from sysid_ros.report.summary import aligned, printable
+
+_CLOSE = 2.0  # points of fit that are not worth a more complex model
+_POOR = 50.0
+
+
+def title(ranking: Ranking) -> str:
+    if ranking.axis:
+        return f'Axis {ranking.axis}'
+    names = (', '.join(map(_column, part)) for part in (ranking.inputs, ranking.outputs))
+    return 'From {} to {}'.format(*names)
+
+
+def basis(ranking: Ranking) -> str:
+    """Return what the models were fitted to and scored on."""
+    split = ranking.split
+    assert split is not None
+    parts = f' in {len(split.y)} experiments' if len(split.y) > 1 else ''
+    step = f', {split.step:.4g} s apart' if split.step else ''
+    return (
+        f'Fitted to {sum(map(len, split.y)):,} samples{parts}{step}. '
+        f'Scored by a free run over {len(split.times):,} later ones.'
+    )
+
+
+def conclusion(ranking: Ranking) -> tuple[str, str]:
+    """Return a verdict, and what the ranking means."""
+    if ranking.failure:
+        return 'fail', ranking.failure
+    if not ranking.useful:
+        return 'fail', (
+            'No model predicts the held-out data better than their mean. Check that the inputs '
+            'drive the outputs, and that they vary in both parts of the data.'
+        )
+    best, physical = ranking.entries[0], ranking.physical
+    verdict = 'warn' if best.fit < _POOR else 'pass'
+    if physical is best:
+        said = 'The physical model is the best. Keep it: `sysid fit` gives it.'
+    elif physical and best.fit - physical.fit < _CLOSE:
+        said = f'The physical model is within {_CLOSE:g} points of the best. Keep it.'
+    elif physical:
+        said = f'{best.method} beats the physical model by {best.fit - physical.fit:.1f} points.'
+    else:
+        close = sum(best.fit - entry.fit < _CLOSE for entry in ranking.entries[1:])
+        others = f'{close} more are' if close > 1 else 'one more is'
+        said = f'{best.method} is the best'
+        said += f', and {others} within {_CLOSE:g} points.' if close else '.'
+    if verdict == 'warn':
+        said += ' Yet much is unexplained: noise, a missing input, or a plant that drifts.'
+    return verdict, said
+
+
+def rows(ranking: Ranking) -> list[list[str]]:
+    """Return the table's cells, header first."""
+    each = list(map(_column, ranking.outputs)) if len(ranking.outputs) > 1 else []
+    table = [['method', 'held-out fit', *each, 'structure']]
+    for entry in ranking.entries:
+        fits = ['failed', *[''] * len(each)]
+        if entry.fits is not None:
+            fits = [percent(fit) for fit in (entry.fit, *entry.fits[: len(each)])]
+        table.append([entry.method, *fits, _structure(entry)])
+    return table
+
+
+def remarks(ranking: Ranking) -> list[str]:
+    """Return the sentences under the table. The JSON has every model's notes, too."""
+    said: dict[str, list[str]] = {}
+    for entry in ranking.entries:
+        notable = entry is ranking.entries[0] or entry.method == PHYSICAL
+        for sentence in (entry.failure,) if entry.failure else entry.notes * notable:
+            said.setdefault(sentence, []).append(entry.method)
+    return [*ranking.notes, *(f'{", ".join(names)}: {text}' for text, names in said.items())]
+
+
+def lines(rankings: list[Ranking], notes: list[str]) -> list[str]:
+    """Return the terminal's text."""
+    text = []
+    for ranking in rankings:
+        text.append(title(ranking))
+        if ranking.split:
+            text += [basis(ranking), '', *(f'  {row}' for row in aligned(rows(ranking))), '']
+        text += [conclusion(ranking)[1], *remarks(ranking), '']
+    return [printable(line) for line in (text + notes if notes else text[:-1])]
+
+
+def percent(fit: float) -> str:
+    return f'{fit:5.1f} %' if fit > -100 else '< -100 %'
+
+
+def _column(name: str) -> str:
+    return f'column {name}' if name.isdecimal() else name
+
+
+def _structure(entry: Entry) -> str:
+    if entry.method == PHYSICAL:
+        return str(entry.settings.get('structure', ''))
+    return ' '.join(
+        f'{key}={",".join(map(str, value)) if isinstance(value, tuple) else value}'
+        for key, value in entry.settings.items()
+    )

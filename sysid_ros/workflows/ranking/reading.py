@@ -1,0 +1,67 @@
+"""From paths to rankings, and what the reader has to say."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sysid_ros.errors import InputError
+from sysid_ros.logs.bag import is_bag
+from sysid_ros.logs.reading import read_log
+from sysid_ros.logs.records import Notes
+from sysid_ros.logs.tables.signals import read_signals
+from sysid_ros.report.ranking.records import PHYSICAL, Ranking
+from sysid_ros.verdict import Check
+from sysid_ros.workflows.ranking.methods import Choices
+from sysid_ros.workflows.ranking.robot import rank_robot
+from sysid_ros.workflows.ranking.table import rank_tables
+
+
+def from_robot(
+    paths: Sequence[Path],
+    sources: Mapping[str, str | None],
+    axes: Sequence[str] | None,
+    choices: Choices,
+) -> tuple[list[Ranking], list[str]]:
+    """Rank on a robot's logs. `sources` has the keywords of `read_log`."""
+    try:
+        log = read_log(*paths, **sources)
+    except InputError as error:
+        if any(sources[key] for key in sources if key != 'time') or not all(map(_is_table, paths)):
+            raise
+        raise InputError(
+            f"{error} If it is no robot's log, name its columns with --input and --output instead."
+        ) from None
+    return rank_robot(log, axes, choices), _findings(log.findings)
+
+
+def from_tables(
+    paths: Sequence[Path],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    time: str | None,
+    choices: Choices,
+) -> tuple[list[Ranking], list[str]]:
+    """Rank on the named columns of any tables."""
+    if list(choices.methods) == [PHYSICAL]:
+        raise InputError("Only a robot's log has a physical model. Give --methods another.")
+    notes = Notes()
+    tables = [read_signals(path, [*inputs, *outputs], time, notes) for path in paths]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError('A table is given twice, so it would score its own fit. Give each once.')
+    ranking = rank_tables(tables, len(inputs), choices, notes)
+    dropped = [f'Rows left out ({reason}): {count}.' for reason, count in notes.dropped.items()]
+    return [ranking], _findings(notes.findings) + dropped
+
+
+def _is_table(path: Path) -> bool:
+    try:
+        return path.is_file() and not is_bag(path)
+    except OSError:
+        return False
+
+
+def _findings(findings: Mapping[str, Sequence[Check]]) -> list[str]:
+    return [
+        f'{axis}: {check.detail}' if axis else check.detail
+        for axis, checks in findings.items()
+        for check in checks
+    ]

@@ -1,0 +1,171 @@
+"""From samples at any times to regular experiments to fit, and free runs to score.
+
+Only the training data are resampled. A free run is interpolated to the measurements' own times, so
+every model is scored on the same real samples, whatever its step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.errors import InputError
+from sysid_ros.identify import Model
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.log import Array
+from sysid_ros.report.ranking.records import Split
+
+Rows = NDArray[np.intp]
+
+MOST_SAMPLES = 100_000
+_GAP = 5.5  # usual steps without a measurement that end an experiment
+_LEAD = 100  # most steps from which a start is estimated
+_SHORTEST = 20  # steps of an experiment
+_FEWEST = 60, 20  # samples to fit, and to score
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """An unbroken record: held inputs, and outputs of shape (n, outputs) at rising `times`."""
+
+    inputs: Sequence[Held]
+    times: Array
+    y: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One free run to score.
+
+    Attributes:
+        u: At each time of `grid`. `lead` has the outputs at the first of those, to start from.
+        before: The rows of track number `track` that `lead` comes from. Those in `scored` follow.
+    """
+
+    track: int
+    grid: Array
+    u: Array
+    lead: Array
+    before: Rows
+    scored: Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Training data, and the runs on which a model is scored."""
+
+    split: Split
+    tracks: Sequence[Track]
+    runs: Sequence[Run]
+
+    def free_run(self, model: Model) -> Array:
+        """Return the model's outputs at the scored samples."""
+        (u_offset, y_offset), parts = self.split.offsets, []
+        for run in self.runs:
+            y = model.simulate(run.u - u_offset, y=run.lead - y_offset) + y_offset
+            parts.append(_interpolated(self.tracks[run.track].times[run.scored], run.grid, y))
+        return np.concatenate(parts)
+
+    def fits(self, run: Array) -> Array:
+        """Return each output's fit in percent."""
+        measured = self.split.measured
+        spread = np.linalg.norm(measured - measured.mean(axis=0), axis=0)
+        return np.asarray(100 * (1 - np.linalg.norm(measured - run, axis=0) / spread))
+
+    def about(self, offsets: tuple[Array, Array]) -> 'Contest':
+        """Return the contest for models of the deviations from these inputs and outputs."""
+        u, y = (
+            [part - offsets[i] for part in p] for i, p in enumerate((self.split.u, self.split.y))
+        )
+        return replace(self, split=replace(self.split, u=u, y=y, offsets=offsets))
+
+
+def usual_step(tracks: Sequence[Track]) -> float:
+    """Return the mean time between samples, gaps aside. Bursts would spoil a median."""
+    steps = np.concatenate([np.diff(track.times) for track in tracks])
+    if not len(steps):
+        raise InputError('Too little data: no two samples follow each other. Record for longer.')
+    steps = steps[steps <= _GAP * np.quantile(steps, 0.9)]
+    middle = float(np.median(steps))
+    # Samples on a grid, of which some are missing, keep that grid.
+    return middle if np.mean(np.abs(steps - middle) < 1e-3 * middle) > 0.8 else float(steps.mean())
+
+
+def model_step(tracks: Sequence[Track], asked: float | None) -> tuple[float, list[str]]:
+    """Return the models' step, and a sentence if that is not the one expected."""
+    usual, samples = usual_step(tracks), sum(len(track.times) for track in tracks)
+    if asked is None and samples > MOST_SAMPLES:
+        factor = -(-samples // MOST_SAMPLES)
+        note = f'The log is long, so the models step {factor} samples at a time. See --step.'
+        return usual * factor, [note]
+    if asked is not None and asked < 0.9 * usual:
+        raise InputError(
+            f'--step is {asked:g} s, and the samples are {usual:.3g} s apart. Give at least that.'
+        )
+    return asked or usual, []
+
+
+def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = True) -> Contest:
+    """Train on the samples before the time `start`, and score on the others."""
+    gap, u, y, runs = max(_GAP * usual_step(tracks), 1.5 * step), [], [], []
+    for index, track in enumerate(tracks):
+        rows = np.arange(len(track.times))
+        for part in np.split(rows, np.flatnonzero(np.diff(track.times) > gap) + 1):
+            early = part[track.times[part] < start]
+            if len(early) and len(grid := _grid(track.times[early], step)) >= _SHORTEST:
+                u.append(_means(track, grid, step))
+                y.append(_interpolated(grid, track.times[early], track.y[early]))
+            if len(early) < len(part) and (run := _run(track, index, part, start, step)):
+                runs.append(run)
+    counts = sum(map(len, y)), sum(len(run.scored) for run in runs)
+    if counts[0] < _FEWEST[0] or counts[1] < _FEWEST[1]:
+        raise InputError(
+            f'Too little data: {counts[0]} samples to fit and {counts[1]} to score, in unbroken '
+            f'stretches of {_SHORTEST} or more. It takes {_FEWEST[0]} and {_FEWEST[1]}. Record '
+            'more, or change --held-out or --step.'
+        )
+    measured = np.concatenate([tracks[run.track].y[run.scored] for run in runs])
+    split = Split(
+        step if timed else None,
+        u,
+        y,
+        (np.zeros(u[0].shape[1]), np.zeros(y[0].shape[1])),
+        np.concatenate([tracks[run.track].times[run.scored] for run in runs]),
+        measured,
+        tuple(np.cumsum([len(run.scored) for run in runs[:-1]], dtype=int).tolist()),
+    )
+    return Contest(split, tracks, runs)
+
+
+def _run(track: Track, index: int, rows: Rows, start: float, step: float) -> Run | None:
+    """Lead in from the training samples if there are enough, and else from the first held out."""
+    times = track.times[rows]
+    length = round((times[-1] - times[0]) / step) + 1
+    if length < _SHORTEST:
+        return None
+    lead = min(_LEAD, length // 4)
+    first = int(np.searchsorted(times, max(start, times[0] + (lead - 0.5) * step)))
+    begin = max(times[0], times[first - 1] - (lead - 1) * step)
+    before = rows[:first][times[:first] > begin - step / 2]
+    grid = begin + step * np.arange(round((times[-1] - begin) / step) + 2)
+    known = _interpolated(grid[:lead], times[:first], track.y[rows[:first]])
+    return Run(index, grid, _means(track, grid, step), known, before, rows[first:])
+
+
+def _grid(times: Array, step: float) -> Array:
+    return np.asarray(times[0] + step * np.arange(int((times[-1] - times[0]) / step + 1e-6) + 1))
+
+
+def _means(track: Track, grid: Array, step: float) -> Array:
+    """Return each input's mean over the step that follows each time, exactly where it is level."""
+    columns = []
+    for held in track.inputs:
+        mean = (held.integral(grid + step) - held.integral(grid)) / step
+        ends = (np.searchsorted(held.times, grid + share * step) for share in (1e-6, 1 - 1e-6))
+        columns.append(np.where(next(ends) == next(ends), held.at(grid + step / 2), mean))
+    return np.column_stack(columns)
+
+
+def _interpolated(wanted: Array, times: Array, values: Array) -> Array:
+    return np.column_stack([np.interp(wanted, times, column) for column in values.T])

@@ -1,0 +1,30 @@
+"""The files of a ranking."""
+
+import json
+from pathlib import Path
+
+from sysid_ros.documents import write_atomically
+from sysid_ros.identify import Model
+from sysid_ros.report.ranking.page import render
+from sysid_ros.report.ranking.records import Ranking, document
+from sysid_ros.store.folders import REPORT
+
+RANKING = 'ranking.json'
+ENTRIES = ('models', RANKING, REPORT)
+
+
+def save(folder: Path, name: str, rankings: list[Ranking], notes: list[str]) -> str:
+    """Write the models, the figures and the report, and return a sentence that says where."""
+    for ranking in rankings:
+        for entry in ranking.entries:
+            if isinstance(entry.model, Model):
+                entry.model.save(folder / str(ranking.file_of(entry)))
+    write_atomically(folder / RANKING, json.dumps(document(rankings, notes, True), indent=2) + '\n')
+    saved = f'Saved the models and {RANKING} in {folder}.'
+    try:
+        write_atomically(folder / REPORT, render(name, rankings, notes))
+    except ImportError as error:
+        return f'{saved} No {REPORT} was written: {error}. Install matplotlib and jinja2.'
+    except Exception as error:
+        return f'{saved} No {REPORT} was written: {error!r}.'
+    return f'{saved} Report: {folder / REPORT}'

@@ -1,0 +1,207 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+from scipy.signal import lfilter
+
+from sysid_ros import identify
+from sysid_ros.cli.main import main
+from sysid_ros.motion.model import AxisModel
+
+SISO = ['--input', 'heat', '--output', 'temp']
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words, status=0):
+        assert main(['identify', *map(str, words), '--json']) == status
+        printed = capsys.readouterr()
+        return json.loads(printed.out) | {'text': printed.err}
+
+    return run
+
+
+def write(path, **columns):
+    rows = np.column_stack(list(columns.values()))
+    np.savetxt(path, rows, '%.10g', ',', header=','.join(columns), comments='')
+    return path
+
+
+def plant(samples=400, seed=0):
+    """A resonance, about the operating point (5, 20)."""
+    random = np.random.default_rng(seed)
+    u = random.normal(size=samples).repeat(3)[:samples]
+    y = lfilter([0, 0, 0.3], [1, -1.5, 0.8], u) + random.normal(0, 0.02, samples)
+    return {'heat': u + 5, 'temp': y + 20}
+
+
+def fits(result, index=0):
+    return {one['method']: one['fit_percent'] for one in result['rankings'][index]['models']}
+
+
+def robot(path, contrary=False):
+    random = np.random.default_rng(0)
+    times = np.cumsum(random.uniform(0.04, 0.06, 700))
+    sent = random.uniform(-0.5, 0.5, 700).repeat(12)[:700]
+    velocity = AxisModel(0.8, 0.3, 0.1).simulate(times, sent, times)
+    if contrary:
+        velocity = lfilter([0, -0.6, 0.7], [1, -1.5, 0.6], sent)  # it first goes the wrong way
+    velocity = velocity + random.normal(0, 0.005, 700)
+    velocity[100] = 90.0
+    kept = (times < 12) | (times > 13)
+    return write(path, time=times[kept], cmd_x=sent[kept], vel_x=velocity[kept])
+
+
+def test_a_table_without_time_is_ranked_saved_and_reported(run, tmp_path):
+    columns, out = plant(), tmp_path / 'out'
+    table = write(tmp_path / '<b>.csv', heat=columns['heat'], **{'<i>temp': columns['temp']})
+    result = run(table, '--input', 'heat', '--output', '2', '--out', out)
+    ranking, scores = result['rankings'][0], list(fits(result).values())
+    assert scores == sorted(scores, reverse=True)
+    assert len(scores) == 10
+    assert scores[0] > 97
+    assert min(scores) > 85
+    assert (ranking['step'], ranking['training_samples'], ranking['scored_samples']) == (
+        None,
+        280,
+        120,
+    )
+    assert json.loads((out / 'ranking.json').read_text())['rankings'] == result['rankings']
+    best = identify.load(out / ranking['models'][0]['file'])
+    free = best.simulate(columns['heat'] - ranking['input_offsets'][0]) + ranking['output_offsets']
+    assert identify.fit_percent(columns['temp'][280:], free[280:, 0]) == pytest.approx(
+        scores[0], abs=0.1
+    )
+    page = (out / 'report.html').read_text()
+    assert all(
+        title in page for title in ('Step response', 'Frequency response', 'Singular values')
+    )
+    assert not any(text in page for text in ('<i>', '<b>.csv', '://', '<script'))
+    again = run(table, '--input', 'heat', '--output', '2', '--out', out, status=2)
+    assert 'already holds' in again['text']
+
+
+def test_the_held_out_outputs_reach_no_fit_and_no_choice(run, tmp_path):
+    models = []
+    for name, change in (('a', 0.0), ('b', np.arange(400) >= 280)):
+        columns = plant()
+        table = write(tmp_path / f'{name}.csv', heat=columns['heat'], temp=columns['temp'] + change)
+        result = run(table, *SISO, '--methods', 'arx,output_error,n4sid')
+        ranking = result['rankings'][0]
+        models.append(
+            [{m['method']: m['settings'] for m in ranking['models']}, ranking['output_offsets']]
+        )
+    assert models[0] == models[1]
+
+
+def test_several_files_inputs_and_outputs(run, tmp_path):
+    paths = []
+    for seed in (0, 2):
+        one, two = plant(300, seed), plant(300, seed + 1)
+        columns = {'t [ms]': 20.0 * np.arange(300), 'a': one['heat'], 'b': two['heat']}
+        paths.append(
+            write(tmp_path / f'{seed}.csv', **columns, c=one['temp'], d=one['temp'] - two['temp'])
+        )
+    words = ['--input', 'a', '--input', 'b', '--output', 'c', '--output', 'd']
+    result = run(*paths, *words, '--methods', 'n4sid,arx', '--out', tmp_path / 'out')
+    assert result['rankings'][0]['step'] == pytest.approx(0.02)
+    assert min(result['rankings'][0]['models'][0]['fits']) > 95
+    assert 'in 2 experiments' in result['text']
+    assert 'of output 2 to input 2' in (tmp_path / 'out' / 'report.html').read_text()
+
+
+def test_a_record_that_is_mostly_a_transient_gets_its_true_operating_point(run, tmp_path):
+    u = np.random.default_rng(0).normal(1, 0.3, 300)
+    table = write(tmp_path / 'a.csv', heat=u, temp=7 + lfilter([0, 0.02], [1, -0.98], u))
+    ranking = run(table, *SISO, '--methods', 'arx')['rankings'][0]
+    assert ranking['output_offsets'][0] - ranking['input_offsets'][0] == pytest.approx(7, abs=1e-3)
+
+
+def test_forms_of_one_table_give_one_result(run, tmp_path):
+    columns, times = plant(), 0.1 * np.arange(400)
+    savemat(
+        tmp_path / 'a.mat',
+        {'t': times, 'heat': columns['heat'] / 2, 'k': 2, 'temp': columns['temp']},
+    )
+    backwards = write(
+        tmp_path / 'b.csv', time=times[::-1], **{k: v[::-1] for k, v in columns.items()}
+    )
+    german = write(tmp_path / 'c.csv', **columns)
+    german.write_text(german.read_text().replace(',', ';').replace('.', ','))
+    found = [
+        fits(run(*words, '--output', 'temp', '--methods', 'arx'))['arx']
+        for words in (
+            (tmp_path / 'a.mat', '--input', 'k*heat'),
+            (backwards, '--input', 'heat'),
+            (german, '--input', 'heat', '--step', 0.1),
+        )
+    ]
+    assert found == pytest.approx([found[0]] * 3, abs=1e-4)
+
+
+def test_empty_cells_are_counted_and_a_gap_ends_an_experiment(run, tmp_path):
+    columns = plant()
+    columns['temp'][[50, *range(100, 120)]] = columns['heat'][31] = np.nan
+    result = run(write(tmp_path / 'a.csv', **columns), *SISO, '--methods', 'output_error')
+    assert fits(result)['output_error'] > 95
+    assert 'in 2 experiments' in result['text']
+    assert 'Rows left out (incomplete row): 21.' in result['notes']
+
+
+def test_one_method_fails_alone(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(identify, 'moesp', lambda *_, **__: 1 / 0)
+    result = run(write(tmp_path / 'a.csv', **plant()), *SISO, '--methods', 'moesp,n4sid')
+    assert fits(result)['n4sid'] > 95
+    assert fits(result)['moesp'] is None
+    assert 'moesp: It failed through a bug' in result['text']
+
+
+@pytest.mark.parametrize('contrary', [False, True])
+def test_the_physical_model_wins_only_where_it_is_right(contrary, run, tmp_path):
+    log = robot(tmp_path / 'log.csv', contrary)
+    result = run(log, '--methods', 'output_error')
+    found = fits(result)
+    assert found['output_error'] > 88
+    assert ('beats the physical model' in result['text']) == contrary
+    assert found['physical'] < 85 if contrary else found['physical'] > 95
+    assert 'Spikes that are left out' in result['text']
+    assert 'in 2 experiments' in result['text']
+
+
+def test_the_turtlebot_is_scored_as_sysid_fit_scores_it(run, data):
+    import sysid_ros
+
+    bag = next((data / 'robots' / 'turtlebot3').glob('rosbag2*'))
+    own = sysid_ros.fit(sysid_ros.read_log(bag), axes=['yaw']).axes['yaw'].fit_percent
+    found = fits(run(bag, '--axes', 'yaw', '--methods', 'n4sid'))
+    assert found['physical'] == pytest.approx(own, abs=0.5)
+    assert found['n4sid'] > 70
+
+
+@pytest.mark.parametrize(
+    ('words', 'message'),
+    [
+        ([], 'name its columns with --input and --output'),
+        (['--output', 'results'], 'The folder to save in is --out'),
+        (['--input', 'heat', '--output', 'tmp'], 'no column tmp. Its columns of numbers are heat'),
+        (['--input', 'heat', '--output', '1'], 'chosen twice'),
+        (['--input', 'level', '--output', 'temp'], 'level never changes'),
+        ([*SISO, '--axes', 'x'], "is for a robot's log"),
+        ([*SISO, '--methods', 'arz'], "'arz' is no method"),
+        ([*SISO, '--methods', 'physical'], "Only a robot's log"),
+        ([*SISO, '--held-out', '0.9'], 'Too little data: 40 samples to fit'),
+        ([*SISO, '--time', 'level'], 'does not tell the rows apart'),
+    ],
+)
+def test_bad_input_is_explained(words, message, run, tmp_path):
+    table = write(tmp_path / 'a.csv', **plant(), level=np.ones(400))
+    assert message in run(table, *words, status=2)['reasons'][0]
+
+
+def test_unrelated_columns_fail(run, tmp_path):
+    heat, noise = np.random.default_rng(0).normal(size=(2, 400))
+    table = write(tmp_path / 'a.csv', heat=heat, temp=np.cumsum(noise + 0.5))
+    result = run(table, *SISO, '--methods', 'kernel_fir', status=1)
+    assert result['verdict'] == 'fail'
+    assert 'No model predicts' in result['text']
