@@ -61,7 +61,7 @@ def _outcome(future: Any, killed: type[Exception]) -> Outcome:
         outcome: Outcome = future.result()
     except killed:
         return {'error': 'Each Dask worker that had this log was lost. Run it again.'}
-    except CancelledError:
+    except (CancelledError, OSError):
         raise
     except Exception as error:
         raise RunError(
