@@ -149,6 +149,15 @@ def test_empty_cells_are_counted_and_a_gap_ends_an_experiment(run, tmp_path):
     assert 'Rows left out (incomplete row): 21.' in result['notes']
 
 
+def test_without_a_time_a_row_of_text_is_refused_unless_it_is_the_last(run, tmp_path):
+    table = write(tmp_path / 'a.csv', **plant())
+    rows = table.read_text().splitlines()
+    table.write_text('\n'.join([*rows, 'Total,3']))
+    assert run(table, *SISO, '--methods', 'arx')['notes'] == ['Rows left out (text): 1.']
+    table.write_text('\n'.join([*rows[:9], 'about 5,20', *rows[10:]]))
+    assert 'line 10: heat is no number' in run(table, *SISO, status=2)['reasons'][0]
+
+
 def test_one_method_fails_alone(run, tmp_path, monkeypatch):
     monkeypatch.setattr(identify, 'moesp', lambda *_, **__: 1 / 0)
     result = run(write(tmp_path / 'a.csv', **plant()), *SISO, '--methods', 'moesp,n4sid')

@@ -74,10 +74,13 @@ def _from_text(
             raise InputError(f'The column {printable(time)} is the time and a signal. Choose one.')
         clock = None
     fraction = None if clock is None else table.fraction(clock)
-    key = places[0] if clock is None else clock
+    key, dropped = places[0] if clock is None else clock, notes.dropped['no time']
     columns = read_columns(
         table.sheet, key, [*places, key if fraction is None else fraction], notes
     )
+    if clock is None and notes.dropped['no time'] > dropped:
+        _check_unbroken(columns[key], table.sheet.skip)
+        notes.dropped['text'] += notes.dropped.pop('no time')
     plain = {p: column for p, column in columns.items() if not (p == clock and are_dates(column))}
     marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
     values = {place: numbers(column, mark) for (place, column), mark in marks}
@@ -88,6 +91,16 @@ def _from_text(
         if fraction is not None:
             seconds = seconds + values[fraction] / SECOND
     return [table.label(term) for term in terms], signals, seconds
+
+
+def _check_unbroken(column: Column, skip: int) -> None:
+    """Without a time, a row that is left out would shift all later ones. A last one does not."""
+    before = np.concatenate([[skip], column.lines[:-1]])
+    if len(missing := before[column.lines - before > 1]):
+        raise InputError(
+            f'{column.path}, line {missing[0] + 1}: {printable(column.name)} is no number. Give a '
+            'plain number, or remove the rows that are no samples.'
+        )
 
 
 def _term(table: Table, name: str) -> Term:

@@ -109,8 +109,8 @@ def _frequency(
         response = model.frequency_response(frequencies)[pick]
         gains.append(Mark(pen, entry.method, x, _decibels(np.abs(response))))
         phases.append(Mark(pen, '', x, np.degrees(np.unwrap(np.nan_to_num(np.angle(response))))))
-    top = float(np.nanmax(gains[0].y, initial=-300.0))
-    limits = (max(top - 70, float(np.nanmin(gains[0].y, initial=top))) - 8, top + 8)
+    top = float(np.nanmax(gains[0].y))
+    limits = (max(top - 70, float(np.nanmin(gains[0].y))) - 8, top + 8)
     reading = 'The best linear models.'
     if measured is not None:
         at, found = np.log10(measured.frequencies), measured.response[pick]

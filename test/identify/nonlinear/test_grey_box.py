@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pendulum
 import pytest
+from scipy.io import loadmat
 from scipy.signal import lfilter
 
 from sysid_ros import InputError, identify
@@ -104,6 +105,23 @@ def test_intervals_cover(colour):
         hits += [holds(found.parameters['a'], 0.8), holds(found.parameters['b'], 0.5)]
     print(f'coverage {np.mean(hits):.3f}')
     assert 0.92 <= np.mean(hits) <= 0.98
+
+
+@pytest.mark.slow
+def test_the_emps_drive_gets_its_published_parameters(data):
+    record = loadmat(data / 'benchmarks' / 'emps' / 'DATA_EMPS.mat')
+    force = (record['gtau'] * record['vir'])[:24840].reshape(-1, 10).mean(axis=1)
+
+    def drive(x, u, p):
+        drag = p['viscous'] * x[1] + p['dry'] * math.tanh(x[1] / 0.002) + p['offset']
+        return [x[1], (u[0] - drag) / p['mass']]
+
+    guesses = {'mass': (60, 1, 500), 'viscous': 100, 'dry': 10, 'offset': 0}
+    position = record['qm'][:24840:10, 0]
+    model = identify.grey_box(force, position, drive, guesses, x0=[0, 0], continuous=True, dt=0.01)
+    print(model)
+    found = [one.value for one in model.parameters.values()]
+    assert found == pytest.approx([95.11, 203.5, 20.39, -3.16], rel=0.05)
 
 
 def test_a_loaded_model_runs_only_with_its_own_function(tmp_path):

@@ -38,6 +38,12 @@ def test_only_training_needs_torch_and_says_which_extra():
     assert done.stdout.count("pip install 'sysid_ros[neural]'") == 3
 
 
+def test_the_manual_prints_what_it_says(capsys):
+    page = (ROOT / 'docs' / 'toolbox-nonlinear.md').read_text()
+    exec(page.split('```python')[1].split('```')[0], {})
+    assert capsys.readouterr().out == '2.0\n'
+
+
 def test_the_example_runs(capsys):
     found = runpy.run_path(str(ROOT / 'examples' / 'toolbox_nonlinear.py'))
     assert min(found['fits']['grey box'], found['fits']['lifted']) > 95 > found['fits']['linear']

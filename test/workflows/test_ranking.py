@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sysid_ros import InputError, Log
+from sysid_ros.motion.lag import Held
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.report.ranking import charts
+from sysid_ros.workflows.ranking.methods import Choices
+from sysid_ros.workflows.ranking.resampling import Track, divide
+from sysid_ros.workflows.ranking.robot import rank_robot
+
+FEW = Choices(('physical', 'n4sid'))
+
+
+def drive(samples=800):
+    random, times = np.random.default_rng(0), 0.05 * np.arange(samples)
+    sent = random.uniform(-0.5, 0.5, samples).repeat(15)[:samples]
+    velocity = AxisModel(0.8, 0.3, 0.1).simulate(times, sent, times)
+    return times, sent, velocity + random.normal(0, 0.005, samples)
+
+
+def test_an_input_is_its_mean_over_each_step_and_the_scored_samples_are_the_real_ones():
+    times = np.concatenate([[0], np.cumsum(np.random.default_rng(0).uniform(0.5, 1.5, 199))])
+    track = Track([Held(np.array([0, 2.25]), np.array([1.0, 5.0]))], times, 2 * times[:, None])
+    split = divide([track], times[150], 1.0).split
+    assert split.u[0][:4, 0] == pytest.approx([1, 1, 4, 5])
+    assert split.y[0][:4, 0] == pytest.approx([0, 2, 4, 6])
+    assert (split.times == times[150:]).all()
+
+
+def test_a_validation_script_is_what_is_held_out_unless_a_share_is_given():
+    log = replace(Log.from_arrays(*drive()), held_out_from=20.0)
+    for choices, start in ((FEW, 20), (replace(FEW, held_out=0.2, step=0.1), 32)):
+        (ranking,) = rank_robot(log, None, choices)
+        assert ranking.split.times[0] == pytest.approx(start, abs=0.06)
+        assert min(entry.fit for entry in ranking.entries) > 90
+    assert len(list(charts.responses(ranking))) == 3
+
+
+def test_odometry_with_only_a_pose():
+    times, sent, velocity = drive()
+    log = Log.from_arrays(times, sent, velocity)
+    travelled = np.concatenate([[0], np.cumsum(0.025 * (velocity[1:] + velocity[:-1]))])
+    log = Log((replace(log.segments[0], positions={'x': travelled}),))
+    (ranking,) = rank_robot(log, None, FEW)
+    assert ranking.physical.fit > 95
+    assert ranking.entries[-1].fit > 90
+
+
+def test_an_axis_that_never_moved_fails_alone():
+    times, sent, velocity = drive()
+    log = Log.from_arrays(times, {'x': sent, 'yaw': sent}, {'x': velocity, 'yaw': 0 * velocity})
+    x, yaw = rank_robot(log, None, Choices(('n4sid',)))
+    assert x.useful
+    assert yaw.failure
+    with pytest.raises(InputError, match=r'y was never driven\. Set --axes to x,yaw'):
+        rank_robot(log, ['y'], FEW)
