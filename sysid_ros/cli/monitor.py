@@ -1,6 +1,7 @@
 """`sysid monitor LOG`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,21 +41,22 @@ def run_replay(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
             log = read_log(*options.logs, **sources)
         clips = Clips(out / ALARMS, settings.max_disk, settings.name) if out else None
         found = replay(log, settings, start, clips)
+        result = replace(found.calibration, dt=given.get('dt', found.calibration.dt))
         changes = [alarm for alarm in found.alarms if alarm.after]
         others = [alarm for alarm in found.alarms if not alarm.after]
         summary = f'{_count(changes, "change")}, {_count(others, "disturbance")}. At the end:'
         for line in (origin, *map(_line, found.alarms), summary):
             display.show({'kind': 'note', 'text': line})
-        document = found.calibration.to_dict() | {
+        document = result.to_dict() | {
             'changes': [alarm.to_dict() for alarm in changes],
             'disturbances': [alarm.to_dict() for alarm in others],
         }
         if out:
-            save(found.calibration, out / CALIBRATION)
+            save(result, out / CALIBRATION)
         display.show(
             {'kind': 'result', 'calibration': document, 'text': f'Saved in {out}.' * bool(out)}
         )
-    return int(found.calibration.verdict == Verdict.FAIL)
+    return int(result.verdict == Verdict.FAIL)
 
 
 def _start(path: str | None, name: str | None) -> tuple[Calibration | None, str]:

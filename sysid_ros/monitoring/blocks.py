@@ -16,6 +16,7 @@ SHORTEST = 2.0  # s of a block
 FEWEST = 8  # samples of a block
 _LATE = 0.3  # s by which a command may arrive after the measurements that follow it
 _BREAK = 2.0  # s without a measurement
+_SILENT = 60.0  # s of commands without a measurement, of which no more is kept
 _LAPSE = 0.3  # s; no base is known to drop a command sooner
 _UNKNOWN = 1.5  # s after a start, in which the robot may still obey commands that we missed
 _SETTLED, _LEAD = 1000.0, 10.0  # s for which the first command of a block, or of a log, has held
@@ -71,6 +72,11 @@ class Cutter:
 
     def add(self, commands: Array, measurements: Array) -> None:
         """Take rows of time, x, y and yaw. A measurement no later than the last is skipped."""
+        if len(self._sent) and self._sent[-1, 0] - _SILENT > self._seen[-1:, 0].max(
+            initial=-math.inf
+        ):
+            self._seen, self._follows = self._seen[:0], False
+            self._drop_commands(self._sent[-1, 0] - _SILENT)
         commands = commands[(np.abs(commands) < LARGEST).all(axis=1)]
         self._sent = np.concatenate((self._sent, commands))
         np.maximum.accumulate(self._sent[:, 0], out=self._sent[:, 0])
@@ -80,8 +86,6 @@ class Cutter:
         self._seen = seen[rising]
         if len(self._seen):
             self._began = min(self._began, self._seen[0, 0])
-        elif len(self._sent):
-            self._drop_commands(self._sent[-1, 0] - 2 * self.history)
 
     def blocks(self) -> Iterator[Block]:
         """Yield each block that is complete."""

@@ -1,18 +1,19 @@
 """Telling a robot that is held, lifted or pushed from one that has changed."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from sysid_ros.monitoring.blocks import Block
 from sysid_ros.monitoring.estimator import Estimator
+from sysid_ros.monitoring.events import LIFTED, PUSH, STALL, Alarm
 from sysid_ros.monitoring.reference import RIDGE, Reference, Sums, sensor_noise
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.series import Series
 
-STALL, LIFTED, PUSH = 'stall', 'lifted wheel', 'push'
 _SMOOTHING = 0.2  # s
 _LASTING = 0.35  # s; a spike is over sooner, also once smoothed
 _SIGMAS = 4.5
@@ -24,11 +25,16 @@ _SMALL = 0.1  # of the top speed
 
 @dataclass(frozen=True)
 class Reading:
-    """What a block shows of one axis: sums if it is informative, or a disturbance, or neither."""
+    """What a block shows of one axis: sums if it is informative, or a disturbance, or neither.
+
+    Attributes:
+        cruising: Of an uninformative block at speed: measured over predicted speed, and the latter.
+    """
 
     sums: Sums | None = None
     disturbance: str | None = None
     varied: bool = False
+    cruising: tuple[float, float] | None = None
 
 
 def varied(block: Block, commands: Array, model: AxisModel | None = None) -> bool:
@@ -53,12 +59,14 @@ def read(estimator: Estimator, block: Block, lively: bool, least_lag: float) -> 
     if not lively or np.abs(predicted).max() < _SMALL * reference.top_speed:
         # A changed gain is off in proportion to the speed, and is no disturbance.
         off = _strays(reference, series, predicted, 0.6 * np.abs(predicted))
-        return Reading(None, _kind(series, predicted, off) if off.any() else None)
+        if off.any():
+            return Reading(None, _kind(series, predicted, off))
+        return _steady(reference, series, predicted)
     sums = reference.sums(block, series, x, estimator.variance, predicted)
     off = _strays(reference, series, predicted, 0.15 * np.abs(predicted).max())
     own, doubt = _own(sums, x, estimator)
     if not off.any() and doubt.max() > _VAGUE:
-        return Reading()
+        return _steady(reference, series, predicted)
     if not off.any() and (np.abs(own - x) < np.maximum(0.3, 3 * doubt)).all():
         return Reading(sums, None, True)
     for _ in range(4):
@@ -75,6 +83,21 @@ def read(estimator: Estimator, block: Block, lively: bool, least_lag: float) -> 
     return Reading(None if kind else sums, kind, True)
 
 
+def without_stalls(
+    reference: Reference, blocks: Sequence[Block]
+) -> tuple[list[Block], list[Alarm]]:
+    """Return the blocks that are clear of a stall, by a model that was fitted to them all."""
+    pairs = [(block, series) for block in blocks if (series := reference.series(block))]
+    errors = [series.values - series.predict(reference.model) for _, series in pairs]
+    spare = [np.mean(one**2) - sensor_noise(one) ** 2 for one in errors]
+    usual = replace(reference, stray=float(np.sqrt(max(np.quantile(spare or [0.0], 0.4), 0.0))))
+    estimator = Estimator(usual, 1.0)
+    held = [one for one, _ in pairs if read(estimator, one, True, 0.0).disturbance == STALL]
+    numbers = {one.number + step for one in held for step in (-1, 0, 1)}
+    alarms = [Alarm(STALL, reference.axis, one.end, one.start) for one in held[:1]]
+    return [block for block in blocks if block.number not in numbers], alarms
+
+
 def impossible(reference: Reference, x: Array, least_lag: float) -> str | None:
     """Name the disturbance, if no load or wear could give the model at `x`."""
     model, old = reference.at(x), reference.model
@@ -84,6 +107,15 @@ def impossible(reference: Reference, x: Array, least_lag: float) -> str | None:
         return PUSH
     light = model.time_constant < least_lag / _MOST_CHANGE
     return LIFTED if light and model.response_time < 0.75 * (least_lag + old.delay) else None
+
+
+def _steady(reference: Reference, series: Series, predicted: Array) -> Reading:
+    speed = float(np.sqrt(predicted @ predicted / len(predicted)))
+    # Near rest a dead-band may rule, and beyond the tested speeds a limit.
+    if not 0.25 * reference.top_speed < speed < 1.3 * reference.top_speed:
+        return Reading()
+    ratio = 1 + float(np.median((series.values - predicted) * np.sign(predicted))) / speed
+    return Reading(cruising=(ratio, speed))
 
 
 def _own(sums: Sums, x: Array, estimator: Estimator) -> tuple[Array, Array]:

@@ -60,7 +60,7 @@ class Estimator:
     def __init__(self, reference: Reference, forgetting: float) -> None:
         self.reference = reference
         self.kept: deque[Sums] = deque(maxlen=KEPT)
-        self.variance, self.least_variance = 0.0, np.inf
+        self.variance, self.least_variance = 0.0, reference.error**2
         self.scatter = np.full(2, 20.0 if reference.coloured else 1.5)
         self._forgetting = forgetting
         self._seen = 0

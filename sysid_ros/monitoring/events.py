@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sysid_ros.monitoring.disturbances import LIFTED, PUSH, STALL
 from sysid_ros.monitoring.reference import QUANTITIES
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.model import AxisModel
 
 CHANGE, DRIFT = 'change', 'drift'
+STALL, LIFTED, PUSH = 'stall', 'lifted wheel', 'push'
 _DISTURBANCES = {
-    STALL: 'The robot stands under commands that should move it: a stall or an emergency stop.',
+    STALL: 'The robot hardly moves under commands that should move it: a stall or an emergency '
+    'stop. If it has become that slow, run sysid calibrate.',
     LIFTED: 'The wheels follow far faster than they can under load, as when one is lifted. If the '
     'robot has become that light, run sysid calibrate.',
     PUSH: 'The robot moves in a way that its commands do not explain: a push, a slip, or another '
@@ -51,9 +52,11 @@ class Alarm:
         if self.kind == DRIFT:
             return (
                 f'The robot has drifted since it was last calibrated by driving: {figures}. '
-                'Check it for wear, then run sysid calibrate.'
+                'Unless its load explains that, check it for wear. Then run sysid calibrate.'
             )
         cause = ' It is driven beyond what it was calibrated on, which may be why.' * self.untested
+        if old.structure != new.structure:
+            cause += f' Its structure is now {new.structure}.'
         return f'The response has changed: {figures}.{cause}'
 
     def to_dict(self) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sysid_ros.axes import AXES
 from sysid_ros.monitoring.blocks import SHORTEST, Block, Cutter
-from sysid_ros.monitoring.disturbances import PUSH, Reading
-from sysid_ros.monitoring.events import Alarm, Event
+from sysid_ros.monitoring.disturbances import Reading
+from sysid_ros.monitoring.events import PUSH, Alarm, Event
 from sysid_ros.monitoring.watch import Watch
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.log import Array
@@ -29,12 +29,11 @@ class Monitor:
         baselines: Results | None = None,
         *,
         axes: Sequence[str] = AXES,
-        dt: float = 0.25,
         forgetting: float = 0.98,
     ) -> None:
         self.watches: dict[str, Watch] = {}
         self.disturbance: Alarm | None = None
-        self._options = {'dt': dt, 'forgetting': forgetting}
+        self._forgetting = forgetting
         for axis in axes:
             result = (results or {}).get(axis)
             self.begin(axis, result, (baselines or {}).get(axis, result))
@@ -44,7 +43,7 @@ class Monitor:
         self, axis: str, result: AxisCalibration | None, baseline: AxisCalibration | None
     ) -> None:
         """Start an axis afresh, from a calibration if there is one."""
-        self.watches[axis] = Watch(axis, result, baseline, **self._options)
+        self.watches[axis] = Watch(axis, result, baseline, self._forgetting)
         self._waiting: Block | None = None
 
     def restart(self) -> None:
@@ -86,8 +85,9 @@ class Monitor:
         clean = block.certain and not found
         if self._waiting and clean and block.follows:
             references = self._references()
+            waiting, watches = self._waiting, dict(self.watches)
             for axis, reading in self._readings.items():
-                for event in self.watches[axis].learn(self._waiting, reading):
+                for event in watches[axis].learn(waiting, reading):
                     yield from self._told(event, block)
             if references != self._references():
                 readings = self._read(block)
@@ -116,7 +116,7 @@ class Monitor:
         """Date an event by the newest data, and tell a disturbance once."""
         if isinstance(event, Alarm) and not event.after:
             self._disturbed_at = block.end
-            if self.disturbance:
+            if self.disturbance and event.kind in (PUSH, self.disturbance.kind):
                 return
             self.disturbance = event
         yield replace(event, time=block.end)

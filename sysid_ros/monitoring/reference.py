@@ -52,6 +52,7 @@ class Reference:
         doubt: The relative standard errors of QUANTITIES.
         share: Of the noise's variance, the part that is process noise; 0 for a free run.
         stray: The usual error of a free run, without the sensor's noise.
+        error: The same with it; infinite if that is not known.
         top_speed: The greatest speed that it was tested at.
         coloured: Its errors were not white, so sums overstate what a block tells.
     """
@@ -61,6 +62,7 @@ class Reference:
     doubt: Array
     share: float
     stray: float
+    error: float
     top_speed: float
     coloured: bool
 
@@ -77,6 +79,7 @@ class Reference:
             np.array([min(half_width(getattr(result, key)), 1.0) / 1.96 for key in QUANTITIES]),
             min(process**2 / (process**2 + sensor**2), 0.999) if white else 0.0,
             math.sqrt(max((result.residual_std or 0.0) ** 2 - sensor**2, 0.0)),
+            result.residual_std or math.inf,
             max(-speeds.low, speeds.high) if speeds else 0.0,
             coloured,
         )
@@ -91,6 +94,13 @@ class Reference:
             time_constant=max(old.time_constant + lag * old.response_time, _SHORTEST),
             delay=max(old.delay + delay * old.response_time, 0.0),
         )
+
+    def point(self, model: AxisModel) -> Array:
+        """Undo `at`."""
+        old = self.model
+        lag, delay = model.time_constant - old.time_constant, model.delay - old.delay
+        gain = model.steady_gain / old.steady_gain - 1
+        return np.array((gain, lag / old.response_time, delay / old.response_time))
 
     def physical(self, x: Array) -> Array:
         """Return the nearest point with a positive gain, lag and delay, at its response time."""

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sysid_ros.effects import KEYS
 from sysid_ros.monitoring.blocks import Block, joined
 from sysid_ros.monitoring.reference import half_width
-from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.calibration import AxisCalibration, Envelope, Range
 from sysid_ros.motion.fitting import fit
 from sysid_ros.motion.screening import screen
-from sysid_ros.verdict import Verdict
+from sysid_ros.verdict import Verdict, worst
 
 # With one of these warnings the numbers may be biased, and nobody is there to read it.
 _BLOCKING = ('response', 'feedback', 'residuals_over_time')
@@ -17,15 +17,27 @@ _QUICK = 0.2  # s; a shorter response time need be known no better than this one
 
 
 def refit(
-    axis: str, blocks: Sequence[Block], dt: float, known: AxisCalibration | None = None
+    axis: str, blocks: Sequence[Block], known: AxisCalibration | None = None
 ) -> AxisCalibration | None:
     """Fit the blocks, with the effects of `known` or else with those that they show."""
-    log = screen(joined(blocks))
+    log = replace(screen(joined(blocks)), findings={})  # their times are not the robot's
     structure = known.structure if known else 'auto'
-    result = fit(log, dt=dt, axes=[axis], structure=structure).axes.get(axis)
+    result = fit(log, axes=[axis], structure=structure).axes.get(axis)
     if result and result.accepted and known:
         result = _with_unseen(result, known)
     return result and replace(result, monitored=True)
+
+
+def with_slip_of(old: AxisCalibration | None, new: AxisCalibration) -> AxisCalibration:
+    """Keep what only a reference measures, with the check that speaks of it."""
+    if not (old and new.accepted and (old.speed_ratio or old.veer)):
+        return new
+    checks = [one for one in new.checks if one.name != 'slip']
+    checks += [one for one in old.checks if one.name == 'slip']
+    verdict = worst(check.verdict for check in checks)
+    return replace(
+        new, speed_ratio=old.speed_ratio, veer=old.veer, checks=tuple(checks), verdict=verdict
+    )
 
 
 def width(result: AxisCalibration) -> float:
@@ -51,4 +63,16 @@ def _with_unseen(result: AxisCalibration, known: AxisCalibration) -> AxisCalibra
         old, new = getattr(known, key), getattr(result, key)
         if new.low <= old.value <= new.high and new.high - new.low > 2 * (old.high - old.low):
             kept[key] = old
-    return replace(result, **kept)
+    if not (kept and result.envelope and known.envelope):
+        return replace(result, **kept)
+    # They hold over the range in which they were measured.
+    ranges = (
+        _union(getattr(result.envelope, key), ends) for key, ends in vars(known.envelope).items()
+    )
+    return replace(result, envelope=Envelope(*ranges), **kept)
+
+
+def _union(first: Range, second: Range | None) -> Range:
+    if not (first and second):
+        return first
+    return Range(min(first.low, second.low), max(first.high, second.high))

@@ -10,15 +10,17 @@ import numpy as np
 from sysid_ros.axes import AXES
 from sysid_ros.monitoring.blocks import Block
 from sysid_ros.monitoring.commands import new_ground, untested
-from sysid_ros.monitoring.disturbances import Reading, impossible, read, varied
+from sysid_ros.monitoring.cruise import Cruise
+from sysid_ros.monitoring.disturbances import Reading, impossible, read, varied, without_stalls
+from sysid_ros.monitoring.drift import Drift
 from sysid_ros.monitoring.estimator import KEPT, LEAST_CHANGE, Estimator, Shift
-from sysid_ros.monitoring.events import CHANGE, DRIFT, Alarm, Event, Offer
+from sysid_ros.monitoring.events import CHANGE, Alarm, Event, Offer
 from sysid_ros.monitoring.reference import QUANTITIES, Reference
-from sysid_ros.monitoring.refitting import objection, refit, width
+from sysid_ros.monitoring.refitting import objection, refit, width, with_slip_of
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.model import AxisModel
 
-LEAST_DRIFT = np.array((0.04, 0.075))  # below LEAST_CHANGE, so that wear is called by its name
+MORE_DRIVING = 'It needs more driving with changes of speed.'
 PRECISE = 0.05  # relative half-width of an offer
 _USABLE = 0.15  # the same, for a robot that long driving does not show better
 _ROUGH = 0.3  # the same, to follow the robot with
@@ -33,12 +35,10 @@ class Watch:
 
     Attributes:
         result: The latest full calibration, stored or offered.
-        baseline: The calibration that drift is measured from.
         settled: `result` holds for the robot as it is now.
         waiting_for: Why there is no offer yet.
         change: The latest alarm of a change.
-        driven: Its commands have varied.
-        drift: The alarm, while the robot is that far from `baseline`.
+        learned: How many informative blocks it has had.
     """
 
     def __init__(
@@ -46,18 +46,16 @@ class Watch:
         axis: str,
         result: AxisCalibration | None,
         baseline: AxisCalibration | None,
-        *,
-        dt: float,
         forgetting: float,
     ) -> None:
-        self.axis, self.result, self.baseline = axis, result, baseline
+        self.axis, self.result = axis, result
         self.settled = result is not None
-        self.waiting_for = 'It needs more driving with changes of speed.'
+        self.waiting_for = MORE_DRIVING
         self.change: Alarm | None = None
-        self.drift: Alarm | None = None
-        self.driven = False
+        self.drift = result and Drift(axis, baseline or result, result)
+        self.cruise, self.learned = Cruise(), 0
         self.estimator = result and Estimator(Reference.of(axis, result), forgetting)
-        self._dt, self._forgetting = dt, forgetting
+        self._forgetting = forgetting
         self._first = result is None
         self._blocks: deque[Block] = deque(maxlen=KEPT)  # informative, since the last change
         self._settling: deque[Block] = deque(maxlen=KEPT)
@@ -81,23 +79,27 @@ class Watch:
 
     def learn(self, block: Block, reading: Reading) -> Iterator[Event]:
         """Take a block that neither it nor its neighbours show a disturbance in."""
-        if not reading.varied or (self.estimator and not reading.sums):
+        estimator, sums = self.estimator, reading.sums
+        if not reading.varied or (estimator and not sums):
             # Where the response settles, a full fit finds the steady gain.
             if self._blocks and 0 < block.start - self._blocks[-1].end < _SETTLING:
                 self._settling.append(block)
+            steady = self.settled and reading.cruising
+            if estimator and steady and (alarm := self.cruise.take(estimator, block, *steady)):
+                yield alarm
             return
-        self.driven = True
         self._blocks.append(block)
         self._count += 1
-        if self.estimator and reading.sums:
-            self.estimator.learn(reading.sums)
-            if self.result and (shift := self.estimator.changed()):
-                yield from self._change(self.estimator, shift)
-            elif self.settled and self.baseline and self._count % KEPT == 0:
-                yield from self._check_drift(self.estimator, self.baseline)
-            elif reading.sums.variance > _MISFIT * self.estimator.least_variance:
+        self.learned += 1
+        if estimator and sums:
+            estimator.learn(sums)
+            if self.drift and (alarm := self.drift.take(estimator, self.settled)):
+                yield alarm
+            if self.result and (shift := estimator.changed()):
+                yield from self._change(estimator, shift)
+            elif sums.variance > _MISFIT * estimator.least_variance:
                 yield from self.puzzle_over(block)
-        if self._count >= self._fit_at:
+        if self._count >= self._fit_at and self._blocks:
             yield from self._refit()
 
     def puzzle_over(self, block: Block) -> Iterator[Event]:
@@ -131,8 +133,8 @@ class Watch:
 
     @property
     def _least_lag(self) -> float:
-        lags = [one.time_constant.value for one in (self.result, self.baseline) if one]
-        return min(lags, default=0.0)
+        known = (self.result, self.drift and self.drift.baseline)
+        return min((one.time_constant.value for one in known if one), default=0.0)
 
     def _change(self, estimator: Estimator, shift: Shift) -> Iterator[Event]:
         reference, blocks = estimator.reference, [sums.block for sums in estimator.kept]
@@ -143,7 +145,11 @@ class Watch:
             self._blocks = deque(earlier, maxlen=KEPT)
             yield Alarm(kind, self.axis, time, later[0].start)
             return
-        if len(earlier) >= _FIRST_FIT and new_ground(self.axis, earlier, later):
+        if not shift.beyond(LEAST_CHANGE / 2, reference.doubt, 3.0).max() > 0:
+            return
+        beyond = untested(self.axis, self.result, later)
+        novel = len(earlier) >= _FIRST_FIT and new_ground(self.axis, earlier, later)
+        if self.settled and (novel or (beyond and self._strange)):
             self._doubted += 1
             if self._doubted < _FIRST_FIT:  # an effect needs more data to show than a change
                 return
@@ -151,9 +157,9 @@ class Watch:
                 yield from self._offer(result)
                 return
         after = reference.at(shift.x)
-        since, beyond = later[0].start, untested(self.axis, self.result, later)
-        self.change = Alarm(CHANGE, self.axis, time, since, reference.model, after, beyond)
-        yield self.change
+        self.change = Alarm(CHANGE, self.axis, time, later[0].start, reference.model, after, beyond)
+        if not self.cruise.alarm:  # which has said so already
+            yield self.change
         self._restart(later)
         self._follow(replace(reference, model=after, doubt=shift.doubt / (1 + shift.relative)))
 
@@ -167,9 +173,12 @@ class Watch:
         if result.structure == estimator.reference.model.structure:
             return None
         reference = Reference.of(self.axis, result)
-        old, new = (estimator.fitted(part, reference) for part in (earlier, later))
-        apart = Shift(new.x - old.x, np.hypot(new.doubt, old.doubt), new.count)
-        return None if apart.beyond(LEAST_CHANGE / 2, np.zeros(2), 3.0).max() > 0 else result
+        new = estimator.fitted(later, reference)
+        old = Shift(reference.point(estimator.reference.model), estimator.reference.doubt, 0)
+        if len(earlier) >= _FIRST_FIT:
+            old = estimator.fitted(earlier, reference)
+        apart = Shift(new.x - old.x, new.doubt, new.count)
+        return None if apart.beyond(LEAST_CHANGE, old.doubt, 3.0).max() > 0 else result
 
     def _explains(self, result: AxisCalibration) -> bool:
         """Whether other effects take away most of the error, in most of the strange blocks."""
@@ -191,7 +200,9 @@ class Watch:
         self._count, self._strange_count = len(blocks), 0
         self._fit_at, self._suspect_at = max(_FIRST_FIT, len(blocks)), _STRANGE
         self.settled = self._first = False
-        self.waiting_for = 'It needs more driving with changes of speed.'
+        if self.drift:
+            self.drift.note_change()
+        self.waiting_for = MORE_DRIVING
 
     def _follow(self, reference: Reference) -> None:
         """Move to another reference, and learn the kept blocks again about it."""
@@ -201,16 +212,24 @@ class Watch:
         for block in self._blocks:
             if series := reference.series(block):
                 new.learn(reference.sums(block, series, new.x, new.variance))
-        self.estimator, self._doubted = new, 0
+        self.estimator, self.cruise, self._doubted = new, Cruise(), 0
 
     def _refit(self) -> Iterator[Event]:
-        full = len(self._blocks) == KEPT
-        self._fit_at = self._count + (KEPT if full else min(self._count // 2, KEPT - self._count))
+        full = self._count >= KEPT
+        self._fit_at = self._count + KEPT if full else min(self._count * 3 // 2, KEPT)
         wanted = float(np.interp(self._count, (KEPT // 10, KEPT // 3), (PRECISE, _USABLE)))
         if self.estimator and not full and self.estimator.doubt.max() > 2 * wanted:
             return
         known = None if self._first else self.result
         result = self._fit(self._blocks, known)
+        if self._first and result and result.accepted:
+            # Until now there was no model to tell a stall by.
+            kept, alarms = without_stalls(Reference.of(self.axis, result), self._blocks)
+            if alarms:
+                self._settling.clear()
+                self._blocks = deque(kept, maxlen=KEPT)
+                yield from alarms
+                result = self._fit(kept) if len(kept) >= _FIRST_FIT else None
         if known and _error(result) > 1.15 * _error(known):
             other = self._fit(self._blocks)
             if other and other.accepted and _error(other) < 0.9 * _error(result):
@@ -230,9 +249,8 @@ class Watch:
         self, blocks: Sequence[Block], known: AxisCalibration | None = None
     ) -> AxisCalibration | None:
         settling = [one for one in self._settling if one.number > blocks[0].number]
-        return refit(
-            self.axis, sorted((*blocks, *settling), key=attrgetter('number')), self._dt, known
-        )
+        result = refit(self.axis, sorted((*blocks, *settling), key=attrgetter('number')), known)
+        return result and with_slip_of(self.result, result)
 
     def _fit_to_offer(self, result: AxisCalibration, wanted: float) -> bool:
         return result.accepted and width(result) <= wanted and not objection(result)
@@ -245,25 +263,11 @@ class Watch:
         again = self._count < KEPT and (self._first or width(result) > PRECISE / 2)
         self._fit_at = min(4 * self._count, KEPT) if again else np.inf
         if self._first:
-            self.baseline = result
+            self.drift = Drift(self.axis, result, result)
+        elif self.drift:
+            self.drift.note_result(result)
         if not (settled and old) or _matters(old, result) or (self._first and self._count >= KEPT):
             yield Offer(self.axis, self._blocks[-1].end, result, self._first)
-
-    def _check_drift(self, estimator: Estimator, baseline: AxisCalibration) -> Iterator[Event]:
-        reference = Reference.of(self.axis, baseline)
-        shift = estimator.shift_from(reference)
-        beyond = shift.beyond(LEAST_DRIFT, reference.doubt) > 0
-        if (now := estimator.model).structure != baseline.structure:
-            # An effect that the baseline never reached would pass for drift.
-            ratios = [getattr(now, key) / getattr(reference.model, key) for key in QUANTITIES]
-            beyond &= np.abs(np.array(ratios) - 1) > LEAST_DRIFT
-        if beyond.any():
-            known, start, end = self.drift, self._blocks[0].start, self._blocks[-1].end
-            self.drift = Alarm(DRIFT, self.axis, end, start, reference.model, reference.at(shift.x))
-            if not known:
-                yield self.drift
-        elif (np.abs(shift.relative) < LEAST_DRIFT / 2).all():
-            self.drift = None
 
 
 def _error(result: AxisCalibration | None) -> float:

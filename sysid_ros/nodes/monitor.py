@@ -5,6 +5,7 @@ import queue
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,8 @@ from sysid_ros.workflows.keeper import Keeper
 _PERIOD = 0.4  # s
 _SILENCE = 5.0  # s without odometry
 _BACKLOG = 1500  # periods of messages that may wait for a long fit
-_UNSTEADY = (
-    "The odometry's stamps keep slipping against this computer's clock, so nothing is learned. "
-    'For a simulated robot, set use_sim_time:=true.'
-)
+_UNSTEADY = "The odometry's stamps keep slipping against our clock, so nothing is learned."
+_CLOCK = {False: 'For a simulated robot, set use_sim_time:=true.', True: 'Check that /clock runs.'}
 
 
 class MonitorNode:
@@ -64,7 +63,7 @@ class MonitorNode:
             session.console.note,
         )
         self._feed = Feed(settings)
-        self._state = state_of(self._keeper.monitor, settings.dt, None)
+        self._state = state_of(self._keeper.monitor, self._keeper.dt, (), self._service)
         self._queue: queue.Queue[list[Arrival]] = queue.Queue()
         self._shown: dict[str, object] = {}
         session.node.create_service(Trigger, 'accept', self._on_accept)
@@ -106,12 +105,17 @@ class MonitorNode:
                 [(one.time, one.data) for one in arrivals if one.topic == topic]
                 for topic in self._wanted
             )
-            jumped, *rows = self._feed.rows(sent, self._types.get(self._commands, ''), seen)
-            if jumped:
-                self._keeper.restart()
-            self._keeper.take(*rows)
-            service = self._service if self._keeper.candidate else None
-            self._state = state_of(self._keeper.monitor, self._settings.dt, service)
+            keeper = self._keeper
+            try:
+                jumped, *rows = self._feed.rows(sent, self._types.get(self._commands, ''), seen)
+                if jumped:
+                    keeper.restart()
+                keeper.take(*rows)
+            except Exception as error:  # the calibration must stay published, whatever the data
+                traceback.print_exc()
+                self._feed = Feed(self._settings)
+                keeper.recover(f'A bug in sysid_ros made the monitor begin again: {error!r}.')
+            self._state = state_of(keeper.monitor, keeper.dt, keeper.offered, self._service)
 
     def _publish(self) -> None:
         keeper, state = self._keeper, self._with_troubles(self._state)
@@ -121,7 +125,7 @@ class MonitorNode:
         if self._is_new('candidate', candidate):
             self._publication.candidate(candidate)
         if state.estimates:
-            self._publication.estimate(state.estimates)
+            self._publication.estimate(state.estimates, keeper.dt)
         values = {'revision': str(current.revision if current else 0), 'alarm': self._last_alarm}
         if self._shown.get('status') != (status := (state.phase, state.reason, values)):
             self._shown['status'] = status
@@ -139,7 +143,7 @@ class MonitorNode:
         if silent:
             reason = hint(self._graph, self._odometry, (ODOMETRY,))
         elif self._feed.unsteady:
-            reason = _UNSTEADY
+            reason = f'{_UNSTEADY} {_CLOCK[self._settings.use_sim_time]}'
         elif self._commands not in self._types and self._keeper.monitor.disturbance:
             reason = hint(self._graph, self._commands, self._wanted[self._commands])
         elif trouble := self._keeper.trouble:

@@ -47,12 +47,14 @@ class Publication:
         if self._candidate:
             self._candidate.publish(self._event(flatten(calibration) if calibration else {}))
 
-    def estimate(self, estimates: Mapping[str, Mapping[str, float]]) -> None:
+    def estimate(
+        self, estimates: Mapping[str, Mapping[str, float]], dt: float | None = None
+    ) -> None:
         """Publish the live estimate of each axis that has one."""
         flat = {
             f'{axis}.{key}': value for axis in estimates for key, value in estimates[axis].items()
         }
-        self._estimate.publish(self._event({'dt': self._session.settings.dt, **flat}))
+        self._estimate.publish(self._event({'dt': dt or self._session.settings.dt, **flat}))
 
     def _on_set(self, parameters: list[Any]) -> Any:
         foreign = not self._writing and any(one.name in self._shown for one in parameters)

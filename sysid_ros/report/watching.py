@@ -1,8 +1,10 @@
 """The monitor's state in words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sysid_ros.monitoring.monitor import Monitor
+from sysid_ros.monitoring.watch import MORE_DRIVING
 
 _PHASES = ('disturbed', 'changed', 'candidate', 'drift', 'learning')  # the most pressing first
 
@@ -20,8 +22,8 @@ class State:
         return self.phase in ('watching', 'learning')
 
 
-def state_of(monitor: Monitor, dt: float, accept_service: str | None) -> State:
-    """Return the most pressing state. `accept_service` is given while there is a candidate."""
+def state_of(monitor: Monitor, dt: float, offered: Sequence[str], accept_service: str) -> State:
+    """Return the most pressing state. `offered` are the axes of a candidate."""
     found: dict[str, list[str]] = {phase: [] for phase in _PHASES}
     if alarm := monitor.disturbance:
         found['disturbed'].append(f'{alarm.axis}: {alarm.detail}')
@@ -30,11 +32,13 @@ def state_of(monitor: Monitor, dt: float, accept_service: str | None) -> State:
     for axis, watch in monitor.watches.items():
         if watch.change and not watch.settled:
             found['changed'].append(f'{axis}: {watch.change.detail} {watch.waiting_for}')
-        elif watch.change and accept_service:
+        elif watch.cruise.alarm:
+            found['changed'].append(f'{axis}: {watch.cruise.alarm.detail} {MORE_DRIVING}')
+        elif watch.change and axis in offered:
             found['candidate'].append(f'{axis}: {watch.change.detail}')
-        if watch.drift:
-            found['drift'].append(f'{axis}: {watch.drift.detail}')
-        if not watch.result and watch.driven:
+        if watch.drift and watch.drift.alarm:
+            found['drift'].append(f'{axis}: {watch.drift.alarm.detail}')
+        if not watch.result and watch.learned:
             found['learning'].append(f'{axis}: {watch.waiting_for}')
         if watch.estimator:
             model, doubt = watch.estimator.model, watch.estimator.doubt
@@ -47,8 +51,10 @@ def state_of(monitor: Monitor, dt: float, accept_service: str | None) -> State:
                 'response_time': model.response_time,
                 'precision': 1.96 * float(doubt.max()),
             }
-    if accept_service:
-        found['candidate'].append(f'To use the new values, call {accept_service}.')
+    if offered:
+        found['candidate'].append(
+            f'To use the new values of {", ".join(offered)}, call {accept_service}.'
+        )
     if not (known or found['learning']):
         found['learning'].append('There is no calibration yet. Drive the robot as usual.')
     phase = next((name for name, sentences in found.items() if sentences), 'watching')

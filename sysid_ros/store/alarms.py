@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -17,17 +18,22 @@ FORMAT = 1
 ALARMS = 'alarms'
 _FILES = ('alarm.yaml', 'data.csv')
 _EACH_WAY = 30.0  # s
-_OURS = re.compile(r'\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_(\d+)_[a-z-]+_(x|y|yaw)')
+_OURS = re.compile(r'\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_(\d+)_[a-z-]+_(x|y|yaw)_(.*)')
 
 
 class Clips:
-    """Keeps the latest data, and saves them once the half minute after an alarm is in."""
+    """Keeps the latest data, and saves them once the half minute after an alarm is in.
+
+    Attributes:
+        saved: How many alarms are on the disk.
+    """
 
     def __init__(self, folder: Path, cap: int, name: str) -> None:
         self._folder, self._cap, self._name = folder, cap, name
         self._parts: list[tuple[Array, Array]] = []
+        self.saved = 0
         self._open: list[tuple[Alarm, Path]] = []
-        self._count = 0
+        self._count, self._owner = 0, quote(name, safe='')[-150:]  # robots may share a folder
 
     def take(self, commands: Array, measurements: Array) -> None:
         """Take new rows of time, x, y and yaw, before the monitor does. May raise InputError."""
@@ -46,6 +52,7 @@ class Clips:
         self._count += 1
         kind = alarm.kind.replace(' ', '-')
         name = f'{time.strftime("%Y-%m-%d_%H-%M-%S")}_{self._count:04d}_{kind}_{alarm.axis}'
+        name += f'_{self._owner}'
         self._open.append((alarm, self._folder / name))
         return self._folder / name
 
@@ -69,13 +76,17 @@ class Clips:
             document = {'format': FORMAT, 'name': self._name, 'start': float(start), **told}
             write_atomically(folder / _FILES[0], format_yaml(document))
             write_atomically(folder / _FILES[1], table)
+            self.saved += 1
 
     def _make_room(self, needed: int) -> None:
         """Delete the oldest alarms. A folder that was renamed or added to is the user's."""
         for folder in sorted(self._folder.glob('*'), reverse=True):
             with suppress(OSError):
                 files = list(folder.iterdir())
-                ours = _OURS.fullmatch(folder.name) and all(one.name in _FILES for one in files)
+                found = _OURS.fullmatch(folder.name)
+                ours = (
+                    found and found[3] == self._owner and all(one.name in _FILES for one in files)
+                )
                 if ours and not folder.is_symlink():
                     needed += sum(one.lstat().st_size for one in files)
                     if needed > self._cap:

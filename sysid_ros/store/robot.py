@@ -41,7 +41,11 @@ class RobotStore:
 
     def baseline(self) -> Calibration | None:
         """Return what drift is measured from: each axis as last driven, else as first learned."""
-        return _read(self._file('baseline', self._simulated)) or self.current()
+        try:
+            baseline = _read(self._file('baseline', self._simulated))
+        except InputError as error:
+            raise InputError(f'{error} Or let `sysid history --restore N` replace it.') from None
+        return baseline or self.current()
 
     def history(self) -> list[Entry]:
         """Return the real and the simulated entries, oldest first."""
@@ -71,7 +75,14 @@ class RobotStore:
         if not any(axis.accepted for axis in result.axes.values()):
             return None
         with self._locked():
-            current = replace(merged(self.current(), result), revision=self.next_revision())
+            before = self.current()
+            if (
+                first
+                and before
+                and any(not before.axes.get(k, v).monitored for k, v in result.axes.items())
+            ):
+                return before  # a calibration run was quicker
+            current = replace(merged(before, result), revision=self.next_revision())
             driven = {
                 name: axis
                 for name, axis in result.axes.items()

@@ -27,7 +27,6 @@ class Keeper:
     Attributes:
         current: The accepted calibration.
         candidate: The calibration that `accept` would make current.
-        trouble: Why the store or the disk could not be used, the last time that was tried.
     """
 
     def __init__(
@@ -47,28 +46,53 @@ class Keeper:
         self._lock = threading.RLock()
         self.current = source.current() if isinstance(source, RobotStore) else source
         self.candidate: Calibration | None = None
-        self.trouble = ''
+        self._troubles: dict[str, str] = {}
+        self._followed = _accepted(self.current)  # what each watch began from, or has offered
         self.monitor = Monitor(
-            _accepted(self.current),
-            _accepted(self._store.baseline() if self._store else self.current),
-            axes=settings.axes,
-            dt=settings.dt,
-            forgetting=settings.forgetting,
+            self._followed, self._baselines(), axes=settings.axes, forgetting=settings.forgetting
         )
+
+    @property
+    def dt(self) -> float:
+        """The step of gain and drag. Subscribers count on that of the current calibration."""
+        return self.current.dt if self.current else self._settings.dt
+
+    @property
+    def offered(self) -> list[str]:
+        """The axes in which the candidate is new."""
+        return list(self._offers)
+
+    @property
+    def trouble(self) -> str:
+        """What went wrong with the store, the disk or the sums, and has not gone right since."""
+        return ' '.join(list(self._troubles.values()))
 
     def take(self, commands: Array, measurements: Array) -> None:
         """Take new rows of time, x, y and yaw."""
-        with self._guarded():
+        with self._guarded('store'):
             self._refresh()
-        with self._guarded():
-            if self._clips:
+        if self._clips:
+            with self._guarded('alarms'):
+                saved = self._clips.saved
                 self._clips.take(commands, measurements)
+                if self._clips.saved > saved:
+                    self._troubles.pop('alarms', None)
         for event in self.monitor.update(commands, measurements):
-            with self._guarded():
+            with self._guarded('store'):
                 if isinstance(event, Offer):
                     self._offer(event)
                 else:
                     self._alarm(event)
+
+    def recover(self, trouble: str) -> None:
+        """Begin every axis again from the current calibration, after a fault of our own."""
+        self.restart()
+        with self._lock:
+            self._troubles['bug'], baselines = trouble, self._baselines()
+            self._followed = _accepted(self.current)
+            self._withdraw(*self._offers)
+            for axis in self.monitor.watches:
+                self.monitor.begin(axis, self._followed.get(axis), baselines.get(axis))
 
     def restart(self) -> None:
         """Go on after a break in time."""
@@ -84,7 +108,7 @@ class Keeper:
 
     def close(self) -> None:
         """Save the data of the alarms that still wait for theirs."""
-        with self._guarded():
+        with self._guarded('alarms'):
             if self._clips:
                 self._clips.close()
 
@@ -96,7 +120,7 @@ class Keeper:
             source=settings.robot if self._store else 'log',
             created=now(),
             verdict=Verdict.PASS,
-            dt=settings.dt,
+            dt=self.dt,
             axes={},
             # Everyday driving does not measure these, nor change them.
             wheel_factors=self.current.wheel_factors if self.current else {},
@@ -107,11 +131,17 @@ class Keeper:
         if alarm.kind == CHANGE:
             self._withdraw(alarm.axis)
         elif alarm.after and alarm.axis in self._offers:
-            return  # the change that waits to be accepted says as much as this drift
+            # The change that waits to be accepted says as much. The drift is told after that.
+            if drift := self.monitor.watches[alarm.axis].drift:
+                drift.told = False
+            return
         self._on_alarm(alarm, self._clips.begin(alarm) if self._clips else None)
 
     def _offer(self, offer: Offer) -> None:
+        self._refresh()  # the fit has taken a while
         axis, known = offer.axis, _accepted(self.current)
+        if self.monitor.watches[axis].result is not offer.result:
+            return
         if not offer.first and axis in known and self._as_before(axis, offer.result):
             self._withdraw(axis)
             self._on_note(f'{axis}: The robot responds as its calibration says.')
@@ -139,9 +169,10 @@ class Keeper:
     def _accept(self, axes: dict[str, AxisCalibration], *, first: bool) -> Calibration:
         result = self.calibration_of(axes)
         stored = self._store.accept(result, first=first) if self._store else None
-        if self.current and stored and stored.revision != self.current.revision + 1:
-            self._begin_axes(stored, skip=set(axes))  # somebody else stored a result just now
-        self.current, self.trouble = stored or merged(self.current, result), ''
+        self.current = stored or merged(self.current, result)
+        self._followed = self._followed | axes
+        self._troubles.pop('store', None)
+        self._stamp = None  # somebody else may have stored a result just now
         self._withdraw(*axes)
         return self.current
 
@@ -156,21 +187,25 @@ class Keeper:
     def _refresh(self) -> None:
         """Take what a calibration run or `sysid history` has made current."""
         stamp, self._stamp = self._stamp, self._store_stamp()
-        if self._store and stamp != self._stamp and (stored := self._store.current()):
-            self.trouble = ''
-            if not self.current or stored.revision != self.current.revision:
-                self._begin_axes(stored, skip=set())
-                self.current = stored
-                self._update_candidate()
-                self._on_note(f'Revision {stored.revision} was stored, and is now followed.')
-
-    def _begin_axes(self, stored: Calibration, skip: set[str]) -> None:
-        assert self._store
-        old, new, baselines = map(_accepted, (self.current, stored, self._store.baseline()))
-        for axis in self.monitor.watches.keys() - skip:
-            if _identity(old.get(axis)) != _identity(new.get(axis)):
+        if not (self._store and stamp != self._stamp and (stored := self._store.current())):
+            return
+        self._troubles.pop('store', None)
+        new, baselines = _accepted(stored), self._baselines()
+        for axis in self.monitor.watches:
+            if _identity(self._followed.get(axis)) != _identity(new.get(axis)):
                 self.monitor.begin(axis, new.get(axis), baselines.get(axis))
                 self._offers.pop(axis, None)
+        self._followed = new
+        if not self.current or stored.revision != self.current.revision:
+            self.current = stored
+            self._on_note(f'Revision {stored.revision} was stored, and is now followed.')
+        self._update_candidate()
+
+    def _baselines(self) -> dict[str, AxisCalibration]:
+        self._troubles.pop('baseline', None)
+        with self._guarded('baseline'):
+            return _accepted(self._store.baseline() if self._store else self.current)
+        return {}
 
     def _store_stamp(self) -> tuple[int, int] | None:
         try:
@@ -180,7 +215,7 @@ class Keeper:
         return (status.st_ino, status.st_mtime_ns) if status else None
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded(self, part: str) -> Iterator[None]:
         """A full disk or a damaged file must not end a service. A replay has a user to tell."""
         with self._lock:
             try:
@@ -188,8 +223,8 @@ class Keeper:
             except InputError as error:
                 if not self._store:
                     raise
-                self.trouble = str(error)
-                self._on_note(self.trouble)
+                self._troubles[part] = str(error)
+                self._on_note(str(error))
 
 
 def _accepted(calibration: Calibration | None) -> dict[str, AxisCalibration]:

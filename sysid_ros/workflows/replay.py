@@ -8,13 +8,16 @@ import numpy as np
 
 from sysid_ros.axes import AXES
 from sysid_ros.monitoring.events import Alarm
+from sysid_ros.monitoring.watch import Watch
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.settings import Settings
 from sysid_ros.store.alarms import Clips
+from sysid_ros.verdict import Verdict, worst
 from sysid_ros.workflows.keeper import Keeper
 
 _PORTION = 10.0  # s
+_CONFIRMING = 4  # informative blocks
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,32 @@ def replay(
     finals = {axis: watch.final() for axis, watch in keeper.monitor.watches.items()}
     result = keeper.calibration_of({axis: one for axis, one in finals.items() if one})
     reasons = [
-        f'{axis}: The log ends too soon after the change to measure it. The values are from before.'
+        f'{axis}: {doubt}'
         for axis, watch in keeper.monitor.watches.items()
-        if watch.result and finals[axis] is watch.result and not watch.settled
+        if watch.result and finals[axis] is watch.result and (doubt := _doubt(watch))
     ]
     if not result.axes:
         reasons = ['The commands never change enough to learn from. Record starts and stops.']
-    result = replace(result, reasons=(*result.reasons, *reasons), log={'origin': dict(log.origin)})
+    result = replace(
+        result,
+        verdict=worst((result.verdict, Verdict.WARN)) if reasons else result.verdict,
+        reasons=(*result.reasons, *reasons),
+        log={'origin': dict(log.origin)},
+    )
     return Replay(result, tuple(alarms))
+
+
+def _doubt(watch: Watch) -> str | None:
+    """Say why the log does not bear out the values that it ends with."""
+    if not watch.settled or watch.cruise.alarm:
+        return (
+            'Too few changes of speed follow the change to measure it. The values are from before.'
+        )
+    if watch.learned < _CONFIRMING:
+        return (
+            'The log has too little undisturbed driving to confirm the values that it began with.'
+        )
+    return None
 
 
 def _portions(segment: Segment) -> Iterator[tuple[Array, Array]]:

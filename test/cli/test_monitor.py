@@ -54,7 +54,7 @@ def test_each_alarm_saves_its_minute_which_replays_alike(folder, capsys, tmp_pat
     run(capsys, folder / 'log.csv', *start, '--out', tmp_path / 'out')
     assert load(tmp_path / 'out').axes['x'].monitored
     stall, change = sorted((tmp_path / 'out' / 'alarms').glob('*/data.csv'))
-    assert stall.parent.name.endswith('_stall_x')
+    assert stall.parent.name.endswith('_stall_x_robot')
     times = read_log(change).segments[-1].times
     assert times[-1] == pytest.approx(60, abs=0.1)
     assert run(capsys, change, *start)[1]['changes'][0]['time'] == pytest.approx(30, abs=4)
@@ -111,3 +111,12 @@ def test_real_logs_give_physical_estimates_throughout(data, path, calibrated):
         assert 0.05 < model.response_time < 2.5
         assert math.isfinite(model.gain(0.25) + model.drag(0.25))
     assert found.calibration.verdict != 'fail'
+
+
+def test_a_log_of_dead_motors_does_not_confirm_a_calibration(folder, capsys, tmp_path):
+    sent, seen = Cart(gain=0.0).drive(Cart().uniform(20))
+    table = np.column_stack((sent[:, :2], seen[:, 1]))
+    np.savetxt(tmp_path / 'dead.csv', table, delimiter=',', header='time,cmd_x,vel_x', comments='')
+    _, result, _ = run(capsys, tmp_path / 'dead.csv', '--calibration', folder / 'before.yaml')
+    assert (result['verdict'], result['disturbances'][0]['kind']) == ('warn', 'stall')
+    assert 'too little undisturbed driving' in result['reasons'][-1]

@@ -1,10 +1,13 @@
 """The monitor's pure core, beside a robot that is driven, changed and disturbed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from everyday import RATE, Cart, alarms, offers, rows, watch
 
 from sysid_ros.monitoring.monitor import Monitor
+from sysid_ros.motion.calibration import Estimate
 
 CHANGES = pytest.mark.parametrize(
     ('key', 'factor'), [('lag', 1.3), ('lag', 0.7), ('gain', 1.1), ('gain', 0.9)]
@@ -217,9 +220,52 @@ def test_a_push_on_one_axis_spoils_the_block_for_all():
 
 def test_commands_alone_or_odometry_alone_do_not_pile_up():
     monitor, times = Monitor(), np.arange(3000) / RATE
-    for minute in range(5):
+    list(monitor.update(rows(times[:99], times[:99]), rows(times[:99], times[:99])))
+    for minute in range(1, 5):
         list(monitor.update(rows(60 * minute + times, np.sin(times)), np.empty((0, 4))))
-    assert len(monitor._cutter._sent) < 1000
+    assert len(monitor._cutter._sent) < 6100
     for minute in range(5, 10):
         list(monitor.update(np.empty((0, 4)), rows(60 * minute + times, np.sin(times))))
     assert len(monitor._cutter._seen) < 200
+
+
+@pytest.mark.parametrize('swing', [0.0, 0.15])
+def test_a_wrong_speed_under_smooth_commands_is_told_once(swing):
+    cart, monitor = monitored()
+    commands = 0.3 + swing * np.sin(np.arange(100 * RATE) / RATE * 0.2)
+    assert watch(monitor, cart, commands) == []
+    cart.gain = 0.85
+    (alarm,) = watch(monitor, cart, commands)
+    assert alarm.after.steady_gain == pytest.approx(0.85, rel=0.04)
+    (offer,) = watch(monitor, cart, cart.uniform(40))[:1]
+    assert offer.result.steady_gain.value == pytest.approx(0.85, rel=0.04)
+
+
+@pytest.mark.parametrize('gain', [0.0, 0.1])
+def test_a_stall_before_the_first_calibration_is_reported_and_not_learned(gain):
+    cart, monitor, events = Cart(), Monitor(), []
+    for seconds, cart.gain in ((6, 1.0), (10, gain), (90, 1.0)):
+        events += watch(monitor, cart, cart.uniform(seconds))
+    assert {one.kind for one in alarms(events)} == {'stall'}
+    assert alarms(events)[0].since < 16
+    for offer in offers(events) or [None]:
+        assert offer.result.steady_gain.value == pytest.approx(1.0, rel=0.03)
+
+
+def test_a_stop_soon_after_a_push_is_reported_too():
+    cart, monitor = monitored()
+    events = watch(monitor, cart, cart.uniform(10))
+    for kind, seconds in (('push', 4), ('stall', 10)):
+        events += monitor.update(*disturbed(cart, kind, seconds))
+        events += watch(monitor, cart, cart.uniform(4))
+    assert [one.kind for one in events] == ['push', 'stall']
+
+
+def test_an_offer_keeps_the_slip_and_the_limits_that_the_new_data_cannot_show():
+    cart = Cart(accel=1.5)
+    driven = cart.calibration(1.0, structure='accel-limit+brake-limit').axes['x']
+    driven = replace(driven, speed_ratio=Estimate(0.95, 0.94, 0.96))
+    cart.gain = 0.8
+    new = offers(watch(Monitor({'x': driven}), cart, cart.uniform(150, 0.15)))[-1].result
+    assert (new.speed_ratio, new.accel_limit) == (driven.speed_ratio, driven.accel_limit)
+    assert new.envelope.speed == driven.envelope.speed

@@ -10,9 +10,9 @@ from sysid_ros.monitoring.monitor import Monitor
 HOUR = 3600
 
 
-def live(hours, *, wear=None, seed=0, step=600, per_day=0.01, plain=False):
+def live(hours, *, wear=None, seed=0, step=600):
     """Yield each alarm with its hour. Every offer is accepted, as with `update`."""
-    cart = Cart(seed) if plain else Cart(seed, deadband=0.05, accel=1.0)
+    cart = Cart(seed, deadband=0.05, accel=1.0)
     driven = cart.calibration().axes
     results, new, restart_at = dict(driven), getattr(cart, wear or 'gain'), 0.0
     for seconds in range(0, round(hours * HOUR), step):
@@ -21,7 +21,7 @@ def live(hours, *, wear=None, seed=0, step=600, per_day=0.01, plain=False):
             restart_at = seconds + cart.rng.uniform(0.5, 8) * HOUR
         if wear:
             sign = 1 if wear == 'lag' else -1
-            setattr(cart, wear, new * (1 + sign * per_day) ** (seconds / 24 / HOUR))
+            setattr(cart, wear, new * (1 + sign * 0.01) ** (seconds / 24 / HOUR))
         events = watch(monitor, cart, cart.like_a_controller(step))
         results |= {one.axis: one.result for one in offers(events)}
         yield from ((seconds / HOUR, one) for one in alarms(events))
@@ -32,8 +32,15 @@ def test_an_unchanged_robot_raises_no_alarm_in_half_an_hour():
 
 
 def test_updates_do_not_hide_wear():
-    found = list(live(1.5, wear='gain', per_day=0.7, plain=True))
-    assert [one.kind for _, one in found][:2] == ['drift', 'change']
+    """Each start is too short for the wear to show in it, except against the baseline."""
+    cart, kinds = Cart(), []
+    results = driven = cart.calibration(structure='first-order').axes
+    for _ in range(4):
+        cart.gain *= 0.97
+        events = watch(Monitor(results, driven), cart, cart.uniform(50))
+        results = cart.calibration(structure='first-order').axes
+        kinds.append([one.kind for one in alarms(events)])
+    assert (kinds[0], kinds[2:]) == ([], [['drift'], ['drift']])
 
 
 @pytest.mark.slow

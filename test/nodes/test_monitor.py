@@ -112,7 +112,7 @@ def test_two_robots_are_learned_and_updated_apart(lab, ros_home):
     warned = {one.status[0].hardware_id for one in diagnostics if 'chang' in one.status[0].message}
     assert warned == {'left'}
     assert not (ros_home / 'sysid' / 'right' / 'alarms').exists()
-    (data,) = (ros_home / 'sysid' / 'left' / 'alarms').glob('*_change_x/data.csv')
+    (data,) = (ros_home / 'sysid' / 'left' / 'alarms').glob('*_change_x_left/data.csv')
     assert sysid_ros.read_log(data).axes[0] == 'x'
 
 
@@ -139,7 +139,7 @@ def test_memory_stays_flat_for_a_day(lab):
     robot, sizes = lab.start(sys.executable, script, stdin=subprocess.PIPE), []
     for hour in range(1, 25):
         until(lambda: f'hour {hour}.' in robot.output, 'the next hour', 600)  # noqa: B023
-        until(lambda: monitor.output.count('stands under') >= hour, 'the monitor', 600)  # noqa: B023
+        until(lambda: monitor.output.count('hardly moves') >= hour, 'the monitor', 600)  # noqa: B023
         status = Path(f'/proc/{monitor.process.pid}/status').read_text()
         sizes.append(int(re.search(r'VmRSS:\s+(\d+)', status)[1]) / 1000)
         robot.process.stdin.write(b'\n')

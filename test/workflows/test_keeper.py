@@ -17,10 +17,10 @@ from sysid_ros.workflows.keeper import Keeper
 
 
 class Service:
-    def __init__(self, calibrated=True, **settings):
+    def __init__(self, calibrated=True, dt=0.25, **settings):
         self.cart, self.store, self.told = Cart(), RobotStore('robot', simulated=False), []
         if calibrated:
-            self.store.accept(self.cart.calibration(structure='first-order'))
+            self.store.accept(self.cart.calibration(structure='first-order', dt=dt))
         self.keeper = Keeper(
             complete('monitor', settings),
             self.store,
@@ -35,8 +35,7 @@ class Service:
         phases = []
         for _ in range(seconds // 2):
             self.keeper.take(*self.cart.drive(self.cart.uniform(2)))
-            service = 'accept' if self.keeper.candidate else None
-            phases.append(state_of(self.keeper.monitor, 0.25, service).phase)
+            phases.append(state_of(self.keeper.monitor, 0.25, self.keeper.offered, 'accept').phase)
         return list(dict.fromkeys(phases))
 
     def lag(self):
@@ -61,10 +60,10 @@ def test_a_candidate_goes_when_the_load_does():
 
 
 def test_an_update_is_stored_but_drift_still_counts_from_the_driven_calibration():
-    service = Service(update=True)
-    assert service.drive(40, lag=0.5) == ['watching', 'changed']
-    assert service.lag() == 0.5
-    assert service.drive(400) == ['watching', 'drift']
+    service = Service(update=True, dt=0.05)
+    assert service.drive(200, lag=0.5) == ['watching', 'changed', 'drift']
+    assert (service.lag(), service.keeper.current.dt) == (0.5, 0.05)
+    assert Service(calibrated=False).drive(2, lag=0.5) == ['drift']  # after a restart
     service.store.accept(Cart(1, lag=0.5).calibration(structure='first-order'))
     assert (service.drive(10), service.told) == (['watching'], ['change', 'drift'])
 
@@ -107,3 +106,32 @@ def test_an_alarm_of_format_1_opens_whole():
     told = read_yaml(sample / 'alarm.yaml')
     assert (told['format'], told['kind'], told['axis']) == (1, 'push', 'x')
     assert len(read_log(sample / 'data.csv').segments[0].times) == 61
+
+
+def test_a_first_calibration_yields_to_a_driven_one_that_came_meanwhile():
+    service = Service(calibrated=False)
+    service.drive(40)
+    learned = service.store.current()
+    driven = service.store.accept(Cart(lag=0.4).calibration(structure='first-order'))
+    assert service.store.accept(learned, first=True).revision == driven.revision
+    assert not service.store.baseline().axes['x'].monitored
+
+
+def test_a_damaged_baseline_is_a_trouble_but_the_calibration_stands():
+    store = Service().store
+    store.path.with_name('baseline.yaml').write_text('{')
+    keeper = Service(calibrated=False).keeper
+    assert (keeper.current.revision, 'history --restore' in keeper.trouble) == (1, True)
+    store.restore(store.history()[0])
+    keeper.take(np.empty((0, 4)), np.empty((0, 4)))
+    assert (keeper.current.revision, keeper.trouble) == (2, '')
+
+
+def test_robots_that_share_a_folder_keep_their_own_alarms(tmp_path):
+    times = np.arange(3000) / 50
+    for name in ('a', 'b/../c'):
+        clips = Clips(tmp_path, 1000, name)
+        clips.take(rows(times, times), rows(times, times))
+        clips.begin(Alarm('push', 'x', 30.0, 30.0))
+        clips.close()
+    assert len(list(tmp_path.glob('*/data.csv'))) == 2
