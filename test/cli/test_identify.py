@@ -178,6 +178,11 @@ def test_the_physical_model_wins_only_where_it_is_right(contrary, run, tmp_path)
     assert 'in 2 experiments' in result['text']
 
 
+def test_a_physical_model_that_fails_its_checks_is_not_recommended(run, data):
+    result = run(*sorted((data / 'robots' / 'cat_vehicle').glob('*.csv')), '--methods', 'arx')
+    assert 'would not accept the physical model' in result['text']
+
+
 def test_the_turtlebot_is_scored_as_sysid_fit_scores_it(run, data):
     import sysid_ros
 

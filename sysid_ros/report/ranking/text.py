@@ -37,7 +37,9 @@ def conclusion(ranking: Ranking) -> tuple[str, str]:
         )
     best, physical = ranking.entries[0], ranking.physical
     verdict = 'warn' if best.fit < _POOR else 'pass'
-    if physical is best:
+    if physical and (physical.settings['verdict'] == 'fail'):
+        said = f'{best.method} is the best. `sysid fit` would not accept the physical model.'
+    elif physical is best:
         said = 'The physical model is the best. Keep it: `sysid fit` gives it.'
     elif physical and best.fit - physical.fit < _CLOSE:
         said = f'The physical model is within {_CLOSE:g} points of the best. Keep it.'

@@ -13,6 +13,7 @@ import numpy as np
 
 from sysid_ros import identify
 from sysid_ros.errors import InputError
+from sysid_ros.identify.nonlinear.lagged import DIVERGES
 from sysid_ros.motion.lag import Held
 from sysid_ros.report.ranking.records import PHYSICAL, Entry, Split
 from sysid_ros.workflows.ranking.resampling import Contest, Track, divide
@@ -30,6 +31,7 @@ _TAPS = 100
 _STATES = 8  # most that are fitted by prediction error
 _DELAY = 0.6  # seconds of delay that are looked for, within 20 to 40 samples
 _INNER = 0.75  # of the training data, to which candidates are fitted
+_LEAD = 20  # samples from which a candidate's start is estimated
 _CLEARLY = 0.99
 
 
@@ -194,8 +196,13 @@ class _Search:
             with suppress(InputError):
                 inner = self._inner
                 model = getattr(identify, method)(inner.split.u, inner.split.y, **settings)
-                # Scaled by the fitted part, since the outputs may rest in the other.
+                if DIVERGES in model.notes:
+                    continue
                 misses = inner.free_run(model) - inner.split.measured
+                if method == 'output_error':
+                    # The last part may be too calm to tell delays apart, so the first counts too.
+                    runs = model.simulate(inner.split.u, y=[y[:_LEAD] for y in inner.split.y])
+                    misses = np.vstack([misses, np.vstack(runs) - np.vstack(inner.split.y)])
                 error = np.mean(np.linalg.norm(misses, axis=0) / np.vstack(self._y).std(axis=0))
                 if error < _CLEARLY * least:
                     best, least = settings, error

@@ -104,5 +104,6 @@ def _physical(contest: Contest, series: Series, log: Log, start: float) -> Entry
     notes = tuple(
         f'It also uses the commands of {name}, which no other model gets.' for name in others
     )
-    entry = Entry(PHYSICAL, model, {'structure': model.structure}, notes=(*causes, *notes))
+    settings = {'structure': model.structure, 'verdict': str(result.verdict)}
+    entry = Entry(PHYSICAL, model, settings, notes=(*causes, *notes))
     return scored(contest, entry, np.concatenate(parts)[:, None])
