@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from sysid_ros.effects import KEYS
 from sysid_ros.monitoring.blocks import Block
 from sysid_ros.monitoring.estimator import Estimator
 from sysid_ros.monitoring.events import LIFTED, PUSH, STALL, Alarm
@@ -56,7 +57,7 @@ def read(estimator: Estimator, block: Block, lively: bool, least_lag: float) -> 
     if not (series := reference.series(block)):
         return Reading()
     predicted = series.predict(estimator.model)
-    if not lively or np.abs(predicted).max() < _SMALL * reference.top_speed:
+    if not lively or np.abs(predicted).max() < _creeping(reference):
         # A changed gain is off in proportion to the speed, and is no disturbance.
         off = _strays(reference, series, predicted, 0.6 * np.abs(predicted))
         if off.any():
@@ -109,10 +110,21 @@ def impossible(reference: Reference, x: Array, least_lag: float) -> str | None:
     return LIFTED if light and model.response_time < 0.75 * (least_lag + old.delay) else None
 
 
+def _creeping(reference: Reference) -> float:
+    """Return the speed below which a dead-band, known or not, may look like another gain."""
+    model = reference.model
+    edges = [size for name, size in model.effects.items() if KEYS[name] == 'deadband']
+    return max(1.5 * _SMALL * reference.top_speed, 3 * model.steady_gain * max(edges, default=0.0))
+
+
 def _steady(reference: Reference, series: Series, predicted: Array) -> Reading:
     speed = float(np.sqrt(predicted @ predicted / len(predicted)))
-    # Near rest a dead-band may rule, and beyond the tested speeds a limit.
-    if not 0.25 * reference.top_speed < speed < 1.3 * reference.top_speed:
+    # Beyond the tested speeds, a limit may rule.
+    if (
+        not max(0.25 * reference.top_speed, _creeping(reference))
+        < speed
+        < 1.3 * reference.top_speed
+    ):
         return Reading()
     ratio = 1 + float(np.median((series.values - predicted) * np.sign(predicted))) / speed
     return Reading(cruising=(ratio, speed))

@@ -135,8 +135,10 @@ class Estimator:
         """Blocks that disagree widen the doubt, so a few odd ones make no change."""
         spread = np.linalg.inv(grams.sum(axis=0) + RIDGE)
         x = spread @ moments.sum(axis=0)
-        pulls = (moments - grams @ x) @ spread @ CONTRAST.T
-        between = (pulls**2).sum(axis=0) * len(grams) / max(len(grams) - 1, 1)
+        # The jackknife: how far the estimate moves as each block is left out.
+        others = grams.sum(axis=0) - grams + RIDGE
+        pulls = np.linalg.solve(others, (moments - grams @ x)[..., None])[..., 0] @ CONTRAST.T
+        between = (pulls**2).sum(axis=0) * (1 - 1 / len(grams))
         within = np.diag(CONTRAST @ spread @ CONTRAST.T) * self.scatter
         return Shift(x, np.sqrt(np.maximum(between, within)), len(grams))
 

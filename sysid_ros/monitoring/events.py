@@ -14,8 +14,8 @@ _DISTURBANCES = {
     'stop. If it has become that slow, run sysid calibrate.',
     LIFTED: 'The wheels follow far faster than they can under load, as when one is lifted. If the '
     'robot has become that light, run sysid calibrate.',
-    PUSH: 'The robot moves in a way that its commands do not explain: a push, a slip, or another '
-    'source of commands.',
+    PUSH: 'The robot moves in a way that its commands do not explain: a push, a slip, another '
+    'source of commands, or a limit that the calibration never reached.',
 }
 
 

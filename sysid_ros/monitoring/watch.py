@@ -93,7 +93,9 @@ class Watch:
         self.learned += 1
         if estimator and sums:
             estimator.learn(sums)
-            if self.drift and (alarm := self.drift.take(estimator, self.settled)):
+            # Early on, blocks that fit badly may yet turn out to be an effect.
+            sure = self.settled and not (self._strange and self.learned < KEPT // 2)
+            if self.drift and (alarm := self.drift.take(estimator, sure)):
                 yield alarm
             if self.result and (shift := estimator.changed()):
                 yield from self._change(estimator, shift)
