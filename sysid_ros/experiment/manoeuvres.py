@@ -97,9 +97,8 @@ class Manoeuvres:
 
     def top_level(self) -> float:
         """Return the command that a script's level of 1 stands for just now."""
-        braking = self.arena.braking[self.axis]
-        self._learning.inform(self.axis, braking)
-        return braking.top_level()
+        self._learning.inform(self.axis, self.arena.braking[self.axis])
+        return self.arena.top_level(self.axis)
 
     def switch_to(self, axis: str) -> Steps[None]:
         """Let the present axis lose its speed, then take up another and try it gently."""
@@ -299,7 +298,12 @@ class Manoeuvres:
         on_average = self._expected.take(time, expected or 0.0)
         self.in_doubt = False
         if guard:
-            guard.check(time, self.sent, pace.velocity)
+            # Only the built-in robot is driven in noise that would hide a stall.
+            if (
+                pace.band < USABLE * self._settings.limit(self.axis)
+                or self._settings.robot != 'sim'
+            ):
+                guard.check(time, self.sent, pace.velocity)
             if abs(pace.velocity) > pace.band:
                 self._unseen = 0.0
             elif abs(self.sent) >= guard.response.level:

@@ -1,5 +1,6 @@
 """Keeping the robot within its radius, by looking ahead to where it could stop."""
 
+import cmath
 import math
 
 from sysid_ros.axes import AXES
@@ -25,6 +26,7 @@ class Arena:
         self._radius = settings.radius
         self._observer = observer
         self._bands = bands
+        self._swing = 0j  # body-frame travel of the robot's origin per radian of turning
 
     @property
     def distance(self) -> float:
@@ -46,11 +48,25 @@ class Arena:
         if not command:
             return True
         if axis == 'yaw':
-            return self._allows_turning()
+            return self._allows_turning() and self._allows_swinging(command)
         speed = self._speed(AXES.index(axis), command)
         travel = self.braking[axis].distance(speed, abs(command))
         reach = self._reach(self.direction(axis, command), travel) + _VEER * travel
         return reach <= max(_MOVE * self._radius, self._observer.distance)
+
+    def top_level(self, axis: str) -> float:
+        """Return the largest command of an axis from here.
+
+        A base that swings its origin as it turns does so before that shows, so near the edge it
+        turns more slowly.
+        """
+        braking = self.braking[axis]
+        level, room = braking.top_level(), _ABORT * self._radius - self.distance
+        while axis == 'yaw' and abs(self._swing) * min(braking.distance(0, level), 2) > room:
+            if level * 0.9 < braking.first_level():
+                break
+            level *= 0.9
+        return level
 
     def room(self, axis: str, sign: float) -> float:
         """Return the metres in one direction within which `allows` wants the robot to stop."""
@@ -81,8 +97,10 @@ class Arena:
             )
 
     def _allows_turning(self) -> bool:
-        x, y, _ = self._observer.pose_velocity
+        x, y, turning = self._observer.pose_velocity
         drift = math.hypot(x, y) - max(self._bands.pose_velocity[:2]) / 2
+        if abs(turning) > 3 * self._bands.pose_velocity[2]:
+            self._swing += (complex(x, y) * (drift > 0) / turning - self._swing) / 20
         if drift <= 0:
             return self._observer.distance < (_TURN + _ABORT) / 2 * self._radius
         rate = max(abs(self._observer.velocity[2]), 0.1)
@@ -90,6 +108,18 @@ class Arena:
         travel = drift / rate * min(self.braking['yaw'].distance(rate, 0), 2)
         direction = rotate(1, 0, self._observer.heading + math.atan2(y, x))
         return self._reach(direction, travel) <= max(_TURN * self._radius, self._observer.distance)
+
+    def _allows_swinging(self, command: float) -> bool:
+        """Follow the arc that earlier turns have shown, as far as this one may still go."""
+        observer = self._observer
+        angle = self.braking['yaw'].distance(abs(observer.velocity[2]), abs(command))
+        angle = math.copysign(min(angle, math.pi), command)
+        arm = self._swing * cmath.exp(1j * observer.heading) / 1j
+        arc = (
+            complex(*observer.position) + arm * (cmath.exp(1j * angle * k / 3) - 1)
+            for k in (1, 2, 3)
+        )
+        return max(map(abs, arc)) <= max(_ABORT * self._radius, self.distance)
 
     def _reach(self, direction: tuple[float, float], travel: float) -> float:
         x, y = self._observer.position

@@ -71,3 +71,9 @@ def test_runs_that_stop_themselves_cover_under_process_noise():
     assert 0.92 <= gain <= 0.98
     assert 0.92 <= time <= 0.98
     assert missed < 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('seed', range(5000, 5008))
+def test_the_built_in_robot_is_not_found_stalled_in_its_own_noise(seed):
+    assert run(seed=seed, duration=150, **ROBOTS['disturbed']).run.outcome == 'done'

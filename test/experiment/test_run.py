@@ -197,6 +197,14 @@ def test_a_steady_gain_of_one_and_a_half_is_no_overspeed(speed, radius):
     assert run.outcome == 'done', run.reason
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize('seed', range(24))
+def test_a_base_that_swings_late_as_it_turns_stays_in_a_small_room(seed):
+    base = Base(gain=1.5, lag=0.05, delay=0.5, skid=0.15, veer=0.2, seed=seed)
+    trace = drive(base, floor(max_speed=1, radius=0.4, duration=30))
+    assert (trace.run.outcome, trace.farthest < 0.4) == ('done', True), trace.run.reason
+
+
 def test_the_wait_for_rest_has_a_limit():
     def each_step(time, _, run):
         if time > 1:
