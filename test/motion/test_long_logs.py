@@ -86,7 +86,8 @@ def assert_alike(quick, plain):
     assert quick.recursive.gain == pytest.approx(plain.recursive.gain, rel=1e-3)
 
 
-@pytest.mark.parametrize('loss', ['auto', pytest.param('free-run', marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize('loss', ['auto', 'free-run'])
 def test_a_long_log_gets_the_values_and_intervals_of_the_plain_fit(monkeypatch, loss):
     robot = Robot(0.9, 0.35, 0.1, sensor=0.02, process=0.01)
     log = run(0, robot, scripted=False, seconds=1000 if loss == 'auto' else 2400)
