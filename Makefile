@@ -37,9 +37,9 @@ test-neural: $(VENV)/installed-test $(VENV)/installed-torch
 # The peers get an environment of their own. ONLY=toolbox, reading or nodes runs one part.
 ONLY ?= toolbox reading nodes
 bench: .venv-bench/installed $(VENV)/installed
-	@set -e; export OPENBLAS_NUM_THREADS=1; for part in $(ONLY); do \
+	@status=0; export OPENBLAS_NUM_THREADS=1; for part in $(ONLY); do \
 		if [ $$part = nodes ]; then bin=$(BIN); else bin=.venv-bench/bin; fi; \
-		$$bin/python -m benchmarks.$$part $(ARGS); done
+		$$bin/python benchmarks/$$part.py $(ARGS) || status=1; done; exit $$status
 
 gazebo:
 	@$(WITH_GAZEBO) run-gazebo

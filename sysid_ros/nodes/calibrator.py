@@ -1,11 +1,9 @@
 """The calibrator: drives the robot, then fits, stores and publishes the result."""
 
-import fcntl
 import os
 import sys
 from pathlib import Path
 from typing import IO
-from urllib.parse import quote
 
 from sysid_ros.errors import InputError
 from sysid_ros.experiment.run import Run
@@ -18,7 +16,8 @@ from sysid_ros.nodes.session import Session, serve
 from sysid_ros.nodes.supervision import Supervision
 from sysid_ros.safety.faults import Fault, Intrusion
 from sysid_ros.settings import Settings
-from sysid_ros.store.folders import BAG, CALIBRATION, home
+from sysid_ros.store.claims import claim
+from sysid_ros.store.folders import BAG, CALIBRATION
 from sysid_ros.verdict import Verdict
 from sysid_ros.workflows.conclusion import conclude, store_of, write_report
 
@@ -131,23 +130,8 @@ class Calibrator:
 def _claim(settings: Settings) -> IO[str]:
     """Lock the command topic against a second run from this computer, until the file closes."""
     topic = settings.resolve(settings.cmd_topic)
-    path = home() / '.locks' / quote(os.environ.get('ROS_DOMAIN_ID', '0') + topic, safe='')[-200:]
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = path.open('w')
-    except OSError as error:
-        raise InputError(
-            f'Cannot write in {home()}: {error.strerror}. Free some space, or set ROS_HOME to a '
-            'folder that you can write.'
-        ) from None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise InputError(
-            f'Another calibration is driving {topic}. Wait for it, or set another namespace.'
-        ) from None
-    return lock
+    taken = f'Another calibration is driving {topic}. Wait for it, or set another namespace.'
+    return claim(os.environ.get('ROS_DOMAIN_ID', '0') + topic, taken)
 
 
 def main() -> int:

@@ -50,6 +50,7 @@ def test_a_healthy_robot_passes_every_check_and_the_manual_lists_each():
         'feedback',
         'limits',
         'closed_loop',
+        'target',
     }
 
 
