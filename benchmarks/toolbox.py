@@ -2,8 +2,8 @@
 
     pip install -r benchmarks/requirements.txt -e . && python benchmarks/toolbox.py
 
-Times are CPU time on one thread: the least of several turns, after one to warm up. The exit status
-is 1 if a result differs from the peer's. A missed target is marked in the table.
+Times are CPU time on one thread: the least of three turns' medians, after a call to warm up. The
+exit status is 1 if a result differs from the peer's. A missed target is marked in the table.
 """
 
 import os
@@ -52,7 +52,7 @@ class Row:
             self.peer,
             *(f'{value * scale:.4g} {self.unit}' for value in (self.theirs, self.ours)),
             f'{ratio:.1f}×',
-            f'{self.target:g}×' + ' MISSED' * (ratio < self.target),
+            f'{self.target:g}×' + (' MISSED' if ratio < self.target else ''),
             f'{self.difference:.0e}' + ' DIFFERS' * (not self.agrees),
         )
         return f'| {" | ".join(cells)} |'
@@ -63,10 +63,11 @@ def race(*calls):
     results, least = [call() for call in calls], [np.inf] * len(calls)
     for _ in range(TURNS):
         for index, call in enumerate(calls):
-            end = time.process_time() + BURST
+            end, times = time.process_time() + BURST, []
             while (start := time.process_time()) < end:
                 call()
-                least[index] = min(least[index], time.process_time() - start)
+                times.append(time.process_time() - start)
+            least[index] = min(least[index], np.median(times))
     return (*least, *results)
 
 

@@ -11,7 +11,7 @@ from sysid_ros.identify.arguments import Array, numbers, positive
 
 Signals = ArrayLike | Sequence[ArrayLike]
 
-_LARGEST = 1e100  # sums of squares, and their products, must not overflow
+_LARGEST, _SMALLEST = 1e50, 1e-50  # the square of any two signals' ratio must not overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ def label(name: str, index: int, total: int) -> str:
 
 
 def _moves(column: Array, level: float) -> bool:
-    return bool(column[-1] != level or (column != level).any())
+    return bool(abs(column[-1] - level) > _SMALLEST or np.abs(column - level).max() > _SMALLEST)
 
 
 def _signal(name: str, values: Signals) -> Array:

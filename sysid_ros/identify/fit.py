@@ -9,7 +9,7 @@ import numpy as np
 from sysid_ros.identify.arguments import Array, frozen
 from sysid_ros.identify.data import Data
 
-_ARRAYS = ('noise', 'values', 'covariance', 'free_run_std')
+_ARRAYS = ('noise', 'values', 'covariance', 'free_run_std', 'local_covariance')
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Fit:
         freedom: Degrees of freedom of the intervals' t distribution. None for a normal one.
         free_run_std: Error of a free run on the fitted data, shape (outputs,), for the bands.
         notes: Sentences on what the user should know about this fit.
+        local_covariance: For the bands, where `covariance` also holds changes that no output shows.
     """
 
     method: str
@@ -50,6 +51,7 @@ class Fit:
     freedom: float | None = None
     free_run_std: Array | None = None
     notes: tuple[str, ...] = ()
+    local_covariance: Array | None = None
 
     def __post_init__(self) -> None:
         for key in _ARRAYS:

@@ -9,6 +9,7 @@ from sysid_ros.identify.arguments import Array
 UNFINISHED = (
     'The search stopped before it converged, so the intervals may be wrong. Try lower orders.'
 )
+EDGE = 'The search ended at the edge of stability. Fit an unstable plant with armax or state_space.'
 UNSTABLE = 'The model is unstable. Unless the plant is too, try a lower order, or more data.'
 
 

@@ -11,7 +11,6 @@ from sysid_ros.identify.recursive_blocks import run_blocks
 _CEILING = 1e4  # times the initial covariance
 _MANY = 500  # samples from which blocks are faster than single steps
 _PATIENCE = 4096  # most single steps before blocks are tried again
-_FLOAT = np.dtype(np.float64)
 
 
 class RecursiveLeastSquares:
@@ -43,6 +42,7 @@ class RecursiveLeastSquares:
         self._forgetting = weight('forgetting', forgetting)
         self._theta = np.zeros(self._size) if theta is None else self._row('theta', theta).copy()
         self._ceiling = _CEILING * positive('covariance', covariance)
+        self._room = self._ceiling * self._forgetting
         # The covariance is kept in factors, so it stays positive: root @ root.T (Potter's form),
         # or for two parameters U D Uᵀ (Bierman's), in plain floats, which beat numpy at that size.
         self._pair: tuple[float, float, float, float, float] | None = None
@@ -64,26 +64,27 @@ class RecursiveLeastSquares:
         pair = self._pair
         if pair is None:
             return self._step(self._row('phi', phi), number('y', y))
-        if type(phi) is not ndarray or phi.dtype is not _FLOAT or phi.shape != (2,):
-            phi = self._row('phi', phi)
         if type(y) is not float:
             y = float(y) if isinstance(y, float) else number('y', y)
-        p, q = phi.tolist()
         a, b, first, second, link = pair
-        first /= self._forgetting
-        second /= self._forgetting
-        turned = link * p + q
-        one, two = first * p, second * turned
-        part = 1.0 + one * p
-        variance = part + two * turned
-        gain = (y - a * p - b * q) / variance
-        # NaN and infinity, in the sample or from overflow, fail this test too.
-        if first + second * (1.0 + link * link) + 0.0 * gain * variance <= self._ceiling:
-            theta = self._theta
-            theta[0] = a = a + (one + link * two) * gain
-            theta[1] = b = b + two * gain
-            self._pair = a, b, first / part, second * part / variance, link - one * turned / part
-            return theta.copy()
+        kept = self._forgetting
+        try:
+            p, q = (phi if type(phi) is ndarray else self._row('phi', phi)).tolist()
+            turned = link * p + q
+            one, two = first * p, second * turned
+            part = kept + one * p
+            variance = part + two * turned
+            gain = (y - a * p - b * q) / variance
+            # NaN and infinity, in the sample or from overflow, fail this test too.
+            if first + second * (1.0 + link * link) + 0.0 * gain * variance <= self._room:
+                theta = self._theta
+                theta[0] = a = a + (one + link * two) * gain
+                theta[1] = b = b + two * gain
+                second *= part / (variance * kept)
+                self._pair = a, b, first / part, second, link - one * turned / part
+                return theta.copy()
+        except (TypeError, ValueError):
+            pass  # the checks below name what is wrong with phi
         return self._step(self._row('phi', phi), number('y', y))
 
     def run(self, phi: ArrayLike, y: ArrayLike) -> Array:
@@ -100,16 +101,14 @@ class RecursiveLeastSquares:
         history = np.empty(rows.shape)
         done, patience = 0, 2 * self._size
         while done < len(rows):
-            stretch = None
             if len(rows) - done >= _MANY:
                 state = self._theta, self._factor(), self._forgetting, self._ceiling
                 with np.errstate(all='ignore'):
-                    stretch = run_blocks(rows[done:], targets[done:], *state)
-            if stretch is not None:
-                history[done : done + len(stretch.history)] = stretch.history
-                done += len(stretch.history)
-                self._keep(stretch.history[-1].copy(), stretch.root)
-                if len(stretch.history) >= _MANY:
+                    taken, root = run_blocks(rows[done:], targets[done:], *state, history[done:])
+                done += taken
+                if taken:
+                    self._keep(history[done - 1].copy(), root)
+                if taken >= _MANY:
                     patience = 2 * self._size
                     continue
             for index in range(done, min(done + patience, len(rows))):

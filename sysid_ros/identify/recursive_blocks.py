@@ -5,40 +5,38 @@ recursion over samples. From those starts, all blocks take their steps side by s
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.linear.system import propagate
 
-_LENGTH = 48  # samples in a block
+_LENGTH = 96  # samples in a block
 _ENTRIES = 1 << 15  # of all blocks' covariances, which should stay in the cache
 _WORST = 1e5  # loss of precision from which the square-root form must take over
 
 
-class Stretch(NamedTuple):
-    """The estimate after each sample that was taken, and the root of the last covariance."""
-
-    history: Array
-    root: Array
-
-
 def run_blocks(
-    phi: Array, y: Array, theta: Array, root: Array, forgetting: float, ceiling: float
-) -> Stretch | None:
-    """Take the first samples, as far as that is accurate and no covariance nears the ceiling."""
+    phi: Array, y: Array, theta: Array, root: Array, forgetting: float, ceiling: float, out: Array
+) -> tuple[int, Array]:
+    """Take the first samples, as far as that is accurate and no covariance nears the ceiling.
+
+    Writes their estimates into `out`. Returns their number, and the root of the last covariance.
+    """
     size = len(theta)
     length = max(1, min(_LENGTH, int(-2 / min(math.log(forgetting), -1e-9))))
     blocks = min(len(y) // length, max(16, min(_ENTRIES // size**2, 2048)))
     spreads = np.linalg.norm(root, axis=1)
     if not (blocks and spreads.min() > 0) or np.linalg.cond(root / spreads[:, None]) ** 2 > _WORST:
-        return None
-    rows = phi[: blocks * length].reshape(blocks, length, size)
-    misses = y[: blocks * length].reshape(blocks, length) - rows @ theta
-    weighted = rows.transpose(0, 2, 1) * forgetting ** np.arange(length)[::-1]
+        return 0, root
+    phi, y = phi[: blocks * length], y[: blocks * length]
+    # The blocks run along the last axis, where numpy is fastest. Each row is φ and what θ misses.
+    rows = np.empty((length, size + 1, blocks))
+    rows[:, :-1] = phi.reshape(blocks, length, size).transpose(1, 2, 0)
+    rows[:, -1] = (y - phi @ theta).reshape(blocks, length).T
+    weighted = rows[:, :-1] * (forgetting ** np.arange(length))[::-1, None, None]
     sums = np.zeros((blocks + 1, size, size + 1))
-    sums[:-1, :, :-1], sums[:-1, :, -1:] = weighted @ rows, weighted @ misses[:, :, None]
+    sums[:-1] = np.einsum('kib,kjb->ijb', weighted, rows).transpose(2, 0, 1)
     back = np.linalg.inv(root)
     first = np.column_stack([back.T @ back, np.zeros(size)]).reshape(1, -1)
     kept = np.array([[forgetting**length]])
@@ -48,37 +46,40 @@ def run_blocks(
     try:
         scaled = np.linalg.inv(sums[:, :, :-1] * units)
     except np.linalg.LinAlgError:
-        return None
+        return 0, root
     starts = (scaled + scaled.transpose(0, 2, 1)) * units / 2
     moves = (starts @ sums[:, :, -1:])[:, :, 0]
     sound = np.abs(scaled).sum(axis=(1, 2)) < size * _WORST
     sound &= np.einsum('bii->b', starts) < ceiling * kept[0, 0]
-    history, surprise = _side_by_side(rows, misses, moves[:-1], starts[:-1], forgetting)
+    history, surprise = _side_by_side(
+        rows[:, :-1], rows[:, -1], moves[:-1], starts[:-1], forgetting
+    )
     sound = sound[:-1] & sound[1:] & (surprise < _WORST)
     taken = blocks if sound.all() else int(np.argmin(sound))
     if not taken:
-        return None
-    return Stretch(history[:taken].reshape(-1, size) + theta, np.linalg.cholesky(starts[taken]))
+        return 0, root
+    history += theta[:, None]
+    by_block = out[: taken * length].reshape(taken, length, size)
+    for index in range(size):
+        by_block[:, :, index] = history[:, index, :taken].T
+    return taken * length, np.linalg.cholesky(starts[taken])
 
 
 def _side_by_side(
     rows: Array, y: Array, theta: Array, covariance: Array, forgetting: float
 ) -> tuple[Array, Array]:
-    """Return each block's estimates, and the most by which one sample shrank its covariance."""
-    rows, y = rows.transpose(1, 2, 0).copy(), y.T.copy()
-    theta, covariance = theta.T, covariance.transpose(1, 2, 0).copy()
-    history, surprise, outer = (
-        np.empty(rows.shape),
-        np.zeros(y.shape[1]),
-        np.empty(covariance.shape),
-    )
-    noise = 1.0  # to forget is the same as to trust each later sample more
-    for phi, target, estimate in zip(rows, y, history, strict=True):
-        noise *= forgetting
-        direction = np.einsum('ijb,jb->ib', covariance, phi)
-        variance = np.einsum('ib,ib->b', direction, phi) + noise
-        gain = direction / variance
-        theta = np.add(theta, gain * (target - np.einsum('ib,ib->b', theta, phi)), out=estimate)
-        covariance -= np.multiply(gain[:, None], direction, out=outer)
-        np.maximum(surprise, variance / noise, out=surprise)
-    return history.transpose(2, 0, 1), surprise
+    """Return each block's estimates, and a bound on how much one sample shrank its covariance."""
+    # θ is one more row of the covariance, since both take the same step.
+    state = np.concatenate([covariance, theta[:, None]], axis=1).transpose(1, 2, 0).copy()
+    history, variances, outer = np.empty(rows.shape), np.empty(y.shape), np.empty(state.shape)
+    # To forget is the same as to trust each later sample more.
+    noises = forgetting ** np.arange(1, len(y) + 1)
+    for phi, target, noise, variance, estimate in zip(
+        rows, y, noises, variances, history, strict=True
+    ):
+        direction = np.einsum('ijb,jb->ib', state, phi)
+        direction[-1] -= target
+        np.add(np.einsum('ib,ib->b', direction[:-1], phi), noise, out=variance)
+        state -= np.multiply(direction[:, None], direction[:-1] / variance, out=outer)
+        estimate[:] = state[-1]
+    return history, variances.max(axis=0) / noises[-1]

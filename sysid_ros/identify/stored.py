@@ -135,6 +135,7 @@ def _read_fit(part: Stored) -> Fit:
         part.positive('freedom') if part.has('freedom') else None,
         array('free_run_std', outputs),
         part.texts('notes'),
+        array('local_covariance', len(names), len(names)),
     )
 
 

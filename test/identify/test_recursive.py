@@ -60,3 +60,62 @@ def test_stays_finite_without_excitation_and_learns_after(phi):
 def test_refuses_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def one_by_one(rls, phi, y):
+    return np.array([rls.update(row, target) for row, target in zip(phi, y, strict=True)])
+
+
+@pytest.fixture
+def single_steps(monkeypatch):
+    """Count the samples that `run` does not take in blocks."""
+    calls, update = [], RecursiveLeastSquares.update
+    monkeypatch.setattr(
+        RecursiveLeastSquares, 'update', lambda *given: calls.append(1) or update(*given)
+    )
+    return calls
+
+
+@pytest.mark.parametrize(('size', 'forgetting'), [(1, 1.0), (2, 0.99), (2, 0.6), (8, 0.95)])
+def test_a_long_run_goes_in_blocks_with_the_same_result(size, forgetting, single_steps):
+    rng = np.random.default_rng(size)
+    phi = rng.standard_normal((3000, size)) * 10.0 ** rng.integers(-1, 2, size)
+    y = phi @ rng.standard_normal(size) + rng.standard_normal(3000)
+    whole, single = (RecursiveLeastSquares(size, forgetting, theta=np.ones(size)) for _ in 'ab')
+    history = whole.run(phi, y)
+    assert len(single_steps) < 600
+    np.testing.assert_allclose(history, one_by_one(single, phi, y), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(whole.covariance, single.covariance, rtol=1e-8)
+
+
+@pytest.mark.parametrize('size', [2, 3])
+@pytest.mark.parametrize('trouble', ['collinear', 'rest', 'spike'])
+def test_a_run_falls_back_to_single_steps_where_blocks_would_be_wrong(trouble, size, single_steps):
+    rng = np.random.default_rng(0)
+    phi = rng.standard_normal((5000, size))
+    RecursiveLeastSquares(size, 0.97).run(phi, phi[:, 0])
+    usual = len(single_steps)
+    single_steps.clear()
+    if trouble == 'collinear':
+        phi[1000:2500, 1] = phi[1000:2500, 0] * (1 + 1e-6 * rng.standard_normal(1500))
+    elif trouble == 'rest':
+        phi[1000:2500] = 0.0
+    else:
+        phi[1000:2500:100] *= 1e7
+    y = phi @ np.arange(1, size + 1) + 0.01 * rng.standard_normal(5000)
+    history = RecursiveLeastSquares(size, 0.97).run(phi, y)
+    assert usual + 15 <= len(single_steps) < 3500
+    expected = one_by_one(RecursiveLeastSquares(size, 0.97), phi, y)
+    np.testing.assert_allclose(history, expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    'phi', [[1.0, np.nan], [np.inf, 0.0], [1.0, 2.0, 3.0], [[1.0], [2.0]], [1j, 1], ['a', 'b'], 1.0]
+)
+def test_a_refused_sample_changes_nothing(phi):
+    rls = RecursiveLeastSquares(2)
+    before = rls.update(np.array([1.0, 2.0]), 3.0), rls.covariance
+    with pytest.raises(InputError, match='phi'):
+        rls.update(np.array(phi), 1.0)
+    np.testing.assert_array_equal(rls.theta, before[0])
+    np.testing.assert_array_equal(rls.covariance, before[1])

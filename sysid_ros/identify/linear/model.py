@@ -114,7 +114,8 @@ class LinearModel(Model):
 
     def _variance(self, u: Array) -> Array | None:
         """Add what the noise model builds up and what the parameters' covariance gives."""
-        values, covariance = self._fit.values, self.covariance
+        values, local = self._fit.values, self._fit.local_covariance
+        covariance = self.covariance if local is None else local
         if self.noise is None:
             return None
         echoes = self._noise_response(len(u))

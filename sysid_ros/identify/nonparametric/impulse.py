@@ -17,6 +17,7 @@ from sysid_ros.identify.parametric.least_squares import columns
 from sysid_ros.identify.regression import gram, opened, records, solve, triangle
 
 _FEWEST = 10  # samples for the kernel's few settings
+_UNSEEN = 'The input leaves part of the response to the prior alone. Use a richer input.'
 
 
 def fir(
@@ -64,7 +65,8 @@ def kernel_fir(
     theta, inverses = np.array([end.mean for end in ends]), [end.inverse for end in ends]
     freedom = max(1.0, rows - max(end.effective for end in ends))
     doubts, none = [end.doubt for end in ends], np.zeros(size, dtype=np.bool_)
-    return _model('kernel_fir', data, orders, theta, inverses, doubts, none, freedom)
+    notes = (_UNSEEN,) * (rows > size and bool(solve(root, size).open.any()))
+    return _model('kernel_fir', data, orders, theta, inverses, doubts, none, freedom, notes)
 
 
 def _triangle(data: Data, orders: Orders) -> Array:
@@ -80,6 +82,7 @@ def _model(
     doubts: Sequence[Array] | None,
     unknown: NDArray[np.bool_],
     freedom: float,
+    notes: tuple[str, ...] = (),
 ) -> Polynomial:
     """Return the model. Each output's error is `inverse @ Φᵀv`, plus any prior's `doubt`."""
     from scipy.linalg import block_diag
@@ -110,6 +113,6 @@ def _model(
         values=theta.ravel(),
         covariance=spread,
         freedom=freedom,
-        notes=undetermined(names, spread),
+        notes=notes + undetermined(names, spread),
     )
     return Polynomial(orders, fit)

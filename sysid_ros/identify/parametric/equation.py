@@ -68,6 +68,12 @@ class Equation:
         cost = sum(float(run.errors @ run.errors) for run in runs)
         return Trial(self, theta, runs, cost, self.samples) if math.isfinite(cost) else None
 
+    def at_edge(self, theta: Array) -> bool:
+        """Return whether F is more unstable than an integrator's estimate would be."""
+        parts, longest = self.split(theta), max(len(record[0]) for record in self.records)
+        plant = max(largest_root(parts['f', source]) for source in range(self.orders.inputs))
+        return plant > 1 + _GROWTH / 2 / longest
+
     def moved(self, trial: 'Trial', step: Array) -> 'Trial | None':
         return self.at(trial.theta + step)
 

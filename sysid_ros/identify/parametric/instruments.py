@@ -6,10 +6,10 @@ import numpy as np
 
 from sysid_ros.identify.arguments import Array, count
 from sysid_ros.identify.data import Signals, experiments
-from sysid_ros.identify.filters import ONE, filtered, monic, stable, whitener
+from sysid_ros.identify.filters import ONE, filtered, largest_root, monic, stable, whitener
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
-from sysid_ros.identify.notes import UNFINISHED
+from sysid_ros.identify.notes import UNFINISHED, UNSTABLE
 from sysid_ros.identify.parametric.intervals import Estimate, covariance, polynomial
 from sysid_ros.identify.regression import Record, factor, records, regress, solve, span
 
@@ -43,7 +43,9 @@ def instrumental_variables(
     ]
     estimates, freedom = [end[0] for end in ends], data.rows(skip) - orders.size
     spread = covariance(estimates, freedom, coloured=True)
-    notes = () if all(end[1] for end in ends) else (UNFINISHED,)
+    notes: tuple[str, ...] = () if all(end[1] for end in ends) else (UNFINISHED,)
+    if max(largest_root(monic(one.theta[:na])) for one in estimates) > 1 + 2 / freedom:
+        notes += (UNSTABLE,)
     return polynomial('instrumental_variables', data, orders, estimates, spread, freedom, notes)
 
 

@@ -53,8 +53,9 @@ def polynomial(
     """Return the model with those estimates and that covariance."""
     errors, names = np.array([np.concatenate(one.errors) for one in estimates]), orders.names()
     values = np.concatenate([one.theta for one in estimates])
+    local = None
     if np.isfinite(spread).all() and (moves := polynomial_moves(orders, values, spread)):
-        spread, notes = widened(spread, moves), (*notes, CANCELLED)
+        local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
     fit = Fit.of(
         method,
         data,
@@ -63,6 +64,7 @@ def polynomial(
         values=values,
         covariance=spread,
         freedom=freedom,
+        local_covariance=local,
         notes=notes + undetermined(names, spread),
     )
     return Polynomial(orders, fit)

@@ -4,7 +4,7 @@ from sysid_ros.identify.arguments import count
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
-from sysid_ros.identify.notes import UNFINISHED
+from sysid_ros.identify.notes import EDGE, UNFINISHED
 from sysid_ros.identify.parametric.descent import descend
 from sysid_ros.identify.parametric.equation import Equation, Trial
 from sysid_ros.identify.parametric.intervals import Estimate, covariance, polynomial
@@ -127,8 +127,10 @@ def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
         found = solve(trial.root, orders.size)
         influence = [found.inverse @ rows[:-1] for rows in trial.slopes]
         estimates.append(Estimate(trial.theta, trial.errors, influence, found.open))
-        if not converged:
+        if equation.at_edge(trial.theta):
+            notes.add(EDGE)
+        elif not converged:
             notes.add(UNFINISHED)
     freedom = data.rows(orders.reach + orders.transient) - orders.size
     spread = covariance(estimates, freedom, coloured=not (orders.na or orders.nc or orders.nd))
-    return polynomial(method, data, orders, estimates, spread, freedom, tuple(notes))
+    return polynomial(method, data, orders, estimates, spread, freedom, tuple(sorted(notes)))

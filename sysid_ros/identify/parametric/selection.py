@@ -102,7 +102,8 @@ def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays:
     @cache
     def score(orders: Orders) -> float:
         costs = [search(equation)[0].cost for equation in equations(data, orders, reach)]
-        return _criterion(costs + floor, data.rows(reach), orders)
+        starts = orders.transient * len(long) * data.outputs
+        return _criterion(costs + floor, data.rows(reach), orders) + 2 * starts
 
     def alike(n: int) -> Orders:
         each = (n,) * inputs

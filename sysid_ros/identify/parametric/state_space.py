@@ -144,10 +144,11 @@ def _result(
     found = solve(point.triangle(directions), len(free))
     names, spread = tuple(f'{k}[{i},{j}]' for k, i, j in free), opened(found.inverse, found.open)
     sizes = np.sqrt(np.mean(np.vstack(point.runs)[:, :n] ** 2, axis=0))
+    local = None
     if not found.open.any() and (
         moves := state_space_moves(point.matrix, directions, spread, sizes)
     ):
-        spread, notes = widened(spread, moves), (*notes, CANCELLED)
+        local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
     fit = Fit.of(
         'state_space',
         data,
@@ -156,6 +157,7 @@ def _result(
         values=np.tensordot(directions, point.matrix),
         covariance=spread,
         freedom=freedom,
+        local_covariance=local,
         notes=notes + undetermined(names, spread),
     )
     return fitted(system, K, fit, singular_values)

@@ -12,6 +12,7 @@ from sysid_ros.identify.excitation import rich_lags
 from sysid_ros.identify.regression import records, solve, triangle
 
 _HORIZON = 20
+_SHORT = 6  # a horizon that is worth more than spare samples
 _ROUNDING = 1e-9  # of an output's size: the least noise that is assumed
 _ABOVE_NOISE = 1.3  # times the edge for independent rows, which overlapping ones pass a little
 
@@ -80,16 +81,22 @@ class Hankel:
         root, known, outputs = self._root, self._known, self.outputs
         now = root[:, :known] @ self._weights
         later = root[:, : known + outputs] @ solve(root, known + outputs).theta
-        before = now @ np.linalg.pinv(observability).T
-        after = later @ np.linalg.pinv(observability[:-outputs]).T
+        before, after = self._states(now, observability), self._states(later, observability)
         present = root[:, known : known + outputs]
         return np.hstack([before, root[:, : self._ahead]]), np.hstack([after, present])
+
+    def _states(self, future: Array, observability: Array) -> Array:
+        """Return the states that explain predicted outputs best, in units of the noise."""
+        size = future.shape[1]
+        white = np.linalg.inv(self.noise[:size, :size]).T
+        return np.asarray(future @ (np.linalg.pinv(white @ observability[:size]) @ white).T)
 
 
 def _horizon(data: Data, order: int | None, wanted: int | None) -> int:
     """Return the horizon asked for, or the longest that the data afford."""
     width = 2 * (data.inputs + data.outputs)
     least = -(-(order or 1) // data.outputs) + 1
+    data.require(width * least, 2 * least - 1)
     if wanted is not None:
         if count('horizon', wanted) < least:
             raise InputError(
@@ -99,17 +106,22 @@ def _horizon(data: Data, order: int | None, wanted: int | None) -> int:
     else:
         horizon = max(_HORIZON, 2 * least)
         while horizon > least and data.rows(2 * horizon - 1) < max(
-            4 * width * horizon, data.rows() / 2
+            (4 if horizon > _SHORT else 2) * width * horizon, data.rows() / 2
         ):
             horizon -= 1
     data.require(width * horizon, 2 * horizon - 1)
     # A signal's first samples tell cheaply that it is rich enough, and nearly always do.
-    if rich_lags([data.u[0][:2000]], 2 * horizon) < 2 * horizon:
-        rich = rich_lags(data.u, 2 * horizon)
-        if rich < 2 * least:
+    needed, fewest = (2 * rows + (order or rows) for rows in (horizon, least))
+    if rich_lags([data.u[0][:2000]], needed) < needed:
+        # Short experiments cannot show an order beyond their own length.
+        needed = min(needed, max(2 * horizon, max(map(len, data.u)) // 2))
+        rich = rich_lags(data.u, needed)
+        if rich == needed:
+            return horizon
+        if rich < fewest:
             raise InputError(
-                f'u is persistently exciting of order {rich}, and this needs {2 * least}. Use '
+                f'u is persistently exciting of order {rich}, and this needs {fewest}. Use '
                 'inputs with more frequencies that differ from each other, or a lower order.'
             )
-        horizon = rich // 2
+        horizon = (rich - order) // 2 if order else rich // 3
     return horizon

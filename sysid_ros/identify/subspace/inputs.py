@@ -11,6 +11,7 @@ from sysid_ros.identify.linear.system import System, memory, propagate, radius
 from sysid_ros.identify.regression import factor, solve, stacked
 
 _BLOCK = 1 << 17  # entries of the regressors that exist at a time
+_STRIDE = 16  # samples
 
 
 def complete(
@@ -37,36 +38,61 @@ def complete(
 
 
 def _triangles(u: Array, y: Array, A: Array, C: Array, K: Array, weight: Array) -> Iterator[Array]:
-    """Yield triangles of [regressors of B, of D, y], with the initial state eliminated.
-
-    The transposed system gives the effect of every entry of one column of B in a single run.
-    """
+    """Yield triangles of [regressors of B, of D, y], with the initial state eliminated."""
     (samples, inputs), states, outputs = u.shape, len(A), len(C)
-    width, seen = (states + outputs) * inputs + 1, (weight @ C).T
-    step = max(_BLOCK // (width * outputs), 4 * width)
+    width, seen = (states + outputs) * inputs + 1, weight @ C
+    step = _STRIDE * (max(_BLOCK // (width * outputs), 4 * width) // _STRIDE + 1)
     window = memory(radius(A), states, samples)
-    early = np.zeros((states + width, states + width))
-    carried, free, fed = np.zeros((states, inputs * outputs)), seen, np.zeros(states)
+    target = weight @ (y - propagate(A, y @ K.T) @ C.T).T
+    early, strides = np.zeros((states + width, states + width)), _Strides(A, seen)
+    # One more run, with no input, starts from C: it gives the effect of the initial state.
+    carried = np.concatenate([seen.T[:, None], np.zeros((states, inputs, outputs))], axis=1)
     for first in range(0, samples, step):
-        part, measured = u[first : first + step], y[first : first + step]
-        length = len(part)
-        drive = np.zeros((inputs, outputs, length + 1, states))
-        drive[:, :, :-1] = part.T[:, None, :, None] * seen.T[:, None]
-        runs = propagate(A.T, drive.reshape(-1, length + 1, states).transpose(1, 2, 0), carried)
-        carried = runs[-1]
-        x = propagate(A, np.pad(measured @ K.T, ((0, 1), (0, 0))), fed)
-        measured, fed = measured - x[:-1] @ C.T, x[-1]
-        rows = np.empty((width, outputs, length))
-        by_input = runs[:-1].reshape(length, states, inputs, outputs).transpose(2, 1, 3, 0)
-        rows[: states * inputs].reshape(by_input.shape)[:] = by_input
-        direct = part.T[:, None, None] * weight.T[:, :, None]
-        rows[states * inputs : -1] = direct.reshape(-1, outputs, length)
-        rows[-1] = weight @ measured.T
-        if first >= window:
-            yield factor(rows.reshape(width, -1).T)
-            continue
-        modes = propagate(A.T, np.zeros((length + 1, states, outputs)), free)
-        free = modes[-1]
-        both = np.concatenate([modes[:-1].transpose(1, 2, 0), rows]).reshape(states + width, -1)
-        early = stacked(iter([early, factor(both.T)]), states + width)
+        runs = inputs + (first < window)
+        part = _folded(np.pad(u[first : first + step].T, ((runs - inputs, 0), (0, 0))))
+        rows = np.empty((runs * states + outputs * inputs + 1, outputs, *part.shape[1:]))
+        carried = strides.fill(rows[: runs * states], part, carried[:, -runs:])
+        direct = rows[runs * states : -1].reshape(inputs, outputs, *rows.shape[1:])
+        np.multiply(part[-inputs:, None, None], weight.T[:, :, None, None], out=direct)
+        rows[-1] = _folded(target[:, first : first + step])
+        rows[:, :, (min(step, samples - first) - 1) % _STRIDE + 1 :, -1] = 0.0
+        root = factor(rows.reshape(len(rows), -1).T)
+        if runs > inputs:
+            early = stacked(iter([early, root]), states + width)
+        else:
+            yield root
     yield early[states:, states:]
+
+
+def _folded(signals: Array) -> Array:
+    """Return shape (signals, samples within a stride, strides), filled up with zeros."""
+    whole = np.pad(signals, ((0, 0), (0, -signals.shape[1] % _STRIDE)))
+    return whole.reshape(len(signals), -1, _STRIDE).transpose(0, 2, 1).copy()
+
+
+class _Strides:
+    """Runs M(t + 1) = M(t) A + C u(t), whose entries are the effects of one column of B.
+
+    The recursion is needed only from stride to stride. One matrix product gives all between.
+    """
+
+    def __init__(self, A: Array, C: Array) -> None:
+        powers = np.array([np.linalg.matrix_power(A, k) for k in range(_STRIDE + 1)])
+        effects = np.concatenate([C @ powers[:-1], np.zeros((_STRIDE, *C.shape))])
+        lags = np.arange(_STRIDE)
+        forced = effects[lags[:, None] - 1 - lags].transpose(3, 2, 0, 1).reshape(-1, _STRIDE)
+        free = np.einsum('kab,io->bikao', powers[:-1], np.eye(len(C))).reshape(len(forced), -1)
+        self._within = np.hstack([forced, free])
+        self._across, self._pushes = powers[-1].T, effects[_STRIDE - 1 :: -1].T
+
+    def fill(self, rows: Array, u: Array, start: Array) -> Array:
+        """Write each run's M into `rows`. Return the next `start`: (states, runs, outputs)."""
+        (runs, _, strides), (states, _, outputs) = u.shape, start.shape
+        drive = np.zeros((strides + 1, states, runs, outputs))
+        drive[:-1] = (self._pushes[:, None] @ u).transpose(3, 0, 1, 2)
+        flat = drive.reshape(strides + 1, states, -1)
+        ends = propagate(self._across, flat, start.reshape(states, -1)).reshape(drive.shape)
+        firsts = ends[:-1].transpose(2, 1, 3, 0).reshape(runs, -1, strides)
+        known = np.concatenate([u, firsts], axis=1)
+        np.matmul(self._within, known, out=rows.reshape(runs, -1, strides))
+        return np.asarray(ends[-1])

@@ -118,4 +118,6 @@ def _checked(
     notes = (UNSTABLE,) * (radius(system.A) > 1 + 1 / data.rows())
     if hankel.singular_values[0] < 1:
         notes += ('No singular value stands above the noise. Use larger inputs, or more data.',)
+    if order is None and (hankel.singular_values > 1).sum() > len(system.A):
+        notes += ('The horizon is too short to show the order. Raise it, or record more.',)
     return fitted(system, K, Fit.of(method, data, noise=noise, notes=notes), hankel.singular_values)
