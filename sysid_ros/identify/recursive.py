@@ -1,7 +1,7 @@
 """Textbook recursive least squares."""
 
 import numpy as np
-from numpy import ndarray
+from numpy import empty
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
@@ -51,7 +51,7 @@ class RecursiveLeastSquares:
     @property
     def theta(self) -> Array:
         """The estimate, shape (size,)."""
-        return self._theta.copy()
+        return self._theta.copy() if self._pair is None else np.array(self._pair[:2])
 
     @property
     def covariance(self) -> Array:
@@ -69,20 +69,22 @@ class RecursiveLeastSquares:
         a, b, first, second, link = pair
         kept = self._forgetting
         try:
-            p, q = (phi if type(phi) is ndarray else self._row('phi', phi)).tolist()
+            p, q = phi.tolist()  # type: ignore[union-attr]
             turned = link * p + q
             one, two = first * p, second * turned
             part = kept + one * p
             variance = part + two * turned
             gain = (y - a * p - b * q) / variance
-            # NaN and infinity, in the sample or from overflow, fail this test too.
-            if first + second * (1.0 + link * link) + 0.0 * gain * variance <= self._room:
-                theta = self._theta
+            # NaN or infinity in the sample ends up in the gain, and fails the first test.
+            if gain < 1e300 and gain > -1e300 and first + second * (1.0 + link * link) < self._room:
+                theta = empty(2)
                 theta[0] = a = a + (one + link * two) * gain
                 theta[1] = b = b + two * gain
                 second *= part / (variance * kept)
                 self._pair = a, b, first / part, second, link - one * turned / part
-                return theta.copy()
+                return theta
+        except AttributeError:
+            return self.update(self._row('phi', phi), y)
         except (TypeError, ValueError):
             pass  # the checks below name what is wrong with phi
         return self._step(self._row('phi', phi), number('y', y))
@@ -102,7 +104,7 @@ class RecursiveLeastSquares:
         done, patience = 0, 2 * self._size
         while done < len(rows):
             if len(rows) - done >= _MANY:
-                state = self._theta, self._factor(), self._forgetting, self._ceiling
+                state = self.theta, self._factor(), self._forgetting, self._ceiling
                 with np.errstate(all='ignore'):
                     taken, root = run_blocks(rows[done:], targets[done:], *state, history[done:])
                 done += taken
@@ -144,6 +146,7 @@ class RecursiveLeastSquares:
         projected = phi @ root
         variance = 1 + projected @ projected
         direction = root @ projected
-        theta: Array = self._theta + direction * ((y - phi @ self._theta) / variance)
+        theta = self.theta
+        theta += direction * ((y - phi @ theta) / variance)
         self._keep(theta, root - direction[:, None] * (projected / (variance + variance**0.5)))
         return theta.copy()

@@ -16,6 +16,7 @@ from sysid_ros.identify.parametric.equation import Equation
 from sysid_ros.identify.regression import Column, regress
 
 _LONG = 20  # lags of the long model
+_STRETCH = 2000  # samples that the first reduction needs, since its path has no noise
 _POLES = (0.0, 0.6, 0.9, 0.99)  # of the last resorts
 
 
@@ -128,6 +129,8 @@ class Starts:
                 else np.array([record[j], filtered(-ONE, self._long_poles, outputs[j])])
                 for record, outputs in zip(self._records, self._long_outputs, strict=True)
             ]
+            if weighted:
+                pairs = [_liveliest(pair, _STRETCH + self._long_reach) for pair in pairs]
             columns = [(0, delay + k) for k in range(nb)] + [(1, 1 + k) for k in range(nf)]
             f = theta = ONE
             for again in range(2 if weighted else 6):
@@ -162,6 +165,15 @@ class Starts:
             theta = regress(data, [*columns, (1, 0)], max(nc, nd, self._long_reach))
             c, d = stable(monic(theta[:nc])), stable(monic(-theta[nc:]))
         return np.concatenate([*(b for b, _ in paths), c[1:], d[1:], *(f[1:] for _, f in paths)])
+
+
+def _liveliest(pair: Array, length: int) -> Array:
+    """Return the stretch of that length in which the first of the two signals varies most."""
+    stretches = pair.shape[1] // length
+    if stretches < 2:
+        return pair
+    first = length * int(pair[0, : stretches * length].reshape(stretches, -1).var(axis=1).argmax())
+    return pair[:, first : first + length]
 
 
 def _repeated(root: float, order: int) -> Array:
