@@ -109,7 +109,9 @@ def test_two_robots_are_learned_and_updated_apart(lab, ros_home):
     for monitor in monitors.values():
         monitor.process.send_signal(signal.SIGTERM)
         assert monitor.wait() == 0
-    warned = {one.status[0].hardware_id for one in diagnostics if 'chang' in one.status[0].message}
+    warned = {
+        one.status[0].hardware_id for one in diagnostics if 'has changed' in one.status[0].message
+    }
     assert warned == {'left'}
     assert not (ros_home / 'sysid' / 'right' / 'alarms').exists()
     (data,) = (ros_home / 'sysid' / 'left' / 'alarms').glob('*_change_x_left/data.csv')
