@@ -28,12 +28,13 @@ TAGS = 1 << 31
 
 _LOCK = '.recording.lock'  # held while the bag is written
 _POOL_LOCK = '.recordings.lock'  # held by the one recorder that is making room
+_TEMPORARY = '[a-z0-9_]' * 8  # how the name ends of a file that `write_atomically` has begun
 _BOOKKEEPING = (
     METADATA,
-    f'.{METADATA}.*',
+    f'.{METADATA}.{_TEMPORARY}',
     DRAFT,
     f'{DRAFT}-journal',
-    f'.{MARKER}.*',
+    f'.{MARKER}.{_TEMPORARY}',
     _LOCK,
     MARKER,
 )

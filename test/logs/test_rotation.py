@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -326,3 +327,14 @@ def test_the_marker_of_format_1_is_read():
         topics=[('/odom', bags.ODOMETRY), ('/cmd_vel', bags.TWIST)],
         parts=[Part(4, Counter({1: 50, 2: 20}), (bags.ns(0), bags.ns(1))), Part(5)],
     )
+
+
+def test_copies_of_its_bookkeeping_stay_and_its_own_drafts_go(tmp_path, messages):
+    old = record(tmp_path / 'old', messages[:60])
+    mine = {old / name for name in ('.metadata.yaml.swp', f'{MARKER}.bak', f'{MARKER}.2026-1-1')}
+    for file in mine:
+        file.write_text('mine')
+    for name in ('metadata.yaml', MARKER):  # as a kill leaves them
+        os.close(tempfile.mkstemp(dir=old, prefix=f'.{name}.')[0])
+    read_marker(old / MARKER).drop_oldest()
+    assert set(old.iterdir()) == mine
