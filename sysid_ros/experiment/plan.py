@@ -64,6 +64,12 @@ def _expectation(settings: Settings, expected: Forecast) -> list[str]:
         lines.append('Finding room will take some of the time, so expect up to twice those widths.')
     if settings.precision and expected.seconds <= settings.duration:
         lines.append(f'The run should take about {expected.seconds:.0f} s.')
+    elif settings.precision and all(
+        max(one.half_widths) <= settings.precision for one in expected.axes.values()
+    ):
+        lines.append(
+            f'The run should use its whole duration to reach {percent(settings.precision)}.'
+        )
     elif settings.precision:
         lines.append(
             f'The duration looks too short for {percent(settings.precision)}. '

@@ -6,6 +6,8 @@ from bases import Base
 from rig import drive, floor
 
 from sysid_ros.axes import AXES
+from sysid_ros.experiment.forecast import ASSUMED, Expected, Forecast
+from sysid_ros.experiment.information import Plant
 from sysid_ros.experiment.plan import describe
 
 
@@ -25,3 +27,12 @@ def test_the_plan_names_the_axes_that_move(given, habits, moved):
     assert [axis for axis, commanded in zip(AXES, used, strict=True) if commanded] == moved
     plan = ' '.join(describe(settings))
     assert [axis for axis in AXES if f' {axis} up to {settings.limit(axis):g} ' in plan] == moved
+
+
+@pytest.mark.parametrize(('precision', 'short'), [(0.05, False), (0.04, True)])
+def test_the_plan_calls_a_duration_too_short_only_if_the_widths_miss(precision, short):
+    settings = floor(axes='x', precision=precision, duration=20)
+    widths = Expected((0.023, 0.047), Plant(ASSUMED, 0.0, 0.02, 0.02), 'a robot', 'assumed')
+    plan = ' '.join(describe(settings, Forecast({('x',): widths}, 136.0)))
+    assert ('too short' in plan) == short
+    assert ('should use its whole duration' in plan) != short
