@@ -49,7 +49,10 @@ class Feed:
         if commands and len(stream := _decoded(commands, command_type)):
             sent = np.column_stack([stream.received / 1e9, *(stream.twist[a] for a in AXES)])
             if self._settings.robot != 'floor':  # dated by their stamps, which may be anything
-                sent[np.abs(sent[:, 0] - self._newest) > _FOREIGN, 0] = self._newest
+                # A fast simulation brings minutes at once, so the whole span counts as near.
+                oldest = seen[:1, 0].min(initial=self._newest)
+                near = (sent[:, 0] > oldest - _FOREIGN) & (sent[:, 0] < self._newest + _FOREIGN)
+                sent[~near, 0] = self._newest
             sent = sent[np.isfinite(sent[:, 0])]
         # Which side of a jump each of these messages lies on is not known.
         return (True, sent[-1:], seen[-1:]) if jumped else (False, sent, seen)

@@ -62,3 +62,11 @@ def test_commands_keep_their_time_of_arrival_and_garbage_is_dropped():
     commands = [(ns(1), message('', TWIST, 0, (0.1, 0.2, 0.3)).data), (ns(2), b'\0\1\0\0junk')]
     _, sent, _ = feed.rows(commands, TWIST, [])
     assert sent.tolist() == [[ns(1) / 1e9, 0.1, 0.2, 0.3]]
+
+
+def test_a_fast_simulation_keeps_the_times_of_its_commands():
+    feed, times = Feed(complete('monitor', {'robot': 'sim'})), [ns(t / 5) for t in range(500)]
+    odometry = [(t, message('', ODOMETRY, 0, (0.1, 0, 0), (0, 0, 0), t).data) for t in times]
+    commands = [(t, message('', TWIST, 0, (0.1, 0, 0)).data) for t in (*times, ns(5000))]
+    _, sent, _ = feed.rows(commands, TWIST, odometry)
+    assert sent[:, 0].tolist() == [t / 1e9 for t in (*times, times[-1])]
