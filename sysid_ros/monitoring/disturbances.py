@@ -79,6 +79,8 @@ def read(estimator: Estimator, block: Block, lively: bool, least_lag: float) -> 
     better = before - after > _SIGMAS**2 * estimator.scatter.max() * after / len(series)
     sure = own - np.clip(own - x, -2 * doubt, 2 * doubt)
     kind = impossible(reference, sure, least_lag) if better else None
+    if kind == LIFTED and impossible(reference, own, least_lag) == STALL:
+        kind = STALL  # wheels that stand still have no lag either
     if off.any() and _strays(reference, series, closest, 0.15 * np.abs(predicted).max()).any():
         kind = _kind(series, predicted, off)
     return Reading(None if kind else sums, kind, True)

@@ -147,7 +147,9 @@ class Watch:
             self._blocks = deque(earlier, maxlen=KEPT)
             yield Alarm(kind, self.axis, time, later[0].start)
             return
-        if not shift.beyond(LEAST_CHANGE / 2, reference.doubt, 3.0).max() > 0:
+        # Wear lets a few blocks pass the limit by chance before all of them do. That is drift.
+        sure = shift.beyond(LEAST_CHANGE / 2, reference.doubt, 3.0) > 0
+        if not (sure & (np.abs(shift.relative) > LEAST_CHANGE)).any():
             return
         beyond = untested(self.axis, self.result, later)
         novel = len(earlier) >= _FIRST_FIT and new_ground(self.axis, earlier, later)

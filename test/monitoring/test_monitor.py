@@ -142,6 +142,11 @@ def test_a_disturbance_is_reported_and_not_learned(kind, seconds, reported, seed
     assert monitor.disturbance is None
 
 
+@pytest.mark.parametrize('seed', [8, 13])
+def test_neither_a_stall_nor_its_end_is_a_lifted_wheel(seed):
+    test_a_disturbance_is_reported_and_not_learned('stall', 120, 'stall', seed)
+
+
 def test_a_base_that_times_out_is_no_stall():
     cart, monitor = monitored()
     events = watch(monitor, cart, cart.uniform(10))
@@ -266,6 +271,6 @@ def test_an_offer_keeps_the_slip_and_the_limits_that_the_new_data_cannot_show():
     driven = cart.calibration(1.0, structure='accel-limit+brake-limit').axes['x']
     driven = replace(driven, speed_ratio=Estimate(0.95, 0.94, 0.96))
     cart.gain = 0.8
-    new = offers(watch(Monitor({'x': driven}), cart, cart.uniform(150, 0.15)))[-1].result
+    new = offers(watch(Monitor({'x': driven}), cart, cart.uniform(150, 0.3)))[-1].result
     assert (new.speed_ratio, new.accel_limit) == (driven.speed_ratio, driven.accel_limit)
     assert new.envelope.speed == driven.envelope.speed
