@@ -28,7 +28,7 @@ def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     sources = take_sources(options, given)
     Options.of({}, **given)  # settings that clash are refused once, and not for every log
     ledger = Ledger(Path(out)) if out else None
-    logs = [log for log in options.logs if not ledger or not _same(log, ledger.folder)]
+    logs = [log for log in options.logs if not ledger or not ledger.owns(log)]
     runner: Runner = on_cores
     if options.scheduler is not None:
         logging.disable()  # Dask logs tracebacks for what is said here in one line
@@ -40,15 +40,12 @@ def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     lines = fleet_lines(fleet)
     if options.scheduler and any('Cannot read' in (log['error'] or '') for log in fleet['logs']):
         lines.append('The workers need each log at the path that it has here.')
+    unread = all(log['error'] for log in fleet['logs'])
     if ledger:
-        lines.append(printable(_save(fleet, ledger.folder)))
+        said = 'No log could be read, so nothing was saved.'
+        lines.append(said if unread else printable(_save(fleet, ledger.folder)))
     show_document(fleet, lines, options.json)
-    return 2 if all(log['error'] for log in fleet['logs']) else int(fleet['verdict'] == 'fail')
-
-
-def _same(log: str, folder: Path) -> bool:
-    """Whether a log is the fleet's own folder, which a rerun's `*` takes in."""
-    return Path(log).resolve() == folder.resolve()
+    return 2 if unread else int(fleet['verdict'] == 'fail')
 
 
 def _say(text: str) -> None:

@@ -1,12 +1,15 @@
 """A fleet's document as a table and sentences."""
 
+from collections import Counter
 from typing import Any
 
+from sysid_ros.effects import PLAIN
 from sysid_ros.motion.outliers import FEWEST
 from sysid_ros.report.summary import Document, aligned, estimate_cell, printable
 
 QUANTITIES = {'steady_gain': 'steady gain', 'response_time': 'response time, s'}
 MARK = ' *'
+_NAMED = 5  # logs in one sentence
 
 
 def columns(fleet: Document) -> list[tuple[str, str]]:
@@ -38,10 +41,12 @@ def headline(fleet: Document) -> str:
     """Return how many robots stand apart, and how many logs failed."""
     logs = fleet['logs']
     apart, failed = sum(bool(x['apart']) for x in logs), sum(x['verdict'] == 'fail' for x in logs)
+    axes = [axis for axis, one in fleet['axes'].items() if one['steady_gain']]
+    compared = sum(any(estimate_of(x, axis, 'steady_gain') for axis in axes) for x in logs)
     if apart:
-        text = f'{apart} of {len(logs)} robots {"stands" if apart == 1 else "stand"} apart'
-    elif any(axis['steady_gain'] for axis in fleet['axes'].values()):
-        text = f'None of {len(logs)} robots stands apart'
+        text = f'{apart} of {compared} robots {"stands" if apart == 1 else "stand"} apart'
+    elif compared:
+        text = f'None of {compared} robots stands apart'
     else:
         text = 'Too few robots to compare'
     return text + (f', and {failed} {"log" if failed == 1 else "logs"} failed' if failed else '')
@@ -54,6 +59,7 @@ def findings(fleet: Document) -> list[tuple[str, str, str]]:
     for verdict in ('fail', 'warn'):
         own = [x for x in logs if (x['calibration'] or x)['verdict'] == verdict]
         found += [(verdict, x['name'], _reason(x)) for x in own]
+    found += [('pass', '', text) for axis in fleet['axes'] for text in _rare_effects(fleet, axis)]
     return found + [
         (
             'pass',
@@ -67,10 +73,40 @@ def findings(fleet: Document) -> list[tuple[str, str, str]]:
 
 def _difference(fleet: Document, log: Document, apart: Document) -> str:
     axis, key, relative = apart['axis'], apart['quantity'], apart['relative']
-    return (
+    text = (
         f'Stands apart: its {key.replace("_", " ")} of {axis} is {abs(relative) * 100:.0f} % '
         f"{'above' if relative > 0 else 'below'} the fleet's {typical(fleet, axis, key)}."
     )
+    own = log['calibration']['axes'][axis]['structure']
+    usual = Counter(one for _, one in _structures(fleet, axis)).most_common(1)[0][0]
+    if own == usual:
+        return text
+    # A dead-band, for one, lowers the gain of a model that lacks it.
+    return (
+        f'{text} Its model may be the cause: it is {own}, and the commonest is {usual}. '
+        f'To compare like with like, add `--axes {axis} --structure {usual}`.'
+    )
+
+
+def _structures(fleet: Document, axis: str) -> list[tuple[str, str]]:
+    """Return the name and the structure of each log with an accepted fit of the axis."""
+    logs = [log for log in fleet['logs'] if estimate_of(log, axis, 'steady_gain')]
+    return [(log['name'], log['calibration']['axes'][axis]['structure']) for log in logs]
+
+
+def _rare_effects(fleet: Document, axis: str) -> list[str]:
+    """Name the few robots that have an effect: a speed cap leaves the gain as it was."""
+    structures, owners = _structures(fleet, axis), dict[str, list[str]]()
+    for name, structure in structures:
+        for effect in structure.split('+'):
+            owners.setdefault(effect, []).append(name)
+    return [
+        f'On {axis}, {effect} was found only in {", ".join(names[:_NAMED])}'
+        + f' and {len(names) - _NAMED} more' * (len(names) > _NAMED)
+        + '.'
+        for effect, names in owners.items()
+        if effect != PLAIN and FEWEST * len(names) <= len(structures)
+    ]
 
 
 def _reason(log: Document) -> str:

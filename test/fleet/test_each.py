@@ -1,5 +1,6 @@
 """`sysid fit --each` on this machine."""
 
+import copy
 import json
 import logging
 import os
@@ -14,6 +15,8 @@ from lab import alive, until
 
 from sysid_ros import fit, load, read_log
 from sysid_ros.cli.main import main
+from sysid_ros.report.fleet import findings
+from sysid_ros.workflows.fleet import ledger as ledgers
 from sysid_ros.workflows.fleet.job import Job, perform
 from sysid_ros.workflows.fleet.ledger import Ledger, fingerprint
 from sysid_ros.workflows.fleet.survey import jobs_for, survey
@@ -57,10 +60,21 @@ def test_bad_logs_fail_alone_and_the_weak_robot_stands_apart(fleet):
     assert document['logs'][5]['apart'] == [
         {'axis': 'x', 'quantity': 'steady_gain', 'relative': pytest.approx(-1 / 3, abs=0.01)}
     ]
-    assert '1 of 8 robots stands apart, and 2 logs failed.' in err
+    assert '1 of 6 robots stands apart, and 2 logs failed.' in err
     assert '8 of 8 logs' in err
     assert 'r3/log.csv' in err
     assert r'[bold]{{ 7 * 7 }} $(x) \x1b\udcff.csv' in err
+
+
+def test_a_difference_between_the_models_is_named(fleet):
+    assert not any('model' in text or 'only in' in text for _, _, text in findings(fleet[3]))
+    document = copy.deepcopy(fleet[3])
+    for entry in document['logs'][:5]:
+        entry['calibration']['axes']['x']['structure'] = 'first-order+deadzone'
+    document['logs'][1]['calibration']['axes']['x']['structure'] += '+speed-cap'
+    apart, *_, note = findings(document)
+    assert '--structure first-order+deadzone`' in apart[2]
+    assert note[2] == 'On x, speed-cap was found only in r1/log.csv.'
 
 
 @pytest.mark.slow
@@ -101,6 +115,39 @@ def test_a_rerun_fits_only_what_changed(tmp_path):
     (tmp_path / '0.csv').write_text('spoilt')
     assert again(dt=0.1)[0]['error']
     assert not (tmp_path / 'out' / first[0]['file']).exists()
+
+
+def test_a_run_that_can_read_nothing_loses_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(
+        'sysid_ros.cli.fleet.on_cores', lambda jobs: ((job, perform(job)) for job in jobs)
+    )
+    log = Path(write_log(tmp_path / 'log.csv', 0))
+
+    def run(*words):
+        usual = ['fit', '--each', '--structure', 'first-order', '--out', str(tmp_path)]
+        return main([*usual, *map(str, words)])
+
+    def saved():
+        return {one: one.read_bytes() for one in tmp_path.rglob('*.*') if one.suffix != '.csv'}
+
+    assert run(log) == 0
+    before = saved()
+    assert run(log, '--command', 'misspelt', '--velocity', 'vel_x') == 2
+    assert run(tmp_path / '*.cvs') == 2
+    assert saved() == before
+    # The pattern takes in the fleet's own files.
+    assert run(*tmp_path.glob('*')) == 0
+    assert '1 of 1 logs were done already' in capsys.readouterr().out
+    before = saved()
+    log.unlink()
+    assert run(log) == 2
+    assert saved() == before
+
+
+def test_other_code_of_the_same_version_makes_a_result_stale(tmp_path, monkeypatch):
+    before = fingerprint(Job(str(tmp_path)))
+    monkeypatch.setattr(ledgers, '_code', lambda: 'newer')
+    assert fingerprint(Job(str(tmp_path))) != before
 
 
 @pytest.mark.parametrize(

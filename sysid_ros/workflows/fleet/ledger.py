@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 from sysid_ros.documents import format_yaml, write_atomically
@@ -19,7 +21,10 @@ _RESULTS, _RECORD = 'results', 'done.json'
 
 
 def fingerprint(job: Job) -> str | None:
-    """Return what changes when the log or the settings do; None if the log is not seen here."""
+    """Return a digest of the log's files, a dash, and one of the settings and of our code.
+
+    It is None if the log is not seen here.
+    """
     path = Path(job.path)
     try:
         path.stat()
@@ -34,7 +39,18 @@ def fingerprint(job: Job) -> str | None:
     except OSError:
         return None
     marks = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()}
-    return _digest(json.dumps([asdict(job), marks], sort_keys=True))
+    parts = marks, [asdict(job), _code()]
+    return '-'.join(_digest(json.dumps(part, sort_keys=True)) for part in parts)
+
+
+@cache
+def _code() -> str:
+    """Return a digest of this package, which a pull from git changes while the version stays."""
+    digest = hashlib.sha256()
+    for file in sorted(Path(__file__).parents[2].rglob('*.py')):
+        with suppress(OSError):  # such as a link that a build left behind
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def _digest(text: str) -> str:
@@ -51,6 +67,16 @@ class Ledger:
         except (OSError, ValueError, AttributeError):
             ours = False
         check_out(folder, *(() if ours else (DOCUMENT, REPORT)))
+
+    def owns(self, log: str) -> bool:
+        """Whether a path is this folder or what a fleet puts in it, as a rerun's `*` may give."""
+        own = (self.folder / name for name in ('', DOCUMENT, REPORT))
+        if os.path.realpath(log) in map(os.path.realpath, own):
+            return True
+        results = self.folder / _RESULTS
+        return os.path.realpath(log) == os.path.realpath(results) and any(
+            results.glob(f'*/{_RECORD}')
+        )
 
     def place(self, job: Job) -> Path:
         """Return a log's calibration file, relative to the folder, whatever its name holds."""
@@ -74,8 +100,14 @@ class Ledger:
         return None
 
     def keep(self, job: Job, mark: str | None, outcome: Outcome) -> None:
-        """Replace the log's result. An error is not kept, so the next run tries again."""
+        """Replace the log's result. An error is not kept, so the next run tries again.
+
+        It removes an earlier result only if the log has changed. After a wrong setting or a lost
+        mount, that result still holds.
+        """
         file = self.folder / self.place(job)
+        if 'error' in outcome and not _outdated(file.with_name(_RECORD), mark):
+            return
         try:
             for old in (file.with_name(_RECORD), file):
                 old.unlink(missing_ok=True)
@@ -87,3 +119,12 @@ class Ledger:
             write_atomically(file, format_yaml(outcome['calibration']))
             record = {'format': FORMAT, 'fingerprint': mark, **outcome}
             write_atomically(file.with_name(_RECORD), json.dumps(record))
+
+
+def _outdated(record: Path, mark: str | None) -> bool:
+    """Whether a record was fitted from other files than those that are seen now."""
+    try:
+        earlier = str(json.loads(record.read_bytes())['fingerprint'])
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return False
+    return mark is not None and earlier.partition('-')[0] != mark.partition('-')[0]
