@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ os.environ.pop('ROS_STATIC_PEERS', None)
 os.environ.pop('ROS_DISCOVERY_SERVER', None)
 if os.environ.get('ROS_DISTRO') == 'humble':
     os.environ['ROS_LOCALHOST_ONLY'] = '1'
+# A run in the background ignores Ctrl-C, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DATA = Path(os.environ.get('SYSID_TEST_DATA', Path(__file__).parents[2] / 'shared' / 'data'))
 
