@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from plants import Plant, markov, random_system, second_order, system_record
@@ -7,6 +9,7 @@ from scipy.signal import lfilter
 from sysid_ros import identify
 from sysid_ros.identify.data import experiments
 from sysid_ros.identify.linear.orders import Orders
+from sysid_ros.identify.parametric.equation import Equation
 from sysid_ros.identify.parametric.innovations import Innovations, packed
 from sysid_ros.identify.parametric.prediction_error import equations
 
@@ -180,3 +183,12 @@ def test_without_noise_the_lowest_orders_are_chosen_for_each_input():
     u = np.random.default_rng(0).standard_normal((300, 2))
     y = lfilter([2], [1, -0.5], u[:, 0]) + lfilter([0, 0, 0, 1, 0.4], [1, -0.5], u[:, 1])
     assert identify.choose_orders(u, y, max_order=3) == {'na': 1, 'nb': (1, 2), 'delay': (0, 3)}
+
+
+def test_the_choice_of_orders_stays_short_where_no_model_fits(monkeypatch):
+    tried, at = Counter(), Equation.at
+    monkeypatch.setattr(Equation, 'at', lambda one, x: tried.update([one.orders]) or at(one, x))
+    u = np.repeat(np.random.default_rng(0).standard_normal(20), 15)
+    y = lfilter([0, 1], [1, -0.9], np.tanh(3 * u)) ** 3
+    identify.choose_orders(u, y, 'output_error', max_order=2, max_delay=2)
+    assert max(tried.values()) < 100

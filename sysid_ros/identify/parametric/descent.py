@@ -31,16 +31,19 @@ class Point(Protocol):
 P = TypeVar('P', bound=Point)
 
 
-def descend(point: P, moved: Callable[[P, Array], P | None], exact: float) -> tuple[P, bool]:
+def descend(
+    point: P, moved: Callable[[P, Array], P | None], exact: float, steps: int = _STEPS
+) -> tuple[P, bool]:
     """Return the nearest minimum, and whether the search converged.
 
     Args:
         point: The start.
         moved: Gives the point after a step, or None if that is not allowed.
         exact: A cost that only rounding explains.
+        steps: The most that are taken, 10 or more.
     """
     damping, costs = 0.0, []
-    for _ in range(_STEPS):
+    for _ in range(steps):
         if point.cost <= exact:
             return point, True
         costs.append(point.cost)

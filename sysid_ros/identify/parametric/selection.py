@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ import numpy as np
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count, whole
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.linear.orders import Orders
+from sysid_ros.identify.linear.orders import Orders, Term
+from sysid_ros.identify.parametric.descent import descend
+from sysid_ros.identify.parametric.equation import Equation, Trial
 from sysid_ros.identify.parametric.least_squares import columns
-from sysid_ros.identify.parametric.prediction_error import equations, search
+from sysid_ros.identify.parametric.prediction_error import equations
+from sysid_ros.identify.parametric.starts import Starts
 from sysid_ros.identify.regression import records, solve, triangle
 
 _KEYS = {
@@ -22,6 +26,7 @@ _KEYS = {
     'output_error': ('nb', 'nf'),
     'box_jenkins': ('nb', 'nc', 'nd', 'nf'),
 }
+_STEPS = 10  # of each candidate's search
 _ROUNDING = 1e-18  # of an output's sum of squares
 
 
@@ -99,11 +104,19 @@ def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays:
     long = [pair for pair in data if len(pair[0]) > reach + top * (inputs + 1)]
     data = Data(tuple(u for u, _ in long), tuple(y for _, y in long))
 
+    leader: list[dict[Term, float]] = []
+    lowest = math.inf
+
     @cache
     def score(orders: Orders) -> float:
-        costs = [search(equation)[0].cost for equation in equations(data, orders, reach)]
-        starts = orders.transient * len(long) * data.outputs
-        return _criterion(costs + floor, data.rows(reach), orders) + 2 * starts
+        nonlocal leader, lowest
+        ends = [_rough_fit(equation, leader) for equation in equations(data, orders, reach)]
+        costs, starts = [end.cost for end in ends], orders.transient * len(long) * data.outputs
+        value = _criterion(costs + floor, data.rows(reach), orders) + 2 * starts
+        if value < lowest:
+            lowest = value
+            leader = [dict(zip(orders.terms, end.theta, strict=True)) for end in ends]
+        return value
 
     def alike(n: int) -> Orders:
         each = (n,) * inputs
@@ -114,6 +127,25 @@ def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays:
     start = min(map(alike, range(1, top + 1)), key=score)
     least = {'na': 1, 'nc': 0} if shared else {'nc': 0, 'nd': 0, 'nf': 0}
     return _climb(start, score, least, top, delays)
+
+
+def _rough_fit(equation: Equation, leader: list[dict[Term, float]]) -> Trial:
+    """Return a short search's end, from the best candidate so far and from a start of its own.
+
+    Where no model fits, as on a nonlinear plant, a full search creeps along flat valleys for every
+    candidate. Starting from the leader hands on the steps that it has already taken.
+    """
+    own = Starts(equation)
+    starts = list(islice(filter(None, map(equation.at, own)), 1))
+    if leader:
+        theta = np.array([leader[equation.row].get(term, 0.0) for term in equation.orders.terms])
+        starts += filter(None, [equation.at(theta)])
+    ends = []
+    for start in sorted(starts, key=lambda trial: trial.cost):
+        ends.append(descend(start, equation.moved, equation.exact, _STEPS)[0])
+        if own.is_best(ends[-1].errors):
+            break
+    return min(ends, key=lambda trial: trial.cost)
 
 
 def _climb(
