@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, frozen, numbers, vector
+from sysid_ros.identify.arguments import Array, frozen, numbers, switch, vector
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.fit import Fit
 from sysid_ros.identify.nonlinear import coloured
@@ -55,7 +55,7 @@ def grey_box(
     data, name = experiments(u, y, dt), name_of('dynamics', dynamics)
     if output is not None:
         name_of('output', output)
-    if continuous and data.dt is None:
+    if switch('continuous', continuous) and data.dt is None:
         raise InputError('Continuous equations need the time between samples. Give dt.')
     values, bounds = _declared(parameters)
     rest = np.zeros(data.outputs) if x0 is None else frozen(vector('x0', x0))

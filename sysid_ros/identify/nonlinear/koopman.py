@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, frozen
+from sysid_ros.identify.arguments import Array, frozen, switch
 from sysid_ros.identify.data import Signals, experiments, several
 from sysid_ros.identify.fit import Fit
 from sysid_ros.identify.model import Poles
@@ -115,7 +115,7 @@ def koopman(
             in z throughout, as a linear controller needs, and less accurate.
         dt: Seconds between samples.
     """
-    data = experiments(u, y, dt)
+    data, relift = experiments(u, y, dt), switch('relift', relift)
     lags = Lags.checked(data, na, nb)
     x, inputs, following = lags.transitions(data)
     span = Span.of(x, inputs)
@@ -144,6 +144,6 @@ def koopman(
         freedom=freedom,
         notes=undetermined(names, covariance),
     )
-    model = Koopman(lifting, span, found.theta, bool(relift), fit)
+    model = Koopman(lifting, span, found.theta, relift, fit)
     model._assess(data)
     return model

@@ -156,6 +156,7 @@ def test_the_sample_file_loads():
         ({'parameters': {'a': (0, 1)}}, r'or \(guess, low, high\)'),
         ({'parameters': {'a': (2, 0, 1)}}, 'guess between them'),
         ({'continuous': True}, 'Give dt'),
+        ({'continuous': 'no'}, 'Give True or False'),
         ({'x0': []}, 'x0 has 0 states'),
         ({'u': [1.0, 2.0], 'y': [0.0, 1.0]}, 'Too little data'),
         ({'y': np.full(200, np.nan)}, 'NaN'),

@@ -120,6 +120,7 @@ def test_a_damaged_entry_is_refused(name, tmp_path):
         ({'features': lambda x: [np.log(x[0])]}, 'own0 is NaN'),
         ({'features': 'cubic', 'na': 9}, 'the most is 500'),
         ({'na': 0}, 'na is 0'),
+        ({'relift': 'no'}, 'Give True or False'),
         ({'na': 200}, 'Too little data'),
     ],
 )
