@@ -3,8 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +68,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar='COLUMN',
             help=f'an {name} of the plant, by name or by number from 1; repeat it for several',
         )
+    add(
+        '--feedback',
+        type=_reader(values.switch),
+        metavar='true|false',
+        help='whether a controller computed the inputs from the outputs (default: warn if it may)',
+    )
 
     add = parser.add_argument_group("a robot's log").add_argument
     add('--axes', type=_reader(values.axes), help='such as x,yaw (default: all that were driven)')
@@ -80,6 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Rank the methods on the logs, and with `out` save the models and a report."""
+    from sysid_ros.cli.progress import showing_progress
+    from sysid_ros.motion.progress import stage
     from sysid_ros.report.ranking.records import document
     from sysid_ros.report.ranking.text import lines
     from sysid_ros.report.summary import printable
@@ -91,8 +98,10 @@ def run(options: argparse.Namespace) -> int:
     paths, chosen = [Path(log) for log in options.logs], methods.chosen(options.methods)
     if options.out:
         check_out(Path(options.out), *saving.ENTRIES)
-    with _progress() as progress:
-        choices = methods.Choices(chosen, options.held_out, options.step, options.seed, progress)
+    choices = methods.Choices(
+        chosen, options.held_out, options.step, options.seed, options.feedback
+    )
+    with showing_progress():
         if options.inputs:
             columns = options.inputs, options.outputs, options.time
             rankings, notes = reading.from_tables(paths, *columns, choices)
@@ -103,7 +112,8 @@ def run(options: argparse.Namespace) -> int:
     said = 'Nothing was saved. For the models and a report with charts, add --out FOLDER.'
     if options.out:
         name = paths[0].absolute().name + f' and {len(paths) - 1} more' * (len(paths) > 1)
-        said = saving.save(Path(options.out), name, rankings, notes)
+        with showing_progress(), stage(0.0, 1.0, 'Drawing the report'):
+            said = saving.save(Path(options.out), name, rankings, notes)
     print(printable(said), file=stream)
     result = document(rankings, notes, bool(options.out))
     if options.json:
@@ -116,23 +126,11 @@ def _check_kind(options: argparse.Namespace) -> None:
     if bool(options.inputs) != bool(options.outputs):
         hint = ' The folder to save in is --out.' * bool(options.outputs)
         raise InputError(f'A table needs both --input and --output columns. Give both.{hint}')
+    if options.feedback is not None and not options.inputs:
+        raise InputError("--feedback is for --input columns. A robot's log needs none. Omit it.")
     for name in ('axes', *_ROBOT, *_TOPICS) if options.inputs else ():
         if getattr(options, name.replace('-', '_')):
             raise InputError(f"--{name} is for a robot's log, not for --input columns. Omit it.")
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
-    """Yield what shows the method at work on a terminal, on one line that is then wiped."""
-
-    def show(text: str) -> None:
-        if sys.stderr.isatty():
-            print(f'\r{text:<36}\r', end='', file=sys.stderr, flush=True)
-
-    try:
-        yield lambda method: show(f'Fitting {method}...')
-    finally:
-        show('')
 
 
 def _reader(read: values.Reader) -> Callable[[str], Any]:

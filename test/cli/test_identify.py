@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from sysid_ros import identify
 from sysid_ros.cli.main import main
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.progress import watched
 
 SISO = ['--input', 'heat', '--output', 'temp']
 
@@ -59,7 +60,7 @@ def test_a_table_without_time_is_ranked_saved_and_reported(run, tmp_path):
     result = run(table, '--input', 'heat', '--output', '2', '--out', out)
     ranking, scores = result['rankings'][0], list(fits(result).values())
     assert scores == sorted(scores, reverse=True)
-    assert len(scores) == 10
+    assert (len(scores), result['verdict'], ranking['doubts']) == (10, 'pass', [])
     assert scores[0] > 97
     assert min(scores) > 85
     assert (ranking['step'], ranking['training_samples'], ranking['scored_samples']) == (
@@ -124,6 +125,7 @@ def test_forms_of_one_table_give_one_result(run, tmp_path):
         tmp_path / 'a.mat',
         {'t': times, 'heat': columns['heat'] / 2, 'k': 2, 'temp': columns['temp']},
     )
+    savemat(tmp_path / 'd.mat', {'t': 1e3 * times, 'u': np.c_[times, columns['heat']], **columns})
     backwards = write(
         tmp_path / 'b.csv', time=times[::-1], **{k: v[::-1] for k, v in columns.items()}
     )
@@ -133,11 +135,12 @@ def test_forms_of_one_table_give_one_result(run, tmp_path):
         fits(run(*words, '--output', 'temp', '--methods', 'arx'))['arx']
         for words in (
             (tmp_path / 'a.mat', '--input', 'k*heat'),
+            (tmp_path / 'd.mat', '--input', 'u(:, 2)', '--time', 't [ms]', '--step', 0.1),
             (backwards, '--input', 'heat'),
             (german, '--input', 'heat', '--step', 0.1),
         )
     ]
-    assert found == pytest.approx([found[0]] * 3, abs=1e-4)
+    assert found == pytest.approx([found[0]] * 4, abs=1e-4)
 
 
 def test_empty_cells_are_counted_and_a_gap_ends_an_experiment(run, tmp_path):
@@ -156,6 +159,82 @@ def test_without_a_time_a_row_of_text_is_refused_unless_it_is_the_last(run, tmp_
     assert run(table, *SISO, '--methods', 'arx')['notes'] == ['Rows left out (text): 1.']
     table.write_text('\n'.join([*rows[:9], 'about 5,20', *rows[10:]]))
     assert 'line 10: heat is no number' in run(table, *SISO, status=2)['reasons'][0]
+
+
+def test_data_that_are_given_twice_do_not_score_their_own_fit_unnoticed(run, tmp_path):
+    whole, copy = (write(tmp_path / name, **plant()) for name in ('a.csv', 'b.csv'))
+    assert 'repeats the data of' in run(whole, copy, *SISO, status=2)['reasons'][0]
+    part = write(tmp_path / 'c.csv', **{name: one[100:300] for name, one in plant().items()})
+    result = run(whole, part, *SISO, '--methods', 'n4sid')
+    assert result['verdict'] == 'warn'
+    assert 'Warning: About 100% of the scored samples repeat fitted ones' in result['text']
+
+
+def test_other_units_and_a_mark_for_a_missing_value_are_doubted(run, tmp_path):
+    one, two = plant(), plant(seed=1)
+    one['temp'][[7, 8]] = -999
+    paths = (
+        write(tmp_path / 'a.csv', heat=one['heat'], **{'temp [C]': one['temp']}),
+        write(tmp_path / 'b.csv', Heat=two['heat'], **{'temp [F]': two['temp']}),
+    )
+    named, stray = run(*paths, *SISO, '--methods', 'n4sid')['rankings'][0]['doubts']
+    assert named.startswith('temp [F] in')
+    assert '2, the first being -999' in stray
+
+
+def test_a_model_of_the_controller_is_doubted_and_can_be_ruled_out(run, tmp_path):
+    random, u, y = np.random.default_rng(0), np.zeros(600), np.zeros(601)
+    for row, (aim, push) in enumerate(random.normal(size=(600, 2))):
+        u[row] = aim - 2 * y[row]
+        y[row + 1] = 0.5 * y[row] + 0.4 * u[row] + 0.4 * push
+    words = (write(tmp_path / 'a.csv', heat=u, temp=y[:-1]), *SISO, '--methods', 'arx,n4sid')
+    assert 'describe that controller' in run(*words)['text']
+    assert not run(*words, '--feedback', 'false')['rankings'][0]['doubts']
+    main(['identify', *map(str, words), '--feedback', 'true', '--out', str(tmp_path / 'out')])
+    arx, n4sid = (identify.load(tmp_path / f'out/models/{one}.json') for one in ('arx', 'n4sid'))
+    assert arx.step_response(2).ravel() == pytest.approx([0, 0.4], abs=0.05)
+    assert not n4sid.D.any()
+
+
+def test_a_table_at_a_slower_rate_is_used_and_scraps_are_counted(run, tmp_path):
+    slow, times = plant(), np.arange(400.0)
+    fast = {name: np.interp(np.arange(990) / 10, times, one) for name, one in plant(400, 1).items()}
+    paths = (
+        write(tmp_path / 'a.csv', time=np.arange(990) / 10, **fast),
+        write(tmp_path / 'b.csv', time=times[:7], **plant(7, 2)),
+        write(tmp_path / 'c.csv', time=times, **slow),
+    )
+    result = run(*paths, *SISO, '--methods', 'n4sid', '--held-out', 0.1)
+    assert result['rankings'][0]['step'] == pytest.approx(1)
+    assert 'in 2 experiments' in result['text']
+    assert 'under 20 steps: 7.' in result['text']
+
+
+def test_an_output_that_is_not_explained_does_not_hide_in_the_mean(run, tmp_path):
+    twin = plant()['temp'] + np.random.default_rng(1).normal(0, 0.02, 400)
+    table = write(tmp_path / 'a.csv', **plant(), twin=twin, other=plant(seed=1)['temp'])
+    result = run(table, *SISO, '--output', 'twin', '--output', 'other', '--methods', 'n4sid')
+    assert (fits(result)['n4sid'] > 50, result['verdict']) == (True, 'warn')
+    assert 'much of other is unexplained' in result['text']
+
+
+def test_progress_rises_from_the_read_to_the_last_method(run, tmp_path):
+    seen = []
+    with watched(lambda *news: seen.append(news)):
+        run(robot(tmp_path / 'log.csv'), '--methods', 'n4sid')
+    activities, shares = zip(*seen, strict=True)
+    assert list(dict.fromkeys(activities)) == ['', 'Reading', 'Fitting x', 'Fitting n4sid']
+    assert np.diff(shares).min() > -1e-12
+
+
+def test_ctrl_c_while_the_report_is_drawn_leaves_nothing(run, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr('sysid_ros.workflows.ranking.saving.render', interrupt)
+    table = write(tmp_path / 'a.csv', **plant())
+    run(table, *SISO, '--methods', 'n4sid', '--out', tmp_path / 'out', status=3)
+    assert not (tmp_path / 'out').exists()
 
 
 def test_one_method_fails_alone(run, tmp_path, monkeypatch):
@@ -202,6 +281,7 @@ def test_the_turtlebot_is_scored_as_sysid_fit_scores_it(run, data):
         (['--input', 'heat', '--output', '1'], 'chosen twice'),
         (['--input', 'level', '--output', 'temp'], 'level never changes'),
         ([*SISO, '--axes', 'x'], "is for a robot's log"),
+        (['--feedback', 'true'], 'is for --input columns'),
         ([*SISO, '--methods', 'arz'], "'arz' is no method"),
         ([*SISO, '--methods', 'physical'], "Only a robot's log"),
         ([*SISO, '--held-out', '0.9'], 'Too little data: 40 samples to fit'),

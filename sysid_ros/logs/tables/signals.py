@@ -17,7 +17,7 @@ from sysid_ros.logs.tables.columns import Table, Term
 from sysid_ros.logs.tables.dates import are_dates, read_dates
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.sheet import open_sheet
-from sysid_ros.logs.tables.units import NANOSECONDS
+from sysid_ros.logs.tables.units import NANOSECONDS, divide
 from sysid_ros.motion.log import Array
 
 _LARGEST = 1e30
@@ -133,7 +133,7 @@ def _seconds(column: Column, values: Array | None, unit: str, notes: Notes) -> A
 def _from_matlab(
     path: Path, wanted: Sequence[str], time: str | None, notes: Notes
 ) -> tuple[list[str], list[Array], Array | None]:
-    """Each vector is a column, and a scalar may be a factor."""
+    """Each vector is a column, and so is `u(:,2)` of a matrix. A scalar may be a factor."""
     from scipy.io import loadmat
 
     try:
@@ -143,15 +143,14 @@ def _from_matlab(
             f'{path} is no MATLAB file up to version 7. Save it with -v7, or as CSV.'
         ) from None
     found = {
-        name: value.ravel().astype(np.float64)
-        for name, value in contents.items()
-        if isinstance(value, np.ndarray)
-        and value.dtype.kind in 'fiub'
-        and value.size == max(value.shape) > 0
+        name: vector.astype(np.float64)
+        for variable, value in contents.items()
+        if isinstance(value, np.ndarray) and value.dtype.kind in 'fiub'
+        for name, vector in _vectors(variable, value)
     }
 
     def column(text: str) -> Array:
-        parts = [found.get(part.strip()) for part in text.split('*')]
+        parts = [found.get(part.replace(' ', '')) for part in text.split('*')]
         known = [part for part in parts if part is not None]
         if len(known) < len(parts) or len({len(part) for part in known} - {1}) != 1:
             raise InputError(
@@ -164,9 +163,26 @@ def _from_matlab(
         time = next(
             (n for n in ('time', 't') if len(found.get(n, ())) > 1 and n not in wanted), None
         )
+    unit = ''
+    if time and time.endswith(']'):
+        time, unit = divide(time)
+        if unit not in NANOSECONDS:
+            raise InputError(f'{printable(unit or time)} is no unit of time. Give s, ms, us or ns.')
     columns = [column(name) for name in (*wanted, *([time] if time else []))]
     if len({len(one) for one in columns}) > 1:
         raise InputError(f'The chosen vectors of {path} differ in length. Save ones that pair up.')
-    if time:
-        notes.tell('table', f'{printable(time)} is taken to be in s.')
-    return list(map(printable, wanted)), columns[: len(wanted)], columns[-1] if time else None
+    if time and not unit:
+        name = printable(time)
+        notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+    seconds = columns[-1] * (NANOSECONDS[unit or 's'] / SECOND) if time else None
+    return list(map(printable, wanted)), columns[: len(wanted)], seconds
+
+
+def _vectors(name: str, value: Array) -> list[tuple[str, Array]]:
+    """Return a variable's signals, by MATLAB's names for them. Time runs along its longer side."""
+    if value.size == max(value.shape) > 0:
+        return [(name, value.ravel())]
+    if value.ndim != 2:
+        return []
+    form, rows = ('{}(:,{})', value.T) if len(value) >= value.shape[1] else ('{}({},:)', value)
+    return [(form.format(name, place), row) for place, row in enumerate(rows, 1) if row.size]

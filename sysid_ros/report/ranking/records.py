@@ -10,9 +10,11 @@ import numpy as np
 from sysid_ros.identify import Model
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.verdict import Verdict, worst
 
 FORMAT = 1
 PHYSICAL = 'physical'
+POOR = 50.0  # percent of fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,7 @@ class Ranking:
 
     Attributes:
         axis: None for a table.
+        doubts: What in the data may make the ranking wrong.
         failure: Why no method could be tried.
     """
 
@@ -74,6 +77,7 @@ class Ranking:
     split: Split | None = None
     entries: tuple[Entry, ...] = ()
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
     failure: str | None = None
 
     @property
@@ -89,6 +93,18 @@ class Ranking:
         """Whether some model beats the mean."""
         return any(entry.fit > 0 for entry in self.entries)
 
+    @property
+    def unexplained(self) -> list[str]:
+        """The outputs that the best model fits poorly."""
+        fits = self.entries[0].fits if self.entries else None
+        return [name for row, name in enumerate(self.outputs) if fits is None or fits[row] < POOR]
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.useful:
+            return Verdict.FAIL
+        return Verdict.WARN if self.doubts or self.unexplained else Verdict.PASS
+
     def file_of(self, entry: Entry) -> str | None:
         """Return where a model is saved, within the output folder."""
         stem = entry.method if self.axis is None else f'{self.axis}_{entry.method}'
@@ -99,7 +115,7 @@ def document(rankings: list[Ranking], notes: list[str], saved: bool) -> dict[str
     """Return what `--json` prints."""
     return {
         'format': FORMAT,
-        'verdict': 'pass' if all(ranking.useful for ranking in rankings) else 'fail',
+        'verdict': worst(ranking.verdict for ranking in rankings).value,
         'notes': notes,
         'rankings': [_ranking(ranking, saved) for ranking in rankings],
     }
@@ -109,6 +125,7 @@ def _ranking(ranking: Ranking, saved: bool) -> dict[str, Any]:
     split = ranking.split
     return {
         'axis': ranking.axis,
+        'verdict': ranking.verdict.value,
         'inputs': list(ranking.inputs),
         'outputs': list(ranking.outputs),
         'step': split and split.step,
@@ -117,6 +134,7 @@ def _ranking(ranking: Ranking, saved: bool) -> dict[str, Any]:
         'training_samples': sum(map(len, split.y)) if split else 0,
         'scored_samples': len(split.times) if split else 0,
         'notes': list(ranking.notes),
+        'doubts': list(ranking.doubts),
         'failure': ranking.failure,
         'models': [
             {

@@ -4,7 +4,6 @@ from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
 from sysid_ros.report.summary import aligned, printable
 
 _CLOSE = 2.0  # points of fit that are not worth a more complex model
-_POOR = 50.0
 
 
 def title(ranking: Ranking) -> str:
@@ -26,17 +25,16 @@ def basis(ranking: Ranking) -> str:
     )
 
 
-def conclusion(ranking: Ranking) -> tuple[str, str]:
-    """Return a verdict, and what the ranking means."""
+def conclusion(ranking: Ranking) -> str:
+    """Return what the ranking means."""
     if ranking.failure:
-        return 'fail', ranking.failure
+        return ranking.failure
     if not ranking.useful:
-        return 'fail', (
+        return (
             'No model predicts the held-out data better than their mean. Check that the inputs '
             'drive the outputs, and that they vary in both parts of the data.'
         )
     best, physical = ranking.entries[0], ranking.physical
-    verdict = 'warn' if best.fit < _POOR else 'pass'
     if physical and (physical.settings['verdict'] == 'fail'):
         said = f'{best.method} is the best. `sysid fit` would not accept the physical model.'
     elif physical is best:
@@ -50,9 +48,10 @@ def conclusion(ranking: Ranking) -> tuple[str, str]:
         others = f'{close} more are' if close > 1 else 'one more is'
         said = f'{best.method} is the best'
         said += f', and {others} within {_CLOSE:g} points.' if close else '.'
-    if verdict == 'warn':
-        said += ' Yet much is unexplained: noise, a missing input, or a plant that drifts.'
-    return verdict, said
+    if poor := ranking.unexplained:
+        which = f' of {", ".join(map(_column, poor))}' * (len(ranking.outputs) > 1)
+        said += f' Yet much{which} is unexplained: noise, a missing input, or a plant that drifts.'
+    return said
 
 
 def rows(ranking: Ranking) -> list[list[str]]:
@@ -84,7 +83,8 @@ def lines(rankings: list[Ranking], notes: list[str]) -> list[str]:
         text.append(title(ranking))
         if ranking.split:
             text += [basis(ranking), '', *(f'  {row}' for row in aligned(rows(ranking))), '']
-        text += [conclusion(ranking)[1], *remarks(ranking), '']
+        doubts = (f'Warning: {doubt}' for doubt in ranking.doubts)
+        text += [conclusion(ranking), *doubts, *remarks(ranking), '']
     return [printable(line) for line in (text + notes if notes else text[:-1])]
 
 

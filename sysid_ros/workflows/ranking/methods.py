@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ from sysid_ros import identify
 from sysid_ros.errors import InputError
 from sysid_ros.identify.nonlinear.lagged import DIVERGES
 from sysid_ros.motion.lag import Held
+from sysid_ros.motion.progress import stage
 from sysid_ros.report.ranking.records import PHYSICAL, Entry, Split
 from sysid_ros.workflows.ranking.resampling import Contest, Track, divide
 
@@ -27,6 +28,7 @@ USUAL = (
 NEURAL = ('neural_arx', 'neural_state_space')
 
 _GROUPS = {'all': USUAL + NEURAL, 'neural': NEURAL}
+_SUBSPACE = ('n4sid', 'moesp')
 _TAPS = 100
 _STATES = 8  # most that are fitted by prediction error
 _DELAY = 0.6  # seconds of delay that are looked for, within 20 to 40 samples
@@ -56,29 +58,31 @@ def chosen(text: str | None) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user asked for. `progress` is told of each method as it begins."""
+    """What the user asked for. `feedback` is whether a controller computed a table's inputs."""
 
     methods: Sequence[str] = USUAL
     held_out: float | None = None
     step: float | None = None
     seed: int = 0
-    progress: Callable[[str], None] = lambda _: None
+    feedback: bool | None = None
 
 
-def compete(contest: Contest, choices: Choices, min_delay: int) -> Iterator[Entry]:
-    """Yield each general method's entry."""
+def compete(contest: Contest, choices: Choices, min_delay: int) -> list[Entry]:
+    """Return each general method's entry."""
     search = _Search(contest.split, min_delay, choices.seed)
 
     def attempt(method: str) -> Entry:
         settings = search.settings(method)
         model = search.fit(method, settings)
-        settings = settings or {'order': model.states}
+        if method in _SUBSPACE:
+            settings = {'order': model.states, **settings}
         return scored(contest, Entry(method, model, settings, notes=model.notes), None)
 
-    for method in choices.methods:
-        if method != PHYSICAL:
-            choices.progress(method)
-            yield alone(method, attempt)
+    methods, entries = [method for method in choices.methods if method != PHYSICAL], []
+    for done, method in enumerate(methods):
+        with stage(done / len(methods), (done + 1) / len(methods), f'Fitting {method}'):
+            entries.append(alone(method, attempt))
+    return entries
 
 
 def alone(method: str, attempt: Callable[[str], Entry]) -> Entry:
@@ -138,7 +142,9 @@ class _Search:
         if method == 'kernel_fir':
             taps = min(_TAPS, self._longest // 4, self._samples // 4) // self._u[0].shape[1]
             return {'nb': max(taps, 2), 'delay': self._min_delay}
-        return {} if method in ('n4sid', 'moesp') else self._nonlinear(method)
+        if method in _SUBSPACE:
+            return {'feedthrough': False} if self._min_delay else {}
+        return self._nonlinear(method)
 
     def _nonlinear(self, method: str) -> Settings:
         na = max(1, self._arx['na'])

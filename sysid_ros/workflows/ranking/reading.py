@@ -7,12 +7,15 @@ from sysid_ros.errors import InputError
 from sysid_ros.logs.bag import is_bag
 from sysid_ros.logs.reading import read_log
 from sysid_ros.logs.records import Notes
-from sysid_ros.logs.tables.signals import read_signals
+from sysid_ros.logs.tables.signals import Signals, read_signals
+from sysid_ros.motion.progress import stage
 from sysid_ros.report.ranking.records import PHYSICAL, Ranking
 from sysid_ros.verdict import Check
 from sysid_ros.workflows.ranking.methods import Choices
 from sysid_ros.workflows.ranking.robot import rank_robot
 from sysid_ros.workflows.ranking.table import rank_tables
+
+_READING = 0.1  # of the work
 
 
 def from_robot(
@@ -23,14 +26,16 @@ def from_robot(
 ) -> tuple[list[Ranking], list[str]]:
     """Rank on a robot's logs. `sources` has the keywords of `read_log`."""
     try:
-        log = read_log(*paths, **sources)
+        with stage(0.0, _READING, 'Reading'):
+            log = read_log(*paths, **sources)
     except InputError as error:
         if any(sources[key] for key in sources if key != 'time') or not all(map(_is_table, paths)):
             raise
         raise InputError(
             f"{error} If it is no robot's log, name its columns with --input and --output instead."
         ) from None
-    return rank_robot(log, axes, choices), _findings(log.findings)
+    with stage(_READING, 1.0):
+        return rank_robot(log, axes, choices), _findings(log.findings)
 
 
 def from_tables(
@@ -44,10 +49,17 @@ def from_tables(
     if list(choices.methods) == [PHYSICAL]:
         raise InputError("Only a robot's log has a physical model. Give --methods another.")
     notes = Notes()
-    tables = [read_signals(path, [*inputs, *outputs], time, notes) for path in paths]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError('A table is given twice, so it would score its own fit. Give each once.')
-    ranking = rank_tables(tables, len(inputs), choices, notes)
+    with stage(0.0, _READING, 'Reading'):
+        tables = [read_signals(path, [*inputs, *outputs], time, notes) for path in paths]
+    known: dict[bytes, Signals] = {}
+    for table in tables:
+        if (first := known.setdefault(table.values.tobytes(), table)) is not table:
+            raise InputError(
+                f'{table.path} repeats the data of {first.path}, so it would score its own fit. '
+                'Give each table once.'
+            )
+    with stage(_READING, 1.0):
+        ranking = rank_tables(tables, len(inputs), choices, notes)
     dropped = [f'Rows left out ({reason}): {count}.' for reason, count in notes.dropped.items()]
     return [ranking], _findings(notes.findings) + dropped
 

@@ -22,6 +22,7 @@ MOST_SAMPLES = 100_000
 _GAP = 5.5  # usual steps without a measurement that end an experiment
 _LEAD = 100  # most steps from which a start is estimated
 _SHORTEST = 20  # steps of an experiment
+_SLOWER = 1.25  # ratio of two steps that are different rates
 _FEWEST = 60, 20  # samples to fit, and to score
 
 
@@ -58,6 +59,7 @@ class Contest:
     split: Split
     tracks: Sequence[Track]
     runs: Sequence[Run]
+    notes: tuple[str, ...] = ()
 
     def free_run(self, model: Model) -> Array:
         """Return the model's outputs at the scored samples."""
@@ -82,6 +84,16 @@ class Contest:
 
 
 def usual_step(tracks: Sequence[Track]) -> float:
+    """Return the time between samples: that of the slowest track, if the rates differ."""
+    whole, step = sum(np.ptp(track.times) for track in tracks), _pooled_step(tracks)
+    large = (
+        one for one in tracks if len(one.times) >= _SHORTEST and np.ptp(one.times) > whole / 20
+    )
+    slowest = max((_pooled_step([track]) for track in large), default=step)
+    return slowest if slowest > _SLOWER * step else step
+
+
+def _pooled_step(tracks: Sequence[Track]) -> float:
     """Return the mean time between samples, gaps aside. Bursts would spoil a median."""
     steps = np.concatenate([np.diff(track.times) for track in tracks])
     if not len(steps):
@@ -95,6 +107,10 @@ def usual_step(tracks: Sequence[Track]) -> float:
 def model_step(tracks: Sequence[Track], asked: float | None) -> tuple[float, list[str]]:
     """Return the models' step, and a sentence if that is not the one expected."""
     usual, samples = usual_step(tracks), sum(len(track.times) for track in tracks)
+    if asked is None and usual != (pooled := _pooled_step(tracks)):
+        if samples * pooled / usual <= MOST_SAMPLES:
+            return usual, ['The experiments differ in rate, so the models step at the slowest.']
+        samples = round(samples * pooled / usual)
     if asked is None and samples > MOST_SAMPLES:
         factor = -(-samples // MOST_SAMPLES)
         note = f'The log is long, so the models step {factor} samples at a time. See --step.'
@@ -109,6 +125,7 @@ def model_step(tracks: Sequence[Track], asked: float | None) -> tuple[float, lis
 def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = True) -> Contest:
     """Train on the samples before the time `start`, and score on the others."""
     gap, u, y, runs = max(_GAP * usual_step(tracks), 1.5 * step), [], [], []
+    unused = sum(len(track.times) for track in tracks)
     for index, track in enumerate(tracks):
         rows = np.arange(len(track.times))
         for part in np.split(rows, np.flatnonzero(np.diff(track.times) > gap) + 1):
@@ -116,8 +133,10 @@ def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = Tru
             if len(early) and len(grid := _grid(track.times[early], step)) >= _SHORTEST:
                 u.append(_means(track, grid, step))
                 y.append(_interpolated(grid, track.times[early], track.y[early]))
+                unused -= len(early)
             if len(early) < len(part) and (run := _run(track, index, part, start, step)):
                 runs.append(run)
+                unused -= len(part) - len(early)
     counts = sum(map(len, y)), sum(len(run.scored) for run in runs)
     if counts[0] < _FEWEST[0] or counts[1] < _FEWEST[1]:
         raise InputError(
@@ -135,7 +154,8 @@ def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = Tru
         measured,
         tuple(np.cumsum([len(run.scored) for run in runs[:-1]], dtype=int).tolist()),
     )
-    return Contest(split, tracks, runs)
+    said = f'Samples that are left out, in stretches of under {_SHORTEST} steps: {unused}.'
+    return Contest(split, tracks, runs, (said,) * bool(unused))
 
 
 def _run(track: Track, index: int, rows: Rows, start: float, step: float) -> Run | None:

@@ -12,11 +12,13 @@ from sysid_ros.motion.axis import rough_model
 from sysid_ros.motion.checks import unusable
 from sysid_ros.motion.fitting import examine
 from sysid_ros.motion.log import Log
+from sysid_ros.motion.progress import stage
 from sysid_ros.motion.series import SMALLEST, Series
 from sysid_ros.motion.spikes import spikes
 from sysid_ros.motion.validation import held_out
 from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
 from sysid_ros.verdict import Verdict
+from sysid_ros.workflows.ranking.doubts import repeats
 from sysid_ros.workflows.ranking.methods import Choices, alone, compete, scored
 from sysid_ros.workflows.ranking.resampling import Contest, Track, divide, model_step
 
@@ -32,8 +34,11 @@ def rank_robot(log: Log, axes: Sequence[str] | None, choices: Choices) -> list[R
         raise InputError('No command in the log is other than zero. Record the robot as it drives.')
     if missing := [axis for axis in axes or () if axis not in driven]:
         raise InputError(f'{missing[0]} was never driven. Set --axes to {",".join(driven)}.')
-    with np.errstate(all='ignore'):
-        return [_rank(log, axis, choices) for axis in axes or driven]
+    wanted, rankings = axes or driven, []
+    for done, axis in enumerate(wanted):
+        with stage(done / len(wanted), (done + 1) / len(wanted)), np.errstate(all='ignore'):
+            rankings.append(_rank(log, axis, choices))
+    return rankings
 
 
 def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
@@ -58,15 +63,19 @@ def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
         contest = divide(tracks, float(series.join(lambda p: p.centres)[later].min()), step)
     except InputError as error:
         return replace(blank, failure=str(error))
-    choices.progress(PHYSICAL)
     start = float(series.times[~later].max()) + SMALLEST
-    entries = [
-        alone(PHYSICAL, lambda _: _physical(contest, series, log, start)),
+    with stage(0.0, 0.2):
+        physical = alone(PHYSICAL, lambda _: _physical(contest, series, log, start))
+    with stage(0.2, 1.0):
         # A command cannot act at once, and under feedback it would seem to.
-        *compete(contest, choices, min_delay=1),
-    ]
-    entries.sort(key=lambda entry: -entry.fit)
-    return replace(blank, split=contest.split, entries=tuple(entries), notes=(*notes, *said))
+        entries = [physical, *compete(contest, choices, min_delay=1)]
+    return replace(
+        blank,
+        split=contest.split,
+        entries=tuple(sorted(entries, key=lambda entry: -entry.fit)),
+        notes=(*notes, *said, *contest.notes),
+        doubts=tuple(repeats(contest)),
+    )
 
 
 def _physical(contest: Contest, series: Series, log: Log, start: float) -> Entry:
@@ -104,6 +113,9 @@ def _physical(contest: Contest, series: Series, log: Log, start: float) -> Entry
     notes = tuple(
         f'It also uses the commands of {name}, which no other model gets.' for name in others
     )
+    if result.verdict == Verdict.WARN:
+        names = dict.fromkeys(one.name for one in result.checks if one.verdict == Verdict.WARN)
+        notes += (f'`sysid fit` has warnings for it: {", ".join(names)}. Run that to read them.',)
     settings = {'structure': model.structure, 'verdict': str(result.verdict)}
     entry = Entry(PHYSICAL, model, settings, notes=(*causes, *notes))
     return scored(contest, entry, np.concatenate(parts)[:, None])

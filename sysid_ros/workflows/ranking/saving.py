@@ -15,16 +15,19 @@ ENTRIES = ('models', RANKING, REPORT)
 
 def save(folder: Path, name: str, rankings: list[Ranking], notes: list[str]) -> str:
     """Write the models, the figures and the report, and return a sentence that says where."""
+    # The slow part comes first, so that Ctrl-C leaves no half of a result in the way of a rerun.
+    page, said = None, f'Report: {folder / REPORT}'
+    try:
+        page = render(name, rankings, notes)
+    except ImportError as error:
+        said = f'No {REPORT} was written: {error}. Install matplotlib and jinja2.'
+    except Exception as error:
+        said = f'No {REPORT} was written: {error!r}.'
     for ranking in rankings:
         for entry in ranking.entries:
             if isinstance(entry.model, Model):
                 entry.model.save(folder / str(ranking.file_of(entry)))
     write_atomically(folder / RANKING, json.dumps(document(rankings, notes, True), indent=2) + '\n')
-    saved = f'Saved the models and {RANKING} in {folder}.'
-    try:
-        write_atomically(folder / REPORT, render(name, rankings, notes))
-    except ImportError as error:
-        return f'{saved} No {REPORT} was written: {error}. Install matplotlib and jinja2.'
-    except Exception as error:
-        return f'{saved} No {REPORT} was written: {error!r}.'
-    return f'{saved} Report: {folder / REPORT}'
+    if page:
+        write_atomically(folder / REPORT, page)
+    return f'Saved the models and {RANKING} in {folder}. {said}'

@@ -10,6 +10,7 @@ from sysid_ros.logs.tables.signals import Signals
 from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array
 from sysid_ros.report.ranking.records import Ranking, Split
+from sysid_ros.workflows.ranking import doubts
 from sysid_ros.workflows.ranking.methods import Choices, compete
 from sysid_ros.workflows.ranking.resampling import Track, divide, model_step
 
@@ -45,8 +46,21 @@ def rank_tables(tables: Sequence[Signals], inputs: int, choices: Choices, notes:
     )
     if contest.split.step is None:
         said.append('The table has no time, so each row is one step. --step gives its length.')
-    entries = sorted(compete(contest, choices, min_delay=0), key=lambda entry: -entry.fit)
-    return Ranking(None, names[:inputs], names[inputs:], contest.split, tuple(entries), tuple(said))
+    doubted = [*doubts.mismatches(tables), *doubts.strays(tables), *doubts.repeats(contest)]
+    if choices.feedback is None:
+        doubted += doubts.instant(contest.split)
+    elif choices.feedback:
+        said.append('Under feedback, large disturbances lower even the score of the true model.')
+    entries = compete(contest, choices, min_delay=int(bool(choices.feedback)))
+    return Ranking(
+        None,
+        names[:inputs],
+        names[inputs:],
+        contest.split,
+        tuple(sorted(entries, key=lambda entry: -entry.fit)),
+        (*said, *contest.notes),
+        tuple(doubted),
+    )
 
 
 def _stretches(table: Signals, step: float, notes: Notes) -> Iterator[tuple[Array, Array]]:
