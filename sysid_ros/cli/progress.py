@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TextIO
 
+from sysid_ros.cli.interruption import interruptible
 from sysid_ros.motion.progress import Watcher, watched
 
 _DELAY = 0.5  # seconds of work that need no bar
@@ -19,12 +20,15 @@ def is_terminal(stream: TextIO) -> bool:
 
 @contextmanager
 def showing_progress(lines: bool = False) -> Iterator[None]:
-    """Show the work inside. Off a terminal show nothing, or with `lines` one for each tenth."""
+    """Show the work inside. Off a terminal show nothing, or with `lines` one for each tenth.
+
+    A signal ends the work as Ctrl-C does, so the cursor comes back and working copies are removed.
+    """
     if is_terminal(sys.stderr):
-        with _bar() as watcher, watched(watcher):
+        with interruptible(), _bar() as watcher, watched(watcher):
             yield
     else:
-        with watched(_Lines()) if lines else nullcontext():
+        with interruptible(), watched(_Lines()) if lines else nullcontext():
             yield
 
 

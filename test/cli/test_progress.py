@@ -12,6 +12,7 @@ from bags import drive, merged, write
 from fleets import start, write_log
 
 from sysid_ros import fit, read_log
+from sysid_ros.cli.progress import showing_progress
 from sysid_ros.motion.progress import stage, watched
 from sysid_ros.store.files import save
 
@@ -35,6 +36,30 @@ def test_progress_rises_through_a_read_and_a_fit(tmp_path, storage):
     assert any(0 < share < 0.2 for share in shares)
     assert np.diff(shares).min() > -1e-12
     assert 0.9 < shares[-1] <= 1
+
+
+@pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_work_and_a_repeat_spares_the_cleaning_up(number, monkeypatch):
+    monkeypatch.setattr('sysid_ros.cli.interruption._GRACE', 1e9)
+    before, cleaned = signal.signal(number, signal.SIG_DFL), []
+
+    def work():
+        with showing_progress():
+            assert signal.getsignal(number) != signal.SIG_DFL
+            try:
+                signal.raise_signal(number)
+            finally:
+                signal.raise_signal(number)
+                cleaned.append(True)
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            work()
+        assert (cleaned, signal.signal(number, signal.SIG_IGN)) == ([True], signal.SIG_DFL)
+        with showing_progress():
+            assert signal.getsignal(number) == signal.SIG_IGN
+    finally:
+        signal.signal(number, before)
 
 
 @pytest.mark.parametrize(
