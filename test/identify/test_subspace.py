@@ -73,3 +73,20 @@ def test_ho_kalman_with_several_signals_and_with_noise():
     assert identify.ho_kalman(response + 1e-4 * rng.standard_normal(response.shape)).states == 3
     with pytest.raises(InputError, match='shows 0 states'):
         identify.ho_kalman(np.zeros(9))
+
+
+@pytest.mark.parametrize('noise', [0, 1e-4])
+def test_ho_kalman_does_not_mind_the_units_of_the_signals(noise):
+    rng = np.random.default_rng(0)
+    response = markov((np.diag([0.9, -0.5]), np.eye(2), np.eye(2), np.ones((2, 2))), 61)
+    units = np.array([[1e5], [1e-5]])
+    model = identify.ho_kalman((response + noise * rng.standard_normal(response.shape)) * units)
+    assert np.sort(model.poles) == pytest.approx([-0.5, 0.9], abs=1e-3)
+    np.testing.assert_allclose(model.impulse_response(61) / units, response, atol=1e-3)
+
+
+def test_ho_kalman_is_not_misled_by_an_output_of_noise_alone():
+    rng = np.random.default_rng(0)
+    response = markov(random_system(rng, 3, 2, 2), 61) * [[1], [0]]
+    model = identify.ho_kalman(response + 1e-4 * rng.standard_normal(response.shape))
+    np.testing.assert_allclose(model.impulse_response(61), response, atol=1e-3)

@@ -1,5 +1,7 @@
 """A state-space model from an impulse response."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +14,8 @@ from sysid_ros.identify.notes import UNSTABLE
 
 _ROWS = 200  # most block rows of the Hankel matrix
 _ABOVE_NOISE = 5.0  # times the median singular value
+_ROUNDING = 1e-13  # of the largest signal
+_MISSED = 0.2
 
 
 def ho_kalman(
@@ -19,7 +23,8 @@ def ho_kalman(
 ) -> StateSpace:
     """Realise D, CB, CAB, ... from the singular values of their Hankel matrix.
 
-    2 k + 1 samples give k block rows and columns.
+    2 k + 1 samples give k block rows and columns. Several signals are first scaled to the size of
+    the largest, so that their units do not count. It gives no intervals.
 
     Args:
         impulse: From sample 0 on, shape (n,) or (n, outputs, inputs), as `impulse_response` gives.
@@ -36,11 +41,46 @@ def ho_kalman(
         )
     response = given[:, None, None] if given.ndim == 1 else given
     order = None if order is None else count('order', order)
-    system, values = realise(response, order, cutoff)
+    units = _units(response[1:])
+    (A, B, C, _), values = realise(response / units, order, cutoff)
+    system = System(A, B * units[0] / units[0, 0], C * units[:, :1], response[0])
+    missed = _missed(system, response, units)
+    if missed > _MISSED and units.min() < 1:
+        # A small signal may hold nothing but noise, which the scaling has blown up.
+        with suppress(InputError):
+            plain = realise(response, order, cutoff)
+            if (less := _missed(plain[0], response, units)) < missed:
+                (system, values), missed = plain, less
     outputs, inputs = system.D.shape
     step, notes = None if dt is None else positive('dt', dt), (UNSTABLE,) * (radius(system.A) > 1)
+    if missed > _MISSED:
+        notes += (
+            f'The model misses {min(100 * missed, 100):.0f} % of the impulse response. '
+            'Unless that is noise, give a higher order, or more samples.',
+        )
     fit = Fit('ho_kalman', inputs, outputs, step, given.ndim == 1, len(given), notes=notes)
     return fitted(system, np.zeros((len(system.A), outputs)), fit, values)
+
+
+def _units(response: Array) -> Array:
+    """Return each output's size times each input's, as shares of the largest."""
+    peaks = np.abs(response).max(axis=0)
+    outputs = _shares(peaks.max(axis=1))
+    return np.outer(outputs, _shares((peaks / outputs[:, None]).max(axis=0)))
+
+
+def _shares(sizes: Array) -> Array:
+    shares = sizes / (sizes.max() or 1.0)
+    return np.where(shares > _ROUNDING, shares, 1.0)
+
+
+def _missed(system: System, response: Array, units: Array) -> float:
+    """Return the share of the response after sample 0 that the system does not give."""
+    scale = units * np.abs(response[1:]).max()
+    with np.errstate(all='ignore'):
+        misses = (system.impulse(len(response)) - response)[1:] / scale
+        share = np.linalg.norm(misses) / np.linalg.norm(response[1:] / scale)
+    return float(np.nan_to_num(share, nan=1.0, posinf=1.0))
 
 
 def realise(response: Array, order: int | None, cutoff: float = 1e-8) -> tuple[System, Array]:
