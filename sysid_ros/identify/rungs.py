@@ -55,8 +55,8 @@ def horizon(errors: dict[int, Array], held: dict[int, Array], spread: Array) -> 
     )
 
 
-def free_run(fits: Array) -> Rung:
-    if not np.isfinite(fits).all():
+def free_run(fits: Array, unstable: bool) -> Rung:
+    if not np.isfinite(fits).all() or (unstable and fits.min() <= 0):
         detail = 'The free run diverges: the model is unstable. If the plant is too, use predict().'
         return Rung('free_run', Verdict.FAIL, detail)
     detail = f'A free run fits to {_listed(fits)} %.'

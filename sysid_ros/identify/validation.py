@@ -10,6 +10,7 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify import rungs
 from sysid_ros.identify.arguments import Array, count
 from sysid_ros.identify.data import Data, Signals, paired
+from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.rungs import Rung
 from sysid_ros.verdict import Verdict, worst
@@ -49,7 +50,8 @@ class Validation:
 
     def __str__(self) -> str:
         rows = [f'  {r.verdict or "-"!s:<5}{r.name:<18}{r.detail}' for r in self.rungs]
-        return '\n'.join([f'{self.verdict}: {self.fit_percent:.1f} % in a free run', *rows])
+        fit = format(self.fit_percent, '.1f' if self.fit_percent > -1e4 else '.3g')
+        return '\n'.join([f'{self.verdict}: {fit} % in a free run', *rows])
 
 
 def validate(
@@ -99,7 +101,7 @@ def validate(
         climbed = (
             rungs.one_step(horizon[1], model.noise, spread, len(free), model._fit.samples),
             rungs.horizon(horizon, held, spread),
-            rungs.free_run(fits),
+            rungs.free_run(fits, _grows(model, max(map(len, data.y)))),
             rungs.whiteness(own, horizon[1] / spread, len(free)),
             rungs.input_correlation(crossed, chance, _rms(free) / spread, len(free)),
             bands,
@@ -108,6 +110,13 @@ def validate(
     verdict = worst(rung.verdict for rung in climbed if rung.verdict)
     figures = float(fits.mean()), fits, one_step, horizon, own, crossed, coverage, len(free)
     return Validation(verdict, climbed, *figures)
+
+
+def _grows(model: Model, samples: int) -> bool:
+    """Return whether a linear model's state can grow a hundredfold within that many samples."""
+    if not isinstance(model, LinearModel):
+        return False
+    return bool(np.abs(model.poles).max(initial=0.0) > 100 ** (1 / samples))
 
 
 def _rms(errors: Array) -> Array:

@@ -70,3 +70,10 @@ def test_short_data_leave_rungs_untested_or_are_refused():
     assert untested == dict.fromkeys(['whiteness', 'input_correlation', 'bands'])
     with pytest.raises(InputError, match='Too little data'):
         identify.validate(model, HELD[0][:8], HELD[1][:8])
+
+
+def test_an_unstable_model_is_named_also_before_its_run_overflows():
+    u, y = np.random.default_rng(0).standard_normal((2, 300))
+    lines = str(identify.validate(identify.StateSpace(1.2, 1, 1), u, y)).splitlines()
+    assert len(lines[0]) < 40
+    assert 'unstable' in lines[3]
