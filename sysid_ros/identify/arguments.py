@@ -50,7 +50,8 @@ def numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
     try:
         if np.ma.is_masked(values):
             values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
-        if getattr(getattr(values, 'dtype', None), 'kind', '') == 'c':
+        first = values[0] if isinstance(values, list | tuple) and values else values
+        if getattr(getattr(first, 'dtype', None), 'kind', '') == 'c':
             raise TypeError
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):

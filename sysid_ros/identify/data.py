@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from sysid_ros.identify.arguments import Array, numbers, positive
 Signals = ArrayLike | Sequence[ArrayLike]
 
 _LARGEST, _SMALLEST = 1e50, 1e-50  # the square of any two signals' ratio must not overflow
+_WIDEST = 12  # signals in what may be one sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +106,11 @@ def signals(name: str, values: Signals) -> tuple[Array, ...]:
         return (_signal(name, values),)
     assert isinstance(values, Sequence)
     parts = tuple(_signal(f'{name}[{index}]', part) for index, part in enumerate(values))
+    if _like_rows(values):
+        raise InputError(
+            f'{name} is a list of {len(parts)} arrays of length {len(parts[0])}. If they are '
+            f'samples, give np.array({name}). If they are experiments, give each shape (n, 1).'
+        )
     widths = sorted({part.shape[1] for part in parts})
     if len(widths) > 1:
         raise InputError(
@@ -134,6 +141,14 @@ def is_flat(values: Signals) -> bool:
 def label(name: str, index: int, total: int) -> str:
     """Return how messages name one column of `u` or `y`."""
     return name if total == 1 else f'{name}[:, {index}]'
+
+
+def _like_rows(values: Sequence[Any]) -> bool:
+    """Return whether a list of arrays could as well be the rows that a loop collected."""
+    shape = np.shape(values[0])
+    if len(shape) != 1 or shape[0] > _WIDEST or len(values) <= 4 * shape[0]:
+        return False
+    return all(np.shape(part) == shape for part in values)
 
 
 def _moves(column: Array, level: float) -> bool:

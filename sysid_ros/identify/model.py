@@ -105,7 +105,7 @@ class Model(ABC):
             x0: The state at the first sample, shape (states,), or one row for each experiment.
                 By default the model starts at rest.
             y: Measured outputs from which to estimate `x0`, and which serve nothing else. The
-                first few samples are enough.
+                first few samples are enough, if they hold at least `states` values.
         """
         inputs = self._signals('u', u, self.inputs)
         if y is None:

@@ -42,15 +42,22 @@ class LinearModel(Model):
 
     def impulse_response(self, samples: int) -> Array:
         """Return the outputs after an input of 1 at sample 0 alone."""
-        return np.asarray(self._response(self._plant.impulse(count('samples', samples))))
+        with np.errstate(over='ignore', invalid='ignore'):
+            return np.asarray(self._response(self._plant.impulse(count('samples', samples))))
 
     def step_response(self, samples: int) -> Array:
         """Return the outputs for an input of 1 from sample 0 on."""
-        return np.cumsum(self.impulse_response(samples), axis=0)
+        with np.errstate(over='ignore', invalid='ignore'):
+            return np.cumsum(self.impulse_response(samples), axis=0)
 
     def frequency_response(self, frequencies: ArrayLike) -> NDArray[np.complex128]:
         """Return the complex gain at `frequencies`: in Hz, or cycles per sample without `dt`."""
         turns = vector('frequencies', frequencies) * (self.dt or 1.0)
+        if (np.abs(turns) > 0.5 * (1 + 1e-9)).any():
+            unit = 'Hz' if self.dt else 'cycles per sample, as the model has no dt'
+            raise InputError(
+                f'Give frequencies up to half the sample rate: {0.5 / (self.dt or 1.0):g} {unit}.'
+            )
         A, B, C, D = self._plant
         gains = np.full((len(turns), *D.shape), np.inf, dtype=np.complex128)
         for index, z in enumerate(np.exp(2j * np.pi * turns)):
