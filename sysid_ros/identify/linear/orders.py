@@ -10,6 +10,7 @@ import numpy as np
 from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count, whole
 from sysid_ros.identify.data import Data
+from sysid_ros.identify.regression import Column
 
 PerInput = int | Sequence[int]
 
@@ -107,6 +108,12 @@ class Orders:
             for letter, source, first, number in spans
             for step in range(number)
         )
+
+    def columns(self) -> list[Column]:
+        """Return the regressors of A and B, and then the outputs, among the signals [u, y]."""
+        inputs = self.inputs
+        past = [(source + inputs * (letter == 'a'), lag) for letter, source, lag in self.terms]
+        return past + [(inputs + row, 0) for row in range(self.outputs)]
 
     def names(self) -> tuple[str, ...]:
         """Return `b3` for the coefficient of u(t - 3), or `b3[i,j]` from input j to output i."""

@@ -9,14 +9,18 @@ from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.filters import ONE, filtered, whitened_products, whitener
 from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.nonparametric.kernel import posterior
-from sysid_ros.identify.notes import undetermined
-from sysid_ros.identify.parametric.least_squares import columns
+from sysid_ros.identify.notes import undetermined, unmoved
 from sysid_ros.identify.regression import gram, opened, records, solve, triangle
 
 _FEWEST = 10  # samples for the kernel's few settings
+_LONG = 10  # coefficients, from which a response is meant to die away within them
+_DIED = 0.1  # of the largest coefficient
+_SIGMAS = 5.0
+_CUT_SHORT = 'The response has not died away by the last coefficient. Raise nb, or fit poles.'
 _UNSEEN = 'The input leaves part of the response to the prior alone. Use a richer input.'
 
 
@@ -70,7 +74,7 @@ def kernel_fir(
 
 
 def _triangle(data: Data, orders: Orders) -> Array:
-    return triangle(records(data.u, data.y), columns(orders), orders.reach)
+    return triangle(records(data.u, data.y), orders.columns(), orders.reach)
 
 
 def _model(
@@ -105,6 +109,9 @@ def _model(
     if doubts is not None:
         spread += block_diag(*doubts)
     spread, names = opened(spread, np.tile(unknown, data.outputs)), orders.names()
+    notes += (_CUT_SHORT,) * _cut_short(orders, theta, spread)
+    if doubts is None:
+        notes += unmoved(orders, theta.ravel(), spread)
     fit = Fit.of(
         method,
         data,
@@ -115,4 +122,20 @@ def _model(
         freedom=freedom,
         notes=notes + undetermined(names, spread),
     )
-    return Polynomial(orders, fit)
+    return with_offset_note(Polynomial(orders, fit), data)
+
+
+def _cut_short(orders: Orders, theta: Array, spread: Array) -> bool:
+    """Return whether a long response is still large, beyond chance, in its last tenth."""
+    values, last = theta.ravel(), 0
+    for length in orders.nb * orders.outputs:
+        last += length
+        if length >= _LONG:
+            tail = slice(last - length // 10 - 1, last)
+            sizes, variances = values[tail] ** 2, np.diag(spread)[tail]
+            level = _DIED**2 * (values[last - length : last] ** 2).max()
+            shown = (sizes > _SIGMAS**2 * variances).any()
+            shown |= values[tail].sum() ** 2 > _SIGMAS**2 * spread[tail, tail].sum()
+            if shown and sizes.mean() > level:
+                return True
+    return False

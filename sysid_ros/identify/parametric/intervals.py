@@ -10,9 +10,10 @@ from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.filters import ONE, filtered, whitened_products, whitener
 from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders
 from sysid_ros.identify.linear.polynomial import Polynomial
-from sysid_ros.identify.notes import undetermined
+from sysid_ros.identify.notes import undetermined, unmoved
 from sysid_ros.identify.parametric.cancellation import CANCELLED, polynomial_moves, widened
 from sysid_ros.identify.regression import opened
 
@@ -53,7 +54,7 @@ def polynomial(
     """Return the model with those estimates and that covariance."""
     errors, names = np.array([np.concatenate(one.errors) for one in estimates]), orders.names()
     values = np.concatenate([one.theta for one in estimates])
-    local = None
+    local, notes = None, notes + unmoved(orders, values, spread)
     if np.isfinite(spread).all() and (moves := polynomial_moves(orders, values, spread)):
         local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
     fit = Fit.of(
@@ -67,7 +68,7 @@ def polynomial(
         local_covariance=local,
         notes=notes + undetermined(names, spread),
     )
-    return Polynomial(orders, fit)
+    return with_offset_note(Polynomial(orders, fit), data)
 
 
 def _backwards(below: Array, rows: Array) -> Array:

@@ -6,12 +6,13 @@ import numpy as np
 
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
 from sysid_ros.identify.linear.system import System
-from sysid_ros.identify.notes import undetermined
-from sysid_ros.identify.regression import Column, opened, records, solve, triangle
+from sysid_ros.identify.notes import undetermined, unmoved
+from sysid_ros.identify.regression import opened, records, solve, triangle
 
 
 def arx(
@@ -33,7 +34,8 @@ def arx(
         dt: Seconds between samples.
     """
     data = experiments(u, y, dt)
-    return _fit('arx', data, Orders.checked(data, na=na, nb=nb, delay=delay))
+    orders = Orders.checked(data, na=na, nb=nb, delay=delay)
+    return with_offset_note(_fit('arx', data, orders), data)
 
 
 def full_state(u: Signals, x: Signals, *, dt: float | None = None) -> StateSpace:
@@ -62,32 +64,26 @@ def full_state(u: Signals, x: Signals, *, dt: float | None = None) -> StateSpace
     )
     notes = undetermined(names, covariance)
     fit = replace(found, names=names, values=values, covariance=covariance, notes=notes)
-    return fitted(System(A, B, np.eye(states), np.zeros((states, inputs))), A, fit)
+    system = System(A, B, np.eye(states), np.zeros((states, inputs)))
+    return with_offset_note(fitted(system, A, fit), data)
 
 
 def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
-    root = triangle(records(data.u, data.y), columns(orders), orders.reach)
+    root = triangle(records(data.u, data.y), orders.columns(), orders.reach)
     root[:, : orders.na * orders.outputs] *= -1
     found = solve(root, orders.size)
     freedom = data.rows(orders.reach) - orders.size
     noise = found.squares / freedom
     covariance = opened(np.kron(noise, found.inverse), np.tile(found.open, data.outputs))
-    names = orders.names()
+    names, values = orders.names(), found.theta.T.ravel()
     fit = Fit.of(
         method,
         data,
         noise=noise,
         names=names,
-        values=found.theta.T.ravel(),
+        values=values,
         covariance=covariance,
         freedom=freedom,
-        notes=undetermined(names, covariance),
+        notes=undetermined(names, covariance) + unmoved(orders, values, covariance),
     )
     return Polynomial(orders, fit)
-
-
-def columns(orders: Orders) -> list[Column]:
-    """Return the regressors of A and B, and then the outputs, among the signals [u, y]."""
-    inputs = orders.inputs
-    past = [(source + inputs * (letter == 'a'), lag) for letter, source, lag in orders.terms]
-    return past + [(inputs + row, 0) for row in range(orders.outputs)]

@@ -15,7 +15,6 @@ from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.linear.orders import Orders, Term
 from sysid_ros.identify.parametric.descent import descend
 from sysid_ros.identify.parametric.equation import Equation, Trial
-from sysid_ros.identify.parametric.least_squares import columns
 from sysid_ros.identify.parametric.prediction_error import equations
 from sysid_ros.identify.parametric.starts import Starts
 from sysid_ros.identify.regression import records, solve, triangle
@@ -82,7 +81,7 @@ def _best_arx(data: Data, top: int, delays: range, reach: int) -> Orders:
 
     @cache
     def score(orders: Orders) -> float:
-        squares = solve(root[:, [place[one] for one in columns(orders)]], orders.size).squares
+        squares = solve(root[:, [place[one] for one in orders.columns()]], orders.size).squares
         return _criterion(np.diag(squares) + floor, data.rows(reach), orders)
 
     def shifted(orders: Orders) -> Orders:

@@ -10,6 +10,7 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count, switch
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
 from sysid_ros.identify.linear.system import System, radius
 from sysid_ros.identify.notes import UNFINISHED, undetermined
@@ -21,6 +22,7 @@ from sysid_ros.identify.parametric.least_squares import arx
 from sysid_ros.identify.regression import opened, solve
 from sysid_ros.identify.subspace.hankel import Hankel
 from sysid_ros.identify.subspace.methods import estimate
+from sysid_ros.identify.subspace.missed import missed_response
 from sysid_ros.identify.subspace.realisation import realise
 
 _NO_FORM = 'The states are too alike for the parameters to have intervals. Try a lower order.'
@@ -66,9 +68,10 @@ def state_space(
     system = System(A, B / u_size, C * y_size[:, None], D * y_size[:, None] / u_size)
     freedom = max(1.0, data.rows(lags) - unknowns / data.outputs)
     noise = _noise(best) * np.outer(y_size, y_size) * data.rows() / freedom
-    notes = () if converged else (UNFINISHED,)
-    values = hankel.singular_values
-    return _result(given, system, K / y_size, noise, feedthrough, freedom, notes, values)
+    K, values = K / y_size, hankel.singular_values
+    notes = missed_response(given, system, K, hankel.horizon) + (UNFINISHED,) * (not converged)
+    model = _result(given, system, K, noise, feedthrough, freedom, notes, values)
+    return with_offset_note(model, given)
 
 
 def _starts(data: Data, hankel: Hankel, order: int, feedthrough: bool) -> Iterator[Array]:

@@ -5,12 +5,14 @@ import numpy as np
 from sysid_ros.identify.arguments import Array, count, switch
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
 from sysid_ros.identify.linear.system import System, kalman, radius
 from sysid_ros.identify.notes import UNSTABLE
 from sysid_ros.identify.regression import solve
 from sysid_ros.identify.subspace.hankel import Hankel
 from sysid_ros.identify.subspace.inputs import complete
+from sysid_ros.identify.subspace.missed import missed_response
 
 Estimate = tuple[System, Array, Array]
 
@@ -30,7 +32,7 @@ def n4sid(
 
     The oblique projection of the future on the past gives the states, and regression on them gives
     A, C and the noise. The projection is weighted by the noise, as in canonical variate analysis.
-    B and D follow by least squares. It assumes no feedback.
+    B and D follow by least squares. It assumes no feedback, and gives no intervals.
 
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
@@ -54,7 +56,8 @@ def moesp(
 ) -> StateSpace:
     """Fit the model of `n4sid` from the observability matrix, with the past as the instrument.
 
-    A and C follow from that matrix's shift structure. It assumes no feedback.
+    A and C follow from that matrix's shift structure. It assumes no feedback, and gives no
+    intervals.
 
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
@@ -115,9 +118,17 @@ def _checked(
     feedthrough = None if feedthrough is None else switch('feedthrough', feedthrough)
     hankel = Hankel(data, order, horizon)
     system, K, noise = estimate(method, data, hankel, order or hankel.order(), feedthrough)
-    notes = (UNSTABLE,) * (radius(system.A) > 1 + 1 / data.rows())
-    if hankel.singular_values[0] < 1:
+    notes = missed_response(data, system, K, hankel.horizon)
+    notes += (UNSTABLE,) * (radius(system.A) > 1 + 1 / data.rows())
+    shown, states = int((hankel.singular_values > 1).sum()), len(system.A)
+    if not shown:
         notes += ('No singular value stands above the noise. Use larger inputs, or more data.',)
-    if order is None and (hankel.singular_values > 1).sum() > len(system.A):
+    elif shown < states:
+        notes += (
+            f'The data show {shown} of the {states} states, so some poles may be arbitrary. '
+            'Lower the order, or record more.',
+        )
+    elif order is None and shown > states:
         notes += ('The horizon is too short to show the order. Raise it, or record more.',)
-    return fitted(system, K, Fit.of(method, data, noise=noise, notes=notes), hankel.singular_values)
+    fit = Fit.of(method, data, noise=noise, notes=notes)
+    return with_offset_note(fitted(system, K, fit, hankel.singular_values), data)
