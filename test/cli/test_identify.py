@@ -182,6 +182,13 @@ def test_other_units_and_a_mark_for_a_missing_value_are_doubted(run, tmp_path):
     assert '2, the first being -999' in stray
 
 
+def test_inputs_that_hold_an_output_or_each_other_are_doubted(run, tmp_path):
+    table = write(tmp_path / 'a.csv', **plant(), volts=2 * plant()['heat'] + 1)
+    words = (table, *SISO, '--methods', 'kernel_fir', '--feedback', 'false', '--input')
+    assert 'The inputs heat, volts move together' in run(*words, 'volts')['text']
+    assert 'heat*temp holds the output temp' in run(*words, 'heat*temp')['text']
+
+
 def test_a_model_of_the_controller_is_doubted_and_can_be_ruled_out(run, tmp_path):
     random, u, y = np.random.default_rng(0), np.zeros(600), np.zeros(601)
     for row, (aim, push) in enumerate(random.normal(size=(600, 2))):

@@ -14,6 +14,7 @@ _WINDOW = 30  # samples in a row, mostly distinct, which two experiments do not 
 _PROBES = 50
 _REPEATED = 0.1  # share of the scored samples that matters
 _FAR = 10.0  # times the span of a column's usual values
+_TIED = 1e-4  # share of the variance of an input that is its own
 _PAST = 8  # samples from which the next is predicted
 _ROWS = 20_000
 _AT_ONCE = 0.3  # share of what is new in an output that the inputs of its own row may explain
@@ -47,6 +48,29 @@ def mismatches(tables: Sequence[Signals]) -> Iterator[str]:
 
 def _plain(name: str) -> str:
     return re.sub(r'[\W_]', '', name.lower())
+
+
+def dependent(names: Sequence[str], split: Split) -> Iterator[str]:
+    """Speak of inputs that hold an output, and of those that the other inputs give."""
+    u = np.concatenate(split.u)
+    inputs, outputs = names[: u.shape[1]], names[u.shape[1] :]
+    for name in inputs:
+        if held := [factor for factor in name.split('*') if factor.strip() in outputs]:
+            yield (
+                f'The input {name} holds the output {held[0]}, so the run is not free, and the '
+                'scores are too high. Leave it out: `koopman` finds such products.'
+            )
+    u = (u - u.mean(axis=0)) / u.std(axis=0)
+    tied = [
+        name
+        for place, name in enumerate(inputs)
+        if _unexplained(u[:, place], np.delete(u, place, axis=1)) < _TIED
+    ]
+    if tied:
+        yield (
+            f'The inputs {", ".join(tied)} move together, so the response to each alone is '
+            'arbitrary. Leave one out, or vary them apart.'
+        )
 
 
 def strays(tables: Sequence[Signals]) -> Iterator[str]:

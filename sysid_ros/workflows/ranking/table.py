@@ -47,6 +47,7 @@ def rank_tables(tables: Sequence[Signals], inputs: int, choices: Choices, notes:
     if contest.split.step is None:
         said.append('The table has no time, so each row is one step. --step gives its length.')
     doubted = [*doubts.mismatches(tables), *doubts.strays(tables), *doubts.repeats(contest)]
+    doubted += doubts.dependent(names, contest.split)
     if choices.feedback is None:
         doubted += doubts.instant(contest.split)
     elif choices.feedback:
@@ -82,7 +83,10 @@ def _stretches(table: Signals, step: float, notes: Notes) -> Iterator[tuple[Arra
     times, values = times[notes.keep(fresh, 'repeated time')], values[fresh]
     restarts = np.flatnonzero(np.diff(times) < 0) + 1
     if len(restarts) > len(times) / 20:
-        raise InputError(f'The time in {table.path} often goes backwards. Sort the rows by it.')
+        raise InputError(
+            f'The time in {table.path} often goes backwards. Sort the rows by it. If a column only '
+            'has a name like a time, rename it, or choose another with --time.'
+        )
     if len(restarts):
         detail = (
             f'The time in {table.path.name} goes back, so it is {len(restarts) + 1} experiments.'
