@@ -65,7 +65,7 @@ class Samples:
         return np.flatnonzero(self.left >= steps)
 
     def held_back(self) -> NDArray[np.bool_]:
-        """Return which rows only judge the training, and take no part in it."""
+        """Return the rows at which the judged runs start, and no training run does."""
         return np.asarray(np.arange(len(self.x)) * _BLOCKS // len(self.x) % 6 == 3)
 
 
