@@ -109,10 +109,13 @@ class Session:
                 self._interrupt('The command that started the run was suspended.')
 
     def spin_for(self, seconds: float) -> None:
-        """Run callbacks for a while."""
-        end = time.monotonic() + seconds
+        """Run callbacks for a while, with every topic in its turn."""
+        end, timeout, busy = time.monotonic() + seconds, seconds, False
         while (left := end - time.monotonic()) > 0:
-            self.spin(left)
+            # A new timeout makes rclpy restart its round, so one busy topic would starve the rest.
+            if not busy or timeout > left:
+                timeout = left / 2 if busy else left
+            busy = self.spin(timeout)
 
     def interrupted_for(self, seconds: float) -> bool:
         """Tell whether the process was asked to end at least so long ago."""
