@@ -159,8 +159,8 @@ def _check_size(path: Path) -> None:
 
 def _foreign(path: Path) -> InputError:
     return InputError(
-        f'{path} is neither a rosbag2 nor a table with rows of plain numbers in its first '
-        f'{HEAD_LINES} lines. Check that it is the right file.'
+        f'{path} is neither a rosbag2 nor a table with two or more columns of plain numbers in its '
+        f'first {HEAD_LINES} lines. Check that it is the right file.'
     )
 
 
