@@ -1,5 +1,6 @@
 """The monitor: follows a robot that others drive. It has no publisher that could move it."""
 
+import ctypes
 import math
 import queue
 import sys
@@ -32,6 +33,8 @@ from sysid_ros.workflows.keeper import Keeper
 _PERIOD = 0.4  # s
 _SILENCE = 5.0  # s without odometry
 _BACKLOG = 1500  # periods of messages that may wait for a long fit
+_LIBC = ctypes.CDLL(None)
+_TRIM = 10.0  # s between returns of free memory
 _UNSTEADY = "The odometry's stamps keep slipping against our clock, so nothing is learned."
 _CLOCK = {False: 'For a simulated robot, set use_sim_time:=true.', True: 'Check that /clock runs.'}
 
@@ -99,7 +102,11 @@ class MonitorNode:
                 self._inbox.add(topic, type_name)
 
     def _digest(self) -> None:
+        trimmed_at = time.monotonic()
         while True:
+            if time.monotonic() - trimmed_at > _TRIM:
+                trimmed_at = time.monotonic()
+                _return_free_memory()
             arrivals = self._queue.get()
             sent, seen = (
                 [(one.time, one.data) for one in arrivals if one.topic == topic]
@@ -165,6 +172,12 @@ class MonitorNode:
         except InputError as error:
             response.message = str(error)
         return response
+
+
+def _return_free_memory() -> None:
+    """Left alone, glibc keeps all that the largest fit or backlog so far has needed."""
+    if hasattr(_LIBC, 'malloc_trim'):
+        _LIBC.malloc_trim(0)
 
 
 def _work(session: Session) -> int:
