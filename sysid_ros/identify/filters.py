@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import mul
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +16,12 @@ _COLOUR = 30  # highest order of a residual's autoregression
 
 def filtered(above: Array, below: Array, values: Array) -> Array:
     """Return above(q) / below(q) applied from rest along the last axis. `below` is monic."""
-    from scipy.signal import lfilter
-
+    if len(below) == 1 and len(above) == 1:
+        return np.asarray(values * above[0])
     if len(below) == 1 and values.ndim == 1:
         return np.convolve(values, above)[: len(values)]
+    from scipy.signal import lfilter
+
     return np.asarray(lfilter(above, below, values))
 
 
@@ -51,13 +54,16 @@ def whitener(residuals: Sequence[Array]) -> Array:
     """
     samples = sum(map(len, residuals))
     lags = range(min(_COLOUR, samples // 10) + 1)
-    sums = [sum(float(e[k:] @ e[: len(e) - k]) for e in residuals if len(e) > k) for k in lags]
+    sums = [0.0] * len(lags)
+    for e in residuals:
+        for k in lags[: len(e)]:
+            sums[k] += float(e[k:].dot(e[: len(e) - k]))
     best = now = [1.0]
     variance, score, least = sums[0], 0.0, 0.0
     for order in lags[1:]:
         if variance <= 1e-12 * sums[0]:
             break
-        step = -sum(c * s for c, s in zip(now, sums[order:0:-1], strict=True)) / variance
+        step = -sum(map(mul, now, sums[order:0:-1])) / variance
         if abs(step) >= 1:
             break
         now = [a + step * b for a, b in zip([*now, 0.0], [0.0, *now[::-1]], strict=True)]

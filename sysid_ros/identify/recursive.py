@@ -1,7 +1,10 @@
 """Textbook recursive least squares."""
 
+import struct
+from collections.abc import Callable
+
 import numpy as np
-from numpy import empty
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
@@ -11,6 +14,7 @@ from sysid_ros.identify.recursive_blocks import run_blocks
 _CEILING = 1e4  # times the initial covariance
 _MANY = 500  # samples from which blocks are faster than single steps
 _PATIENCE = 4096  # most single steps before blocks are tried again
+_fill_pair: Callable[..., None] = struct.Struct('2d').pack_into  # quicker than two assignments
 
 
 class RecursiveLeastSquares:
@@ -77,9 +81,10 @@ class RecursiveLeastSquares:
             gain = (y - a * p - b * q) / variance
             # NaN or infinity in the sample ends up in the gain, and fails the first test.
             if gain < 1e300 and gain > -1e300 and first + second * (1.0 + link * link) < self._room:
-                theta = empty(2)
-                theta[0] = a = a + (one + link * two) * gain
-                theta[1] = b = b + two * gain
+                a += (one + link * two) * gain
+                b += two * gain
+                theta = ndarray(2)
+                _fill_pair(theta, 0, a, b)
                 second *= part / (variance * kept)
                 self._pair = a, b, first / part, second, link - one * turned / part
                 return theta
