@@ -1,10 +1,6 @@
 """Textbook recursive least squares."""
 
-import struct
-from collections.abc import Callable
-
 import numpy as np
-from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from sysid_ros.errors import InputError
@@ -14,7 +10,6 @@ from sysid_ros.identify.recursive_blocks import run_blocks
 _CEILING = 1e4  # times the initial covariance
 _MANY = 500  # samples from which blocks are faster than single steps
 _PATIENCE = 4096  # most single steps before blocks are tried again
-_fill_pair: Callable[..., None] = struct.Struct('2d').pack_into  # quicker than two assignments
 
 
 class RecursiveLeastSquares:
@@ -63,8 +58,8 @@ class RecursiveLeastSquares:
         root = self._factor()
         return root @ root.T
 
-    def update(self, phi: ArrayLike, y: float) -> Array:
-        """Take one sample, with `phi` of shape (size,), and return the new estimate."""
+    def update(self, phi: ArrayLike, y: float) -> None:
+        """Take one sample, with `phi` of shape (size,). The new estimate is in `theta`."""
         pair = self._pair
         if pair is None:
             return self._step(self._row('phi', phi), number('y', y))
@@ -83,11 +78,9 @@ class RecursiveLeastSquares:
             if gain < 1e300 and gain > -1e300 and first + second * (1.0 + link * link) < self._room:
                 a += (one + link * two) * gain
                 b += two * gain
-                theta = ndarray(2)
-                _fill_pair(theta, 0, a, b)
                 second *= part / (variance * kept)
                 self._pair = a, b, first / part, second, link - one * turned / part
-                return theta
+                return None
         except AttributeError:
             return self.update(self._row('phi', phi), y)
         except (TypeError, ValueError):
@@ -119,7 +112,8 @@ class RecursiveLeastSquares:
                     patience = 2 * self._size
                     continue
             for index in range(done, min(done + patience, len(rows))):
-                history[index] = self.update(rows[index], targets[index])
+                self.update(rows[index], targets[index])
+                history[index] = self._theta if self._pair is None else self._pair[:2]
             done, patience = done + patience, min(2 * patience, _PATIENCE)
         return history
 
@@ -143,7 +137,7 @@ class RecursiveLeastSquares:
                 area = p * s - q * r
                 self._pair = a, b, area * area / second, second, (p * r + q * s) / second
 
-    def _step(self, phi: Array, y: float) -> Array:
+    def _step(self, phi: Array, y: float) -> None:
         root, largest = self._factor() * self._forgetting**-0.5, self._ceiling**0.5
         if np.abs(root).max() > largest:
             directions, sizes, _ = np.linalg.svd(root)
@@ -154,4 +148,3 @@ class RecursiveLeastSquares:
         theta = self.theta
         theta += direction * ((y - phi @ theta) / variance)
         self._keep(theta, root - direction[:, None] * (projected / (variance + variance**0.5)))
-        return theta.copy()

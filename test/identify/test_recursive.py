@@ -25,17 +25,22 @@ def test_equals_exponentially_weighted_least_squares(size, forgetting):
     np.testing.assert_allclose(rls.theta, without_prior, rtol=0, atol=1e-9)
 
 
+def updated(rls, phi, y):
+    rls.update(phi, y)
+    return rls.theta
+
+
 def test_update_and_run_agree():
     rng = np.random.default_rng(0)
     phi, y = rng.standard_normal((50, 2)), rng.standard_normal(50)
     single = RecursiveLeastSquares(2, forgetting=0.95)
-    steps = [single.update(row.tolist(), target) for row, target in zip(phi, y, strict=True)]
+    steps = [updated(single, row.tolist(), target) for row, target in zip(phi, y, strict=True)]
     np.testing.assert_array_equal(steps, RecursiveLeastSquares(2, forgetting=0.95).run(phi, y))
 
 
 def test_a_firm_start_holds_against_one_sample():
     rls = RecursiveLeastSquares(1, theta=[3.0], covariance=1.0)
-    assert rls.update([1.0], 5.0) == pytest.approx([4.0])
+    assert updated(rls, [1.0], 5.0) == pytest.approx([4.0])
 
 
 @pytest.mark.parametrize('phi', [(0.0, 0.0), (1.0, 0.5)])
@@ -63,7 +68,7 @@ def test_refuses_bad_input(call, message):
 
 
 def one_by_one(rls, phi, y):
-    return np.array([rls.update(row, target) for row, target in zip(phi, y, strict=True)])
+    return np.array([updated(rls, row, target) for row, target in zip(phi, y, strict=True)])
 
 
 @pytest.fixture
@@ -114,7 +119,7 @@ def test_a_run_falls_back_to_single_steps_where_blocks_would_be_wrong(trouble, s
 )
 def test_a_refused_sample_changes_nothing(phi):
     rls = RecursiveLeastSquares(2)
-    before = rls.update(np.array([1.0, 2.0]), 3.0), rls.covariance
+    before = updated(rls, np.array([1.0, 2.0]), 3.0), rls.covariance
     with pytest.raises(InputError, match='phi'):
         rls.update(np.array(phi), 1.0)
     np.testing.assert_array_equal(rls.theta, before[0])
