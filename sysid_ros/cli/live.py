@@ -17,7 +17,7 @@ from typing import Any
 
 from sysid_ros.cli.display import Display, open_display
 from sysid_ros.errors import InputError
-from sysid_ros.nodes.signals import ENDING, held
+from sysid_ros.nodes.signals import ENDING, held, interrupted_by
 from sysid_ros.processes import Process, describe
 from sysid_ros.report.news import News
 from sysid_ros.settings import gather
@@ -74,7 +74,7 @@ def _attend(nodes: '_Nodes', display: Display) -> int:
     if status in (0, 1, 2, 3) and nodes.reported:
         return status
     how = f'was killed by {signal.Signals(-status).name}' if status < 0 else 'crashed'
-    text = 'Interrupted.' if nodes.interrupted else f'The {name} {how}. Run again.'
+    text = nodes.interrupted or f'The {name} {how}. Run again.'
     display.show({'kind': 'stop', 'outcome': 'aborted', 'text': text})
     return 3
 
@@ -83,7 +83,7 @@ class _Nodes:
     """The child processes. Each has its own session, so only we pass signals on to them."""
 
     def __init__(self, processes: list[Process]) -> None:
-        self.interrupted = False
+        self.interrupted = ''
         self.reported = False
         self._processes = processes
         self._children: list[subprocess.Popen[bytes]] = []
@@ -177,7 +177,7 @@ class _Nodes:
                     child.kill()
 
     def _on_signal(self, number: int, _: object) -> None:
-        self.interrupted = True
+        self.interrupted = interrupted_by(number)
         self._end(signal.SIGINT if number == signal.SIGTSTP else number)
 
     def _end(self, number: int) -> None:

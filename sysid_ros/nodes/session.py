@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.console import Console
 from sysid_ros.nodes.remaps import refuse_remaps, remaps_in
-from sysid_ros.nodes.signals import ENDING, release
+from sysid_ros.nodes.signals import ENDING, interrupted_by, release
 from sysid_ros.nodes.transport import avoid_shared_memory
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.workflows.preparation import as_values
@@ -128,8 +128,7 @@ class Session:
         rclpy.try_shutdown()
 
     def _on_signal(self, number: int, _: object) -> None:
-        name = 'Ctrl-C' if number == signal.SIGINT else signal.Signals(number).name
-        self._interrupt(f'Interrupted by {name}.')
+        self._interrupt(interrupted_by(number))
 
     def _on_confirm(self, *_: object) -> None:
         self.confirmed = True

@@ -10,6 +10,11 @@ ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.S
 _HANDLED = (*ENDING, signal.SIGUSR1, signal.SIGUSR2)
 
 
+def interrupted_by(number: int) -> str:
+    """Return the reason to give for a signal."""
+    return f'Interrupted by {"Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name}.'
+
+
 def hold_in_a_node() -> None:
     """Hold them back, if this is `python -m sysid_ros.nodes.<name>` and still starting."""
     if sys.argv[:1] == ['-m'] and any(w.startswith('sysid_ros.nodes.') for w in sys.orig_argv):

@@ -154,6 +154,13 @@ def test_ctrl_c_while_the_nodes_start_prints_no_traceback(lab, delay):
     assert_aborted(run, 'Interrupted by Ctrl-C')
 
 
+def test_ctrl_c_is_named_though_no_node_gets_to_answer(lab):
+    run = lab.sysid('calibrate')
+    os.kill(until(lambda: run.nodes().get('calibrator'), 'the calibrator'), signal.SIGSTOP)
+    run.process.send_signal(signal.SIGINT)
+    assert_aborted(run, 'Interrupted by Ctrl-C')
+
+
 def test_a_node_that_launch_starts_holds_ctrl_c_back_while_it_imports(lab):
     run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator')
     until(lambda: 'numpy' in Path(f'/proc/{run.process.pid}/maps').read_text(), 'the imports')
