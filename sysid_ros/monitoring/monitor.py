@@ -97,10 +97,11 @@ class Monitor:
         # Its first block may not show what kind it is, as when a stop begins with braking.
         if first := self._unnamed:
             kind = found.get(first.axis, PUSH)
-            # Nor may its last, so it takes two blocks to make it another kind.
-            kind = PUSH if lingering and kind != first.kind else kind
-            alone = kind == PUSH and not lingering
-            yield from self._told(first if alone else replace(first, kind=kind), block)
+            if not lingering:
+                kind = first.kind if kind == PUSH else kind
+            elif kind != first.kind:  # nor may its last, so another kind takes two blocks
+                kind = PUSH
+            yield from self._told(replace(first, kind=kind), block)
         self._unnamed = None
         for axis, kind in found.items():
             self._unnamed = self._unnamed or Alarm(kind, axis, block.end, block.start)
