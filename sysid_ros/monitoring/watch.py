@@ -52,9 +52,9 @@ class Watch:
         self.settled = result is not None
         self.waiting_for = MORE_DRIVING
         self.change: Alarm | None = None
-        self.drift = result and Drift(axis, baseline or result, result)
+        self.drift = Drift(axis, baseline or result, result) if result else None
         self.cruise, self.learned = Cruise(), 0
-        self.estimator = result and Estimator(Reference.of(axis, result), forgetting)
+        self.estimator = Estimator(Reference.of(axis, result), forgetting) if result else None
         self._forgetting = forgetting
         self._first = result is None
         self._blocks: deque[Block] = deque(maxlen=KEPT)  # informative, since the last change
