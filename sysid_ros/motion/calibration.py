@@ -22,6 +22,7 @@ from sysid_ros.motion.estimates import (
     Range,
     Recursive,
     read_check,
+    read_combinations,
     read_covariance,
     read_envelope,
     read_estimate,
@@ -75,6 +76,8 @@ class AxisCalibration:
         reference_steady_gain: With `reference_response_time`, the fit to the reference.
         veer: Of x: the turn that the odometry misses, in rad per metre driven.
         monitored: The monitor learned it from everyday driving.
+        combinations: The sets of axes with which it was tested, such as `x` and `x+yaw`. Empty
+            if that is not known.
     """
 
     verdict: Verdict
@@ -119,6 +122,7 @@ class AxisCalibration:
     reference_response_time: Estimate | None = None
     veer: Estimate | None = None
     monitored: bool = False
+    combinations: tuple[str, ...] = ()
 
     @property
     def accepted(self) -> bool:
@@ -271,7 +275,7 @@ class Calibration:
 _MULTIPLIERS = (
     'wheel_separation_multiplier', 'left_wheel_radius_multiplier', 'right_wheel_radius_multiplier',
 )  # fmt: skip
-_SOMETIMES = ('full_command', 'monitored')
+_SOMETIMES = ('full_command', 'monitored', 'combinations')
 _AXIS_KEYS = (
     'verdict', *QUANTITIES, 'recursive', 'fit_percent', 'checks', 'created', 'structure', 'method',
     'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit', 'validation',
@@ -303,6 +307,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
         validation=axis.optional('validation', read_ladder),
         envelope=axis.optional('envelope', read_envelope),
         monitored=axis.values.get('monitored') is True,
+        combinations=axis.optional('combinations', read_combinations) or (),
         **estimates,
     )
     if result.accepted:

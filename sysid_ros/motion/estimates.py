@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.motion.combination_names import COMBINATIONS
 from sysid_ros.motion.fields import Fields
 from sysid_ros.motion.log import Array
 from sysid_ros.verdict import Check
@@ -98,6 +99,13 @@ class Envelope:
                     f'was tested from {ends.low:.3g} to {ends.high:.3g}. Calibrate over that range.'
                 )
         return None
+
+
+def read_combinations(parent: Fields, key: str) -> tuple[str, ...]:
+    names = tuple(parent.entries(key, Fields.text))
+    if not COMBINATIONS.keys() >= set(names):
+        raise parent.damaged(key, f'has an entry that is none of {", ".join(COMBINATIONS)}')
+    return names
 
 
 def read_estimate(parent: Fields, key: str) -> Estimate:

@@ -1,5 +1,6 @@
 """From a log to a calibration."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.axes import UNITS
+from sysid_ros.effects import COUPLINGS
 from sysid_ros.errors import InputError
 from sysid_ros.motion.axis import calibrate, rough_model
 from sysid_ros.motion.calibration import (
@@ -16,6 +18,7 @@ from sysid_ros.motion.calibration import (
 )
 from sysid_ros.motion.checks import Evidence, unusable
 from sysid_ros.motion.checks.target import target
+from sysid_ros.motion.combinations import Combinations, with_gains
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.log import Log
 from sysid_ros.motion.model import AxisModel
@@ -24,6 +27,7 @@ from sysid_ros.motion.progress import stage
 from sysid_ros.motion.rungs.climb import climb
 from sysid_ros.motion.series import SMALLEST, Series
 from sysid_ros.motion.slip import wheel_factors, with_slip
+from sysid_ros.motion.validation import held_out
 from sysid_ros.verdict import Verdict, worst
 
 __all__ = ['fit']
@@ -102,7 +106,7 @@ def examine(log: Log, **arguments: Any) -> Examination:
     options = Options.of(log.settings, **arguments)
     evidence: dict[str, Evidence] = {}
     created, results, dropped = now(), {}, dict(log.dropped)
-    models: dict[str, AxisModel | None] = {}
+    others, combinations = _Others(log, options), Combinations.of(log)
     groups = _groups(log, options)
     for number, group in enumerate(groups):
         blank = AxisCalibration(
@@ -114,7 +118,7 @@ def examine(log: Log, **arguments: Any) -> Examination:
             number / len(groups), (number + 1) / len(groups), f'Fitting {", ".join(group)}'
         )
         with part, np.errstate(all='ignore'):
-            series = Series.of(log, group, _others(log, group, options, models))
+            series = Series.of(log, group, others.of(group))
             result, left_out, found = calibrate(series, log.held_out_from, options, blank)
             if found and result.accepted:
                 trials = [trial for trial in log.trials if trial.axis in group]
@@ -122,7 +126,9 @@ def examine(log: Log, **arguments: Any) -> Examination:
                     found.validation, (*findings, *result.checks), trials, blank.unit
                 )
                 checks = (*result.checks, *target(log, result), *more)
-                result = replace(result, validation=ladder, checks=checks)
+                tested = combinations.tested(found.fit.series)
+                result = replace(result, validation=ladder, checks=checks, combinations=tested)
+                result = with_gains(result, combinations.gains(found.fit))
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
@@ -132,7 +138,7 @@ def examine(log: Log, **arguments: Any) -> Examination:
             result = replace(blank, fit_percent=result.fit_percent, envelope=result.envelope)
         for axis in group:
             results[axis] = replace(result, verdict=verdict, checks=checks, unit=UNITS[axis])
-            models[axis] = result.model if result.accepted else None
+            others.note(axis, results[axis], found)
     with np.errstate(all='ignore'):
         results = with_slip(log, results)
 
@@ -180,17 +186,43 @@ def _groups(log: Log, options: Options) -> list[tuple[str, ...]]:
     return sorted([(axis,) for axis in alone] + ([together] if together else []))
 
 
-def _others(
-    log: Log, group: tuple[str, ...], options: Options, models: dict[str, AxisModel | None]
-) -> dict[str, AxisModel]:
-    """Return models of the axes that a group may be coupled to. `models` keeps those known."""
-    if len(group) > 1 or options.effects == ():
-        return {}
-    names = [axis for axis in _commanded(log) if axis not in group]
-    for axis in names:
-        if axis not in models:
-            models[axis] = rough_model(Series.of(log, [axis]))
-    return {axis: model for axis in names if (model := models[axis])}
+class _Others:
+    """Models of the axes that one may be coupled to, fitted without that one's held-out part."""
+
+    def __init__(self, log: Log, options: Options) -> None:
+        self._log, self._effects = log, options.effects
+        self._splits: dict[str, float] = {}  # by axis, when its held-out part begins
+        # By axis, a model and the time before which all its data lie.
+        self._known: dict[str, tuple[AxisModel | None, float]] = {}
+
+    def of(self, group: tuple[str, ...]) -> dict[str, AxisModel]:
+        """Return the models for a group's fit."""
+        names = [axis for axis in _commanded(self._log) if axis not in group]
+        if len(group) > 1 or self._effects == () or not names:
+            return {}
+        series = Series.of(self._log, group)
+        later = None if unusable(series, '') else held_out(series, self._log.held_out_from)
+        split = math.inf if later is None else float(series.times[later].min())
+        self._splits[group[0]] = split
+        return {axis: model for axis in names if (model := self._before(axis, split))}
+
+    def note(self, axis: str, result: AxisCalibration, found: Evidence | None) -> None:
+        """Keep the model that an axis's own fit found on its training part."""
+        if not (found and result.accepted):
+            self._known[axis] = (None, -math.inf)
+        elif found.validation and axis in self._splits:
+            self._known[axis] = (found.validation.basis.model, self._splits[axis])
+        else:
+            self._known[axis] = (result.model, math.inf)
+
+    def _before(self, axis: str, split: float) -> AxisModel | None:
+        if axis in self._known and self._known[axis][1] <= split:
+            return self._known[axis][0]
+        series = Series.of(self._log, [axis])
+        model = rough_model(series.select(series.times < split))
+        # An axis that is driven only later gives the training part no coupling to fit.
+        imposed = axis in (COUPLINGS.get(name) for name in self._effects or ())
+        return rough_model(series) if imposed and not model else model
 
 
 def _nothing_commanded(log: Log, options: Options) -> str:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from sysid_ros.motion.combination_names import describe_combinations
+
 Document = Mapping[str, Any]
 
 _LABELS = {
@@ -61,6 +63,9 @@ def rows(calibration: Document) -> list[list[str]]:
             table.append([label.format(dt=calibration['dt']), *cells])
     table.append(['held-out fit', *(percent(axis['fit_percent']) for axis in axes)])
     table.append(['tested speeds', *map(_speeds, axes)])
+    if any('combinations' in axis for axis in axes):
+        tested = (describe_combinations(axis.get('combinations', ()), ', ') for axis in axes)
+        table.append(['tested driving', *(words or '-' for words in tested)])
     table.append(['verdict', *(axis['verdict'] for axis in axes)])
     return table
 

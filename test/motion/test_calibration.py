@@ -30,6 +30,7 @@ def test_the_document_keeps_its_shape(calibration):
     assert ' '.join(document) == 'format name source revision created verdict reasons dt axes log'
     assert document['format'] == 1
     assert document['log'] == {'origin': {'file': 'a.mcap'}, 'dropped': {'repeat': 2}}
+    assert 'x+yaw' in document['axes']['x'].pop('combinations')
     for axis in document['axes'].values():
         assert ' '.join(axis) == (
             'verdict gain drag steady_gain time_constant delay response_time recursive fit_percent '
@@ -109,6 +110,7 @@ def edited(document, path, value):
         (('axes', 'x', 'delay', 'value'), -0.1, 'negative'),
         (('axes', 'x', 'time_constant', 'value'), None, 'missing'),
         (('axes', 'x', 'gain', 'low'), 9.0, 'outside its own interval'),
+        (('axes', 'x', 'combinations'), ['x+z'], 'none of x, y'),
         (('axes', 'yaw', 'verdict'), 'pass', 'missing'),
     ],
 )

@@ -56,6 +56,11 @@ def test_a_live_run_names_its_report_last(lab, tmp_path):
     assert 'revision 1' in report.read_text(encoding='utf-8')
 
 
+def test_the_report_says_which_axes_were_tested_together(page):
+    row = page('pass').read_text(encoding='utf-8').partition('tested driving')[2].partition('</tr>')
+    assert 'straight, sideways, diagonally' in row[0]
+
+
 def test_a_fault_in_the_report_costs_nothing_else(tmp_path, words, capsys, monkeypatch):
     monkeypatch.setattr(conclusion, 'render', lambda _: 1 / 0)
     assert main(words) == 0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.changes import Change
 from sysid_ros.motion.checks import prediction, unusable
 from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.combinations import Combinations
 from sysid_ros.motion.estimates import Noise, Range
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.fitting import check_log
@@ -24,7 +25,8 @@ from sysid_ros.motion.progress import reached
 from sysid_ros.motion.refinement import refit
 from sysid_ros.motion.rungs.climb import climb
 from sysid_ros.motion.rungs.horizon import rms
-from sysid_ros.motion.rungs.ladder import Ladder
+from sysid_ros.motion.rungs.ladder import Ladder, Rung
+from sysid_ros.motion.rungs.misfit import ELSEWHERE, LEAST_COVERAGE, SURE, Misfit
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.spikes import gross_spikes, spikes
 from sysid_ros.motion.structure.excerpt import excerpt
@@ -37,9 +39,7 @@ __all__ = ['validate']
 FORMAT = 1
 _MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
 _EFFECT_MATTERS = 0.15
-_ELSEWHERE = 0.1  # share of commands outside the envelope that may explain what a log shows
 _WORSE = 1.25  # times the calibration's own error
-_SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
 _AGAIN = 'The robot has changed: calibrate it again.'
 
 
@@ -100,7 +100,8 @@ def validate(
         for one in axis.checks
         if one.verdict != Verdict.PASS and (axis.verdict or not verdicts)
     )
-    return Retest(worst(verdicts) if verdicts else Verdict.FAIL, reasons, axes)
+    verdict = worst(verdicts) if verdicts else Verdict.FAIL
+    return Retest(verdict, tuple(dict.fromkeys(reasons)), axes)
 
 
 def _retest(
@@ -114,17 +115,23 @@ def _retest(
         return AxisRetest(cause.verdict if cause.name == 'response' else None, (cause,))
     tested = Validation(_basis(old, series), series.smooth, True, options.nominal, old.dt)
     score = tested.held_out
-    causes = (_unchanged(old, series, tested), *prediction.extrapolation(tested))
-    checks = (
-        *(one for key in ('', name) for one in log.findings.get(key, ())),
-        *(causes if tested.beyond < _ELSEWHERE else causes[::-1]),
-        _error(tested, old.unit),
-        *prediction.held_out(tested, old.unit),
-    )
+    findings = tuple(one for key in ('', name) for one in log.findings.get(key, ()))
+    beyond = tuple(prediction.extrapolation(tested))
+    scores = (_error(tested, old.unit), *prediction.held_out(tested, old.unit))
     ladder = None
     if score.fit_percent > 0:
-        ladder, more = climb(tested, checks, (), old.unit)
-        checks += more
+        ladder, more = climb(tested, (*findings, *beyond, *scores), (), old.unit)
+        scores += more
+    poor = any(one.verdict != Verdict.PASS for one in scores if one.name in ('error', 'bands'))
+    unchanged = _unchanged(old, series, tested, Combinations.of(log), poor)
+    share = ladder.band_coverage if ladder else None
+    if ladder and share is not None and share < LEAST_COVERAGE and unchanged.verdict != 'pass':
+        # One sentence says that the band holds too little, and why.
+        bands = Check('bands', Verdict.WARN, unchanged.detail)
+        ladder = replace(ladder, rungs=(*ladder.rungs[:-1], Rung(**vars(bands))))
+        scores = (*(one for one in scores if one.name != 'bands'), bands)
+    causes = (unchanged, *beyond) if tested.beyond < ELSEWHERE else (*beyond, unchanged)
+    checks = (*findings, *causes, *scores)
     percent = score.fit_percent if math.isfinite(score.fit_percent) else None
     return AxisRetest(worst(one.verdict for one in checks), checks, percent, ladder)
 
@@ -152,12 +159,17 @@ def _error(tested: Validation, unit: str) -> Check:
     return check('error', finding)
 
 
-def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Check:
-    """Fit the log from the stored model on, and compare."""
+def _unchanged(
+    old: AxisCalibration, series: Series, tested: Validation, combinations: Combinations, poor: bool
+) -> Check:
+    """Fit the log from the stored model on, and compare. `poor`: its errors are found too large."""
     part, stored = excerpt(series), old.model
     start = refit(part, Fit.of(part.smooth, stored, ['rolling-mean']), 'auto')[0]
     wider = choose(part, start, 'auto').fit
-    same = new = intervals(refit(series, start, 'auto')[0])
+    fit = refit(series, start, 'auto')[0]
+    same = new = intervals(fit)
+    misfit = Misfit(old, tested, fit, same, combinations)
+    coverage = misfit.coverage
     if wider is not start:
         new = intervals(refit(series, wider, 'auto')[0])
     # Another structure shifts the values of an unchanged robot, and so does the lack of one.
@@ -173,22 +185,41 @@ def _unchanged(old: AxisCalibration, series: Series, tested: Validation) -> Chec
         and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
     ]
     shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
-    if moved or (fresh and tested.beyond < _ELSEWHERE):
+    band = (
+        f'The 95 % prediction band holds only {coverage:.0%} of the log. '
+        if coverage < LEAST_COVERAGE
+        else ''
+    )
+    if moved or (fresh and tested.beyond < ELSEWHERE):
         findings = ', and the '.join(moved + [shows] * bool(fresh))
-        return Check('unchanged', Verdict.FAIL, f'The {findings}. {_AGAIN}')
+        cause = misfit.of_combinations or _AGAIN
+        if moved and misfit.untested and not misfit.of_combinations:
+            rest = misfit.tested_part()
+            if unusable(rest, '') or not any(
+                _moved(old, intervals(refit(rest, start, 'auto')[0]), rest.step)
+            ):
+                cause = misfit.blame_untested()
+        return Check('unchanged', Verdict.FAIL, f'The {findings}. {band}{cause}')
     if fresh:
-        return check('unchanged', f'The {shows}', True, 'Calibrate over the range that you drive.')
+        remedy = 'Calibrate over the range that you drive.'
+        return check('unchanged', f'{band}The {shows}', True, remedy)
     gain = same.half_width('steady_gain') / old.steady_gain.value
     half, time = same.half_width('response_time'), old.response_time.value
-    finding = 'The log does not determine the steady gain and the response time'
+    values = 'the log does not determine the steady gain and the response time'
     if math.isfinite(gain + half):
-        finding = (
-            f'Nothing has changed by enough to matter: the steady gain is '
-            f'{same.model.steady_gain:.3g} (±{gain:.1%}) and was {old.steady_gain.value:.3g}; the '
-            f'response time is {same.model.response_time:.3g} s (±{half:.2g}) and was {time:.3g}'
+        values = (
+            f'the steady gain is {same.model.steady_gain:.3g} (±{gain:.1%}) and was '
+            f'{old.steady_gain.value:.3g}; the response time is {same.model.response_time:.3g} s '
+            f'(±{half:.2g}) and was {time:.3g}'
         )
     vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
-    return check('unchanged', finding, vague, 'Test on a log with more and larger steps.')
+    if poor or band or misfit.of_combinations:
+        verdict = Verdict.WARN if poor or vague or misfit.of_combinations else Verdict.PASS
+        return Check('unchanged', verdict, f'{band}{misfit.cause()} Over the whole log, {values}.')
+    if vague:
+        remedy = 'Test on a log with more and larger steps.'
+        return check('unchanged', f'A change could go unseen: {values}', True, remedy)
+    return check('unchanged', f'Nothing has changed by enough to matter: {values}')
 
 
 def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[str, str]]:
@@ -200,7 +231,7 @@ def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[
         change = Change('', key, getattr(old, key), after)
         if (
             change.before
-            and change.distance > _SURE
+            and change.distance > SURE
             and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
             and abs(after.value - change.before.value) > least.get(key, 0.0)
         ):
