@@ -23,11 +23,13 @@ from sysid_ros.nodes.messages import best_effort, stamp_ns
 from sysid_ros.nodes.preflight import Wiring, check_clocks, find_wiring, mux_advice
 from sysid_ros.nodes.session import Session
 from sysid_ros.nodes.supervision import Supervision
+from sysid_ros.nodes.transport import server_hint
 from sysid_ros.safety.faults import Fault, Intrusion
 
 TICK = 0.02  # s between commands
 COUNTDOWN = 3  # s
 _DISCOVERY = {True: 8.0, False: 60.0}  # s to find a running robot, or one that we start
+_NAMING = 5.0  # s for the name of an endpoint's node to follow the endpoint
 _ARMING = 30.0  # s for our other processes to start
 _BUTTON_WAIT = 30.0  # s for the dead-man button to be pressed or the area cleared
 _LEAD_IN = 1.0  # s of rest at the start of the bag
@@ -51,6 +53,7 @@ class Drive:
         self._graph = Graph(session.node)
         self._fence = Fence(session.node, self._settings)
         self._intruded = False
+        self._unnamed: dict[str, float] = {}  # DDS participants, and since when
         self._floor = self._settings.robot == 'floor'
         self._link: Link | None = None
         self._holding = False  # the built-in robot's clock waits until the crew is ready
@@ -122,20 +125,9 @@ class Drive:
         return work.result()
 
     def _connect(self) -> Link:
-        node, found = self._session.node, list[Wiring]()
-        patience = _DISCOVERY[self._floor]
-
-        def wiring() -> str | None:
-            try:
-                found.append(find_wiring(self._settings, self._graph))
-            except Fault as fault:
-                return str(fault)
-            return None
-
+        node, patience = self._session.node, _DISCOVERY[self._floor]
         clock = node.create_subscription(Clock, '/clock', self._on_clock, best_effort(1))
-        self._await_fence()
-        self._wait(wiring, patience)
-        self._link = link = Link(self._session, found[0], self._clock, self._run)
+        self._link = link = Link(self._session, self._find_wiring(patience), self._clock, self._run)
         self._holding = True
         silent = (
             f'{link.wiring.topics["odom_topic"]} has a publisher, but no message came in '
@@ -152,11 +144,33 @@ class Drive:
 
     def _recheck(self, link: Link) -> None:
         """Look at the graph again: discovery has had time, and nodes may have come or gone."""
-        self._await_fence()
-        wiring = find_wiring(self._settings, self._graph)
+        wiring = self._find_wiring(0)
         if wiring.types != link.wiring.types:
             raise Fault("The types of the robot's topics changed. Let it start up, then run again.")
         link.wiring = wiring
+
+    def _find_wiring(self, patience: float) -> Wiring:
+        """Check the graph until it passes, or raise its Fault after `patience` seconds."""
+        self._await_fence()
+        began, hint = time.monotonic(), server_hint()
+        while True:
+            try:
+                self._wait(self._naming, math.inf)
+                return find_wiring(self._settings, self._graph)
+            except Fault:
+                if self._run.outcome or time.monotonic() - began >= patience:
+                    raise
+            if hint and time.monotonic() - began > _DISCOVERY[True]:
+                self._session.console.note(f'Still waiting for the robot.{hint}')
+                hint = ''
+            self._tick()
+
+    def _naming(self) -> str | None:
+        """A mux is traced by its node's name, so give each late name time. Some never come."""
+        now = time.monotonic()
+        unnamed = self._graph.unnamed_on_commands() if self._floor else ()
+        waited = [now - self._unnamed.setdefault(one, now) for one in unnamed]
+        return 'naming' if min(waited, default=_NAMING) < _NAMING else None
 
     def _await_fence(self) -> None:
         self._wait(lambda: None if self._fence.clear() else 'looking round', math.inf)

@@ -9,7 +9,7 @@ import math
 import time
 from typing import Any
 
-from sysid_ros.nodes.graph import Endpoint, Graph
+from sysid_ros.nodes.graph import Endpoint, Graph, UnreadableGraph
 from sysid_ros.nodes.messages import COMMAND_TYPES, ODOMETRY
 from sysid_ros.safety.faults import Intrusion
 from sysid_ros.settings import Settings
@@ -41,6 +41,12 @@ class Fence:
         """Tell whether `publisher` may send one message now. Raise an Intrusion if it never may."""
         if self._settings.robot == 'floor':
             return True
+        try:
+            return self._clear(publisher)
+        except UnreadableGraph as error:
+            raise Intrusion(f'A real robot cannot be ruled out. {error}') from None
+
+    def _clear(self, publisher: Any) -> bool:
         now = time.monotonic()
         if now - self._surveyed_at >= _SURVEY:
             self._survey(now)

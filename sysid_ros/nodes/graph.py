@@ -1,15 +1,24 @@
 """Who publishes and who listens, as the ROS graph tells it."""
 
+import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rclpy.node import NodeNameNonExistentError
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 
 from sysid_ros.nodes.messages import COMMAND_TYPES
+from sysid_ros.safety.faults import Fault
 
 # They listen to any topic, in any type, and move nothing.
 _BYSTANDERS = ('_ros2cli', 'rosbag2_recorder', 'foxglove_bridge', 'rqt_gui', 'plotjuggler')
 _NEVER = 10**18  # ns; each middleware has its own huge number for an infinite duration
+_NO_NAME = ('_NODE_NAME_UNKNOWN_', '_CREATED_BY_BARE_DDS_APP_')
+# A program that uses DDS directly can announce a topic that rclpy refuses to look up.
+_VALID_TOPIC = re.compile(r'(?=.{2,247}$)(/[A-Za-z_][A-Za-z0-9_]*)+')
+
+
+class UnreadableGraph(Fault):
+    """rclpy cannot decode a name on the graph."""
 
 
 class Endpoint(NamedTuple):
@@ -17,6 +26,7 @@ class Endpoint(NamedTuple):
 
     Attributes:
         demands: The QoS by which a subscription would not match a plain publisher such as ours.
+        participant: The GUID prefix of its DDS participant, in hex.
     """
 
     name: str
@@ -24,16 +34,19 @@ class Endpoint(NamedTuple):
     type: str
     reliable: bool
     demands: tuple[str, ...]
+    participant: str
 
     @property
     def node(self) -> str:
-        """The node's full name."""
+        """The node's full name. Without one, its participant tells it from other nodes."""
+        if not self.named:
+            return f'the unnamed DDS participant {self.participant}'
         return f'{self.namespace.rstrip("/")}/{self.name}'
 
     @property
     def named(self) -> bool:
-        """Whether its node is known. An endpoint can be discovered before its node."""
-        return self.name != '_NODE_NAME_UNKNOWN_'
+        """Whether its node is known. That can take a while, and a bare DDS program has none."""
+        return self.name not in _NO_NAME
 
     @property
     def foreign(self) -> bool:
@@ -57,7 +70,7 @@ class Graph:
 
     def publishers(self, topic: str, *, ours: bool = False) -> list[Endpoint]:
         """Return the publishers of a topic."""
-        return _endpoints(self._node.get_publishers_info_by_topic(topic), ours)
+        return _endpoints(_ask(self._node.get_publishers_info_by_topic, topic), ours)
 
     def listeners(self, topic: str) -> list[Endpoint]:
         """Return the subscriptions that could act on a topic."""
@@ -65,7 +78,7 @@ class Graph:
 
     def subscriptions(self, topic: str) -> list[Endpoint]:
         """Return every subscription to a topic, ours too."""
-        return _endpoints(self._node.get_subscriptions_info_by_topic(topic), True)
+        return _endpoints(_ask(self._node.get_subscriptions_info_by_topic, topic), True)
 
     def audience(self, topic: str, type_name: str) -> int:
         """Return how many subscriptions a plain publisher must match, to have matched them all."""
@@ -73,18 +86,28 @@ class Graph:
 
     def outputs(self, endpoint: Endpoint) -> dict[str, list[str]] | None:
         """Return the types of each topic that an endpoint's node publishes, if it is known."""
-        if not endpoint.named:
-            return None
+        find = self._node.get_publisher_names_and_types_by_node
         try:
-            find = self._node.get_publisher_names_and_types_by_node
-            return dict(find(endpoint.name, endpoint.namespace))
-        except NodeNameNonExistentError:
+            return dict(_ask(find, endpoint.name, endpoint.namespace))
+        except RuntimeError:  # rcl's: the node has gone, or has no name that is valid in ROS
             return None
 
     def topics(self, *types: str) -> list[str]:
         """Return the topics that have one of the types."""
-        known = self._node.get_topic_names_and_types()
-        return sorted(topic for topic, kinds in known if set(kinds) & set(types))
+        return sorted(
+            topic
+            for topic, kinds in _ask(self._node.get_topic_names_and_types)
+            if set(kinds) & set(types) and _VALID_TOPIC.fullmatch(topic)
+        )
+
+    def unnamed_on_commands(self) -> set[str]:
+        """Return the participants that send or take velocity commands with no known node name."""
+        return {
+            one.participant
+            for topic in self.topics(*COMMAND_TYPES)
+            for one in (*self.publishers(topic), *self.subscriptions(topic))
+            if not one.named
+        }
 
     def command_inputs(self, node: str) -> list[str]:
         """Return the topics on which a node takes velocity commands."""
@@ -95,6 +118,16 @@ class Graph:
         ]
 
 
+def _ask(query: Callable[..., list[Any]], *arguments: str) -> list[Any]:
+    try:
+        return query(*arguments)
+    except UnicodeDecodeError as error:
+        raise UnreadableGraph(
+            f'The ROS graph cannot be read, since the name {error.object!r:.80} is not UTF-8. '
+            'Rename or stop that node or topic.'
+        ) from None
+
+
 def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
     endpoints = (
         Endpoint(
@@ -103,6 +136,7 @@ def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
             info.topic_type,
             info.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
             _demands(info.qos_profile),
+            bytes(info.endpoint_gid[:12]).hex(),
         )
         for info in found
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sysid_ros.nodes.graph import Endpoint, Graph
 from sysid_ros.nodes.messages import COMMAND_TYPES, IMU, JOY, LASER_SCAN, ODOMETRY, POSE_STAMPED
+from sysid_ros.nodes.transport import server_hint
 from sysid_ros.safety.faults import Fault
 from sysid_ros.settings import Settings
 
@@ -144,7 +145,10 @@ def _refuse_mux_output(graph: Graph, topic: str) -> None:
 
 def _alternative(setting: str, others: list[str], verb: str) -> str:
     if not others:
-        return '. Start the robot, and check ROS_DOMAIN_ID and the network with `ros2 topic list`.'
+        return (
+            '. Start the robot, and check ROS_DOMAIN_ID and the network with `ros2 topic list`.'
+            + server_hint()
+        )
     if len(others) == 1:
         return f', though {others[0]} {verb}. Set {setting}:={others[0]}.'
     return f'. Set {setting} to one of {", ".join(others)}.'

@@ -20,7 +20,7 @@ from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.console import Console
 from sysid_ros.nodes.remaps import refuse_remaps, remaps_in
 from sysid_ros.nodes.signals import ENDING, interrupted_by, release
-from sysid_ros.nodes.transport import avoid_shared_memory
+from sysid_ros.nodes.transport import configure_fast_dds
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.workflows.preparation import as_values
 
@@ -52,7 +52,7 @@ class Session:
         signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_COMRADE_LOST))
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         release()
-        avoid_shared_memory()
+        configure_fast_dds()
         # rclpy's own handlers would shut the context down before we could send zeros.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
 
