@@ -32,7 +32,7 @@ def test_each_command_runs_its_nodes_with_the_same_settings(command, arguments, 
     assert all(process.name in process.argv[2] for process in processes)
     (settings,) = {settings_in(process) for process in processes}
     assert settings.out.startswith(str(ros_home / 'sysid' / settings.name))
-    assert not ros_home.exists()
+    assert not (ros_home / 'sysid' / settings.name).exists()
 
 
 def test_a_bring_ups_own_world_and_gui_count_only_when_we_start_gazebo():

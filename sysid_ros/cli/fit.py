@@ -11,8 +11,9 @@ from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
 from sysid_ros.motion.progress import stage
 from sysid_ros.settings import gather
+from sysid_ros.store.claims import claim_folder
 from sysid_ros.store.files import save
-from sysid_ros.store.folders import CALIBRATION, REPORT, check_out
+from sysid_ros.store.folders import CALIBRATION, REPORT
 from sysid_ros.verdict import Verdict
 
 
@@ -24,10 +25,12 @@ def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     if options.each:
         from sysid_ros.cli.fleet import run_fleet
 
-        return run_fleet(options, given)
+        with claim_folder(given.get('out')):
+            return run_fleet(options, given)
     if options.scheduler is not None:
         raise InputError('--scheduler spreads the logs of a fleet. Add --each, or leave it out.')
-    return _fit_together(options, given)
+    with claim_folder(given.get('out'), CALIBRATION, REPORT):
+        return _fit_together(options, given)
 
 
 def _fit_together(options: argparse.Namespace, given: dict[str, Any]) -> int:
@@ -37,8 +40,6 @@ def _fit_together(options: argparse.Namespace, given: dict[str, Any]) -> int:
     from sysid_ros.workflows.conclusion import write_report
 
     out, name = given.pop('out', None), given.pop('name', None)
-    if out:
-        check_out(Path(out), CALIBRATION, REPORT)
     sources = take_sources(options, given)
     with showing_progress():
         with stage(0.0, 0.15, 'Reading'):

@@ -15,7 +15,7 @@ from sysid_ros.documents import write_atomically
 from sysid_ros.motion.options import Options
 from sysid_ros.report.fleet import fleet_lines
 from sysid_ros.report.summary import printable
-from sysid_ros.store.folders import REPORT
+from sysid_ros.store.folders import REPORT, cannot_write
 from sysid_ros.workflows.fleet.cluster import on_cluster
 from sysid_ros.workflows.fleet.ledger import DOCUMENT, Ledger
 from sysid_ros.workflows.fleet.local import on_cores
@@ -55,6 +55,10 @@ def _say(text: str) -> None:
 def _save(fleet: Document, folder: Path) -> str:
     from sysid_ros.report.page.fleet import render_fleet
 
+    try:
+        (folder / REPORT).unlink(missing_ok=True)  # an earlier one must not outlast its figures
+    except OSError as error:
+        raise cannot_write(folder, error, 'out') from None
     write_atomically(folder / DOCUMENT, json.dumps(fleet, indent=2))
     reused = sum(log['reused'] for log in fleet['logs'])
     text = f'{reused} of {len(fleet["logs"])} logs were done already. ' * bool(reused)

@@ -14,8 +14,9 @@ from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.screening import keeping_disturbances
 from sysid_ros.settings import complete, gather
 from sysid_ros.store.alarms import ALARMS, Clips
+from sysid_ros.store.claims import claim_folder
 from sysid_ros.store.files import load, save
-from sysid_ros.store.folders import CALIBRATION, check_out
+from sysid_ros.store.folders import CALIBRATION
 from sysid_ros.store.robot import RobotStore
 from sysid_ros.verdict import Verdict
 from sysid_ros.workflows.replay import replay
@@ -33,10 +34,8 @@ def run_replay(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     sources = take_sources(options, given)
     settings = complete('monitor', {key: given[key] for key in _REPLAY if key in given})
     out = Path(settings.out) if settings.out else None
-    if out:
-        check_out(out, CALIBRATION, ALARMS)
     start, origin = _start(options.calibration, given.get('name'))
-    with open_display(options.json) as display:
+    with claim_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
         with keeping_disturbances():
             log = read_log(*options.logs, **sources)
         clips = Clips(out / ALARMS, settings.max_disk, settings.name) if out else None

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -16,8 +17,8 @@ from sysid_ros.nodes.session import Session, serve
 from sysid_ros.nodes.supervision import Supervision
 from sysid_ros.safety.faults import Fault, Intrusion
 from sysid_ros.settings import Settings
-from sysid_ros.store.claims import claim
-from sysid_ros.store.folders import BAG, CALIBRATION
+from sysid_ros.store.claims import claim, claim_folder
+from sysid_ros.store.folders import BAG, CALIBRATION, REPORT
 from sysid_ros.verdict import Verdict
 from sysid_ros.workflows.conclusion import conclude, store_of, write_report
 
@@ -38,21 +39,8 @@ class Calibrator:
     def work(self) -> int:
         """Return the exit status: 0 pass or warn, 1 fail, 3 refused or aborted."""
         session, settings = self._session, self._settings
-        run, crew = Run(settings, script_for(settings)), Supervision(session)
-        try:
-            with _claim(settings):
-                store = store_of(settings)
-                store.next_revision()  # a damaged store is better found now
-                run.stored = store.current()
-                Drive(session, run, self._clock, self._bulletin, crew).perform()
-        except InputError as error:
-            run.abort(Fault(str(error)))
-        except Exception:
-            self._bulletin.status.set('aborted', reason='A bug in sysid_ros; see its output.')
-            crew.release(0)
-            raise
-        bag = crew.release(self._bulletin.events_sent)
-        status = self._conclude(run, bag)
+        with ExitStack() as outputs:
+            status = self._calibrate(outputs)
         if settings.stay and self._published and not session.interruption:
             session.console.note('The robot is free. The result stays published until Ctrl-C.')
             try:
@@ -64,6 +52,26 @@ class Calibrator:
                 return status
         session.spin_for(_LINGER)
         return status
+
+    def _calibrate(self, outputs: ExitStack) -> int:
+        """Every place that the result goes to is checked before the robot moves."""
+        session, settings = self._session, self._settings
+        run, crew = Run(settings, script_for(settings)), Supervision(session)
+        try:
+            with _claim(settings):
+                store = store_of(settings)
+                store.next_revision()  # raises if it is damaged
+                store.check_writable()
+                outputs.enter_context(claim_folder(settings.out, BAG, CALIBRATION, REPORT))
+                run.stored = store.current()
+                Drive(session, run, self._clock, self._bulletin, crew).perform()
+        except InputError as error:
+            run.abort(Fault(str(error)))
+        except Exception:
+            self._bulletin.status.set('aborted', reason='A bug in sysid_ros; see its output.')
+            crew.release(0)
+            raise
+        return self._conclude(run, crew.release(self._bulletin.events_sent))
 
     def _conclude(self, run: Run, bag: Path | Fault) -> int:
         console = self._session.console

@@ -65,6 +65,7 @@ class MonitorNode:
             self._on_alarm,
             session.console.note,
         )
+        self._keeper.check_outputs(folder)
         self._feed = Feed(settings)
         self._state = state_of(self._keeper.monitor, self._keeper.dt, (), self._service)
         self._queue: queue.Queue[list[Arrival]] = queue.Queue()

@@ -13,6 +13,7 @@ from sysid_ros.axes import AXES
 from sysid_ros.documents import format_yaml, write_atomically
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.motion.log import Array
+from sysid_ros.store.folders import cannot_write
 
 FORMAT = 1
 ALARMS = 'alarms'
@@ -74,8 +75,7 @@ class Clips:
             table = _table(sent, seen, start, alarm.time + _EACH_WAY)
             self._make_room(len(table))
             document = {'format': FORMAT, 'name': self._name, 'start': float(start), **told}
-            write_atomically(folder / _FILES[0], format_yaml(document))
-            write_atomically(folder / _FILES[1], table)
+            _write_folder(folder, format_yaml(document), table)
             self.saved += 1
 
     def _make_room(self, needed: int) -> None:
@@ -83,16 +83,27 @@ class Clips:
         for folder in sorted(self._folder.glob('*'), reverse=True):
             with suppress(OSError):
                 files = list(folder.iterdir())
-                found = _OURS.fullmatch(folder.name)
-                ours = (
-                    found and found[3] == self._owner and all(one.name in _FILES for one in files)
-                )
+                found = _OURS.fullmatch(folder.name.removeprefix('.'))
+                unfinished = folder.name.startswith('.')  # these sort last, and so go first
+                untouched = unfinished or all(one.name in _FILES for one in files)
+                ours = found and found[3] == self._owner and untouched
                 if ours and not folder.is_symlink():
                     needed += sum(one.lstat().st_size for one in files)
                     if needed > self._cap:
                         for one in files:
                             one.unlink()
                         folder.rmdir()
+
+
+def _write_folder(folder: Path, *texts: str) -> None:
+    """Write an alarm's files under a hidden name, so its folder appears whole or not at all."""
+    hidden = folder.with_name(f'.{folder.name}')
+    for name, text in zip(_FILES, texts, strict=True):
+        write_atomically(hidden / name, text)
+    try:
+        hidden.rename(folder)
+    except OSError as error:
+        raise cannot_write(folder.parent, error, 'out') from None
 
 
 def _end(part: tuple[Array, Array]) -> float:

@@ -1,7 +1,10 @@
 """Where runs and results are kept."""
 
+import itertools
 import os
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,6 +13,10 @@ from sysid_ros.errors import InputError
 BAG = 'bag'
 CALIBRATION = 'calibration.yaml'
 REPORT = 'report.html'
+LOCKS = '.locks'
+
+_RESERVED_FOR = 3600.0  # s; only runs that start in the same second compete for a name
+_TRIAL_BYTES = 1 << 17  # more than the files that one accepted result adds to the store
 
 
 def home() -> Path:
@@ -24,13 +31,32 @@ def robot_folder(name: str) -> Path:
 
 
 def new_run_folder(name: str) -> Path:
-    """Return a dated folder that does not exist yet."""
-    base = robot_folder(name) / time.strftime('%Y-%m-%d_%H-%M-%S')
-    folder, number = base, 1
-    while folder.exists():
-        number += 1
-        folder = base.with_name(f'{base.name}_{number}')
+    """Return a dated folder that does not exist yet, and that no other process is given.
+
+    An empty file elsewhere reserves the name, so that a refused run leaves no folder behind.
+    """
+    robot, date = robot_folder(name), time.strftime('%Y-%m-%d_%H-%M-%S')
+    reserved, numbers = home() / LOCKS / 'runs' / robot.name, itertools.count(2)
+    folder = robot / date
+    try:
+        reserved.mkdir(parents=True, exist_ok=True)
+        for old in reserved.iterdir():
+            with suppress(OSError):
+                if time.time() - old.stat().st_mtime > _RESERVED_FOR:
+                    old.unlink()
+        while os.path.lexists(folder) or not _create(reserved / folder.name):
+            folder = robot / f'{date}_{next(numbers)}'
+    except OSError as error:
+        raise cannot_write(home(), error) from None
     return folder
+
+
+def _create(file: Path) -> bool:
+    try:
+        file.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 def check_out(folder: Path, *entries: str) -> None:
@@ -38,6 +64,30 @@ def check_out(folder: Path, *entries: str) -> None:
     for entry in entries:
         if os.path.lexists(folder / entry):
             raise InputError(f'{folder} already holds {entry}. Set out to another folder.')
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    existing = _nearest_existing(folder)
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise InputError(f'Cannot write in {existing}. Set out to a folder that you can write.')
+
+
+def check_space(folder: Path, setting: str = 'ROS_HOME') -> None:
+    """Refuse a folder in which a trial write fails. That finds a full disk or quota too."""
+    existing = _nearest_existing(folder)
+    try:
+        with tempfile.TemporaryFile(dir=existing) as file:
+            file.write(bytes(_TRIAL_BYTES))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise cannot_write(existing, error, setting) from None
+
+
+def cannot_write(folder: Path, error: OSError, setting: str = 'ROS_HOME') -> InputError:
+    """Return the error for a failed write in a folder that `setting` chooses."""
+    return InputError(
+        f'Cannot write in {folder}: {error.strerror}. Free some space, or set {setting} to a '
+        'folder that you can write.'
+    )
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.lexists(path))

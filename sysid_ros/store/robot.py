@@ -11,7 +11,7 @@ from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
 from sysid_ros.store.files import load, save
-from sysid_ros.store.folders import robot_folder
+from sysid_ros.store.folders import cannot_write, check_space, robot_folder
 from sysid_ros.verdict import Verdict, worst
 
 _ENDINGS = {False: '.yaml', True: '.simulated.yaml'}
@@ -34,6 +34,14 @@ class RobotStore:
         self._folder = robot_folder(name)
         self._simulated = simulated
         self.path = self._file('calibration', simulated)
+        self._baseline = self._file('baseline', simulated)
+        self._next_baseline = self._file('.next_baseline', simulated)
+
+    def check_writable(self) -> None:
+        """Raise InputError if a result could not be written to the store."""
+        with self._locked():
+            for folder in (self._folder, self._folder / 'history'):
+                check_space(folder)
 
     def current(self) -> Calibration | None:
         """Return the last good calibration, if there is one."""
@@ -42,7 +50,7 @@ class RobotStore:
     def baseline(self) -> Calibration | None:
         """Return what drift is measured from: each axis as last driven, else as first learned."""
         try:
-            baseline = _read(self._file('baseline', self._simulated))
+            baseline = self._committed_baseline() or _read(self._baseline)
         except InputError as error:
             raise InputError(f'{error} Or let `sysid history --restore N` replace it.') from None
         return baseline or self.current()
@@ -94,7 +102,7 @@ class RobotStore:
         """Make an entry current again, under a new revision so that subscribers take it."""
         with self._locked():
             old = load(entry.path)
-            for path in (self.path, self._file('baseline', self._simulated)):
+            for path in (self.path, self._baseline):
                 try:
                     _read(path)
                 except InputError:
@@ -104,19 +112,37 @@ class RobotStore:
             return self._commit(current, {k: v for k, v in old.axes.items() if not v.monitored})
 
     def _commit(self, current: Calibration, driven: Mapping[str, AxisCalibration]) -> Calibration:
-        """Each file is replaced whole, and the current one last."""
+        """Store a calibration, its baseline and its entry in the history, all or none.
+
+        Replacing the current file is the one step that commits. The others wait under temporary
+        names. If the process is killed before it renames them, `baseline` and `history` still
+        give the new state, and the next commit completes the files.
+        """
+        if self._committed_baseline():
+            try:
+                self._next_baseline.replace(self._baseline)
+            except OSError as error:
+                raise cannot_write(self._folder, error) from None
         before, baseline = self.current(), self.baseline()
         if before and not self._entry(before).exists():
             save(before, self._entry(before))
         axes = {**current.axes, **(baseline.axes if baseline else {}), **driven}
-        save(current, self._entry(current))
-        try:
-            save(merged(None, replace(current, axes=axes)), self._file('baseline', self._simulated))
-            save(current, self.path)
-        except InputError:
-            self._entry(current).unlink()
-            raise
+        next_entry = self._folder / 'history' / '.next'
+        save(current, next_entry)
+        save(merged(None, replace(current, axes=axes)), self._next_baseline)
+        save(current, self.path)
+        with suppress(OSError):
+            self._next_baseline.replace(self._baseline)
+            next_entry.replace(self._entry(current))
         return current
+
+    def _committed_baseline(self) -> Calibration | None:
+        """Return the baseline that waits under its temporary name, if it is the current one's."""
+        with suppress(InputError):
+            waiting, current = load(self._next_baseline), load(self.path)
+            if (waiting.revision, waiting.created) == (current.revision, current.created):
+                return waiting
+        return None
 
     def _entry(self, calibration: Calibration) -> Path:
         return self._file(f'history/{calibration.revision:06d}', self._simulated)
@@ -130,10 +156,7 @@ class RobotStore:
             self._folder.mkdir(parents=True, exist_ok=True)
             lock = (self._folder / '.lock').open('w')
         except OSError as error:
-            raise InputError(
-                f'Cannot write in {self._folder}: {error.strerror}. Free some space, or set '
-                'ROS_HOME to a folder that you can write.'
-            ) from None
+            raise cannot_write(self._folder, error) from None
         with lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield

@@ -1,6 +1,7 @@
 """From a run's closed bag to its stored result and its report."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,12 +39,15 @@ def conclude(settings: Settings, bag: Path) -> Conclusion:
     examination, store = examine(read_log(bag)), store_of(settings)
     result = examination.calibration
     try:
-        if any(axis.accepted for axis in result.axes.values()):
-            result = replace(result, revision=store.next_revision())
         save(result, bag.parent / CALIBRATION)
-        return Conclusion(replace(examination, calibration=result), store.accept(result))
+        current = store.accept(result)
     except InputError as error:
         raise InputError(f'{error} The run is kept: `sysid fit {bag}` gives its result.') from None
+    if current:  # only now is the revision this run's, whatever else writes to the store
+        result = replace(result, revision=current.revision)
+        with suppress(InputError):  # the result is saved, and must still be published
+            save(result, bag.parent / CALIBRATION)
+    return Conclusion(replace(examination, calibration=result), current)
 
 
 def write_report(examination: Examination, folder: Path) -> str:

@@ -13,6 +13,7 @@ from sysid_ros.motion.changes import changes
 from sysid_ros.motion.log import Array
 from sysid_ros.settings import Settings
 from sysid_ros.store.alarms import Clips
+from sysid_ros.store.folders import check_space
 from sysid_ros.store.robot import RobotStore, merged, with_axes
 from sysid_ros.verdict import Verdict
 
@@ -66,6 +67,14 @@ class Keeper:
     def trouble(self) -> str:
         """What went wrong with the store, the disk or the sums, and has not gone right since."""
         return ' '.join(list(self._troubles.values()))
+
+    def check_outputs(self, alarms: Path) -> None:
+        """Say now, and not at the first change, if the store or the alarms cannot be written."""
+        with self._guarded('store'):
+            if self._store:
+                self._store.check_writable()
+        with self._guarded('alarms'):
+            check_space(alarms, 'out')
 
     def take(self, commands: Array, measurements: Array) -> None:
         """Take new rows of time, x, y and yaw."""
