@@ -8,5 +8,5 @@ _COLUMNS = ('time', 'command', 'velocity')
 
 def take_sources(options: argparse.Namespace, given: dict[str, Any]) -> dict[str, Any]:
     """Return the keywords of `read_log`: the columns, and the topics, which leave `given`."""
-    topics = {key: given.pop(key) for key in list(given) if key.endswith('_topic')}
+    topics = {key: given.pop(key) for key in list(given) if key.endswith(('_topic', '_source'))}
     return topics | {key: getattr(options, key, None) for key in _COLUMNS}

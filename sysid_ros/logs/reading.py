@@ -28,6 +28,7 @@ def read_log(
     time: str | None = None,
     command: str | None = None,
     velocity: str | None = None,
+    velocity_source: str | None = None,
 ) -> Log:
     """Read bags and tables as one log, in the order given. The input is never changed.
 
@@ -41,12 +42,16 @@ def read_log(
         time: A table's column of time, perhaps with its unit: `t [ms]`. By default the evident one.
         command: A table's column of commands, or a product of columns: `a*b`. It becomes axis x.
         velocity: A table's column of velocities, likewise.
+        velocity_source: 'twist' or 'pose' of the odometry, or 'auto' for the one that the evidence
+            supports. By default the run's own, or 'auto'.
 
     Raises:
         InputError: A log cannot be read, or lacks commands or measurements.
     """
     if not paths:
         raise InputError('No log was given. Give a bag or a table.')
+    if velocity_source not in (None, 'auto', 'twist', 'pose'):
+        raise InputError(f'velocity_source is {velocity_source!r}. Give auto, twist or pose.')
     notes, logs = Notes(), {}
     try:
         given = _once([Path(path) for path in paths], notes)
@@ -55,13 +60,21 @@ def read_log(
             _refuse(given[0], 'a bag', time=time, command=command, velocity=velocity)
         if not bags:
             _refuse(given[0], 'not a bag', reference_topic=reference_topic)
-        choice = Choice(time, command, velocity, applied_topic or cmd_topic, odom_topic)
+        choice = Choice(
+            time, command, velocity, applied_topic or cmd_topic, odom_topic, velocity_source
+        )
         logs.update(read_tables([p for p in given if p not in bags], choice, bool(bags)))
         for number, path in enumerate(bags):
             own = Notes(origin={'path': str(path)})
             with stage(number / len(bags), (number + 1) / len(bags)):
                 logs[path] = _from_bag(
-                    path, cmd_topic, odom_topic, applied_topic, reference_topic, own
+                    path,
+                    cmd_topic,
+                    odom_topic,
+                    applied_topic,
+                    reference_topic,
+                    velocity_source,
+                    own,
                 )
     except OSError as error:
         raise InputError(
@@ -99,6 +112,7 @@ def _from_bag(
     odom_topic: str | None,
     applied: str | None,
     reference_topic: str | None,
+    velocity_source: str | None,
     notes: Notes,
 ) -> Log:
     def wants(topic: Topic) -> bool:
@@ -153,7 +167,9 @@ def _from_bag(
         name = notes.origin['reference_topic'] = printable(name)
         reference = _reference(bag, name, path)
     del bag  # frees the topics that were not chosen
-    log = assemble(commands, measured, run, notes, seen.type != cdr.TWIST, reference)
+    log = assemble(
+        commands, measured, run, notes, seen.type != cdr.TWIST, reference, velocity_source
+    )
     if name and reference is None:
         fault = 'has no readable message in the bag. Check that it was sent during the run.'
         return replace(log, reference=Reference(name, fault=fault))

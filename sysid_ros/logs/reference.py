@@ -10,7 +10,8 @@ import numpy as np
 
 from sysid_ros.logs import clock
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.odometry import interpret, travel
+from sysid_ros.logs.odometry import interpret
+from sysid_ros.logs.pose_path import travel
 from sysid_ros.logs.records import Mask, Notes, Stream, complete
 from sysid_ros.motion.log import Array, Reference, Segment
 
@@ -47,7 +48,7 @@ def _sources(
     """Yield times, velocities and positions for each group of axes that the stream has."""
     twist = stream.twist
     if twist and 'x' in stream.pose:
-        twist = interpret(stream, times, (), Notes()).velocities
+        twist = interpret(stream, times, {}, Notes()).velocities
     for group in _GROUPS:
         own = {axis: twist[axis] for axis in group if axis in twist}
         filled = sum(np.count_nonzero(np.nan_to_num(values)) for values in own.values())

@@ -5,18 +5,21 @@ itself; then they are laid end to end, and cut where the robot's state is lost o
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs import clock
+from sysid_ros.logs.bursts import spread_out
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import Motion, interpret
 from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
 from sysid_ros.logs.reference import beside, timed
 from sysid_ros.logs.run import Moment, Run
 from sysid_ros.logs.trials import before, trials_in
+from sysid_ros.motion.lag import Held
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.screening import screen
@@ -51,8 +54,11 @@ def assemble(
     notes: Notes,
     stamped: bool,
     reference: Stream | None = None,
+    velocity_source: str | None = None,
 ) -> Log:
     """Make the log. `stamped` says whether the measurements are of a type that has stamps."""
+    settings = run.get('settings') or {}
+    source = velocity_source or settings.get('velocity_source', 'auto')
     simulated = bool(run.get('sim_time'))
     notes.origin.update(
         clock='simulation' if simulated else 'receive', clock_offset=None, clock_drift=None
@@ -78,6 +84,7 @@ def assemble(
     # The longest goes last, so that it is its clock that the origin describes.
     for number in sorted(range(len(pairs)), key=lambda number: len(pairs[number][1])):
         sent, seen = pairs[number]
+        seen = seen if simulated else spread_out(seen, notes)
         timing = (clock.align if stamped and not simulated else clock.as_received)(seen, notes)
         seen = replace(seen[timing.kept], received=timing.times)
         sent, seen = _trim(sent, seen, _Place(number, places), run, idle, notes)
@@ -86,7 +93,7 @@ def assemble(
     epochs = sorted((e for e in epochs if len(e.measured)), key=lambda epoch: epoch.number)
 
     shifts = _shifts(epochs)
-    segments = _segments(epochs, shifts, notes) if epochs else ()
+    segments = _segments(epochs, shifts, source, notes) if epochs else ()
     starts = [_in_log(one.start, places, epochs, shifts) for one in run.passes]
     trials = trials_in(segments, starts, run, notes)
     if (closed := _in_log(run.closed_loop, places, epochs, shifts)) is not None:
@@ -106,7 +113,7 @@ def assemble(
         _in_log(run.validation, places, epochs, shifts),
         dict(notes.dropped),
         {axis: tuple(checks) for axis, checks in notes.findings.items()},
-        run.get('settings') or {},
+        settings,
         notes.origin,
         None if reference is None else beside(reference, segments),
         trials,
@@ -264,15 +271,22 @@ def _shifts(epochs: list[_Epoch]) -> list[int]:
     return shifts
 
 
-def _segments(epochs: list[_Epoch], shifts: list[int], notes: Notes) -> tuple[Segment, ...]:
+def _segments(
+    epochs: list[_Epoch], shifts: list[int], source: str, notes: Notes
+) -> tuple[Segment, ...]:
     def seconds(times: Integers, shift: int) -> Array:
         return (times + shift) / SECOND
+
+    def command(axis: str, at: Array) -> Array:
+        sent_at = [seconds(e.commands.received, s) for e, s in zip(epochs, shifts, strict=True)]
+        levels = [epoch.commands.twist[axis] for epoch in epochs]
+        return Held(np.concatenate(sent_at), np.concatenate(levels)).at(at)
 
     measured = join([epoch.measured for epoch in epochs])
     parts = [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]
     times = parts[0] if len(parts) == 1 else np.concatenate(parts)
     commanded = {a for e in epochs for a, values in e.commands.twist.items() if values.any()}
-    motion = interpret(measured, times, commanded, notes)
+    motion = interpret(measured, times, {a: partial(command, a) for a in commanded}, notes, source)
     notes.keep(motion.kept, 'non-finite pose')
     if (motion.jumped & ~np.concatenate([epoch.cuts for epoch in epochs])).any():
         notes.tell('odometry', 'The log is split where the pose jumps or is missing.')
@@ -304,7 +318,7 @@ def _segments(epochs: list[_Epoch], shifts: list[int], notes: Notes) -> tuple[Se
 def _commands_of(sent: Stream, times: Integers, known_from: int) -> Stream:
     """The commands that bear on measurements at `times`: through a delay, earlier ones too."""
     held = int(np.searchsorted(sent.received, times[0] - 2 * MARGIN, side='right')) - 1
-    first = max(held, int(np.searchsorted(sent.received, known_from)))
+    first = max(held, int(np.searchsorted(sent.received, known_from, side='right')))
     return sent[first : int(np.searchsorted(sent.received, times[-1], side='right'))]
 
 

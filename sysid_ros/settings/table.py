@@ -62,6 +62,8 @@ class Settings:
         'topic of what reaches the base, after a mux or smoother')
     reference_topic: str | None = _setting(None, values.topic, 'calibrate record fit',
         'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
+    velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
+        "the odometry's twist or pose, or auto for the one that the evidence supports")
     use_sim_time: bool = _setting(False, values.switch, _LIVE,
         'follow /clock, for a robot in your own simulation')
 

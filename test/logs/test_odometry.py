@@ -6,6 +6,7 @@ import bags
 import numpy as np
 import pytest
 
+from sysid_ros import fit
 from sysid_ros.errors import InputError
 from sysid_ros.logs import read_log
 from sysid_ros.logs.odometry import interpret
@@ -24,10 +25,19 @@ def in_world_frame(robot):
     return np.column_stack([world.real, world.imag, robot.velocities[:, 2]])
 
 
-def read(tmp_path, robot=ROBOT, **faults):
+def commands_of(robot):
+    return {
+        axis: lambda times, levels=levels: np.interp(times, robot.command_times, levels)
+        for axis, levels in zip(('x', 'yaw'), robot.commands.T[::2], strict=True)
+    }
+
+
+def read(tmp_path, robot=ROBOT, source=None, **faults):
     faults.setdefault('poses', noisy(robot.poses, 0.001, 1))
     messages = bags.merged(robot.sent(), robot.seen(**faults))
-    return read_log(bags.write(tmp_path / 'bag', messages), odom_topic='odom')
+    return read_log(
+        bags.write(tmp_path / 'bag', messages), odom_topic='odom', velocity_source=source
+    )
 
 
 @pytest.mark.parametrize('rate', [10, 50, 250])
@@ -41,7 +51,9 @@ def test_each_fault_is_told_from_a_healthy_robot_despite_noise_and_spikes(rate, 
         poses, none = noisy(robot.poses, 0.001, seed + 100), np.zeros(len(twists), int)
         columns = (dict(zip(AXES, values.T, strict=True)) for values in (twists, poses))
         notes = Notes()
-        interpret(Stream('/odom', none, none, none, *columns), robot.times, {'x', 'yaw'}, notes)
+        interpret(
+            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
+        )
         assert set(notes.findings) == {None: set(), 'empty': {'x', 'yaw'}}.get(fault, {'x'}), seed
         for (check,) in notes.findings.values():
             assert check.verdict == 'pass'
@@ -116,6 +128,42 @@ def test_a_twist_that_contradicts_the_pose_gives_a_warning(tmp_path, factor, sai
     ((verdict, detail),) = bags.details(log, 'yaw')
     assert verdict == 'warn'
     assert said in detail
+    assert 'The pose is used' in detail
+    assert list(log.segments[0].positions) == ['yaw']
+
+
+@pytest.mark.parametrize(
+    ('twist', 'pose', 'source', 'gain', 'said'),
+    [
+        (0.05, 1, None, 0.9, 'The pose is used, as it is nearer'),
+        (0.05, 1, 'twist', 0.045, 'The twist is used, as velocity_source asks'),
+        (1, 20, None, 0.9, 'The twist is used, as it is nearer'),
+        (1, -1, None, 0.9, 'The twist is used, as it is nearer'),
+        (1, 20, 'pose', 18, 'The pose is used, as velocity_source asks'),
+        (1.2, 1, None, 1.08, 'either may be right'),
+    ],
+)
+def test_the_evidence_or_the_user_chooses_between_twist_and_pose(
+    tmp_path, twist, pose, source, gain, said
+):
+    twists, poses = noisy(ROBOT.velocities, 0.01) * [twist, 1, 1], noisy(ROBOT.poses, 1e-4)
+    result = fit(read(tmp_path, source=source, twists=twists, poses=poses * [pose, pose, 1]))
+    assert result.axes['x'].steady_gain.value == pytest.approx(gain, rel=0.02)
+    assert (result.axes['x'].verdict, result.axes['yaw'].verdict) == ('warn', 'pass')
+    assert said in result.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ('source', 'faults', 'said'),
+    [
+        ('pose', {'kind': bags.TWIST_STAMPED}, 'has no pose'),
+        ('twist', {'twists': 0 * ROBOT.velocities}, 'has no twist of x'),
+        ('wheels', {}, 'Give auto, twist or pose'),
+    ],
+)
+def test_a_source_that_the_log_lacks_is_refused(tmp_path, source, faults, said):
+    with pytest.raises(InputError, match=said):
+        read(tmp_path, source=source, **faults)
 
 
 @pytest.mark.filterwarnings('error')
@@ -142,7 +190,9 @@ def test_the_lag_of_a_rolling_mean_behind_the_pose_is_measured(rate, window):
         poses = noisy(robot.poses, 0.001, seed + 100).T
         columns = (dict(zip(AXES, values, strict=True)) for values in (twists, poses))
         notes = Notes()
-        interpret(Stream('/odom', none, none, none, *columns), robot.times, {'x', 'yaw'}, notes)
+        interpret(
+            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
+        )
         if window == 1:
             assert (notes.findings, notes.origin) == ({}, {})
             continue

@@ -99,6 +99,7 @@ def test_a_minute_of_motion_in_an_idle_hour_shows_the_odometry_s_fault(fault, sa
     twist = {'x': seen.real * (fault != 'empty'), 'y': seen.imag, 'yaw': turn}
     pose = {'x': place.real, 'y': place.imag, 'yaw': yaw}
     rows, notes = np.arange(len(times)), Notes()
-    interpret(Stream('/odom', rows, rows, rows, twist, pose), times, {'x'}, notes)
+    commands = {'x': lambda at: np.interp(at, times, speed)}
+    interpret(Stream('/odom', rows, rows, rows, twist, pose), times, commands, notes)
     details = [check.detail for check in notes.findings.get('x', [])]
     assert [said in detail for detail in details] == [True] * bool(said)

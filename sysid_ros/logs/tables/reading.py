@@ -25,6 +25,7 @@ class Choice:
     velocity: str | None
     cmd_topic: str | None
     odom_topic: str | None
+    velocity_source: str | None = None
 
 
 def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dict[Path, Log]:
@@ -49,7 +50,8 @@ def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dic
         own = [table.path for table in tables if table in (sent.table, seen.table)]
         notes = Notes(origin={'path': ' and '.join(map(str, own))})
         commands, measured = read_streams(sent, seen, times, notes)
-        logs[own[0]] = assemble(commands, measured, Run(), notes, bool(measured.stamps.any()))
+        stamped, source = bool(measured.stamps.any()), choice.velocity_source
+        logs[own[0]] = assemble(commands, measured, Run(), notes, stamped, velocity_source=source)
     return logs
 
 

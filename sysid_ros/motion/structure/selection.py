@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from sysid_ros.effects import KEYS
 from sysid_ros.motion.log import Array
 from sysid_ros.motion.objective import CORE, FEW, MANY, Fit
@@ -12,7 +14,7 @@ from sysid_ros.motion.regression import remainder
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.structure.folds import SIGNIFICANT, Tested
 from sysid_ros.motion.structure.starts import PAIRS, starts
-from sysid_ros.motion.structure.window import window_in_noise
+from sysid_ros.motion.structure.window import readings_averaged
 from sysid_ros.motion.threshold import rescanned
 
 _ROUNDS = 6
@@ -148,7 +150,7 @@ def _fitted(start: Fit, rival: float = 0.0) -> Fit:
 def _credible(fit: Fit) -> bool:
     """Blame the odometry for a lag only if all else is explained: the robot may be that slow."""
     by_shape = _WINDOW in fit.effects and _WINDOW not in fit.pinned
-    return not by_shape or fit.white or fit.exact or window_in_noise(fit) is not None
+    return not by_shape or fit.white or fit.exact or _window_in_noise(fit) is not None
 
 
 def _penalised(trial: Tested) -> float:
@@ -175,9 +177,17 @@ def _needless(whole: Tested) -> dict[str, Tested]:
     return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
 
 
+def _window_in_noise(fit: Fit) -> float | None:
+    """Return the seconds over which the residuals were averaged, if they show that."""
+    series = fit.series
+    bends = np.diff(series.values - fit.predicted, 2)[~(series.fresh[2:] | series.fresh[1:-1])]
+    count = readings_averaged(bends)
+    return count * series.step if count else None
+
+
 def _with_window(series: Series, fit: Fit, loss: str) -> Fit:
     """Add the rolling mean that the noise shows, unless the response is too quick for it."""
-    window = None if series.from_pose else window_in_noise(fit)
+    window = None if series.from_pose else _window_in_noise(fit)
     if _WINDOW in fit.pinned and not window and not fit.exact:
         # The mark came from an effect that has since been found.
         plainer = _fitted(fit.of_model(fit.model.without(_WINDOW)))

@@ -9,16 +9,16 @@ import math
 import numpy as np
 
 from sysid_ros.identify import autocorrelation
-from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.log import Array
 
 _FEWEST, _MOST = 3, 60  # readings in a mean
 
 
-def window_in_noise(fit: Fit) -> float | None:
-    """Return the seconds over which the noise was averaged, if it shows that."""
-    series = fit.series
-    # Second differences keep the mark, and lose the slow errors of the model.
-    bends = np.diff(series.values - fit.predicted, 2)[~(series.fresh[2:] | series.fresh[1:-1])]
+def readings_averaged(bends: Array) -> int | None:
+    """Return over how many readings the noise was averaged, if its second differences show that.
+
+    Second differences keep the mark, and lose the robot's slower motion.
+    """
     most = min(_MOST, len(bends) // 20)
     if most <= _FEWEST:
         return None
@@ -31,5 +31,5 @@ def window_in_noise(fit: Fit) -> float | None:
     beside = by_lag[count + 1]
     elsewhere = np.abs(np.delete(by_lag, (0, 1, 2, count - 1, count, count + 1))).max()
     if -by_lag[count] > max(0.2, 6 / math.sqrt(len(bends)), -2 * beside, 2 * elsewhere):
-        return count * series.step
+        return count
     return None

@@ -156,7 +156,10 @@ def test_the_cpm_pair_equals_what_numpy_reads(data):
     assert throttle in refusal(*paths)
     (segment,) = read_log(*paths, time='Timestamp', command=throttle, velocity='speed').segments
     seen, sent = (np.loadtxt(path, delimiter=',', skiprows=1) for path in paths)
-    np.testing.assert_allclose(segment.times, (seen[:, 0] - sent[0, 0]) / 1e9, atol=1e-6)
+    waits = (seen[:, 0] - sent[0, 0]) / 1e9 - segment.times
+    in_bursts = np.diff(seen[:, 0], append=np.inf) < 6e6
+    assert waits.min() > -1e-6
+    np.testing.assert_allclose(waits[~in_bursts], 0, atol=1e-6)
     np.testing.assert_array_equal(segment.velocities['x'], seen[:, 9])
     np.testing.assert_array_equal(segment.commands['x'], sent[:, 4])
 
