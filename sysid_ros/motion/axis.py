@@ -17,25 +17,26 @@ from sysid_ros.motion.checks import Evidence, judge, unusable
 from sysid_ros.motion.estimates import ACCELERATION_SPAN
 from sysid_ros.motion.feedback import feedback_in
 from sysid_ros.motion.intervals import Intervals, intervals
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.log import Array, Log
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.progress import reached, stage
 from sysid_ros.motion.refinement import by_output_error, refine, refit, search
+from sysid_ros.motion.rungs.horizon import reading_noise
 from sysid_ros.motion.series import Mask, Series
-from sysid_ros.motion.spikes import gross_spikes, spikes
+from sysid_ros.motion.spikes import gross_spikes, running_medians, spikes
 from sysid_ros.motion.structure.excerpt import excerpt, is_long, thinned
 from sysid_ros.motion.structure.selection import Choice, choose, impose
 from sysid_ros.motion.tracking import Tracked, Tracker, pooled
-from sysid_ros.motion.validation import Basis, Validation, held_out, noise_of
+from sysid_ros.motion.validation import Basis, Validation, held_out, is_explained, noise_of
 from sysid_ros.verdict import Check, Verdict, worst
 
 _FORGOTTEN = 1e-4  # weight at which data no longer bear on the live estimate
 
 
 def calibrate(
-    series: Series, held_out_from: float | None, options: Options, blank: AxisCalibration
+    series: Series, log: Log, options: Options, blank: AxisCalibration
 ) -> tuple[AxisCalibration, int, Evidence | None]:
     """Return `blank` filled in but for its verdict, the number of spikes, and any evidence."""
     if cause := unusable(series, blank.unit):
@@ -59,6 +60,7 @@ def calibrate(
             free_run = by_output_error(clean, free_run.model)
     del rough
 
+    held_out_from = log.held_out_from
     later = held_out(clean, held_out_from)
     choice, validation = None, None
     if later is not None:
@@ -91,10 +93,12 @@ def calibrate(
         spikes=left_out,
         dt=options.dt,
         unit=blank.unit,
+        log=log,
     )
     for fit in (choice.fit, predictive):
         fit.release('slopes', 'all_slopes')
     result = _result(evidence, options, blank)
+    evidence.release()
     for fit in (choice.fit, predictive) if is_long(clean) else ():
         fit.release()
     return result, left_out, evidence
@@ -209,7 +213,8 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
     )
     if worst(check.verdict for check in checks) == Verdict.FAIL:
         return result
-    dt, extra = options.dt, dict[str, Any](found.extra)
+    found, dt, extra = evidence.widened(found), options.dt, dict[str, Any](found.extra)
+    simulated = evidence.series.predict(found.model)
     return replace(
         result,
         verdict=Verdict.PASS,
@@ -225,12 +230,22 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
         residual_std=evidence.residual_std,
         noise=noise_of(evidence.predictive),
         covariance=found.covariance,
-        envelope=_envelope(evidence.series, evidence.series.predict(found.model)),
+        envelope=_envelope(evidence.series, simulated, _unmodelled(evidence, simulated)),
         **extra,
     ).at(dt)
 
 
-def _envelope(series: Series, simulated: Array) -> Envelope:
+def _unmodelled(evidence: Evidence, simulated: Array) -> Array | float:
+    """Return the motion that the model misses, without what noise could give."""
+    if is_explained(evidence.predictive):
+        return 0.0
+    series = evidence.series
+    errors = running_medians(series, series.values - simulated)
+    noise = reading_noise(noise_of(evidence.predictive), series.step)
+    return np.asarray(errors - errors.clip(-noise, noise))
+
+
+def _envelope(series: Series, simulated: Array, unmodelled: Array | float = 0.0) -> Envelope:
     """Count a value as tested if both measured and simulated: noise alone reaches further."""
     commands = series.commands()
     length = max(1, round(ACCELERATION_SPAN / series.step))
@@ -239,7 +254,7 @@ def _envelope(series: Series, simulated: Array) -> Envelope:
     rates = ((one[first + length] - one[first]) / spans for one in (simulated, series.values))
     return Envelope(
         _within(commands, commands),
-        _within(simulated, series.values),
+        _within(np.append(simulated, simulated + unmodelled), series.values),
         _within(*rates) if len(first) else None,
     )
 

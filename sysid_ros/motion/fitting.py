@@ -119,7 +119,7 @@ def examine(log: Log, **arguments: Any) -> Examination:
         )
         with part, np.errstate(all='ignore'):
             series = Series.of(log, group, others.of(group))
-            result, left_out, found = calibrate(series, log.held_out_from, options, blank)
+            result, left_out, found = calibrate(series, log, options, blank)
             if found and result.accepted:
                 trials = [trial for trial in log.trials if trial.axis in group]
                 ladder, more = climb(

@@ -19,6 +19,9 @@ NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
 _CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
 _REAL_DELAY = 3.3  # standard errors at which a delay of less than one step is believed
+_STEPPED = (
+    0.01  # of a rate limit: a base applies it once per control period, the model at all times
+)
 _BLOCKS = 1 << 15
 _SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itself part of the error
 
@@ -73,6 +76,18 @@ class Intervals:
         change = _COMBINE @ shift
         return replace(self, low=_physical(self.low + change), high=self.high + change)
 
+    def allowing(self, effect: Array, low: float, high: float) -> 'Intervals':
+        """Return the intervals, widened for one more unknown that lies from `low` to `high`.
+
+        Each unit of it adds `effect` to the steady gain, the time constant and the delay.
+        """
+        change, values = _COMBINE @ effect, self.values
+        centre, half = values + change * (low + high) / 2, change * (high - low) / 2
+        below, above = (np.hypot(end - values, half) for end in (self.low, self.high))
+        # The change is linearised, and cannot be trusted to take the gain through zero.
+        lowest = np.maximum(centre - below, (values[GAIN] / 10, 0.0, 0.0, 0.0))
+        return self.holding(replace(self, low=lowest, high=centre + above))
+
     def holding(self, other: 'Intervals') -> 'Intervals':
         """Return the intervals, widened to hold those of another fit."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -124,6 +139,8 @@ def _of_effects(fit: Fit, matrix: Array, rise: float) -> dict[str, Estimate]:
             low, high = value - fit.series.step / 2, value + fit.series.step / 2
         else:
             half = math.sqrt(abs(np.diag(matrix)[fit.free.index(index)]))
+            if KEYS[name] in ('accel_limit', 'brake_limit'):
+                half = math.hypot(half, _STEPPED * value)
             low, high = value - half, value + half
             if name not in SIGNED and low <= 0:
                 # The data are as well explained by a limit that is never reached.

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.special import chdtrc
 
 from sysid_ros.motion.log import Array
-from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.objective import CORE, Fit
 from sysid_ros.motion.regression import inverse_gram
 from sysid_ros.motion.series import Mask
 
@@ -20,6 +21,29 @@ class Pattern:
 
     size: float
     chance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One more parameter, as estimated beside those of a fit.
+
+    Attributes:
+        error: The standard error of `value`.
+        effect: What each unit of it adds to the steady gain, the time constant and the delay.
+    """
+
+    value: float
+    error: float
+    effect: Array
+
+    @property
+    def chance(self) -> float:
+        """That noise alone gives so large a value."""
+        return float(chdtrc(1, (self.value / self.error) ** 2))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.value - 1.96 * self.error, self.value + 1.96 * self.error
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +66,31 @@ class Residuals:
     def between(self, part: Mask) -> Pattern:
         """The relative difference, in steady gain or response time, of a part from the rest."""
         model, (gain, lag) = self.fit.model, self._slopes[:2]
-        terms, chance = self._test([column * part for column in self._white_slopes[:2]])
+        terms, chance = self._test([column * part for column in self.white_slopes[:2]])
         if not (gain.any() and lag.any()):
             return Pattern(0.0, 1.0)
         time = max(model.response_time, 2 * self.fit.series.step)
         return Pattern(max(abs(terms[-2] / model.steady_gain), abs(terms[-1] / time)), chance)
+
+    def term(self, column: Array) -> Term:
+        """Estimate the parameter by which `column` is the whitened prediction's derivative."""
+        gram, cross = self._sums
+        beside = np.array([slope @ column for slope in self.white_slopes])
+        shared, power = inverse_gram(gram) @ beside, float(column @ column)
+        own = max(power - float(shared @ beside), 1e-9 * power, 1e-200)
+        value = float(column @ self.fit.residuals - shared @ cross) / own
+        return Term(value, math.sqrt(self.fit.slow_variance / own), -shared[:CORE])
+
+    @cached_property
+    def _sums(self) -> tuple[Array, Array]:
+        return self._normal_equations(self.white_slopes)
+
+    def _normal_equations(self, columns: Sequence[Array]) -> tuple[Array, Array]:
+        # Column by column, since a long log has no room for a copy of them all.
+        gram = np.zeros((len(columns), len(columns)))
+        for i, j in combinations_with_replacement(range(len(columns)), 2):
+            gram[i, j] = gram[j, i] = columns[i] @ columns[j]
+        return gram, np.array([column @ self.fit.residuals for column in columns])
 
     @cached_property
     def _slopes(self) -> list[Array]:
@@ -59,17 +103,14 @@ class Residuals:
         return slopes
 
     @cached_property
-    def _white_slopes(self) -> list[Array]:
+    def white_slopes(self) -> list[Array]:
+        """The same, filtered as the residuals are."""
         return [self.fit.whitener(slope) for slope in self._slopes]
 
     def _test(self, extra: Sequence[Array]) -> tuple[Array, float]:
         """Return the coefficients of the slopes and of `extra`, and the chance of the gain."""
-        # Column by column, since a long log has no room for a copy of them all.
-        columns, own = [*self._white_slopes, *extra], len(self._white_slopes)
-        gram = np.zeros((len(columns), len(columns)))
-        for i, j in zip(*np.triu_indices(len(columns)), strict=True):
-            gram[i, j] = gram[j, i] = columns[i] @ columns[j]
-        cross = np.array([column @ self.fit.residuals for column in columns])
+        gram, cross = self._normal_equations([*self.white_slopes, *extra])
+        own = len(self.white_slopes)
         before = cross[:own] @ inverse_gram(gram[:own, :own]) @ cross[:own]
         terms = inverse_gram(gram) @ cross
         gain = max(float(terms @ cross - before), 0.0)

@@ -13,7 +13,7 @@ _LEAST_SIGMA = 0.05  # of the velocity's spread
 
 def gross_spikes(series: Series) -> Mask:
     """Mark the readings so far out that they would ruin a first fit."""
-    medians = _medians(series, series.values)
+    medians = running_medians(series, series.values)
     reach = 2 * max(np.ptp(medians), np.ptp(series.commands()))
     return np.abs(series.values - medians) > reach + _SIGMAS * _sigma(series.values)
 
@@ -22,17 +22,18 @@ def spikes(series: Series, model: AxisModel) -> Mask:
     """Mark the readings that stand out from their neighbours, and from the model's as well."""
     predicted = series.predict(model)
     errors = series.values - predicted
-    medians = _medians(series, series.values)
+    medians = running_medians(series, series.values)
     # Odometry is often quiet at rest, which must not make its noise in motion look like spikes.
     moving = errors[np.abs(predicted) >= 0.1 * np.abs(predicted).max()]
     limit = _SIGMAS * max(_sigma(errors), _sigma(moving), _LEAST_SIGMA * float(medians.std()))
     # A sharp step that the model times badly stands out in the errors only.
     lone = np.abs(series.values - medians) > limit / 2
-    marked: Mask = lone & (np.abs(errors - _medians(series, errors)) > limit)
+    marked: Mask = lone & (np.abs(errors - running_medians(series, errors)) > limit)
     return marked
 
 
-def _medians(series: Series, values: Array) -> Array:
+def running_medians(series: Series, values: Array) -> Array:
+    """Return the median of each five values in a row, piece by piece."""
     return np.concatenate([_of_five(part) for part in series.split(values)])
 
 

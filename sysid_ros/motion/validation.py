@@ -13,10 +13,12 @@ from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.objective import Fit
 from sysid_ros.motion.rungs.horizon import POSITION_STEPS, Forecast, floors, reading_noise, rms
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.series import Mask, Series
 
 FEWEST = 10  # samples in either part
 _TRAINING = 0.7
+_USUAL_LAG = 0.3  # s
 _LEAST_VARIETY = 0.15  # spread of the commands in either part, as a share of that in the whole
 
 
@@ -24,7 +26,8 @@ def held_out(series: Series, start: float | None) -> Mask | None:
     """Mark the samples to score on, or return None if no split leaves changes in both parts.
 
     They are those from `start` on, else the last 30 %, else the last 30 % of the stretch in which
-    this axis was driven.
+    this axis was driven. Slow ramps do not show a lag, so a split that leaves the rest some of
+    the steps comes first.
     """
     times, commands = series.times, series.commands()
     changed = times[1:][(np.diff(commands) != 0) & ~series.fresh[1:]]
@@ -36,23 +39,46 @@ def held_out(series: Series, start: float | None) -> Mask | None:
             float(np.quantile(driven, _TRAINING)),
             float(np.quantile(changed, _TRAINING)) - 1,
         ]
+    lagged = series.join(lambda piece: piece.commands.lagged(_USUAL_LAG, piece.times))
+    abrupt = (commands - lagged) ** 2
+    starts.append(times[np.argmax(np.cumsum(abrupt) >= _TRAINING * abrupt.sum())] - 1)
+    without_steps = None
     for candidate in starts:
         later = times >= candidate
         if all(
-            part.sum() >= FEWEST and commands[part].std() > _LEAST_VARIETY * commands.std()
+            part.sum() >= FEWEST
+            and max(commands[part].std(), lagged[part].std()) > _LEAST_VARIETY * commands.std()
             for part in (later, ~later)
         ):
-            return later
-    return None
+            if abrupt[~later].sum() >= _LEAST_VARIETY * abrupt.sum():
+                return later
+            without_steps = later if without_steps is None else without_steps
+    return without_steps
 
 
 def noise_of(fit: Fit) -> Noise:
     """Return the noise that a prediction-error fit found."""
-    total = math.sqrt(fit.variance) / fit.whitener.scale
+    total, series = math.sqrt(fit.variance) / fit.whitener.scale, fit.series
     process, reading = total * math.sqrt(fit.share), total * math.sqrt(1 - fit.share)
-    if fit.series.from_pose:
-        return Noise(process, 0.0, reading * fit.series.step / math.sqrt(2))
-    return Noise(process, reading)
+    if series.from_pose:
+        reading *= series.step / math.sqrt(2)
+    if not fit.white:
+        # To follow a smooth disturbance, the predictor trusts each reading more than it deserves.
+        errors = series.values - fit.predicted
+        reading = max(
+            reading, _white_noise(np.cumsum(errors * series.spans) if series.from_pose else errors)
+        )
+    return Noise(process, 0.0, reading) if series.from_pose else Noise(process, reading)
+
+
+def _white_noise(values: Array) -> float:
+    """Return the standard deviation of white noise, from differences that lose smooth motion."""
+    return typical(np.abs(np.diff(values, 4))) * 1.4826 / math.sqrt(70) if len(values) > 9 else 0.0
+
+
+def is_explained(predictive: Fit) -> bool:
+    """Whether a prediction-error fit leaves nothing but noise."""
+    return predictive.white or 'rolling-mean' in predictive.pinned
 
 
 def true_noise(noise: Noise, explained: bool) -> Noise:
@@ -120,13 +146,12 @@ class Basis:
     def of(cls, model: AxisModel, predictive: Fit, dt: float) -> 'Basis':
         """Describe a model by the prediction-error fit to the same data."""
         forecast, commands = Forecast(predictive.series.smooth, model), predictive.series.commands()
-        explained = predictive.white or 'rolling-mean' in predictive.pinned
         return cls(
             model,
             Range(float(commands.min()), float(commands.max())),
             rms(forecast.errors),
             forecast.velocity(dt),
-            true_noise(noise_of(predictive), explained),
+            true_noise(noise_of(predictive), is_explained(predictive)),
         )
 
 

@@ -70,6 +70,7 @@ def test_intervals_cover_on_spoilt_logs(case, count):
     )
     assert wrong <= 0.05 * count
     assert failed <= 0.01 * count
+    assert time >= 0.95 - max(0.03, 3 * np.sqrt(0.95 * 0.05 / count))
     assert_covers(axes, [ROBOT] * len(axes))
 
 

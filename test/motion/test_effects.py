@@ -117,6 +117,7 @@ def test_each_effect_is_found(name, count):
     covered = np.mean([found.low <= value <= found.high for found, value in numbers])
     print(f'\n{name}: {len(right)} of {count}, worst error {worst:.1%}, covered {covered:.0%}')
     assert len(right) >= 0.9 * count
+    assert covered >= 0.9 or count == 1
 
 
 @pytest.mark.parametrize('name', ['friction', 'both ramps', 'two lags', 'speed-limit'])

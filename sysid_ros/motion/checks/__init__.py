@@ -41,5 +41,6 @@ def judge(evidence: Evidence, published: Intervals | None = None) -> tuple[Check
         *form.limits(evidence),
         *leftovers.noise(evidence),
         *leftovers.patterns(evidence),
+        *(error.check for error in evidence.timing_errors if error.check),
         *leftovers.recursive(evidence),
     )

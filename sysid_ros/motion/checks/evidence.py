@@ -1,15 +1,20 @@
 """What the checks judge."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from sysid_ros.motion.drift import Drift, drifts
 from sysid_ros.motion.intervals import Intervals
+from sysid_ros.motion.log import Log
 from sysid_ros.motion.moments import Tracked
 from sysid_ros.motion.objective import Fit
+from sysid_ros.motion.residuals import Residuals
 from sysid_ros.motion.rungs.horizon import rms
 from sysid_ros.motion.series import Series
 from sysid_ros.motion.structure.selection import Choice
+from sysid_ros.motion.timing_errors import TimingError, timing_errors
 from sysid_ros.motion.validation import Validation
 from sysid_ros.verdict import Check, Verdict
 
@@ -22,6 +27,7 @@ class Evidence:
         choice: The chosen fit to all the samples, and how its structure came about.
         predictive: The prediction-error fit to them, chosen or not.
         feedback: What `feedback_in` gives.
+        intervals: What noise leaves unknown. `widened` adds the rest.
         spikes: How many samples were left out as spikes.
     """
 
@@ -34,6 +40,7 @@ class Evidence:
     spikes: int
     dt: float
     unit: str
+    log: Log | None = None
 
     @property
     def fit(self) -> Fit:
@@ -42,6 +49,30 @@ class Evidence:
     @property
     def series(self) -> Series:
         return self.fit.series.smooth
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(self.fit)
+
+    @cached_property
+    def drifts(self) -> list[Drift]:
+        return drifts(self.residuals, self.intervals)
+
+    @cached_property
+    def timing_errors(self) -> list[TimingError]:
+        return list(timing_errors(self.log, self.residuals, self.intervals)) if self.log else []
+
+    def widened(self, found: Intervals) -> Intervals:
+        """Return the intervals, widened for drift and for errors of timing."""
+        for one in self.drifts:
+            found = found.holding(one.intervals)
+        for error in self.timing_errors:
+            found = found.holding(error.intervals)
+        return found
+
+    def release(self) -> None:
+        """Free the residuals' derivatives, which are large."""
+        self.__dict__.pop('residuals', None)
 
     @property
     def residual_std(self) -> float:

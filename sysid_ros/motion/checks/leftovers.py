@@ -7,8 +7,8 @@ import numpy as np
 
 from sysid_ros.motion.calibration import Estimate
 from sysid_ros.motion.checks.evidence import Evidence, check
-from sysid_ros.motion.objective import WHITE_LAGS, WHITE_LIMIT
-from sysid_ros.motion.residuals import Pattern, Residuals
+from sysid_ros.motion.objective import DELAY, GAIN, WHITE_LAGS, WHITE_LIMIT
+from sysid_ros.motion.residuals import Pattern
 from sysid_ros.motion.rungs.horizon import reading_noise
 from sysid_ros.motion.validation import noise_of
 from sysid_ros.verdict import Check, Verdict
@@ -77,8 +77,7 @@ def _found(pattern: Pattern, least: float) -> bool:
 
 
 def patterns(evidence: Evidence) -> Iterator[Check]:
-    fit, series = evidence.fit, evidence.fit.series
-    residuals = Residuals(fit)
+    series, residuals = evidence.fit.series, evidence.residuals
     for name, subject, pattern, remedy in (
         (
             'residuals_vs_velocity',
@@ -102,30 +101,53 @@ def patterns(evidence: Evidence) -> Iterator[Check]:
             )
         yield check(name, finding, _found(pattern, 0.05), remedy)
 
-    driven = series.times[series.commands() != 0]
-    pattern = residuals.between(series.times > np.median(driven if len(driven) else series.times))
-    yield check(
-        'residuals_over_time',
-        _difference(pattern, 'the two halves of the log'),
-        _found(pattern, 0.1),
-        'The load, floor or battery may have changed: calibrate again in steady conditions.',
-    )
+    yield _over_time(evidence)
     axes = sorted({piece.axis for piece in series.pieces})
     if len(axes) > 1:
         which = series.join(lambda piece: np.full(len(piece.times), float(axes.index(piece.axis))))
         patterns = [residuals.between(which == index) for index in range(len(axes))]
         pattern = max(patterns, key=lambda one: (one.chance < _CHANCE, one.size))
-        finding, remedy = _difference(pattern, 'the shared axes'), 'Set shared to false.'
+        finding, remedy = _between_axes(pattern), 'Set shared to false.'
         if _found(pattern, 0.5):
             yield Check('shared', Verdict.FAIL, f'{finding}. {remedy}')
         else:
             yield check('shared', finding, _found(pattern, 0.1), remedy)
 
 
-def _difference(pattern: Pattern, parts: str) -> str:
+def _over_time(evidence: Evidence) -> Check:
+    """Name the surest change of the gain or else of the timing, and warn if it is large."""
+    model, step = evidence.intervals.model, evidence.series.step
+    # A clock that drifts by 20 ms has a cause worth naming, however slow the robot.
+    matters = (
+        0.1 * model.steady_gain,
+        0.1 * max(model.response_time, 2 * step),
+        max(0.02, step / 2),
+    )
+    by_chance = sorted(evidence.drifts, key=lambda drift: drift.chance)
+    surest = [
+        *[drift for drift in by_chance if drift.index == GAIN][:1],
+        *[drift for drift in by_chance if drift.index != GAIN][:1],
+    ]
+    large = [d for d in surest if d.chance < _CHANCE and abs(d.last - d.first) > matters[d.index]]
+    if not surest:
+        return check('residuals_over_time', 'Gain, lag and delay show no change during the log')
+    drift = min(large or surest, key=lambda drift: drift.chance)
+    name, unit = ('steady gain', 'time constant', 'delay')[drift.index], ' s' if drift.index else ''
+    return check(
+        'residuals_over_time',
+        f'The {name} goes from {max(drift.first, 0):.3g} to {max(drift.last, 0):.3g}{unit} during '
+        'the log, and the intervals hold both',
+        bool(large),
+        'The clocks of commands and velocities may drift apart: record both on one computer.'
+        if drift.index == DELAY
+        else 'The load, floor or battery may have changed: calibrate again in steady conditions.',
+    )
+
+
+def _between_axes(pattern: Pattern) -> str:
     if pattern.chance < _CHANCE:
-        return f'Steady gain or response time differs by {pattern.size:.0%} between {parts}'
-    return f'Steady gain and response time do not differ significantly between {parts}'
+        return f'Steady gain or response time differs by {pattern.size:.0%} between the shared axes'
+    return 'Steady gain and response time do not differ significantly between the shared axes'
 
 
 def recursive(evidence: Evidence) -> Iterator[Check]:

@@ -9,6 +9,7 @@ from sysid_ros.motion.checks.evidence import Evidence, check
 from sysid_ros.motion.intervals import Intervals
 from sysid_ros.motion.objective import DELAY, UPPER
 from sysid_ros.motion.series import LARGEST, SMALLEST, Series
+from sysid_ros.motion.servo import explained_as_servo
 from sysid_ros.verdict import Check, Verdict
 
 FEWEST_SAMPLES = 20
@@ -52,7 +53,15 @@ def unusable(series: Series, unit: str) -> Check | None:
 def response(evidence: Evidence) -> Check:
     gain = evidence.intervals.estimate('steady_gain')
     explained = 1 - (evidence.residual_std / evidence.series.spread) ** 2
-    if gain.low <= 0 <= gain.high or explained < 0.05:
+    servo = explained_as_servo(evidence.series) if gain.value < 0 or explained < 0.85 else 0.0
+    if servo > max(0.5, explained + (-0.05 if gain.value < 0 else 0.1)):
+        cause = (
+            'The command seems to be a position: the velocity follows its changes, not its size. '
+            'Give a command of velocity or effort, or give the measured position as --velocity.'
+        )
+        if servo < explained + 0.05:
+            cause += ' If it is a velocity, check the sign of the odometry and of the motors.'
+    elif gain.low <= 0 <= gain.high or explained < (0.5 if gain.value < 0 else 0.05):
         cause = (
             'The velocity does not follow the changes of the command. Check that these are the '
             'right topics and that the robot was free to move, and use larger changes.'

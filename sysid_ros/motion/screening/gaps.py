@@ -34,13 +34,13 @@ class Gaps:
         silent: Which of them interrupt a steady stream, rather than follow a change.
     """
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, shortest: float = SHORTEST_GAP) -> None:
         self.trace = trace
         levels = np.array(list(trace.commands.values()))
         intervals = np.diff(trace.command_times, append=trace.command_times[-1])
         known, moving = ~np.isnan(levels).all(axis=0), np.nan_to_num(levels).any(axis=0)
         self.intervals = np.where(moving, intervals, 0)
-        self.rows = np.flatnonzero(self.intervals > SHORTEST_GAP)
+        self.rows = np.flatnonzero(self.intervals > shortest)
         self.begins, self.lengths = trace.command_times[self.rows], intervals[self.rows]
         self.silent = self.lengths > 5 * np.median(intervals[known])
         repeats = np.mean((np.diff(levels) == 0).all(axis=0)[known[1:]])

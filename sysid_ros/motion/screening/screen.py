@@ -9,10 +9,11 @@ import numpy as np
 
 from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.motion.screening.gaps import has_gaps, with_timeout
+from sysid_ros.motion.screening.ripple import busiest, timeout_from_ripple
 from sysid_ros.motion.screening.sketch import Sketch
 from sysid_ros.motion.screening.stalls import stalls
 from sysid_ros.motion.screening.takeovers import takeovers
-from sysid_ros.motion.screening.timeouts import habit
+from sysid_ros.motion.screening.timeouts import Habit, habit
 from sysid_ros.motion.screening.trace import Mask, Trace
 from sysid_ros.verdict import Check, Verdict
 
@@ -60,10 +61,15 @@ def keeping_disturbances() -> Iterator[None]:
 
 
 def _trace(log: Log, cell: float) -> Trace | None:
-    segments = _usable(log)
+    axes = _driven(log, _usable(log))
+    return Trace.of(_usable(log), axes, cell) if axes else None
+
+
+def _driven(log: Log, segments: list[Segment]) -> list[str]:
+    """The axes that are commanded in these segments; none, if a command is absurdly large."""
     axes = [a for a in log.axes if any(np.any(part.commands.get(a, 0)) for part in segments)]
     largest = max((np.abs(c).max() for s in segments for c in s.commands.values()), default=0)
-    return Trace.of(segments, axes, cell) if axes and largest < 1e12 else None
+    return axes if largest < 1e12 else []
 
 
 def _usable(log: Log) -> list[Segment]:
@@ -71,26 +77,27 @@ def _usable(log: Log) -> list[Segment]:
 
 
 def _with_gaps_settled(log: Log) -> Log:
-    settled = any(check.name == 'timeout' for check in log.findings.get('', ()))
-    if settled or not any(map(has_gaps, _usable(log))):
+    if any(check.name == 'timeout' for check in log.findings.get('', ())):
         return log
-    if not (trace := _trace(log, FINE_CELL)):
-        return log
-    found = habit(trace)
+    trace = _trace(log, FINE_CELL) if any(map(has_gaps, _usable(log))) else None
+    found = habit(trace) if trace else Habit()
+    if not found.timeout and (part := busiest(_usable(log))) and (axes := _driven(log, [part])):
+        timeout = timeout_from_ripple(part, axes)
+        found = Habit(timeout=timeout, pulsed=True) if timeout else found
     if timeout := found.timeout:
         log = _mapped(log, lambda part: [with_timeout(part, timeout)])
         log = replace(log, origin={**log.origin, 'command_timeout': timeout})
         detail = f'The base stops by itself {timeout:.2f} s after a command, so zeros stand there.'
         if found.pulsed:
             detail += (
-                ' Nearly every command timed out, so the gain is only as good as that figure, and '
-                'its interval is too narrow. Send commands faster than the timeout.'
+                ' Nearly every command timed out, so the robot was slower than the gain says, and '
+                'the gain is only as good as that figure. Send commands faster than the timeout.'
             )
         log = _told(log, Check('timeout', Verdict.WARN if found.pulsed else Verdict.PASS, detail))
     elif found.longest_hold:
         detail = f'The base held its last command through gaps of up to {found.longest_hold:.1f} s.'
         log = _told(log, Check('timeout', Verdict.PASS, detail))
-    return _without(log, trace, found.unknown, 'unknown command')
+    return _without(log, trace, found.unknown, 'unknown command') if trace else log
 
 
 def _without_disobedience(log: Log) -> Log:

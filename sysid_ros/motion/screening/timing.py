@@ -73,7 +73,7 @@ class Axis:
         best, _ = best_of(np.concatenate([columns_of(signal, g, times) for g in LAGS]), values)
         return self._solved(LAGS[best // len(DELAYS)], DELAYS[best % len(DELAYS)], timeout)[0]
 
-    def refined(self, start: Timed) -> Timed:
+    def refined(self, start: Timed, tolerance: float = 1e-3) -> Timed:
         """The best model near `start`. One that has no timeout gets none."""
         from scipy.optimize import least_squares
 
@@ -84,7 +84,7 @@ class Axis:
             first[:free],
             bounds=(LOW[:free], HIGH[:free]),
             diff_step=1e-3,
-            ftol=1e-3,
+            ftol=tolerance,
             max_nfev=15,
         )
         return self._solved(*found.x)[0]

@@ -1,0 +1,91 @@
+"""A command timeout that is shorter than the interval of a steady stream of commands.
+
+Such a base is driven for a part of each interval only. On average that looks like a lower gain,
+but it leaves a ripple on the velocity that keeps time with the commands and grows with the speed.
+"""
+
+import math
+
+import numpy as np
+
+from sysid_ros.motion.log import Segment
+from sysid_ros.motion.screening.gaps import Gaps
+from sysid_ros.motion.screening.timing import Axis, Timed
+from sysid_ros.motion.screening.trace import Trace
+
+SHORTEST_INTERVAL = 0.06  # s; no base times out sooner
+_SPAN = 60.0  # s of the log that are searched
+_CELL = 0.01  # s
+_SHARES = (0.3, 0.6, 0.85)  # of the interval, from which the search for the timeout starts
+_SIGMAS = 4.5
+_BLOCK = 3  # commands, over which errors may be correlated
+
+
+def busiest(segments: list[Segment]) -> Segment | None:
+    """Return the minute with the most driving on commands that are slow enough to time out."""
+    best: tuple[Segment, float] | None = None
+    most = 0.0
+    for part in segments:
+        sent_at = part.command_times
+        intervals = np.diff(sent_at, append=sent_at[-1])
+        slow = (intervals > SHORTEST_INTERVAL) & (intervals < 2.0)
+        if np.count_nonzero(slow) < max(20, len(sent_at) / 4):
+            continue
+        driven = slow & np.any([values != 0 for values in part.commands.values()], axis=0)
+        seconds = np.bincount(((sent_at - sent_at[0]) // _SPAN).astype(np.intp), intervals * driven)
+        if seconds.max() > most:
+            best, most = (part, sent_at[0] + _SPAN * np.argmax(seconds)), seconds.max()
+    if best is None:
+        return None
+    part, start = best
+    sent = slice(*np.searchsorted(part.command_times, (start - 5.0, start + _SPAN)))
+    rows = slice(*np.searchsorted(part.times, (start, start + _SPAN)))
+    excerpt = Segment(
+        part.command_times[sent],
+        {axis: values[sent] for axis, values in part.commands.items()},
+        part.times[rows],
+        {axis: values[rows] for axis, values in part.velocities.items()},
+        {axis: values[rows] for axis, values in part.positions.items()},
+    )
+    return excerpt if len(excerpt.times) > 20 else None
+
+
+def timeout_from_ripple(segment: Segment, axes: list[str]) -> float | None:
+    """Return the timeout in seconds, if one explains a ripple that is beyond chance."""
+    gaps = Gaps(Trace.of([segment], axes, _CELL), SHORTEST_INTERVAL)
+    found = []
+    for axis in filter(None, (Axis.of(gaps, name) for name in axes if len(gaps.rows))):
+        interval, holding = float(np.median(gaps.lengths)), axis.on_grid(math.inf)
+        if _ripple(axis, holding, interval)[1] < _SIGMAS:
+            continue
+        holding = axis.refined(holding)
+        size, sigmas = _ripple(axis, holding, interval)
+        if sigmas < _SIGMAS:
+            continue
+        starts = (axis.on_grid(share * interval) for share in _SHARES)
+        model = min(map(axis.refined, starts), key=lambda model: model.cost)
+        if model.cost < holding.cost and _ripple(axis, model, interval)[0] < size / 2:
+            found.append((sigmas, axis.refined(model, 1e-5).timeout))
+    return round(float(max(found)[1]), 4) if found else None
+
+
+def _ripple(axis: Axis, model: Timed, interval: float) -> tuple[float, float]:
+    """The model's error at the rate of the commands and in step with the speed.
+
+    Returns its size as a share of the speed, and in standard errors.
+    """
+    trace, rows = axis.gaps.trace, np.flatnonzero(np.isfinite(axis.values))
+    predicted, times = axis.predict(model, model.timeout)[rows], trace.times[rows]
+    latest = np.searchsorted(trace.command_times, times, side='right') - 1
+    wave = np.exp(2j * np.pi * (times - trace.command_times[latest]) / interval)
+    # Samples that always fall at one point of the ripple cannot show it.
+    column = np.diff((wave - wave.mean()) * (predicted - model.weights[-1]))
+    terms = column.conj() * np.diff(axis.values[rows] - predicted)
+    blocks = latest[1:] // _BLOCK
+    sums = np.array([np.bincount(blocks, part) for part in (terms.real, terms.imag)])
+    total, powers = sums.sum(axis=1), np.bincount(blocks, np.abs(column) ** 2)
+    if abs(wave.mean()) > 0.9 or not total.any():
+        return 0.0, 0.0
+    along = total @ sums
+    scatter = float(np.linalg.norm(along - along.sum() * powers / powers.sum()))
+    return math.hypot(*total) / powers.sum(), float(along.sum()) / (scatter or 1.0)
