@@ -32,6 +32,8 @@ METADATA = 'metadata.yaml'
 
 _READERS = {mcap.MAGIC: mcap.read, sqlite.MAGIC: sqlite.read, ros1.MAGIC: ros1.read}
 _STORAGE = re.compile(r'[^.].*\.((db3|mcap)(\.zstd?)?|bag(\.active)?)$', re.IGNORECASE)
+# Since Lyrical, a split is named by its number, the bag's name and the time when it was opened.
+_DATED_SPLIT = re.compile(r'(\d+)_(.*)_\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d(\.\w+)')
 _FILE_ORDER = 1 << 44  # more than the bytes or the rows of any one file
 
 
@@ -148,7 +150,12 @@ def _files(path: Path, notes: Notes) -> tuple[list[Path], int | None]:
         raise InputError(f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. {remedy}.')
     # A file may lie beside its compressed copy, which may be unfinished.
     unique = {_unpacked(file.name): file for file in sorted(files, reverse=True)}
-    if not series and len({_series(name) for name in unique}) > 1:
+    # Two recordings of one name differ in their times, but both count their splits from zero.
+    counters = [split[1] for name in unique if (split := _DATED_SPLIT.fullmatch(name))]
+    repeated = len(set(counters)) < len(counters)
+    if series and repeated:
+        unique = {name: unique[name] for name in map(_unpacked, listed) if name in unique}
+    if not series and (repeated or len({_series(name) for name in unique}) > 1):
         raise InputError(
             f'{path} holds files of several bags: {listing(sorted(unique), 5)}. Name one of them.'
         )
@@ -182,6 +189,8 @@ def _unpacked(name: str) -> str:
 
 def _series(name: str) -> str:
     """The name that the splits of one bag share."""
+    if split := _DATED_SPLIT.fullmatch(_unpacked(name)):
+        return split.expand(r'*_\2\3')
     return re.sub(r'_\d+(?=\.\w+$)', '', _unpacked(name))
 
 

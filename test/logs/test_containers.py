@@ -112,6 +112,47 @@ def test_splits_are_read_in_numeric_order(tmp_path, robot, messages, storage):
     assert_is_the_drive(read_log(split(tmp_path, messages, 12, storage)), robot)
 
 
+def dated_splits(tmp_path, messages, count, storage='mcap'):
+    """Splits with Lyrical's names. Their local time goes back, as when summer time ends."""
+    folder = split(tmp_path, messages, count, storage)
+    for number in range(count):
+        (file,) = folder.glob(f'run_{number}.*')
+        file.rename(
+            folder / f'{number}_run_2_2026_10_25-02_{(55 + number) % 60:02}_07{file.suffix}'
+        )
+    return folder
+
+
+@pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
+@pytest.mark.parametrize('packed', [False, True])
+def test_splits_named_as_in_lyrical_need_no_metadata(tmp_path, robot, messages, storage, packed):
+    folder = dated_splits(tmp_path, messages, 12, storage)
+    # A recorder that is killed has not yet compressed its last split.
+    for file in set(folder.iterdir()) - set(folder.glob('11_*')) if packed else ():
+        file.with_name(f'{file.name}.zstd').write_bytes(zstandard.compress(file.read_bytes()))
+        file.unlink()
+    assert_is_the_drive(read_log(folder), robot)
+
+
+def test_later_splits_named_as_in_lyrical_are_read_though_not_listed(tmp_path, robot, messages):
+    folder = dated_splits(tmp_path, messages, 3)
+    listed = f'relative_file_paths: [{min(folder.iterdir()).name}]'
+    (folder / 'metadata.yaml').write_text(f'rosbag2_bagfile_information: {{{listed}}}')
+    assert_is_the_drive(read_log(folder), robot)
+
+
+@pytest.mark.parametrize('other', ['0_run_2', '2_walk'])
+def test_two_recordings_named_as_in_lyrical_are_not_joined(tmp_path, robot, messages, other):
+    folder = dated_splits(tmp_path, messages, 2)
+    files = sorted(folder.iterdir())
+    shutil.copy(files[0], folder / f'{other}_2026_10_26-09_00_00.mcap')
+    with pytest.raises(InputError, match='several bags'):
+        read_log(folder)
+    listed = f'relative_file_paths: [{files[0].name}, {files[1].name}]'
+    (folder / 'metadata.yaml').write_text(f'rosbag2_bagfile_information: {{{listed}}}')
+    assert_is_the_drive(read_log(folder), robot)
+
+
 def test_an_empty_last_split_is_reported(tmp_path, robot, messages):
     folder = split(tmp_path, messages, 2, 'mcap')
     (folder / 'run_2.mcap').touch()
