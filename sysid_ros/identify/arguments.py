@@ -1,7 +1,9 @@
 """Checks of the numbers and arrays that callers pass in."""
 
 import math
+from datetime import date, timedelta
 from numbers import Integral, Real
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +12,19 @@ from sysid_ros.errors import InputError
 
 Array = NDArray[np.float64]
 
+_TIMES = date, timedelta, np.datetime64, np.timedelta64
+_TIMED = (
+    ' It holds dates or durations. Leave out a column of time, or convert it to seconds: '
+    "(t - start) / np.timedelta64(1, 's')."
+)
+
 
 def number(name: str, value: object) -> float:
     """Return `value` as a finite float."""
+    if isinstance(value, timedelta | np.timedelta64):
+        raise InputError(
+            f"{name} is a duration. Give it in seconds: {name} / np.timedelta64(1, 's')."
+        )
     if isinstance(value, Real) and not isinstance(value, bool):
         try:
             if math.isfinite(value):
@@ -38,24 +50,33 @@ def weight(name: str, value: object) -> float:
     return result
 
 
+def _is_integer(value: object) -> TypeGuard[Integral]:
+    return isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64)
+
+
 def count(name: str, value: object) -> int:
     """Return `value` as a whole number, one or more."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+    if not _is_integer(value) or int(value) < 1:
         raise InputError(f'{name} is {value!r:.40}. Give a whole number, 1 or more.')
     return int(value)
 
 
 def numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
     """Return `values` as an array of floats, of any shape."""
+    timed = False
     try:
+        given = np.asarray(values)
+        kind = given.dtype.kind
+        timed = kind in 'mM' or (kind == 'O' and any(isinstance(v, _TIMES) for v in given.flat))
+        if timed or kind == 'c':
+            raise TypeError
         if np.ma.is_masked(values):
             values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
-        first = values[0] if isinstance(values, list | tuple) and values else values
-        if getattr(getattr(first, 'dtype', None), 'kind', '') == 'c':
-            raise TypeError
+        elif kind != 'O':
+            values = given
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f'{name} must be an array of numbers.') from None
+        raise InputError(f'{name} must be an array of numbers.{_TIMED * timed}') from None
     if finite and not np.isfinite(array).all():
         raise InputError(f'{name} holds NaN or infinity. Remove those entries.')
     return array
@@ -80,7 +101,7 @@ def same_length(name: str, values: Array, other_name: str, other: Array) -> None
 
 def whole(name: str, value: object) -> int:
     """Return `value` as a whole number, zero or more."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+    if not _is_integer(value) or int(value) < 0:
         raise InputError(f'{name} is {value!r:.40}. Give a whole number, 0 or more.')
     return int(value)
 

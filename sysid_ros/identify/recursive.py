@@ -69,6 +69,8 @@ class RecursiveLeastSquares:
         kept = self._forgetting
         try:
             p, q = phi.tolist()  # type: ignore[union-attr]
+            if type(p) is not float:  # dates and durations can come as integers
+                return self.update(self._row('phi', phi), y)
             turned = link * p + q
             one, two = first * p, second * turned
             part = kept + one * p

@@ -1,7 +1,9 @@
 """What a robot was told and what it did, on one clock."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
+from sysid_ros.identify.arguments import numbers
 from sysid_ros.motion.trial import Trial
 from sysid_ros.verdict import Check
 
@@ -101,13 +104,13 @@ class Log:
         """Build a log from arrays, which are copied.
 
         Args:
-            times: Seconds, rising strictly, shape (n,).
+            times: Seconds, durations or dates, rising strictly, shape (n,). Dates without a time
+                zone count as UTC.
             commands: One array, for axis x, or a mapping from axis to array.
             velocities: The same, at `times`. NaN marks a missing sample.
-            command_times: When each command was sent. By default, at `times`.
+            command_times: When each command was sent, on the same clock. By default, at `times`.
         """
-        measured_at = _times('times', times)
-        sent_at = measured_at if command_times is None else _times('command_times', command_times)
+        measured_at, sent_at = _seconds(times, times if command_times is None else command_times)
         sent = _by_axis('commands', commands, len(sent_at))
         measured = _by_axis('velocities', velocities, len(measured_at))
         if sent.keys() != measured.keys():
@@ -124,16 +127,45 @@ class Log:
 
 
 def _vector(name: str, values: ArrayLike) -> Array:
-    try:
-        vector = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f'{name} must be an array of numbers.') from None
+    vector = numbers(name, values, finite=False).copy()
     if vector.ndim != 1 or not vector.size:
         raise InputError(f'{name} has shape {vector.shape}. Give one value for each sample.')
     return vector
 
 
+def _seconds(times: ArrayLike, command_times: ArrayLike) -> tuple[Array, Array]:
+    """Return both in seconds. Dates count from the first of `times`, which keeps their digits."""
+    measured, sent = _numpy_times(times), _numpy_times(command_times)
+    dates = [isinstance(one, np.ndarray) and one.dtype.kind == 'M' for one in (measured, sent)]
+    if any(dates) and not all(dates):
+        raise InputError(
+            'Only one of times and command_times holds dates, so their clocks cannot be matched. '
+            'Give both as dates, or both as seconds.'
+        )
+    if all(dates):
+        start = next(measured.flat, np.datetime64(0, 's'))
+        measured, sent = measured - start, sent - start
+    return _times('times', measured), _times('command_times', sent)
+
+
+def _numpy_times(values: ArrayLike) -> Any:
+    """Return dates and durations as datetime64 and timedelta64, and anything else as it is."""
+    with suppress(ValueError):
+        given = np.asarray(values)
+        if given.dtype.kind in 'mM':
+            return given
+        if given.ndim == 1 and all(isinstance(one, timedelta) for one in given):
+            return given.astype('timedelta64[us]')
+        if given.ndim == 1 and all(isinstance(one, datetime) for one in given):
+            utc = [one.replace(tzinfo=None) - (one.utcoffset() or timedelta()) for one in given]
+            return np.array(utc, dtype='datetime64[us]')
+    return values
+
+
 def _times(name: str, values: ArrayLike) -> Array:
+    if isinstance(values, np.ndarray) and values.dtype.kind == 'm':
+        with suppress(TypeError):  # months have no length, and are refused below
+            values = values / np.timedelta64(1, 's')
     times = _vector(name, values)
     if not np.isfinite(times).all() or (np.diff(times) <= 0).any():
         raise InputError(f'{name} must be finite and rise strictly. Sort it and remove repeats.')
