@@ -57,3 +57,27 @@ def test_an_axis_that_never_moved_fails_alone():
     assert yaw.failure
     with pytest.raises(InputError, match=r'y was never driven\. Set --axes to x,yaw'):
         rank_robot(log, ['y'], FEW)
+
+
+@pytest.mark.parametrize('changed', ['x', 'yaw'])
+def test_nothing_that_is_fitted_depends_on_the_held_out_part(changed):
+    times, sent, velocity = drive()
+    commands = {'x': sent, 'yaw': 2 * np.roll(sent, 307)}
+    turn = AxisModel(0.9, 0.2, 0.05).simulate(times, commands['yaw'], times)
+    noise = np.random.default_rng(1).normal(0, 0.005, len(times))
+    measured = {'x': velocity + 0.1 * turn, 'yaw': turn + noise}
+    measured['x'][100] += 0.45  # a spike, unless the later motion is taken as the scale
+    later = np.where(times < 28, measured[changed], 5 * measured[changed] + 20 * noise)
+    later[700:720:5] += 20
+    one, other = (
+        rank_robot(Log.from_arrays(times, commands, velocities), ['x'], FEW)[0]
+        for velocities in (measured, measured | {changed: later})
+    )
+    assert 'coupling-yaw' in one.physical.model.effects
+    assert one.physical.model == other.physical.model
+    np.testing.assert_array_equal(one.split.y, other.split.y)
+    _, mine, theirs = np.intersect1d(one.split.times, other.split.times, return_indices=True)
+    assert len(mine) > 200
+    for entry in one.entries:
+        (twin,) = (found for found in other.entries if found.method == entry.method)
+        np.testing.assert_allclose(entry.run[mine], twin.run[theirs], atol=1e-12)

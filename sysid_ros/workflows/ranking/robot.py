@@ -8,13 +8,15 @@ import numpy as np
 from sysid_ros.axes import UNITS
 from sysid_ros.effects import COUPLINGS
 from sysid_ros.errors import InputError
-from sysid_ros.motion.axis import rough_model
+from sysid_ros.motion.axis import _validate, rough_model
 from sysid_ros.motion.checks import unusable
 from sysid_ros.motion.fitting import examine
 from sysid_ros.motion.log import Log
+from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.progress import stage
-from sysid_ros.motion.series import SMALLEST, Series
+from sysid_ros.motion.series import SMALLEST, Mask, Series
 from sysid_ros.motion.spikes import spikes
+from sysid_ros.motion.structure.excerpt import thinned
 from sysid_ros.motion.validation import held_out
 from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
 from sysid_ros.verdict import Verdict
@@ -45,27 +47,29 @@ def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
     blank, series = Ranking(axis, (f'cmd_{axis}',), (f'vel_{axis}',)), Series.of(log, [axis])
     if cause := unusable(series, UNITS[axis]):
         return replace(blank, failure=cause.detail)
-    notes = []
-    if (rough := rough_model(series)) and (lone := spikes(series, rough)).any():
-        series = series.select(~lone)
-        notes.append(f'Spikes that are left out: {lone.sum()}.')
-    series = series.smooth
-    share = choices.held_out
-    asked = float(np.quantile(series.times, 1 - share)) if share else log.held_out_from
-    if (later := held_out(series, asked)) is None:
+    share, smooth, notes = choices.held_out, series.smooth, []
+    asked = float(np.quantile(smooth.times, 1 - share)) if share else log.held_out_from
+    if (later := held_out(smooth, asked)) is None:
         failure = 'The commands do not vary enough to fit one part and score another. Drive longer.'
         return replace(blank, failure=failure)
-    if asked is not None and (later != (series.times >= asked)).any():
+    if asked is not None and (later != (smooth.times >= asked)).any():
         notes.append(f'The last {later.mean():.0%} are held out, so that both parts have changes.')
+    start = float(smooth.times[later].min())
+    if (lone := _spikes(series, start)).any():
+        notes.append(f'Spikes that are left out: {lone.sum()}.')
+    samples = Series.of(log, [axis], _others(log, axis, start)).select(~lone)
+    series = samples.smooth
+    scored_from = series.join(lambda p: p.centres)[series.times >= start].min(initial=np.inf)
     tracks = [Track([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
     step, said = model_step(tracks, choices.step)
     try:
-        contest = divide(tracks, float(series.join(lambda p: p.centres)[later].min()), step)
+        contest = divide(tracks, float(scored_from), step)
     except InputError as error:
         return replace(blank, failure=str(error))
-    start = float(series.times[~later].max()) + SMALLEST
+    # A velocity from the pose is a mean over several samples, and none of those may be fitted.
+    unseen = float(series.times[series.times < start].max()) + SMALLEST
     with stage(0.0, 0.2):
-        physical = alone(PHYSICAL, lambda _: _physical(contest, series, log, start))
+        physical = alone(PHYSICAL, lambda _: _physical(contest, samples, log, unseen))
     with stage(0.2, 1.0):
         # A command cannot act at once, and under feedback it would seem to.
         entries = [physical, *compete(contest, choices, min_delay=1)]
@@ -78,33 +82,43 @@ def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
     )
 
 
-def _physical(contest: Contest, series: Series, log: Log, start: float) -> Entry:
-    """Score the model that `sysid fit` finds on the part before `start`.
+def _spikes(series: Series, start: float) -> Mask:
+    """Mark the spikes before and after the time `start`, each part by its own noise."""
+    early, lone = series.times < start, np.zeros(len(series), dtype=bool)
+    if rough := rough_model(series.select(early)):
+        for part in (early, ~early):
+            lone[part] = spikes(series.select(part), rough)
+    return lone
 
-    Like every other model, it starts from the measurements of each run's lead-in.
+
+def _others(log: Log, axis: str, start: float) -> dict[str, AxisModel]:
+    """Return models of the axes that `axis` may be coupled to, fitted before the time `start`."""
+    whole = {name: Series.of(log, [name]) for name in log.axes if name != axis}
+    models = {name: rough_model(one.select(one.times < start)) for name, one in whole.items()}
+    return {name: model for name, model in models.items() if model}
+
+
+def _physical(contest: Contest, samples: Series, log: Log, start: float) -> Entry:
+    """Score the model that `sysid fit` chooses for the samples before the time `start`.
+
+    Like every other model, it starts from the measurements of each run's lead-in. Only its verdict
+    comes from the whole log.
     """
-    axis = series.pieces[0].axis
-    found = examine(replace(log, held_out_from=start), axes=[axis], shared=False)
-    result, evidence = found.calibration.axes[axis], found.evidence.get(axis)
+    axis, series = samples.pieces[0].axis, samples.smooth
+    with stage(0.0, 0.6):
+        found = examine(log, axes=[axis], shared=False)
+    result, options = found.calibration.axes[axis], found.options
     causes = [check.detail for check in result.checks if check.verdict == Verdict.FAIL]
-    tested = evidence.validation if evidence else None
-    # It falls back on a later split if this one does not suit it, and has then seen too much.
-    if tested is None or tested.unseen.times.min() > contest.split.times[:3].max() + series.step:
-        return Entry(PHYSICAL, failure=' '.join(causes) or 'It cannot use this --held-out part.')
+    if cause := unusable(samples.select(samples.times < start), UNITS[axis]):
+        return Entry(PHYSICAL, failure=cause.detail)
+    fitted = thinned(samples) if options.loss == 'one-step' else samples
+    with stage(0.6, 1.0):
+        _, tested = _validate(fitted, fitted.times >= start, False, options)
     model, parts = tested.basis.model, []
-    coupled = [other for name, other in COUPLINGS.items() if name in model.effects]
-    others = {name: one for name in coupled if (one := rough_model(Series.of(log, [name])))}
+    others = [other for name, other in COUPLINGS.items() if name in model.effects]
     for run in contest.runs:
         piece = series.pieces[run.track]
-        segment = [
-            part for part in log.segments if len(part.times) and part.times[0] <= piece.times[0]
-        ][-1]
-        driven = {
-            name: one.simulate(segment.command_times, segment.commands[name], piece.centres)
-            for name, one in others.items()
-            if name in segment.commands
-        }
-        free = replace(piece, others=driven).predict(model, series.step)
+        free = piece.predict(model, series.step)
         rows = np.concatenate([run.before, run.scored])
         decay = np.exp((piece.times[rows[0]] - piece.times[rows]) / model.time_constant)
         lead, later = np.split(decay, [len(run.before)])
