@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import dlsim, lfilter
+from scipy.linalg import block_diag
+from scipy.signal import cont2discrete, dlsim, lfilter
 
 
 def random_polynomial(rng, order, largest=0.95):
@@ -95,3 +96,53 @@ def system_record(rng, system, samples, share=0.0):
 def markov(system, samples):
     A, B, C, D = system
     return np.array([D] + [C @ np.linalg.matrix_power(A, k) @ B for k in range(samples - 1)])
+
+
+# Of each kind of plant: the share of its modes that oscillate, and the ranges of their natural
+# frequencies, in radians per sample, and of their damping ratios.
+NEAR_UNIT_CIRCLE = {
+    'slow': (0.0, (0.005, 0.1), (1.0, 1.0)),
+    'oversampled': (0.7, (0.01, 0.1), (0.1, 0.9)),
+    'lightly damped': (1.0, (0.05, 2.0), (0.002, 0.03)),
+}
+
+
+def system_near_unit_circle(rng, kind):
+    """Stable A, B, C and D with 1 to 3 modes, and 1 or 2 inputs and outputs."""
+    share, *ranges = NEAR_UNIT_CIRCLE[kind]
+    modes = []
+    for _ in range(rng.integers(1, 4)):
+        speed, damping = (np.exp(rng.uniform(*np.log(ends))) for ends in ranges)
+        swings = rng.random() < share
+        modes.append(speed * np.array([[0, 1], [-1, -2 * damping]] if swings else [[-1]]))
+    A, (inputs, outputs) = block_diag(*modes), rng.choice([1, 1, 2], 2)
+    B, C = A @ rng.standard_normal((len(A), inputs)), rng.standard_normal((outputs, len(A)))
+    return cont2discrete((A, B, C, np.zeros((outputs, inputs))), 1.0)[:4]
+
+
+def excitation(rng, kind, samples, speed):
+    """One input that is white or reaches a little beyond `speed`, in radians per sample."""
+    white, top = rng.standard_normal(samples), min(speed * rng.uniform(1, 3), 3.0)
+    if kind == 'smooth':
+        u = lfilter([1], np.poly([np.exp(-top)] * 2), white)
+    elif kind == 'steps':
+        u = white.repeat(max(1, round(2 / top)))[:samples]
+    elif kind == 'sweep':
+        period = rng.integers(samples // 5, samples // 3)
+        u = np.sin(top * (np.arange(samples) % period) ** 2 / (2 * period)) + 1e-3 * white
+    else:
+        u = white
+    return u / u.std()
+
+
+def record_near_unit_circle(rng, kind, samples=2000):
+    """Return the order, u, y and the noise-free y. The noise is 1 to 20 %, white or coloured."""
+    system = system_near_unit_circle(rng, kind)
+    speed = np.abs(np.log(np.linalg.eigvals(system[0]).astype(complex))).max()
+    shape = rng.choice(['white', 'smooth', 'steps', 'sweep'])
+    u = np.column_stack([excitation(rng, shape, samples + 500, speed) for _ in system[1].T])
+    clean = dlsim((*system, 1), u)[1][500:]
+    noise = lfilter([1], [1, -rng.choice([0, 0.8])], rng.standard_normal(clean.shape), axis=0)
+    share = np.exp(rng.uniform(np.log(0.01), np.log(0.2)))
+    noise *= share * clean.std(axis=0) / noise.std(axis=0)
+    return len(system[0]), u[500:], clean + noise, clean

@@ -1,8 +1,10 @@
 """Intervals and held-out fits, over many random stable systems."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from plants import Plant, random_system
+from plants import NEAR_UNIT_CIRCLE, Plant, random_system, record_near_unit_circle
 from scipy.signal import dlsim, lfilter
 
 from sysid_ros import identify
@@ -75,3 +77,25 @@ def test_the_median_held_out_fit_is_no_worse_than_sippys(name):
         new = plant.record(rng, 1000)[0]
         fits.append(identify.fit_percent(lfilter(plant.b, plant.f, new), model.simulate(new)))
     assert round(np.median(fits), 2) >= theirs
+
+
+def subspace_fits(kind, seed):
+    """Return the fit and the largest pole of N4SID and MOESP, at the true order and at its own."""
+    order, u, y, clean = record_near_unit_circle(np.random.default_rng(seed), kind)
+    for method, given in product((identify.n4sid, identify.moesp), (order, None)):
+        model = method(u[:1400], y[:1400], given)
+        run = model.simulate(u[1300:], y=y[1300:1400])[100:]
+        fits = list(map(identify.fit_percent, clean[1400:].T, run.T))
+        yield np.mean(fits), np.abs(model.poles).max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('kind', NEAR_UNIT_CIRCLE)
+def test_n4sid_is_stable_and_near_moesp_with_poles_near_the_unit_circle(kind):
+    fits, poles = np.transpose([list(subspace_fits(kind, seed)) for seed in range(1000, 1100)])
+    medians = np.median(fits, axis=1)
+    print(f'{kind}: {medians.round(1)}, tenth {np.quantile(fits, 0.1, axis=1).round(1)}')
+    print(f'unstable: {(poles >= 1).sum(axis=1)}')
+    assert (medians[:2] > medians[2:] - 2).all()
+    assert medians.min() > 95
+    assert poles.max() < 1

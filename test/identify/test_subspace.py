@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from plants import markov, random_system, second_order, system_record
+from plants import markov, random_system, record_near_unit_circle, second_order, system_record
 from scipy.signal import lfilter
 
 from sysid_ros import InputError, identify
@@ -62,6 +62,54 @@ def test_too_high_an_order_does_not_make_a_stable_plant_unstable():
     for seed in range(10):
         u, y = second_order().record(np.random.default_rng(seed), 150)
         assert np.abs(identify.n4sid(u, y, 6).poles).max() < 1.01
+
+
+def two_slow_lags(seed):
+    """Lags of 60 and 20 samples behind a smooth input: u, y and the noise-free y."""
+    white, noise = np.random.default_rng(seed).standard_normal((2, 2000))
+    u = lfilter([1], np.poly(np.exp([-1 / 20, -1 / 20])), white)
+    clean = lfilter([0, 0, 1], np.poly(np.exp([-1 / 60, -1 / 20])), u)
+    return u, clean + 0.06 * clean.std() * noise, clean
+
+
+@both
+@pytest.mark.parametrize(('horizon', 'least'), [(20, 93), (None, 97)])
+def test_a_slow_plant_with_a_smooth_input(method, horizon, least):
+    for seed in range(3):
+        u, y, clean = two_slow_lags(seed)
+        model = method(u[:1400], y[:1400], horizon=horizon)
+        assert (len(model.singular_values) > 20) == (horizon is None)
+        assert identify.fit_percent(clean[1400:], model.simulate(u)[1400:]) > least
+
+
+@both
+@pytest.mark.parametrize('poles', [[1.005, 0.5], 1.003 * np.exp([0.3j, -0.3j])])
+def test_slow_growth_is_found_unstable(method, poles):
+    u, noise = np.random.default_rng(0).standard_normal((2, 1000))
+    clean = lfilter([0, 1], np.poly(poles), u)
+    model = method(u, clean + 0.1 * clean[:300].std() * noise, 2)
+    assert np.abs(model.poles).max() == pytest.approx(abs(poles[0]), abs=2e-4)
+    assert any('unstable' in note for note in model.notes)
+
+
+def test_an_unstable_plant_under_feedback_is_found_unstable():
+    reference, noise = np.random.default_rng(0).standard_normal((2, 1000))
+    y = lfilter([0, 1], [1, -0.6], reference - 0.025 * noise) + 0.05 * noise
+    assert identify.n4sid(reference - 0.5 * y, y, 1).poles == pytest.approx([1.1], abs=0.01)
+
+
+@both
+def test_a_double_integrator_keeps_both_poles(method):
+    u = np.random.default_rng(0).standard_normal(500)
+    model = method(u, lfilter([0, 1], [1, -2, 1], u), 2)
+    np.testing.assert_allclose(model.impulse_response(200), np.arange(200), atol=1e-3)
+
+
+@pytest.mark.parametrize(('seed', 'order'), [(83, 6), (86, 5), (113, 1), (111, 4)])
+def test_a_misfit_does_not_make_a_lightly_damped_plant_unstable(seed, order):
+    # At this horizon, the regression puts a pole of each of these outside the unit circle.
+    _, u, y, _ = record_near_unit_circle(np.random.default_rng(seed), 'lightly damped')
+    assert np.abs(identify.n4sid(u[:1400], y[:1400], order, horizon=20).poles).max() < 1
 
 
 def test_ho_kalman_with_several_signals_and_with_noise():

@@ -45,7 +45,7 @@ def state_space(
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
         y: Outputs, likewise.
-        order: Number of states. By default, what `n4sid` finds.
+        order: Number of states. By default, what `n4sid` finds at its usual horizon of 20.
         starts: Searches, of which the best is kept: from N4SID, a reduced long ARX model, MOESP,
             and then from seeded random changes of the first.
         feedthrough: Whether D is fitted. Under feedback, it would take up the controller.

@@ -9,9 +9,11 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.arguments import Array, count
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.excitation import rich_lags
+from sysid_ros.identify.linear.system import radius
 from sysid_ros.identify.regression import records, solve, triangle
 
 _HORIZON = 20
+_COLUMNS = 320  # of the matrices for a slow plant; the time grows with their cube
 _SHORT = 6  # a horizon that is worth more than spare samples
 _ROUNDING = 1e-9  # of an output's size: the least noise that is assumed
 _ABOVE_NOISE = 1.3  # times the edge for independent rows, which overlapping ones pass a little
@@ -30,7 +32,7 @@ class Hankel:
 
     def __init__(self, data: Data, order: int | None, horizon: int | None) -> None:
         self._inputs, self.outputs = inputs, outputs = data.inputs, data.outputs
-        self.horizon = horizon = _horizon(data, order, horizon)
+        self.horizon = horizon = _horizon(data, order, horizon, _HORIZON)
         self.rows = data.rows(2 * horizon - 1)
         past, future = range(2 * horizon - 1, horizon - 1, -1), range(horizon - 1, -1, -1)
         u, y = range(inputs), range(inputs, inputs + outputs)
@@ -46,14 +48,15 @@ class Hankel:
         self._weights = solve(self._root, self._known).theta
 
     @cached_property
-    def oblique(self) -> Array:
-        """The projection of the future outputs on the past, along the future inputs."""
-        return self._root[: self._known, self._ahead : self._known] @ self._weights[self._ahead :]
+    def weighted(self) -> Array:
+        """What the past explains of the future outputs, in units of the noise.
 
-    @property
-    def orthogonal(self) -> Array:
-        """The same, less what the future inputs could explain."""
-        return self.oblique[self._ahead :]
+        What the future inputs could explain as well is left out. The plain oblique projection keeps
+        it, and is then mostly noise if the inputs are smooth, since their past gives their future.
+        """
+        past = slice(self._ahead, self._known)
+        projection = self._root[past, past] @ self._weights[past]
+        return np.asarray(np.linalg.solve(self.noise.T, projection.T).T)
 
     @cached_property
     def noise(self) -> Array:
@@ -64,14 +67,17 @@ class Hankel:
 
     @cached_property
     def singular_values(self) -> Array:
-        """Of `orthogonal` over the noise, in units of the most that noise alone gives."""
-        values = np.linalg.svd(self.weighted(self.orthogonal), compute_uv=False)
-        chance = sum(map(math.sqrt, self.orthogonal.shape)) / math.sqrt(self.rows - self._known)
+        """Of `weighted`, in units of the most that noise alone gives."""
+        values = np.linalg.svd(self.weighted, compute_uv=False)
+        chance = sum(map(math.sqrt, self.weighted.shape)) / math.sqrt(self.rows - self._known)
         return np.asarray(values / (_ABOVE_NOISE * chance))
 
-    def weighted(self, projection: Array) -> Array:
-        """Return a projection of the future outputs in units of the noise."""
-        return np.asarray(np.linalg.solve(self.noise.T, projection.T).T)
+    def arx_radius(self) -> float:
+        """Return the largest modulus of a pole of the ARX model whose order is the horizon."""
+        outputs, lags = self.outputs, self.horizon * self.outputs
+        root = self._root[:, self._ahead : self._known + outputs]
+        newest = solve(root, self._known - self._ahead).theta[-lags:].T
+        return radius(np.vstack([np.eye(lags)[outputs:], newest]))
 
     def order(self) -> int:
         return min(max(1, int((self.singular_values > 1).sum())), (self.horizon - 1) * self.outputs)
@@ -92,8 +98,13 @@ class Hankel:
         return np.asarray(future @ (np.linalg.pinv(white @ observability[:size]) @ white).T)
 
 
-def _horizon(data: Data, order: int | None, wanted: int | None) -> int:
-    """Return the horizon asked for, or the longest that the data afford."""
+def long_horizon(data: Data, order: int | None) -> int:
+    """Return the horizon for a slow plant, which is shorter if there are more signals."""
+    return _horizon(data, order, None, _COLUMNS // (2 * (data.inputs + data.outputs)))
+
+
+def _horizon(data: Data, order: int | None, wanted: int | None, longest: int) -> int:
+    """Return the horizon asked for, or the longest up to `longest` that the data afford."""
     width = 2 * (data.inputs + data.outputs)
     least = -(-(order or 1) // data.outputs) + 1
     data.require(width * least, 2 * least - 1)
@@ -104,7 +115,7 @@ def _horizon(data: Data, order: int | None, wanted: int | None) -> int:
             )
         least = horizon = int(wanted)
     else:
-        horizon = max(_HORIZON, 2 * least)
+        horizon = max(longest, 2 * least)
         while horizon > least and data.rows(2 * horizon - 1) < max(
             (4 if horizon > _SHORT else 2) * width * horizon, data.rows() / 2
         ):

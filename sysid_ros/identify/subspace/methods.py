@@ -10,13 +10,14 @@ from sysid_ros.identify.linear.state_space import StateSpace, fitted
 from sysid_ros.identify.linear.system import System, kalman, radius
 from sysid_ros.identify.notes import UNSTABLE
 from sysid_ros.identify.regression import solve
-from sysid_ros.identify.subspace.hankel import Hankel
+from sysid_ros.identify.subspace.hankel import Hankel, long_horizon
 from sysid_ros.identify.subspace.inputs import complete
 from sysid_ros.identify.subspace.missed import missed_response
 
 Estimate = tuple[System, Array, Array]
 
 _INSIST = 20.0  # twice the log of a likelihood ratio
+_SLOW = 0.3  # what is left of a slow mode after one horizon
 
 
 def n4sid(
@@ -30,15 +31,16 @@ def n4sid(
 ) -> StateSpace:
     """Fit x(t + 1) = A x + B u + K e and y = C x + D u + e, from estimates of the state.
 
-    The oblique projection of the future on the past gives the states, and regression on them gives
-    A, C and the noise. The projection is weighted by the noise, as in canonical variate analysis.
-    B and D follow by least squares. It assumes no feedback, and gives no intervals.
+    The projection of the future on the past gives the states, with the weights of canonical variate
+    analysis, and regression on them gives A, C and the noise. B and D follow by least squares. It
+    assumes no feedback, and gives no intervals.
 
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
         y: Outputs, likewise.
         order: Number of states. By default, that of the `singular_values` above 1.
         horizon: Samples of past and of future. By default 20, or what the order and data need.
+            For a slow plant, up to 80 is tried too, and kept if its free run is better.
         feedthrough: Whether D is fitted. By default, if the data show one.
         dt: Seconds between samples.
     """
@@ -64,6 +66,7 @@ def moesp(
         y: Outputs, likewise.
         order: Number of states. By default, that of the `singular_values` above 1.
         horizon: Samples of past and of future. By default 20, or what the order and data need.
+            For a slow plant, up to 80 is tried too, and kept if its free run is better.
         feedthrough: Whether D is fitted. By default, if the data show one.
         dt: Seconds between samples.
     """
@@ -75,8 +78,7 @@ def estimate(
 ) -> Estimate:
     """Return the system, its Kalman gain, and the covariance of its innovations."""
     outputs = data.outputs
-    explained = hankel.oblique if method == 'n4sid' else hankel.orthogonal
-    directions = np.linalg.svd(hankel.weighted(explained), full_matrices=False)[2]
+    directions = np.linalg.svd(hankel.weighted, full_matrices=False)[2]
     observability = np.linalg.qr(hankel.noise.T @ directions[:order].T)[0]
     before, after = hankel.transitions(observability)
     if method == 'n4sid':
@@ -97,18 +99,51 @@ def estimate(
 
     weight = np.diag(1 / (size * np.sqrt(np.diag(squares)[order:] + 1e-18)))
     found, cost = completed(A)
-    if radius(A) > 1 + 1 / hankel.rows:
-        # Noise can put a pole outside the unit circle. It stays there only if the data insist.
-        other, more = completed(_mirrored(A))
-        if more <= cost * (1 + _INSIST / (hankel.rows * outputs)):
-            return other
-    return found
+    if radius(A) <= 1:
+        return found
+    # Noise can put a pole outside the unit circle, and so can too low an order. It stays there only
+    # if it predicts clearly better, and a long ARX model, which has no such order, has one too.
+    other, more = completed(_mirrored(A))
+    if more <= cost * (1 + _INSIST / (hankel.rows * outputs)):
+        return other
+    return other if radius(A) > 1 + 1 / hankel.rows and hankel.arx_radius() < 1 else found
 
 
 def _mirrored(A: Array) -> Array:
-    poles, vectors = np.linalg.eig(A)
-    inside = poles / np.maximum(np.abs(poles), 1.0) ** 2
-    return np.asarray(((vectors * inside) @ np.linalg.pinv(vectors)).real)
+    """Return A with each pole outside the unit circle mirrored into it. Poles may be repeated."""
+    from scipy.linalg import schur
+
+    blocks, basis = schur(A)
+    pairs = -np.diag(blocks, 1) * np.diag(blocks, -1)
+    squares = np.diag(blocks) ** 2 + np.pad(pairs, (0, 1)) + np.pad(pairs, (1, 0))
+    return np.asarray(basis @ (blocks / np.maximum(squares, 1.0)[:, None]) @ basis.T)
+
+
+def _lengthened(
+    method: str,
+    data: Data,
+    hankel: Hankel,
+    found: Estimate,
+    order: int | None,
+    feedthrough: bool | None,
+) -> tuple[Hankel, Estimate]:
+    """Try a longer horizon, in which slow modes differ more, and keep the better free run."""
+    if (horizon := long_horizon(data, order)) <= hankel.horizon:
+        return hankel, found
+    longer = Hankel(data, order, horizon)
+    # A plant that is not linear shows ever more states as the horizon grows.
+    if (states := order or longer.order()) > 2 * len(found[0].A) + 2:
+        return hankel, found
+    other = estimate(method, data, longer, states, feedthrough)
+    before, after = (_run_error(one[0], data, hankel.y_size) for one in (found, other))
+    return (longer, other) if after < before else (hankel, found)
+
+
+def _run_error(system: System, data: Data, scale: Array) -> float:
+    """Return the sum of squares of the free runs' errors, in units of `scale`."""
+    with np.errstate(all='ignore'):
+        errors = ((y - system.run(u, system.start(u, y, scale))) / scale for u, y in data)
+        return sum(float(np.sum(one**2)) for one in errors)
 
 
 def _checked(
@@ -116,10 +151,16 @@ def _checked(
 ) -> StateSpace:
     order = None if order is None else count('order', order)
     feedthrough = None if feedthrough is None else switch('feedthrough', feedthrough)
-    hankel = Hankel(data, order, horizon)
-    system, K, noise = estimate(method, data, hankel, order or hankel.order(), feedthrough)
-    notes = missed_response(data, system, K, hankel.horizon)
-    notes += (UNSTABLE,) * (radius(system.A) > 1 + 1 / data.rows())
+    hankel, edge = Hankel(data, order, horizon), 1 + 1 / data.rows()
+    found, usual = (
+        estimate(method, data, hankel, order or hankel.order(), feedthrough),
+        hankel.horizon,
+    )
+    if horizon is None and _SLOW ** (1 / usual) < radius(found[0].A) <= edge:
+        hankel, found = _lengthened(method, data, hankel, found, order, feedthrough)
+    system, K, noise = found
+    notes = missed_response(data, system, K, usual)
+    notes += (UNSTABLE,) * (radius(system.A) > edge)
     shown, states = int((hankel.singular_values > 1).sum()), len(system.A)
     if not shown:
         notes += ('No singular value stands above the noise. Use larger inputs, or more data.',)
