@@ -11,7 +11,7 @@ from sysid_ros.experiment.goal import AIM, LEAST_MOVES, LEAST_RESPONSES
 from sysid_ros.experiment.information import Plant
 from sysid_ros.experiment.limiter import Limiter
 from sysid_ros.experiment.manoeuvres import STILL
-from sysid_ros.experiment.moves import Design, Move, Rest
+from sysid_ros.experiment.moves import ARC_AXES, Arcs, Design, Move, Rest
 from sysid_ros.experiment.pilot import PAUSE, VALIDATION_SHARE, validation_time
 from sysid_ros.experiment.script import Script
 from sysid_ros.experiment.survey import Knowledge, Survey
@@ -196,16 +196,32 @@ class _Sketch:
         """Return the information per second in the first `seconds` of a part."""
         self._begin()
         seconds = min(max(seconds, 1.0), _MOST_SECONDS)
+        free = 0.0  # s of arcs that the other axis pays for
         for move in self._moves(script, part):
             if isinstance(move, Rest):
                 self._rest(move.limit)
+            elif isinstance(move, Arcs):
+                if self._axis in ARC_AXES and script.drives_arcs(self._settings.axes):
+                    free += self._arcs(move, 2 * (seconds + free - self._now)) / 2
             else:
-                self._send(move.until(seconds - self._now), self._scope.top)
-            if self._now > seconds - _TICK:
+                self._send(move.until(seconds + free - self._now), self._scope.top)
+            if self._now > seconds + free - _TICK:
                 break
-        return self._information() / self._now
+        return self._information() / (self._now - free)
 
-    def _moves(self, script: Script, part: str) -> Iterator[Move | Rest]:
+    def _arcs(self, arcs: Arcs, most: float) -> float:
+        """Send this axis's part of the arcs, for `most` seconds at most. Return their time."""
+        start = self._now
+        for forward, turn in arcs.levels:
+            level = (
+                turn if self._axis == 'yaw' else abs(forward) if self._scope.one_way else forward
+            )
+            if (left := start + most - self._now) > 0:
+                self._send(Move('', level, level, min(arcs.hold, left)), self._scope.top)
+        self._rest(2.0)
+        return self._now - start
+
+    def _moves(self, script: Script, part: str) -> Iterator[Move | Rest | Arcs]:
         designer, plans = Designer(f'{self._settings.seed} {self._axis}'), 0
         for entry in script.moves(part, f'{self._settings.seed} {part} {self._axis}'):
             if not isinstance(entry, Design):

@@ -26,16 +26,21 @@ _FRAME_WAIT = 2.0  # s for the observer to find that a twist is in the world fra
 _COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
 _LATE_STEP = 0.3  # s between two commands, in which no controller was at work
 _EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
+# Fractions of the radius. The rest is for a base whose origin swings sideways as it turns.
+_ARC_ROOM = 0.7  # within which a stop from an arc must end, whichever way it leads
+_ARC_STOP = 0.3  # that such a stop may take
 
 
 class Manoeuvres:
-    """Drives one axis at a time. The run keeps `now`, `paused` and `sent` up to date.
+    """Drives one axis, or an arc. The run keeps `now`, `paused`, `sent` and `turn_sent` up to date.
 
     Attributes:
         axis: The axis that the yielded commands are for.
         activity: A word for what is going on.
         paused: Seconds that the run has waited for odometry so far.
         sent: The last command that went out, after limits and pauses.
+        turn: The command of yaw that goes with those of x, on an arc.
+        turn_sent: As `sent`, for `turn`.
         in_doubt: The robot is far slower than its estimate predicts, or has long shown no motion.
     """
 
@@ -46,6 +51,7 @@ class Manoeuvres:
         self.axis = settings.axes[0]
         self.activity = ''
         self.now = self.paused = self.sent = self._step = 0.0
+        self.turn = self.turn_sent = 0.0
         self.in_doubt = False
         self.probed: set[str] = set()
         self._settings = settings
@@ -56,6 +62,7 @@ class Manoeuvres:
         self._paces = {axis: Pace(settings, observer, bands, axis) for axis in AXES}
         self._expected = Average(self._pace.span)
         self._unseen = 0.0  # s of firm commands since the axis was seen to move
+        self._steered = False  # yaw may still be moving, after an arc
         self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
 
     @property
@@ -82,6 +89,10 @@ class Manoeuvres:
     def contrary(self) -> bool:
         """Whether the guard suspects the axis of running against its commands."""
         return self.axis in self._guards and self._guards[self.axis].suspicious
+
+    @property
+    def _moving_axes(self) -> tuple[str, ...]:
+        return (self.axis, 'yaw') if self._steered else (self.axis,)
 
     @property
     def _velocity(self) -> float:
@@ -122,17 +133,33 @@ class Manoeuvres:
         start, command = self.now, 0.0
         while (elapsed := self.now - start) < move.seconds - 1e-6 and not enough():
             command = max(scale * move.level(elapsed), floor)
-            if not self.arena.allows(self.axis, command):
+            if not self._allows(command):
                 return False
             yield from self._send(command)
         # A robot that seems not to follow gets a firm command until it does, or is found stalled.
         end = start + move.seconds + _EXTENSION + 2 * self._pace.span
         while self.in_doubt and command and self.now < end:
             firm = math.copysign(max(abs(command), self._guards[self.axis].response.level), command)
-            if not self.arena.allows(self.axis, firm):
+            if not self._allows(firm):
                 return False
             yield from self._send(firm)
         return True
+
+    def arc(self, forward: float, turn: float, seconds: float) -> Steps[bool]:
+        """Hold levels of x and yaw together. Return False if the radius cut that short.
+
+        The present axis must be x. Follow the last arc with `slow_down`.
+        """
+        braking, top = self.arena.braking['x'], self.top_level()
+        command, room = abs(forward) * top, _ARC_STOP * self._settings.radius
+        while braking.distance(braking.gain * command, command) > room and command > top / 100:
+            command *= 0.95
+        self.turn, self._steered = turn * self.arena.top_level('yaw'), True
+        try:
+            move = Move('arcs', 1, 1, seconds)
+            return (yield from self.move(move, math.copysign(command, forward)))
+        finally:
+            self.turn = 0.0
 
     def rest(self, limit: float, *, after_pulse: bool = False) -> Steps[None]:
         """Command zero until the robot stands, or for `limit` seconds, and measure the stop."""
@@ -140,6 +167,7 @@ class Manoeuvres:
         level, since = self._steady
         # Soon after a change, other commands are still on their way, and could shorten the stop.
         clean = after_pulse or (level != 0 and self.sent == level and self.now - since >= 0.8)
+        clean &= not self._steered  # a curved stop is longer than the distance between its ends
         start, where, peak = self.now, self._where(), abs(self._velocity)
         guard = self._guards.get(self.axis)
         wait = max(STILL, guard.response.onset if guard else 0.0)
@@ -147,9 +175,10 @@ class Manoeuvres:
         while self.now - start < limit:
             yield from self._send(0.0)
             peak = max(peak, abs(self._velocity))
-            if abs(self._velocity) > self._band or self.sent:
+            if self._faster_than(0.0) or self.sent or self.turn_sent:
                 moved_at = self.now
             elif self.now - moved_at >= STILL and self.now - start >= wait:
+                self._steered = False
                 break
         shed = peak - max(abs(self._velocity) - self._band / 2, 0)
         if clean and guard and peak > 1.5 * self._band and shed > peak / 2:
@@ -160,13 +189,14 @@ class Manoeuvres:
         """Command zero until rest, or after `patience` s until the robot cannot coast far."""
         start = self.now
         yield from self.rest(patience)
-        while abs(self._velocity) > max(self._band, self._settings.limit(self.axis) / 5):
-            if self.now - start > _COAST_LIMIT and not self.sent:
+        while (speed := self._faster_than(0.2)) or self.turn_sent:
+            if self.now - start > _COAST_LIMIT and not (self.sent or self.turn_sent):
                 raise Fault(
-                    f'The robot still moves at {self._velocity:+.2f} {UNITS[self.axis]} after '
-                    f'{_COAST_LIMIT:g} s of zero commands. Check its brakes and its odometry.'
+                    f'The robot still moves at {speed} after {_COAST_LIMIT:g} s of zero commands. '
+                    'Check its brakes and its odometry.'
                 )
             yield from self._send(0.0)
+        self._steered = False
 
     def face_start(self, *, either_end: bool) -> Steps[None]:
         """Turn until the robot's front, or with `either_end` its back, points at the start."""
@@ -213,6 +243,23 @@ class Manoeuvres:
         paused = self.paused
         yield from self._send(command)
         return self.paused == paused and self._step <= _LATE_STEP
+
+    def _allows(self, command: float) -> bool:
+        """Whether a stop would end within the radius. On an arc it may lead in any direction."""
+        arena = self.arena
+        if not self._steered:
+            return arena.allows(self.axis, command)
+        reach = arena.distance + arena.stopping_distance(self.axis, command)
+        return reach <= _ARC_ROOM * self._settings.radius
+
+    def _faster_than(self, share: float) -> str:
+        """Describe a driven axis's speed, if it is over the noise and that share of its limit."""
+        for axis in self._moving_axes:
+            index = AXES.index(axis)
+            velocity, band = self._observer.velocity[index], self._bands.velocity[index]
+            if abs(velocity) > max(band, share * self._settings.limit(axis)):
+                return f'{velocity:+.2f} {UNITS[axis]}'
+        return ''
 
     def _probe(self) -> Steps[None]:
         """Make short moves of rising size, and measure each stop, until the room sets the size."""
@@ -297,13 +344,13 @@ class Manoeuvres:
         pace, time = self._pace, self._observer.seen_at
         on_average = self._expected.take(time, expected or 0.0)
         self.in_doubt = False
-        if guard:
+        for axis, sent in zip(self._moving_axes, (self.sent, self.turn_sent), strict=False):
+            own = self._paces[axis]
             # Only the built-in robot is driven in noise that would hide a stall.
-            if (
-                pace.band < USABLE * self._settings.limit(self.axis)
-                or self._settings.robot != 'sim'
-            ):
-                guard.check(time, self.sent, pace.velocity)
+            clear = own.band < USABLE * self._settings.limit(axis) or self._settings.robot != 'sim'
+            if clear and axis in self._guards:
+                self._guards[axis].check(time, sent, own.velocity)
+        if guard:
             if abs(pace.velocity) > pace.band:
                 self._unseen = 0.0
             elif abs(self.sent) >= guard.response.level:

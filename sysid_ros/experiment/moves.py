@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 CRITERIA = ('A', 'D', 'E')
+ARC_AXES = frozenset(('x', 'yaw'))
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class Wave(Move):
         rest = super().after(done)
         offset = self.offset + self.seconds - rest.seconds
         return replace(self, start=rest.start, seconds=rest.seconds, offset=offset)
+
+
+@dataclass(frozen=True)
+class Arcs:
+    """Pairs of levels of x and yaw, each held for `hold` seconds, and then a stop."""
+
+    levels: tuple[tuple[float, float], ...]
+    hold: float
 
 
 @dataclass(frozen=True)

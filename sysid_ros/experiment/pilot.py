@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from sysid_ros.experiment.goal import Goal
 from sysid_ros.experiment.learning import Learning
 from sysid_ros.experiment.manoeuvres import Manoeuvres, Steps
-from sysid_ros.experiment.moves import Design, Move, Rest
+from sysid_ros.experiment.moves import ARC_AXES, Arcs, Design, Move, Rest
 from sysid_ros.experiment.script import Entry, Script
 from sysid_ros.experiment.trials import Trials, reserve
 from sysid_ros.safety.faults import Fault, Stall
@@ -16,6 +16,7 @@ VALIDATION_SHARE = 0.25
 PAUSE = 1.5  # s of rest before the validation, at most
 _LEAST_VALIDATION = 4.0  # s for each axis, in a run that ends early
 _FAR = 0.3  # of the radius; from here it pays to head back
+_SHORTEST_ARC = 0.02  # s
 
 Exclude = Callable[[float, float, str], None]
 
@@ -132,7 +133,11 @@ class Pilot:
                     left = min(share - self._used[axis], deadline - drive.driven)
                     if left < 0.1:
                         break
-                    yield from self._move(axis, move.until(left))
+                    if isinstance(move, Arcs):
+                        # x and yaw each pay for half of the time.
+                        yield from self._arcs(move, min(drive.driven + 2 * left, deadline))
+                    else:
+                        yield from self._move(axis, move.until(left))
                     if axis in done:
                         break
             except Stall as stall:
@@ -140,9 +145,12 @@ class Pilot:
             if drive.now == before:
                 yield 0.0
 
-    def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest]:
-        """Yield a script's entries, with moves in the place of each design."""
+    def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest | Arcs]:
+        """Yield a script's entries, with moves in the place of each design. Arcs fall to x."""
+        arcs = axis == 'x' and self._script.drives_arcs(self._settings.axes)
         for entry in entries:
+            if isinstance(entry, Arcs) and not arcs:
+                continue
             if not isinstance(entry, Design):
                 yield entry
                 continue
@@ -164,6 +172,33 @@ class Pilot:
             if move.seconds < 0.3 and not one_way and drive.now > start:
                 return
         yield from self._find_room(axis)
+
+    def _arcs(self, arcs: Arcs, end: float) -> Steps[None]:
+        """Drive each arc until `end`. One that finds no room goes on from near the start."""
+        drive = self._drive
+        if 'yaw' not in drive.probed:
+            yield from drive.switch_to('yaw')
+            yield from drive.switch_to('x')
+        begun, used = drive.driven, dict(self._used)
+        # The first arc leads inward. Its mirror image lies on the same circle.
+        mirror = -1 if arcs.levels[0][0] * drive.arena.outward('x') > 0 else 1
+        for forward, turn in arcs.levels:
+            levels = (
+                (abs(forward), turn) if self.forward_only else (mirror * forward, mirror * turn)
+            )
+            left = arcs.hold
+            for again in (True, False):
+                start, left = drive.driven, min(left, end - drive.driven)
+                if left < _SHORTEST_ARC or (yield from drive.arc(*levels, left)):
+                    break
+                left -= drive.driven - start
+                yield from drive.slow_down()
+                if again and drive.driven < end:
+                    yield from drive.face_start(either_end=not self.forward_only)
+                    yield from drive.go_back(may_reverse=not self.forward_only)
+        yield from drive.slow_down()
+        for axis in ARC_AXES:
+            self._used[axis] = used[axis] + (drive.driven - begun) / 2
 
     def _enough(self) -> bool:
         return self.part == 'identify' and self._goal.step()

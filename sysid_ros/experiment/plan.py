@@ -3,6 +3,7 @@
 from sysid_ros.axes import UNITS
 from sysid_ros.experiment.forecast import Forecast
 from sysid_ros.experiment.profile import PEAK
+from sysid_ros.experiment.script import script_for
 from sysid_ros.experiment.trials import SHORTEST_RUN, reserve
 from sysid_ros.motion.checks.target import longer, percent
 from sysid_ros.settings import Settings
@@ -24,6 +25,8 @@ def describe(settings: Settings, expected: Forecast | None = None) -> list[str]:
             f'It ends early, with a validation, once steady gain and response time are known to '
             f'{percent(settings.precision)}.'
         )
+    if script_for(settings).drives_arcs(settings.axes):
+        lines.append('It also drives arcs, with x and yaw together.')
     lines += _other_moves(settings)
     if settings.closed_loop:
         lines.append(_closed_loop(settings))

@@ -92,6 +92,7 @@ class Run:
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
         self._listener = Listener(settings)
         self._limiter = Limiter(settings)
+        self._steering = Limiter(settings)  # of yaw, on an arc
         self._driver: _Driver | None = None
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
@@ -249,7 +250,7 @@ class Run:
             raise _moving(motion) if motion else _silence(topic)
 
     def _drive(self, now: float, passed: float) -> Twist:
-        driver, limiter = self._driver, self._limiter
+        driver, limiter, steering = self._driver, self._limiter, self._steering
         assert driver is not None
         drive = driver.manoeuvres
         self._driven += 0.0 if self.paused else passed
@@ -259,22 +260,26 @@ class Run:
         if age > SILENCE:
             raise _silence(self._settings.resolve(self._settings.odom_topic))
         drive.arena.check()
+        driver.speed_guard.check('yaw', steering.command)
         driver.speed_guard.check(drive.axis, limiter.command)
         if objection := self.objection():
             raise Fault(objection)
 
         self.paused = age > self._gap_limit
         left = self._settings.duration - self._driven - passed
-        driver.ending |= left <= limiter.ramp_down_time()
+        driver.ending |= left <= max(limiter.ramp_down_time(), steering.ramp_down_time())
         if self.paused or left <= 0:
             limiter.cut(now)
+            steering.cut(now)
         else:
             drive.now, drive.paused, drive.sent = now, self._pauses.total, limiter.command
+            drive.turn_sent = steering.command
             wanted = None if driver.ending else next(driver.commands, None)
             driver.ending |= wanted is None
             limiter.follow(now, drive.axis, wanted or 0.0)
+            steering.follow(now, 'yaw', 0.0 if driver.ending else drive.turn)
         self.learning.commanded(now, drive.axis, limiter.command, in_doubt=drive.in_doubt)
-        if driver.ending and not limiter.command:
+        if driver.ending and not (limiter.command or steering.command):
             if (trials := driver.trials).missing:
                 self.note(
                     'untested', axis=trials.axis, models=trials.missing, reason=trials.obstacle
@@ -285,7 +290,7 @@ class Run:
                 self.note('precision', reached=driver.pilot.precise)
             self._enter(Phase(driver.pilot.part))
         x, y, yaw = (limiter.command if axis == drive.axis else 0.0 for axis in AXES)
-        return x, y, yaw
+        return x, y, yaw or steering.command
 
     def _await_rest(self, now: float, passed: float) -> None:
         assert self._driver is not None

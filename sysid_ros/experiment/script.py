@@ -1,7 +1,7 @@
 """Excitation scripts: YAML in, moves out. docs/scripts.md describes the format."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from sysid_ros.documents import check_format, read_yaml
 from sysid_ros.errors import InputError
 from sysid_ros.experiment import signals
-from sysid_ros.experiment.moves import CRITERIA, Design, Move, Rest
+from sysid_ros.experiment.moves import ARC_AXES, CRITERIA, Arcs, Design, Move, Rest
 from sysid_ros.resources import shipped
 from sysid_ros.settings import Settings, suggestion, values
 from sysid_ros.settings.values import Reader
@@ -20,7 +20,7 @@ __all__ = ['PARTS', 'Move', 'Rest', 'Script', 'load_script', 'script_for']
 SCRIPT_FORMAT = 1
 PARTS = ('identify', 'validate')
 
-Entry = Move | Rest | Design
+Entry = Move | Rest | Design | Arcs
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Script:
             for block in self.parts[part]:
                 yield from _KINDS[block.kind][0](draw, **block.options)
 
+    def drives_arcs(self, axes: Collection[str]) -> bool:
+        """Tell whether a run on these axes commands x and yaw together."""
+        kinds = {block.kind for blocks in self.parts.values() for block in blocks}
+        return 'arcs' in kinds and ARC_AXES.issubset(axes)
+
 
 def _steps(_: random.Random, levels: tuple[float, ...], hold: float) -> Iterator[Move]:
     for level in levels:
@@ -62,6 +67,10 @@ def _random(
         level, seconds = draw.choice((-1, 1)) * draw.uniform(*size), draw.uniform(*hold)
         yield Move('random', level, level, min(seconds, time))
         time -= seconds
+
+
+def _arcs(_: random.Random, pairs: tuple[tuple[float, float], ...], hold: float) -> Iterator[Arcs]:
+    yield Arcs(pairs, hold)
 
 
 def _rest(_: random.Random, limit: float) -> Iterator[Rest]:
@@ -91,6 +100,13 @@ def _levels(value: Any) -> tuple[float, ...]:
     if not isinstance(value, list) or not value:
         raise ValueError('a list of fractions of the largest command, such as [0.5, -1]')
     return tuple(map(values.number(-1, 1), value))
+
+
+def _pairs(value: Any) -> tuple[tuple[float, ...], ...]:
+    pairs = value if isinstance(value, list) else []
+    if not pairs or any(not isinstance(pair, list) or len(pair) != 2 for pair in pairs):
+        raise ValueError('a list of levels of [x, yaw], such as [[0.5, 0.5], [0.5, -0.5]]')
+    return tuple(map(_levels, pairs))
 
 
 def _range(read: Reader) -> Reader:
@@ -134,6 +150,7 @@ _KINDS: dict[str, tuple[Callable[..., Iterator[Entry]], dict[str, tuple[Reader, 
         {'time': _TIME, 'band': _BAND, 'tones': (_count(1, 20), 6), 'size': _SIZE},
     ),
     'noise': (signals.noise, {'time': _TIME, 'cutoff': (_HERTZ, 0.5), 'size': _SIZE}),
+    'arcs': (_arcs, {'pairs': (_pairs, None), 'hold': (_SECONDS, 2.0)}),
     'design': (_design, {'time': _TIME, 'criterion': (_criterion, 'E')}),
     'rest': (_rest, {'limit': (_SECONDS, 2.0)}),
 }
@@ -174,7 +191,10 @@ def load_script(name: str) -> Script:
             for number, entry in enumerate(entries, 1)
         )
         if not any(map(_moves_at_all, parts[part])):
-            raise InputError(f'{path}: {part} never moves. Add steps, ramps or random commands.')
+            raise InputError(
+                f'{path}: {part} never moves an axis on its own. Add steps, ramps or random '
+                'commands.'
+            )
     return Script(parts)
 
 
