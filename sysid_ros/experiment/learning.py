@@ -25,11 +25,13 @@ class Learning:
 
     Attributes:
         expected: The velocity that the observer should show on that axis, or None.
+        current: False while the estimate is too vague to keep `expected` up to date.
         surveys: By axis, the commands and readings from which its precision is judged.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.expected: float | None = None
+        self.current = False
         self.surveys = {axis: Survey() for axis in AXES}
         self._settings = settings
         self._trackers = {axis: Tracker(settings.forgetting) for axis in AXES}
@@ -95,7 +97,8 @@ class Learning:
     def _predict(self, now: float) -> None:
         step, self._now = now - self._now, now
         known = self._trackers[self._axis].estimate()
-        if not known or vague(known):
+        self.current = known is not None and not vague(known)
+        if not (known and self.current):
             return
         model = known.model
         while len(self._queued) > 1 and self._queued[1][0] <= now - model.delay - WINDOW * 0.7:

@@ -1,6 +1,8 @@
 """A calibration run as a function of time and odometry. It reads no clock and no topic."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -17,8 +19,9 @@ from sysid_ros.experiment.survey import Survey
 from sysid_ros.experiment.trials import Trials
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.odometry import Odometry
+from sysid_ros.safety.consistency import SUSPECT, ConsistencyGuard
 from sysid_ros.safety.faults import Fault, Stall, Takeover
-from sysid_ros.safety.obedience import SpeedGuard
+from sysid_ros.safety.obedience import DirectionGuard, FreezeGuard, SpeedGuard
 from sysid_ros.safety.observer import Observer
 from sysid_ros.safety.pace import Pace
 from sysid_ros.safety.rest import Bands, Listener
@@ -97,6 +100,7 @@ class Run:
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
         self._gap_limit = 0.25
+        self._sent = ZERO
         self._fastest = [0.0, 0.0, 0.0]  # since the run began to stop
 
     @property
@@ -203,13 +207,14 @@ class Run:
             if odometry is not None:
                 self.take(now, odometry)
             if self.driving:
-                return self._drive(now, passed)
+                self._sent = self._drive(now, passed)
+                return self._sent
             if self.phase is Phase.STOPPING:
                 self._await_rest(now, passed)
             elif self.phase is not Phase.FINISHED:
                 self._listen(now)
         except Fault as fault:
-            self.abort(self.observer.explained(fault))
+            self.abort(fault)
         return ZERO
 
     def take(self, now: float, odometry: Odometry) -> None:
@@ -223,7 +228,8 @@ class Run:
             self._listener.take(self.observer)
             for axis, survey in self.heard.items():
                 survey.measured(self.observer.seen_at, velocity[AXES.index(axis)])
-        elif velocity is not None and self.driving:
+        elif velocity is not None and self._driver and self.driving:
+            self._driver.consistency.update()
             self.learning.measured(self.observer.seen_at, velocity)
 
     def _listen(self, now: float) -> None:
@@ -259,9 +265,13 @@ class Run:
         age = now - self.observer.seen_at
         if age > SILENCE:
             raise _silence(self._settings.resolve(self._settings.odom_topic))
-        drive.arena.check()
-        driver.speed_guard.check('yaw', steering.command)
-        driver.speed_guard.check(drive.axis, limiter.command)
+        driver.check_odometry(passed, self._sent)
+        with driver.blaming_odometry(self._sent):
+            drive.arena.check()
+            driver.speed_guard.check('yaw', steering.command)
+            driver.speed_guard.check(drive.axis, limiter.command)
+            if self.learning.current and (expected := self.learning.expected) and not self.paused:
+                driver.direction_guard.check(passed, drive.axis, limiter.command, expected)
         if objection := self.objection():
             raise Fault(objection)
 
@@ -274,7 +284,8 @@ class Run:
         else:
             drive.now, drive.paused, drive.sent = now, self._pauses.total, limiter.command
             drive.turn_sent = steering.command
-            wanted = None if driver.ending else next(driver.commands, None)
+            with driver.blaming_odometry(self._sent):
+                wanted = None if driver.ending else next(driver.commands, None)
             driver.ending |= wanted is None
             limiter.follow(now, drive.axis, wanted or 0.0)
             steering.follow(now, 'yaw', 0.0 if driver.ending else drive.turn)
@@ -350,6 +361,9 @@ class _Driver:
         self.bands = bands
         self.ending = False
         self.speed_guard = SpeedGuard(settings, run.observer, bands)
+        self.direction_guard = DirectionGuard(run.observer, bands)
+        self.consistency = ConsistencyGuard(settings, run.observer, bands)
+        self._freeze_guards = [FreezeGuard(settings, run.observer, bands, axis) for axis in AXES]
         self.manoeuvres = Manoeuvres(settings, run.observer, bands, run.learning)
         self.trials = Trials(settings, self.manoeuvres, run.learning, run.note)
         axes = run.stored.axes if run.stored else {}
@@ -360,6 +374,22 @@ class _Driver:
         )
         self.commands = self.pilot.fly(settings.duration)
 
+    def check_odometry(self, seconds: float, command: Twist) -> None:
+        """Check pose, twist and the command of the last `seconds` against each other."""
+        self.manoeuvres.arena.reckoning.update(seconds, command, self.consistency.stretch)
+        if fault := self.consistency.fault(command):
+            raise fault
+        for guard in self._freeze_guards:
+            guard.check(command)
+
+    @contextmanager
+    def blaming_odometry(self, command: Twist) -> Iterator[None]:
+        """Replace a fault of the robot's motion by that of its odometry, if that is suspect."""
+        try:
+            yield
+        except Fault as fault:
+            raise self.consistency.fault(command, SUSPECT) or fault from None
+
 
 def _silence(topic: str) -> Fault:
     return Fault(
@@ -369,4 +399,7 @@ def _silence(topic: str) -> Fault:
 
 
 def _moving(motion: str) -> Fault:
-    return Fault(f'The robot is not at rest: odometry shows {motion}. Stop it, then run again.')
+    return Fault(
+        f'The robot is not at rest: odometry shows {motion}. Stop it, then run again. If it does '
+        'stand, correct or restart the publisher of its odometry.'
+    )

@@ -8,12 +8,14 @@ from sysid_ros.odometry import rotate
 from sysid_ros.safety.braking import Braking
 from sysid_ros.safety.faults import Fault
 from sysid_ros.safety.observer import Observer
+from sysid_ros.safety.reckoning import Reckoning
 from sysid_ros.safety.rest import Bands
 from sysid_ros.settings import Settings
 
 # Fractions of the radius. The gaps leave room for a robot that drifts as it turns.
 _MOVE = 0.78
 _TURN = 0.88
+_RECKONED = 0.9
 _ABORT = 0.97
 _VEER = 0.15  # sideways travel allowed for, per metre of a stop
 
@@ -23,6 +25,7 @@ class Arena:
 
     def __init__(self, settings: Settings, observer: Observer, bands: Bands) -> None:
         self.braking = {axis: Braking(settings, axis) for axis in AXES}
+        self.reckoning = Reckoning(observer, bands, self.braking)
         self._radius = settings.radius
         self._observer = observer
         self._bands = bands
@@ -30,8 +33,11 @@ class Arena:
 
     @property
     def distance(self) -> float:
-        """Metres from the start."""
-        return self._observer.distance
+        """Metres from the start, by the pose, the twist or the commands, whichever says most."""
+        coasting = math.hypot(*self._observer.velocity[:2]) * self.braking['x'].coast
+        reckoning = self.reckoning
+        by_odometry = reckoning.scale * (self._observer.distance + coasting)
+        return max(self._observer.distance, max(abs(reckoning.rest), by_odometry) - coasting)
 
     def direction(self, axis: str, sign: float) -> tuple[float, float]:
         """Return the unit vector along which a command of x or y moves the robot."""
@@ -51,8 +57,12 @@ class Arena:
             return self._allows_turning() and self._allows_swinging(command)
         speed = self._speed(AXES.index(axis), command)
         travel = self.braking[axis].distance(speed, abs(command))
-        reach = self._reach(self.direction(axis, command), travel) + _VEER * travel
-        return reach <= max(_MOVE * self._radius, self._observer.distance)
+        direction, rest = self.direction(axis, command), self.reckoning.rest
+        outward = rest.real * direction[0] + rest.imag * direction[1] > 0
+        if outward and self.braking[axis].speed and abs(rest) > _RECKONED * self._radius:
+            return False
+        reach = self._reach(direction, travel) + _VEER * travel
+        return reach <= max(self._planned, self._observer.distance)
 
     def top_level(self, axis: str) -> float:
         """Return the largest command of an axis from here.
@@ -61,7 +71,7 @@ class Arena:
         turns more slowly.
         """
         braking = self.braking[axis]
-        level, room = braking.top_level(), _ABORT * self._radius - self.distance
+        level, room = braking.top_level(), _ABORT * self._radius - self._observer.distance
         while axis == 'yaw' and abs(self._swing) * min(braking.distance(0, level), 2) > room:
             if level * 0.9 < braking.first_level():
                 break
@@ -73,8 +83,8 @@ class Arena:
         if axis == 'yaw':
             return math.inf
         along = math.copysign(1, sign) * self.outward(axis)
-        across = self.distance**2 - along**2
-        return (math.sqrt(max((_MOVE * self._radius) ** 2 - across, 0.0)) - along) / (1 + _VEER)
+        across = self._observer.distance**2 - along**2
+        return (math.sqrt(max(self._planned**2 - across, 0.0)) - along) / (1 + _VEER)
 
     def stopping_distance(self, axis: str, command: float) -> float:
         """Bound the metres that the robot would still travel, in any direction."""
@@ -93,8 +103,22 @@ class Arena:
         if self._observer.distance > _ABORT * self._radius:
             raise Fault(
                 f'The robot is {self._observer.distance:.2f} m from its start, at the edge of its '
-                f'radius of {self._radius:g} m. Use a level floor, or give a larger radius.'
+                f'radius of {self._radius:g} m. Check the signs and scale of its odometry, use a '
+                'level floor, or give a larger radius.'
             )
+        measured = self.braking['x'].speed or self.braking['y'].speed
+        if not measured and abs(self.reckoning.rest) > _ABORT * self._radius:
+            raise Fault(
+                f'The commands so far could take the robot out of its radius of {self._radius:g} '
+                'm, but it has hardly moved, or its odometry is frozen. Enable the motors, or for '
+                'a large dead-band give a larger radius. If it did move, restart the publisher of '
+                'its odometry.'
+            )
+
+    @property
+    def _planned(self) -> float:
+        """The odometry's distance from the start within which moves must end."""
+        return min(_MOVE, _RECKONED / self.reckoning.scale) * self._radius
 
     def _allows_turning(self) -> bool:
         x, y, turning = self._observer.pose_velocity
@@ -119,7 +143,7 @@ class Arena:
             complex(*observer.position) + arm * (cmath.exp(1j * angle * k / 3) - 1)
             for k in (1, 2, 3)
         )
-        return max(map(abs, arc)) <= max(_ABORT * self._radius, self.distance)
+        return max(map(abs, arc)) <= max(_ABORT * self._radius, observer.distance)
 
     def _reach(self, direction: tuple[float, float], travel: float) -> float:
         x, y = self._observer.position

@@ -1,18 +1,20 @@
 """Guards on what the robot does with its commands."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
-from sysid_ros.axes import AXES, UNITS
+from sysid_ros.axes import AXES, UNITS, Twist
 from sysid_ros.safety.braking import GAIN_BOUND, Braking
 from sysid_ros.safety.faults import Fault, Stall
-from sysid_ros.safety.observer import WINDOW, Observer
+from sysid_ros.safety.observer import LEVER, PARTS, WINDOW, Observer
 from sysid_ros.safety.rest import Bands
 from sysid_ros.settings import Settings
 
-_LEVER = 0.5  # m from the centre of turning at which a base's origin may sit
 _AT_ONCE, _SLOW_ONSET = 0.03, 1.0  # s
 _STANDING = 0.35  # of the expected speed
+_CONTRARY = 0.6  # s
+_FROZEN = 1.0  # s of commands under which not one digit of the odometry changes
 
 
 def wrong_direction(axis: str, command: float, velocity: float) -> Fault:
@@ -32,7 +34,7 @@ def not_moving(axis: str, command: float, since: float) -> Stall:
     }[axis]
     return Stall(
         f'The robot is commanded {command:+.2f} {UNITS[axis]} on {axis} but is not moving, or its '
-        f'odometry is frozen. {remedy}',
+        f'odometry is frozen. {remedy} If it did move, restart the publisher of its odometry.',
         since,
     )
 
@@ -64,16 +66,83 @@ class SpeedGuard:
             largest = self._largest[index] or (0.0 if name == 'yaw' else max(self._largest[:2]))
             limit = GAIN_BOUND * max(largest, self._first[index])
             if name != 'yaw':
-                limit += _LEVER * abs(observer.velocity[2])
+                limit += LEVER * abs(observer.velocity[2])
             if speed > limit:
-                # One bad sample stays in the average for a WINDOW.
-                if observer.seen_at - self._calm_at > (WINDOW + 0.05 if speed < 2 * limit else 0.1):
+                # One bad sample, or a jump of the pose, stays in the average for a WINDOW.
+                gross = abs(observer.velocity[index]) - bands.velocity[index] >= 2 * limit
+                if observer.seen_at - self._calm_at > (0.1 if gross else WINDOW + 0.05):
                     raise Fault(
                         f'Overspeed: the robot moves at {speed:.2f} {UNITS[name]} on {name}, over '
                         'twice what it was told. Check its wheel radius and the units of odometry.'
                     )
                 return
         self._calm_at = observer.seen_at
+
+
+class FreezeGuard:
+    """Aborts when the pose and the twist of an axis stay exactly the same under its commands.
+
+    Odometry that is noisy at rest must change under any command. Other odometry is also constant
+    in a dead-band, in a delay and on a base that will not reverse. So it must change only under a
+    command that has moved the robot before, or else the largest, and not in reverse.
+    """
+
+    def __init__(self, settings: Settings, observer: Observer, bands: Bands, axis: str) -> None:
+        self._observer = observer
+        self._axis, self._index = axis, AXES.index(axis)
+        self._noisy = bands.noisy[self._index]
+        self._level = settings.limit(axis) if axis in settings.axes else math.inf
+        self._band = bands.velocity[self._index]
+        self._wait = _FROZEN
+        self._answered = False
+        self._sent = self._sent_at = self._sign = self._since = 0.0
+
+    def check(self, command: Twist) -> None:
+        """Raise a Stall once such commands have gone unanswered for long enough."""
+        observer, sent, time = self._observer, command[self._index], self._observer.seen_at
+        if sent != self._sent:
+            self._sent, self._sent_at = sent, time
+        speed = math.copysign(1, sent) * observer.velocity[self._index]
+        if sent and speed > self._band and not (self._answered or self._noisy):
+            self._answered, self._level = True, abs(sent)
+            self._wait = max(_FROZEN, time - self._sent_at + WINDOW)
+        firm = abs(sent) >= self._level and (sent > 0 or self._axis != 'x')
+        sign = 1.0 if self._noisy else firm * math.copysign(1, sent)
+        if sign != self._sign:
+            self._sign, self._since = sign, time
+        unanswered = min(time - self._since, *map(observer.unchanged, PARTS[self._axis]))
+        if sent and sign and unanswered > self._wait:
+            raise not_moving(self._axis, sent, time - unanswered)
+
+
+class DirectionGuard:
+    """Aborts when an axis keeps its speed against both its command and its estimated model.
+
+    A robot that is only slow to brake loses speed meanwhile. Unlike ProgressGuard, this needs no
+    command to be held for long.
+    """
+
+    def __init__(self, observer: Observer, bands: Bands) -> None:
+        self._observer = observer
+        self._bands = bands
+        self._recent: deque[tuple[float, Twist]] = deque()
+        self._contrary = dict.fromkeys(AXES, 0.0)  # s
+
+    def check(self, seconds: float, axis: str, command: float, expected: float) -> None:
+        """Take the command of the last `seconds`, and the velocity that the model predicts."""
+        index, time, recent = AXES.index(axis), self._observer.seen_at, self._recent
+        recent.append((time, self._observer.velocity))
+        while len(recent) > 1 and time - recent[1][0] >= 2 * WINDOW:
+            recent.popleft()
+        before, velocity = recent[0][1][index], recent[-1][1][index]
+        if min(abs(velocity), abs(expected)) < 1.5 * self._bands.velocity[index]:
+            return
+        if velocity * expected > 0:
+            self._contrary[axis] = 0.0
+        elif velocity * command < 0 and (velocity - before) * velocity >= 0:
+            self._contrary[axis] += seconds
+            if self._contrary[axis] > _CONTRARY:
+                raise wrong_direction(axis, command, velocity)
 
 
 @dataclass(frozen=True)

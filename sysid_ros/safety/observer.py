@@ -11,9 +11,14 @@ from sysid_ros.safety.timing import Timing
 from sysid_ros.settings import Settings
 
 WINDOW = 0.2  # s over which velocity is averaged
+LEVER = 0.5  # m from the centre of turning at which a base's origin may sit
+# By axis, the parts of a message's pose and twist that show its motion.
+PARTS = {
+    'x': ('position', 'linear twist'),
+    'y': ('position', 'linear twist'),
+    'yaw': ('heading', 'turn rate'),
+}
 _BAD_IN_A_ROW = 3  # fewer bad messages than this are a spike
-_FROZEN = 0.4  # s of a fixed pose under a moving twist
-_CREEP = (0.04, 0.04, 0.2)  # speeds that a coarse pose may not show in that time
 
 
 class _Totals(NamedTuple):
@@ -37,6 +42,8 @@ class Observer:
         velocity: Body-frame mean over the last WINDOW, without lone spikes.
         pose_velocity: The same from the pose alone.
         pose_lives: The pose has been seen to change.
+        twist_lives: By axis, the twist has been seen to differ from zero.
+        twist: The newest, in the publisher's own frame, without lone spikes.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -45,18 +52,18 @@ class Observer:
         self.position = (0.0, 0.0)
         self.heading = 0.0
         self.velocity = ZERO
-        self.pose_velocity = ZERO
+        self.pose_velocity = self.twist = ZERO
         self._settings = settings
         self._origin = (0.0, 0.0)
         self._pose: Pose | None = None
         self._time = 0.0
         self.pose_lives = False
-        self._twist_lives = [False, False, False]
+        self.twist_lives = [False, False, False]
         self._twists: deque[Twist] = deque([ZERO, ZERO], maxlen=3)
         self._totals: deque[_Totals] = deque()
         self._frame = _FrameTest()
         self._bad = 0
-        self._consistent_at = self._changed_at = 0.0
+        self._values: dict[str, tuple[object, float]] = {}  # and since when, by part of a message
 
     def begin(self) -> None:
         """Measure distances from here, and from now on take jumps for faults."""
@@ -75,15 +82,14 @@ class Observer:
         """Metres from the start."""
         return math.hypot(*self.position)
 
-    def explained(self, fault: Fault) -> Fault:
-        """Return the fault, or if values that stopped changing led to it, that cause."""
-        seconds = self._time - self._changed_at
-        if self.strict and seconds > _FROZEN and type(fault) is Fault:
-            return Fault(
-                f'The odometry is frozen: its pose and twist have not changed for {seconds:.1f} s. '
-                'Restart its publisher.'
-            )
-        return fault
+    @property
+    def pose(self) -> Pose:
+        """The newest pose, as published."""
+        return self._pose or ZERO
+
+    def unchanged(self, part: str) -> float:
+        """Return the seconds for which one of PARTS has been exactly the same."""
+        return self._time - self._values[part][1]
 
     def take(self, now: float, odometry: Odometry) -> Twist | None:
         """Take a message. Return its unsmoothed body velocity, or None if it was passed over."""
@@ -108,13 +114,16 @@ class Observer:
             return None
         self._bad = 0
         moved = pose != self._pose
-        if moved or twist != self._twists[-1] or not any(twist):
-            self._changed_at = time
+        values = (pose[:2], twist[:2], pose[2], twist[2])
+        for part, value in zip(PARTS['x'] + PARTS['yaw'], values, strict=True):
+            if part not in self._values or value != self._values[part][0]:
+                self._values[part] = (value, time)
         self._pose, self._time = pose, time
         self.pose_lives |= moved
 
         self._twists.append(twist)
         first, second, third = (sorted(values)[1] for values in zip(*self._twists, strict=True))
+        self.twist = (first, second, third)
         middle = self.heading + turn / 2
         if moved:
             self._frame.update((dx, dy), (first, second), middle, step)
@@ -127,14 +136,13 @@ class Observer:
 
         measured = list(twist)
         for index in range(3):
-            self._twist_lives[index] |= twist[index] != 0
-            if not self._twist_lives[index]:
+            self.twist_lives[index] |= twist[index] != 0
+            if not self.twist_lives[index]:
                 measured[index] = by_pose[index] / step if step > 1e-4 else math.nan
         return measured[0], measured[1], measured[2]
 
     def _restart(self, time: float, pose: Pose) -> None:
         self._pose, self._time = pose, time
-        self._consistent_at = self._changed_at = time
         self._origin, self.heading = pose[:2], pose[2]
         self._totals = deque([_Totals(time, ZERO, ZERO)])
 
@@ -179,14 +187,6 @@ class Observer:
             dx, dy = rotate(by_twist[0], by_twist[1], self.heading)
             self.position = (self.position[0] + dx, self.position[1] + dy)
             self.heading += by_twist[2]
-        still = all(abs(v) < creep for v, creep in zip(self.velocity, _CREEP, strict=True))
-        if moved or still or not (self.pose_lives and self.strict):
-            self._consistent_at = self._time
-        elif self._time - self._consistent_at > _FROZEN:
-            raise Fault(
-                'The odometry is frozen: its pose stays the same while its twist says that the '
-                'robot moves. Restart its publisher.'
-            )
 
 
 class _FrameTest:

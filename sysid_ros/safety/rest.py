@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sysid_ros.axes import AXES, UNITS, Twist
 from sysid_ros.safety.observer import Observer
@@ -10,15 +11,20 @@ from sysid_ros.settings import Settings
 
 LISTEN = 2.0  # s of odometry from which its noise is measured
 _SIGMAS = 4.0
+_ROUNDING = 1e-6  # speeds below this are no noise
 _LEAST_BAND = 0.04  # of the largest command
 
 
 @dataclass(frozen=True)
 class Bands:
-    """Per axis, the speed below which the observer's velocities may be noise alone."""
+    """Per axis, the speed below which the observer's velocities may be noise alone.
+
+    `noisy` tells, per axis, whether the odometry's values kept changing while the robot stood.
+    """
 
     velocity: Twist
     pose_velocity: Twist
+    noisy: tuple[bool, ...] = (False, False, False)
 
     def hold(self, velocity: Twist) -> bool:
         """Tell whether a velocity counts as rest."""
@@ -46,7 +52,12 @@ class Listener:
     def bands(self) -> Bands:
         """Return the noise bands."""
         _, velocities, pose_velocities = zip(*self._samples, strict=True)
-        return Bands(self._band(velocities), self._band(pose_velocities))
+        noisy = tuple(
+            all(abs(a) + abs(b) > _ROUNDING for a, b in pairwise(column))
+            and max(column) - min(column) > _ROUNDING
+            for column in zip(*velocities, strict=True)
+        )
+        return Bands(self._band(velocities), self._band(pose_velocities), noisy)
 
     def motion(self) -> str | None:
         """Describe the motion, if there is more than noise."""

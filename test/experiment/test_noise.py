@@ -67,11 +67,11 @@ def test_a_twist_in_the_world_frame_is_no_wrong_direction(heading, seed):
 
 
 @SEEDS
-@pytest.mark.parametrize(('gain', 'seconds'), [(0.9, 3.0), (-0.9, 1.0)])
-def test_a_contrary_twist_is_given_up_at_once_if_the_pose_agrees(gain, seconds, seed):
+@pytest.mark.parametrize(('gain', 'reason'), [(0.9, 'wrong sign'), (-0.9, 'wrong direction')])
+def test_a_contrary_twist_is_blamed_on_the_odometry_unless_the_pose_agrees(gain, reason, seed):
     def contrary(_, odometry):
         return odometry._replace(twist=(-gain / 0.9 * odometry.twist[0], *odometry.twist[1:]))
 
     trace = drive(Base(gain=gain, heading=1.0, seed=seed), floor(axes='x'), spoil=contrary)
-    assert 'wrong direction' in trace.run.reason
-    assert trace.last_motion - trace.started < seconds
+    assert reason in trace.run.reason
+    assert trace.last_motion - trace.started < 1.0

@@ -1,5 +1,6 @@
-"""The operator, the dead-man button and the scanner each end a run, over real DDS."""
+"""The operator, the dead-man button, the scanner and false odometry end a run, over real DDS."""
 
+import math
 import time
 
 import pytest
@@ -103,3 +104,15 @@ def test_an_obstacle_within_stopping_distance_aborts_the_run(lab):
     until(lambda: any(base.commands()[-1]['command']), 'motion')
     moment, ranges[0] = time.time(), 0.3
     assert_stopped(base, run, moment, 'An obstacle is 0.10 m from the footprint')
+
+
+def test_a_position_that_runs_backwards_ends_the_first_move(lab):
+    base = lab.robot('--troubled', '--trouble=backwards')
+    run = waiting(lab, 'radius:=0.5')
+    assert lab.call(Trigger, '/sysid/start').success
+    assert_aborted(run, 'Aborted: The odometry contradicts itself')
+    assert 'One has the wrong sign. Correct or restart its publisher' in run.output
+    commands = base.commands()
+    assert {tuple(entry['command']) for entry in commands} == {(0.05, 0, 0), (0, 0, 0)}
+    assert not any(commands[-1]['command'])
+    assert max(math.hypot(*entry['at']) for entry in commands) < 0.25

@@ -1,0 +1,56 @@
+"""Dead reckoning from the commands, for a robot whose odometry shows less motion than it should."""
+
+import cmath
+import math
+
+from sysid_ros.axes import AXES, Twist
+from sysid_ros.safety.braking import Braking
+from sysid_ros.safety.observer import WINDOW, Observer
+from sysid_ros.safety.rest import Bands
+
+_FOLLOWING = 0.6  # of the speed that a command has given before
+_FIRST_GAIN = 0.2  # the least speed per command that counts as an answer, until a stop is measured
+
+
+class Reckoning:
+    """Where the robot would come to rest if it obeys its commands, whatever its odometry says.
+
+    While the odometry follows the commands, that is its position plus the coasting. From where it
+    stops following, it is the integral of the commands, since a linear system's whole travel is its
+    gain times that integral. A robot that shows a gain under 1 may in truth move as it is told, so
+    its distances are scaled up to that.
+
+    Attributes:
+        rest: That point, as x + iy in metres from the start, along the odometry's axes.
+        scale: True metres per metre of the odometry's position, at the most.
+    """
+
+    def __init__(self, observer: Observer, bands: Bands, braking: dict[str, Braking]) -> None:
+        self.rest = 0j
+        self.scale = 1.0
+        self._observer = observer
+        self._bands = bands
+        self._braking = braking
+
+    def update(self, seconds: float, command: Twist, stretch: float) -> None:
+        """Take the command of the last `seconds`, and the twist's travel per metre of the pose."""
+        observer = self._observer
+        index = 1 if command[1] else 0
+        if not (sent := command[index]):
+            return
+        braking = self._braking[AXES[index]]
+        self.scale = stretch / min(braking.gain, 1.0)
+        forward = cmath.exp(1j * observer.heading) * (1j if index else 1)
+        by_pose = any(observer.pose)
+        velocity = (observer.pose_velocity if by_pose else observer.velocity)[index]
+        band = (self._bands.pose_velocity if by_pose else self._bands.velocity)[index]
+        if braking.speed:
+            needed = _FOLLOWING * braking.speed * min(abs(sent) / braking.level, 1) - band
+        else:
+            needed = min(_FIRST_GAIN * abs(sent) - band, band)
+        alive = observer.unchanged('position' if by_pose else 'linear twist') < WINDOW
+        if alive and math.copysign(1, sent) * velocity > max(needed, 0.0):
+            coasting = forward * velocity * braking.coast
+            self.rest = self.scale * (complex(*observer.position) + coasting)
+        else:
+            self.rest += forward * max(braking.gain, 1.0) * sent * seconds
