@@ -114,6 +114,8 @@ class MonitorNode:
                 for topic in self._wanted
             )
             keeper = self._keeper
+            if keeper.by_pose != self._feed.by_pose:
+                self._feed = Feed(self._settings, keeper.by_pose)
             try:
                 jumped, *rows = self._feed.rows(sent, self._types.get(self._commands, ''), seen)
                 if jumped:

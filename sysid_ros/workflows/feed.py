@@ -24,9 +24,13 @@ _FOREIGN = 30.0  # s from the odometry, at which a command's stamp is on another
 
 
 class Feed:
-    """Dates odometry by its stamps, shifted to the clock of arrival, as a bag's reader does."""
+    """Dates odometry by its stamps, shifted to the clock of arrival, as a bag's reader does.
 
-    def __init__(self, settings: Settings) -> None:
+    The axes `by_pose` get their velocity from the pose, whatever the twist says.
+    """
+
+    def __init__(self, settings: Settings, by_pose: frozenset[str] = frozenset()) -> None:
+        self.by_pose = by_pose
         self._settings = replace(settings, max_speed=20.0, max_turn_rate=20.0)
         self._jumps: deque[float] = deque(maxlen=_UNSTEADY)
         self._newest = -np.inf
@@ -86,6 +90,7 @@ class Feed:
         """The observer puts a twist in the body frame, and takes a missing one from the pose."""
         poses = np.nan_to_num(np.column_stack([stream.pose[axis] for axis in AXES]))
         twists = np.column_stack([stream.twist[axis] for axis in AXES])
+        twists[:, [axis in self.by_pose for axis in AXES]] = 0.0
         rows = []
         columns = (times.tolist(), poses[-len(times) :].tolist(), twists[-len(times) :].tolist())
         for time, (x, y, heading), (vx, vy, turn) in zip(*columns, strict=True):

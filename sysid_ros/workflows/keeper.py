@@ -1,10 +1,11 @@
 """Acting on what the monitor finds: offers, the store, and the data round each alarm."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.monitoring.events import CHANGE, Alarm, Offer
 from sysid_ros.monitoring.monitor import Monitor
@@ -57,6 +58,13 @@ class Keeper:
     def dt(self) -> float:
         """The step of gain and drag. Subscribers count on that of the current calibration."""
         return self.current.dt if self.current else self._settings.dt
+
+    @property
+    def by_pose(self) -> frozenset[str]:
+        """The axes that the current calibration fitted to the pose, and not to the twist."""
+        origin = self.current.log.get('origin') if self.current else None
+        chosen = origin.get('velocity_source') if isinstance(origin, Mapping) else None
+        return frozenset(axis for axis in AXES if isinstance(chosen, Mapping) and axis in chosen)
 
     @property
     def offered(self) -> list[str]:
@@ -123,7 +131,7 @@ class Keeper:
 
     def calibration_of(self, axes: dict[str, AxisCalibration]) -> Calibration:
         """Return a calibration of this robot with those axes."""
-        settings = self._settings
+        settings, sources = self._settings, dict.fromkeys(sorted(self.by_pose), 'pose')
         blank = Calibration(
             name=settings.name,
             source=settings.robot if self._store else 'log',
@@ -133,6 +141,7 @@ class Keeper:
             axes={},
             # Everyday driving does not measure these, nor change them.
             wheel_factors=self.current.wheel_factors if self.current else {},
+            log={'origin': {'velocity_source': sources}} if sources else {},
         )
         return with_axes(blank, axes)
 

@@ -13,9 +13,10 @@ SPEEDS = 0.3 + 0.2 * np.sin(TIMES)
 TRAVEL = 0.3 * TIMES - 0.2 * np.cos(TIMES)
 
 
-def fed(*, stamp=lambda t: ns(t + 37), arrival=lambda t: t, twist=lambda v: (v, 0, 0)):
+def fed(*, stamp=lambda t: ns(t + 37), arrival=lambda t: t, twist=lambda v: (v, 0, 0), by_pose=()):
     """Return the feed, how often time jumped, and the measurements."""
-    feed, jumps, parts, rng = Feed(complete('monitor', {})), 0, [], np.random.default_rng(0)
+    feed = Feed(complete('monitor', {}), frozenset(by_pose))
+    jumps, parts, rng = 0, [], np.random.default_rng(0)
     messages = []
     for time, speed, travel in zip(TIMES, SPEEDS, TRAVEL, strict=True):
         received = ns(arrival(time) + rng.uniform(0, 0.015))
@@ -35,6 +36,7 @@ def fed(*, stamp=lambda t: ns(t + 37), arrival=lambda t: t, twist=lambda v: (v, 
         ({'stamp': lambda t: 0}, 0.004),
         ({'stamp': lambda t: ns(5)}, 0.004),
         ({'twist': lambda v: (0, 0, 0)}, 0.02),
+        ({'twist': lambda v: (v / 20, 0, 0), 'by_pose': ['x']}, 0.02),
         ({'twist': lambda v: (*rotate(v, 0, 2.0), 0)}, 0.001),
     ],
 )

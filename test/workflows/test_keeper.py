@@ -1,5 +1,6 @@
 """What becomes of the monitor's offers and alarms."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,15 @@ def test_a_candidate_waits_to_be_accepted():
     assert (service.lag(), service.drive(10)) == (0.5, ['watching'])
     with pytest.raises(InputError, match='no candidate'):
         service.keeper.accept()
+
+
+def test_a_calibration_by_the_pose_stays_one_through_an_update():
+    service = Service(update=True)
+    log = {'origin': {'velocity_source': {'x': 'pose'}}}
+    service.store.accept(replace(service.store.current(), log=log))
+    service.drive(40, lag=0.5)
+    assert (service.lag(), service.store.current().log) == (0.5, log)
+    assert service.keeper.by_pose == {'x'}
 
 
 def test_a_candidate_goes_when_the_load_does():
