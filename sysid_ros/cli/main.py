@@ -49,10 +49,7 @@ def _dispatch(argv: list[str], program: str) -> int:
 
         return run_validate(options, given) if options.verb == 'validate' else run_compare(options)
     if options.verb in STANDALONE:
-        from sysid_ros.store.claims import claim_folder
-
-        with claim_folder(options.out if options.verb == 'identify' else None):
-            return int(STANDALONE[options.verb].run(options))
+        return int(STANDALONE[options.verb].run(options))
     if options.verb == 'monitor' and options.logs:
         from sysid_ros.cli.monitor import run_replay
 

@@ -39,7 +39,7 @@ _OPTIONAL = {
 LABELS = _LABELS | _OPTIONAL | {'veer': 'veer, rad/m'}
 _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
-    'limits', 'trials', 'closed_loop',
+    'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
 )  # fmt: skip
 _LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these

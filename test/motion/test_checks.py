@@ -45,12 +45,15 @@ def test_a_healthy_robot_passes_every_check_and_the_manual_lists_each():
     assert {check.verdict for check in checks} == {'pass'}
     manual = (Path(__file__).parents[2] / 'docs' / 'checks.md').read_text(encoding='utf-8')
     listed = set(re.findall(r'^\| `(\w+)`', manual, re.MULTILINE))
-    assert listed | {'combinations'} == {check.name for check in checks} | {
+    assert listed == {check.name for check in checks} | {
         'samples',
         'feedback',
         'limits',
         'closed_loop',
         'target',
+        'combinations',
+        'twist_lag',
+        'lost_commands',
     }
 
 
