@@ -15,14 +15,16 @@ CREATED = '2026-12-25T10:00:00Z'
 FAILED = AxisCalibration(verdict=Verdict.FAIL, dt=0.25, created=CREATED, unit='m/s')
 
 
-def about(value):
-    return Estimate(value, *sorted((value * 0.99, value * 1.01)))
+def about(value, spread=0.01):
+    return Estimate(value, *sorted((value * (1 - spread), value * (1 + spread))))
 
 
-def axis(gain=1.0, lag=0.3, delay=0.1, *, sent=(-1, 1), unseen=(), **effects):
+def axis(gain=1.0, lag=0.3, delay=0.1, *, sent=(-1, 1), unseen=(), spread=0.01, **effects):
     """Effects are named with underscores. Those `unseen` have an interval that is open above."""
     numbers = {
-        KEYS[name.replace('_', '-')]: Estimate(v, v, math.inf) if name in unseen else about(v)
+        KEYS[name.replace('_', '-')]: Estimate(v, v, math.inf)
+        if name in unseen
+        else about(v, spread)
         for name, v in effects.items()
     }
     return AxisCalibration(
@@ -30,10 +32,10 @@ def axis(gain=1.0, lag=0.3, delay=0.1, *, sent=(-1, 1), unseen=(), **effects):
         dt=0.25,
         created=CREATED,
         unit=UNITS['x'],
-        steady_gain=about(gain),
-        time_constant=about(lag),
-        delay=about(delay),
-        response_time=about(lag + delay),
+        steady_gain=about(gain, spread),
+        time_constant=about(lag, spread),
+        delay=about(delay, spread),
+        response_time=about(lag + delay, spread),
         structure=describe(name.replace('_', '-') for name in effects),
         envelope=Envelope(Range(*sent), Range(gain * sent[0], gain * sent[1]), Range(-0.7, 0.6)),
         full_command=1.0 if 'curve' in effects else None,
@@ -52,9 +54,10 @@ def robot(name='rover', wheel_factors=None, **axes):
     )
 
 
+# Known exactly, so that what is exported are these round numbers.
 LIMITED = robot(
-    x=axis(speed_limit=0.3, accel_ramp=0.5, brake_ramp=0.8, deadband=0.02),
-    yaw=axis(delay=0.05, speed_limit=0.9, accel_ramp=1.5, brake_ramp=2.0, deadband=0.1),
+    x=axis(speed_limit=0.3, accel_ramp=0.5, brake_ramp=0.8, deadband=0.002, spread=0),
+    yaw=axis(delay=0.05, speed_limit=0.9, accel_ramp=1.5, brake_ramp=1.5, deadband=0.01, spread=0),
 )
 
 

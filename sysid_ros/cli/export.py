@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--lower-braking',
         action='store_true',
-        help='let a measured value replace a stronger braking limit',
+        help='let a measured value replace a stronger braking limit, if no stop grows',
     )
     parser.add_argument(
         '--out', type=_path, metavar='FILE', help='write this file; otherwise only print'

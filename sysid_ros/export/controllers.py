@@ -1,17 +1,18 @@
 """Parameters for Nav2 or ros2_control, as a file of their own or merged into the user's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
 from sysid_ros.errors import InputError
 from sysid_ros.export import nav2, ros2_control
+from sysid_ros.export.advice import on_gain
 from sysid_ros.export.measured import accepted, caveats
 from sysid_ros.export.parameter_file import ParameterFile, Route, node_name
 from sysid_ros.export.rules import Changes
 from sysid_ros.export.text import Value, origin, paragraphs, quoted, written
 from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.wheels import RADII, SEPARATION
 
-_GAIN_TOLERANCE = 0.05
 _PLUGIN = 'FollowPath.'
 _UNMATCHED = (
     'deadzone',
@@ -39,7 +40,9 @@ class Controller(Protocol):
     def propose(
         self, calibration: Calibration, distro: str, node: str, changes: Changes
     ) -> bool: ...
-    def advise(self, calibration: Calibration, distro: str) -> Iterator[str]: ...
+    def advise(
+        self, calibration: Calibration, distro: str, top_speeds: Iterable[float]
+    ) -> Iterator[str]: ...
 
 
 CONTROLLERS: dict[str, Controller] = {'nav2': nav2, 'ros2_control': ros2_control}
@@ -48,8 +51,9 @@ CONTROLLERS: dict[str, Controller] = {'nav2': nav2, 'ros2_control': ros2_control
 def standalone(calibration: Calibration, target: str, distro: str, *, lower_braking: bool) -> str:
     """Return a parameter file of the measured values alone, with its notes as comments."""
     controller, sections, notes = CONTROLLERS[target], '', []
+    speeds: list[float] = []
     for node in controller.NODES:
-        changes = Changes(None, lower_braking)
+        changes = Changes(None, lower_braking, top_speeds=speeds)
         controller.propose(calibration, distro, node, changes)
         notes += changes.notes
         sections += _section(node, changes.values) if changes.values else ''
@@ -61,10 +65,8 @@ def standalone(calibration: Calibration, target: str, distro: str, *, lower_brak
         lead = 'Nothing is set. The entry at the end only keeps this file one that ROS can load.'
         sections = _section('sysid_export', {'created': calibration.created})
     head = f'{origin(calibration)} For {target} in {distro}.'
-    return (
-        paragraphs([head, lead, *dict.fromkeys(notes), *_advice(calibration, controller, distro)])
-        + sections
-    )
+    advice = _advice(calibration, controller, distro, speeds)
+    return paragraphs([head, lead, *dict.fromkeys(notes), *advice]) + sections
 
 
 def merged(
@@ -74,14 +76,16 @@ def merged(
     controller, notes, found, result = CONTROLLERS[target], [], [], mine
     # A factor must not be applied twice, and only the file can tell that it has been.
     mark = f'# The wheel multipliers include the calibration of {quoted(calibration.created)}.'
-    scaled = False
+    scaled, speeds = False, list[float]()
     for route in _targets(calibration, controller, distro, mine):
         name, own = node_name(route), mine.nodes[route]
-        changes = Changes(mine.inherited(route) | own, lower_braking)
+        inherited, overruled = mine.inherited(route), mine.overruled(route)
+        current = inherited | {key: value for key, value in own.items() if key not in overruled}
+        changes = Changes(current, lower_braking, overruled=overruled, top_speeds=speeds)
         controller.propose(calibration, distro, name, changes)
         found.append(name)
         notes += [f'{name}: {note}' for note in changes.notes]
-        disputed = {_group(key) for key in mine.overruled(route) & {*own, *changes.values}}
+        disputed = {_group(key) for key in overruled & {*own, *changes.values}}
         for key, value in changes.values.items():
             if _group(key) in disputed:
                 notes.append(
@@ -89,7 +93,7 @@ def merged(
                     'beside it. Put that section first, and merge again.'
                 )
                 continue
-            if key in calibration.wheel_factors:
+            if key in (SEPARATION, *RADII):
                 if mark in mine.text:
                     notes.append(f'{name}: {key} is kept, as it includes this calibration.')
                     continue
@@ -105,7 +109,7 @@ def merged(
         newline = '\r\n' if '\r\n' in text else '\n'
         text += newline * (not text.endswith('\n')) + mark + newline
     head = f'Compared with {", ".join(found)}, for {distro}.'
-    return text, [head, *notes, *_advice(calibration, controller, distro)]
+    return text, [head, *notes, *_advice(calibration, controller, distro, speeds)]
 
 
 def _targets(
@@ -115,8 +119,9 @@ def _targets(
     # A node is known by its own entries, or every node would be what `/**` describes.
     touched = {}
     for route, own in mine.nodes.items():
-        if controller.propose(calibration, distro, node_name(route), changes := Changes(own, True)):
-            offered = Changes(None, True)
+        changes = Changes(own, True, simulate=False)
+        if controller.propose(calibration, distro, node_name(route), changes):
+            offered = Changes(None, True, simulate=False)
             for node in controller.NODES:
                 controller.propose(calibration, distro, node, offered)
             touched[route] = {_group(key) for key in (*changes.values, *offered.values)}
@@ -132,40 +137,30 @@ def _targets(
 
 
 def _group(key: str) -> str:
-    """Return what a key has in common with those whose defaults may depend on it."""
-    return key.rpartition('.')[0] or key
+    """Return what a key has in common with those whose values or defaults depend on it."""
+    return SEPARATION if key in RADII else key.rpartition('.')[0] or key
 
 
 def _section(node: str, values: Mapping[str, Value]) -> str:
     lines = [f'{node}:', '  ros__parameters:']
     if all(key.startswith(_PLUGIN) for key in values):
-        lines.append(f'    {_PLUGIN[:-1]}:  # MPPI and DWB each ignore the keys of the other')
+        lines.append(f'    {_PLUGIN[:-1]}:  # for MPPI')
         lines += [f'      {key[len(_PLUGIN) :]}: {written(v)}' for key, v in values.items()]
     else:
         lines += [f'    {key}: {written(value)}' for key, value in values.items()]
     return '\n'.join(lines) + '\n'
 
 
-def _advice(calibration: Calibration, controller: Controller, distro: str) -> Iterator[str]:
+def _advice(
+    calibration: Calibration, controller: Controller, distro: str, top_speeds: Iterable[float]
+) -> Iterator[str]:
     yield from caveats(calibration)
-    axes = accepted(calibration)
-    gains = [
-        f'{axis.steady_gain.value:.3g} on {name}'
-        for name, axis in axes.items()
-        if abs(axis.steady_gain.value - 1) > _GAIN_TOLERANCE
-    ]
-    if gains:
-        yield (
-            f'The steady gain ({", ".join(gains)}) has no parameter: the controller takes it to '
-            "be 1. Correct it in the base's driver, or divide your commands by it. Limits are "
-            "exported in the command's unit, so they are divided by it: after such a correction, "
-            'calibrate and export again.'
-        )
-    for name, axis in axes.items():
+    yield from on_gain(calibration)
+    for name, axis in accepted(calibration).items():
         shaping = [e for e in axis.model.effects if e.startswith(_UNMATCHED)]
         if shaping:
             yield (
                 f'{name}: there is no parameter for {", ".join(shaping)}. A node of your own can '
                 'allow for it, with the model from --to params.'
             )
-    yield from controller.advise(calibration, distro)
+    yield from controller.advise(calibration, distro, top_speeds)

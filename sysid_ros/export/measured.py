@@ -19,6 +19,9 @@ class Limits:
     """An axis's measured values, as sizes in the command's unit. None was not measured.
 
     A controller limits commands, so a robot of steady gain 0.5 that brakes at 1 m/s² has `brake` 2.
+    The rates are the high ends of their intervals and the dead-band the low end, where each holds
+    the robot back least. The speeds are the low ends: a ramp down from any higher command would
+    begin before the robot slows.
     """
 
     forward: float | None = None
@@ -76,26 +79,17 @@ def effects(axis: AxisCalibration) -> dict[str, float]:
     return {name: value for name, value in found if known(getattr(axis, KEYS[name])) is not None}
 
 
-def wheel_factors(calibration: Calibration) -> dict[str, Estimate]:
-    """Return the wheel factors that rest on an axis that passed."""
-    axes = accepted(calibration)
-    return {
-        key: factor
-        for key, factor in calibration.wheel_factors.items()
-        if known(factor) and ('yaw' if 'separation' in key else 'x') in axes
-    }
-
-
 def limits(axis: AxisCalibration) -> Limits:
     """Return what an axis offers a controller."""
-    gain = axis.steady_gain.value
-    accel, brake = known(axis.accel_limit), known(axis.brake_limit)
+    gain = axis.steady_gain.low
     values = (
         _saturating(axis, 1),
         _saturating(axis, -1),
-        accel and accel / gain,
-        brake and brake / gain,
-        known(axis.deadband),
+        *(
+            rate.high / gain if rate and known(rate) and gain > 0 else None
+            for rate in (axis.accel_limit, axis.brake_limit)
+        ),
+        axis.deadband.low if axis.deadband and axis.deadband.low > 0 else None,
         known(axis.delay),
     )
     return Limits(*(value and rounded(value) for value in values))
@@ -103,10 +97,10 @@ def limits(axis: AxisCalibration) -> Limits:
 
 def _saturating(axis: AxisCalibration, sign: int) -> float | None:
     """Return the size of the command that reaches the speed limit, if the run sent as much."""
-    speed, found = known(axis.speed_limit), axis.model.effects
-    if speed is None:
+    speed, found = axis.speed_limit, axis.model.effects
+    if not (speed and known(speed) and speed.low > 0):
         return None
-    size = speed / axis.steady_gain.value
+    size = speed.low / axis.steady_gain.high
     if 'speed-cap' in found:
         size += found.get('friction', 0.0)
     if sign < 0:

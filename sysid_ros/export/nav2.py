@@ -1,49 +1,48 @@
 """Nav2's velocity smoother, MPPI and DWB: their names, signs and defaults."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from sysid_ros.export import nav2_limiters
+from sysid_ros.export.advice import on_stopping
 from sysid_ros.export.choices import since
+from sysid_ros.export.consumer import Consumer
 from sysid_ros.export.measured import Limits, accepted, known, limits
 from sysid_ros.export.rules import Changes, Kind, negative
-from sysid_ros.export.text import rounded
-from sysid_ros.motion.calibration import Calibration
+from sysid_ros.export.text import Value, rounded
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.wheels import corrections, supported_veer
 
 NODES = ('velocity_smoother', 'controller_server')
 SOUGHT = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'
 MARK = None
 
+Axes = Mapping[str, AxisCalibration]
+
 
 def propose(calibration: Calibration, distro: str, node: str, changes: Changes) -> bool:
     """Offer a node the values that it has parameters for. Return whether it is one of Nav2's."""
-    passed = accepted(calibration)
-    axes = {name: limits(passed[name]) if name in passed else Limits() for name in calibration.axes}
-    current = changes.current
+    axes, current = accepted(calibration), changes.current
     smoother = 'velocity_smoother' in node.rpartition('/')[2] or any(
         key in (current or ()) for key in ('smoothing_frequency', 'max_decel')
     )
-    if smoother:
-        _smoother(axes, changes)
     if current is None:
-        mppi = dwb = [] if smoother else ['FollowPath.']
+        mppi, dwb = [] if smoother else ['FollowPath.'], []
     else:
         mppi, dwb = _plugins(current, 'MPPIController'), _plugins(current, 'DWBLocalPlanner')
-    x, y, yaw = (axes.get(name, Limits()) for name in ('x', 'y', 'yaw'))
-    for prefix in mppi:
-        _mppi([_planned(calibration, name) for name in ('x', 'y', 'yaw')], distro, prefix, changes)
-    for prefix in dwb:
-        _dwb(x, y, yaw, prefix, changes)
-    return bool(smoother or mppi or dwb)
-
-
-def _planned(calibration: Calibration, name: str) -> Limits:
-    """Return limits for MPPI, which plans from the measured speed: never over the true braking."""
-    axis = accepted(calibration).get(name)
-    if axis is None:
-        return Limits()
-    found, true = limits(axis), known(axis.brake_limit)
-    return replace(found, brake=min(found.brake, rounded(true))) if found.brake and true else found
+    offered = [_smoother(calibration, distro, changes)] if smoother else []
+    offered += [_mppi(axes, distro, prefix, changes) for prefix in mppi]
+    offered += [_dwb(axes, prefix, changes) for prefix in dwb]
+    after = {**(current or {}), **changes.values}
+    changes.top_speeds += [one['x'].top_speed(after) for one in offered if 'x' in one]
+    if current is None and mppi:
+        changes.notes.append(
+            'Nothing is set for DWB: its limits are zero by default, so any value could raise '
+            'yours or allow reversing. Use --merge.'
+        )
+    return bool(offered)
 
 
 def _plugins(current: Mapping[str, Any], kind: str) -> list[str]:
@@ -56,78 +55,136 @@ def _plugins(current: Mapping[str, Any], kind: str) -> list[str]:
     return list(dict.fromkeys(prefixes))
 
 
-def _smoother(axes: Mapping[str, Limits], changes: Changes) -> None:
-    for key, name, sign, kind, default in (
-        ('max_velocity', 'forward', 1, Kind.CAP, [0.5, 0.0, 2.5]),
-        ('min_velocity', 'reverse', -1, Kind.CAP, [-0.5, 0.0, -2.5]),
-        ('max_accel', 'accel', 1, Kind.CAP, [2.5, 0.0, 3.2]),
-        ('max_decel', 'brake', -1, Kind.BRAKE, [-2.5, 0.0, -3.2]),
-        ('deadband_velocity', 'deadband', 1, Kind.FACT, [0.0, 0.0, 0.0]),
-    ):
-        sizes = {axis: getattr(found, name) for axis, found in axes.items()}
-        changes.offer_array(
-            key, {a: size and sign * size for a, size in sizes.items()}, kind, default
+def _limits(axes: Axes, name: str) -> Limits:
+    return limits(axes[name]) if name in axes else Limits()
+
+
+def _switches(changes: Changes, *switches: tuple[str, Value, Value]) -> dict[str, Value]:
+    """Return those of some switches, each with its safe value and its default, that differ."""
+    return {key: safe for key, safe, default in switches if changes.now(key, default) != safe}
+
+
+def _smoother(calibration: Calibration, distro: str, changes: Changes) -> dict[str, Consumer]:
+    axes, unseen = accepted(calibration), changes.current is None
+    if unseen and 'y' in calibration.axes:
+        changes.notes.append(
+            'Nothing is set for the velocity smoother: its defaults allow no motion along y, so '
+            'they cannot be yours. Use --merge.'
         )
+        return {}
+    switches = _switches(
+        changes,
+        ('feedback', 'OPEN_LOOP', 'unknown' if unseen else 'OPEN_LOOP'),
+        ('scale_velocities', False, False),
+    )
+    consumers = {
+        name: Consumer(axis, partial(nav2_limiters.smoother, name, unseen), switches)
+        for name, axis in axes.items()
+    }
+    defaults = dict(nav2_limiters.SMOOTHER_DEFAULTS)
+    if unseen:  # Nav2's own parameter file, from which most begin, is slower than its code
+        speed, turn = (0.5, 2.0) if since('jazzy', distro) else (0.26, 1.0)
+        defaults |= {'max_velocity': [speed, 0.0, turn], 'min_velocity': [-speed, 0.0, -turn]}
+    for key, name, sign, kind in (
+        ('max_velocity', 'forward', 1, Kind.CAP),
+        ('min_velocity', 'reverse', -1, Kind.CAP),
+        ('deadband_velocity', 'deadband', 1, Kind.FACT),
+        ('max_accel', 'accel', 1, Kind.CAP),
+        ('max_decel', 'brake', -1, Kind.BRAKE),
+    ):
+        sizes = {axis: getattr(_limits(axes, axis), name) for axis in calibration.axes}
+        values = {axis: size and sign * size for axis, size in sizes.items()}
+        changes.offer_array(key, values, kind, defaults[key], consumers)
+    return consumers
 
 
-def _mppi(axes: list[Limits], distro: str, prefix: str, changes: Changes) -> None:
-    x, y, yaw = axes
-    for first, key, value, kind, default in (
-        ('humble', 'vx_max', x.forward, Kind.CAP, 0.5),
-        ('humble', 'vx_min', negative(x.reverse), Kind.CAP, -0.35),
-        ('humble', 'vy_max', y.speed, Kind.CAP, 0.5),
-        ('humble', 'wz_max', yaw.speed, Kind.CAP, 1.9),
-        ('jazzy', 'ax_max', x.accel, Kind.CAP, 3.0),
-        ('jazzy', 'ax_min', negative(x.brake), Kind.BRAKE, -3.0),
-        ('jazzy', 'ay_max', y.accel, Kind.CAP, 3.0),
-        ('jazzy', 'ay_min', negative(y.brake), Kind.BRAKE, -3.0),
-        ('jazzy', 'az_max', yaw.rate, Kind.BOTH, 3.5),
-        ('lyrical', 'model_delay_vx', x.delay, Kind.FACT, 0.0),
-        ('lyrical', 'model_delay_vy', y.delay, Kind.FACT, 0.0),
-        ('lyrical', 'model_delay_wz', yaw.delay, Kind.FACT, 0.0),
+def _mppi(axes: Axes, distro: str, prefix: str, changes: Changes) -> dict[str, Consumer]:
+    unseen, switch = changes.current is None, prefix + 'open_loop'
+    has_switch = nav2_limiters.has_open_loop(distro)
+    switches = _switches(changes, (switch, True, False)) if has_switch else {}
+    consumers = {
+        name: Consumer(axis, partial(nav2_limiters.mppi, name, distro, prefix, unseen), switches)
+        for name, axis in axes.items()
+    }
+    x, y, yaw = (_limits(axes, name) for name in ('x', 'y', 'yaw'))
+    if switches or not has_switch:
+        x, y = _within_true_braking(x, axes.get('x')), _within_true_braking(y, axes.get('y'))
+    for first, key, axis, value, kind in (
+        ('humble', 'vx_max', 'x', x.forward, Kind.CAP),
+        ('humble', 'vx_min', 'x', negative(x.reverse), Kind.CAP),
+        ('humble', 'vy_max', 'y', y.speed, Kind.CAP),
+        ('humble', 'wz_max', 'yaw', yaw.speed, Kind.CAP),
+        ('jazzy', 'ax_max', 'x', x.accel, Kind.CAP),
+        ('jazzy', 'ax_min', 'x', negative(x.brake), Kind.BRAKE),
+        ('jazzy', 'ay_max', 'y', y.accel, Kind.CAP),
+        ('jazzy', 'ay_min', 'y', negative(y.brake), Kind.BRAKE),
+        ('jazzy', 'az_max', 'yaw', yaw.rate, Kind.BOTH),
     ):
         if since(first, distro):
-            changes.offer(prefix + key, value, kind, default)
+            default = nav2_limiters.MPPI_DEFAULTS[key]
+            changes.offer(prefix + key, value, kind, default, consumers.get(axis))
+    if since('lyrical', distro):  # these shift the predicted motion, and clamp nothing
+        for key, found in (('vx', x), ('vy', y), ('wz', yaw)):
+            changes.offer(f'{prefix}model_delay_{key}', found.delay, Kind.FACT, 0.0, None)
+    return consumers
 
 
-def _dwb(x: Limits, y: Limits, yaw: Limits, prefix: str, changes: Changes) -> None:
+def _within_true_braking(found: Limits, axis: AxisCalibration | None) -> Limits:
+    """Return limits for a planner that starts from the measured speed, not from a command."""
+    true = known(axis.brake_limit) if axis else None
+    return replace(found, brake=min(found.brake, rounded(true))) if found.brake and true else found
+
+
+def _dwb(axes: Axes, prefix: str, changes: Changes) -> dict[str, Consumer]:
+    generator = nav2_limiters.STANDARD_GENERATOR
+    switches = _switches(
+        changes,
+        (prefix + 'trajectory_generator_name', generator, generator),
+        (prefix + 'limit_vel_cmd_in_traj', False, False),
+    )
+    consumers = {
+        name: Consumer(axis, partial(nav2_limiters.dwb, name, prefix), switches)
+        for name, axis in axes.items()
+    }
+    x, y, yaw = (_limits(axes, name) for name in ('x', 'y', 'yaw'))
     # DWB picks a rate by the sign of the change, so acc_lim_x also brakes in reverse.
-    for key, value, kind in (
-        ('max_vel_x', x.forward, Kind.CAP),
-        ('min_vel_x', negative(x.reverse), Kind.CAP),
-        ('max_vel_y', y.forward, Kind.CAP),
-        ('min_vel_y', negative(y.reverse), Kind.CAP),
-        ('max_vel_theta', yaw.speed, Kind.CAP),
-        ('acc_lim_x', x.rising, Kind.BOTH),
-        ('decel_lim_x', negative(x.brake), Kind.BRAKE),
-        ('acc_lim_y', y.rising, Kind.BOTH),
-        ('decel_lim_y', negative(y.falling), Kind.BOTH),
-        ('acc_lim_theta', yaw.rising, Kind.BOTH),
-        ('decel_lim_theta', negative(yaw.falling), Kind.BOTH),
+    for key, axis, value, kind in (
+        ('max_vel_x', 'x', x.forward, Kind.CAP),
+        ('min_vel_x', 'x', negative(x.reverse), Kind.CAP),
+        ('max_vel_y', 'y', y.forward, Kind.CAP),
+        ('min_vel_y', 'y', negative(y.reverse), Kind.CAP),
+        ('max_vel_theta', 'yaw', yaw.speed, Kind.CAP),
+        ('acc_lim_x', 'x', x.rising, Kind.BOTH),
+        ('decel_lim_x', 'x', negative(x.brake), Kind.BRAKE),
+        ('acc_lim_y', 'y', y.rising, Kind.BOTH),
+        ('decel_lim_y', 'y', negative(y.falling), Kind.BOTH),
+        ('acc_lim_theta', 'yaw', yaw.rising, Kind.BOTH),
+        ('decel_lim_theta', 'yaw', negative(yaw.falling), Kind.BOTH),
     ):
-        changes.offer(prefix + key, value, kind, 0.0)
+        changes.offer(prefix + key, value, kind, 0.0, consumers.get(axis))
+    return consumers
 
 
-def advise(calibration: Calibration, distro: str) -> Iterator[str]:
+def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[str]:
     """Say what Nav2 has no parameter for, and what to do instead."""
     axes = accepted(calibration)
     lag = max(axis.time_constant.value for axis in axes.values())
     delay = max(axis.delay.value for axis in axes.values())
-    slowest = max(
-        axis.delay.value + axis.model.effects.get('brake-lag', axis.time_constant.value)
-        for axis in axes.values()
-    )
     owner = 'DWB and the smoother have' if since('lyrical', distro) else f'Nav2 in {distro} has'
     yield (
         f'Nav2 has no parameter for the time constant (up to {lag:.2g} s), and {owner} none for '
-        f'the delay (up to {delay:.2g} s). The robot rolls on for about {slowest:.2g} m per m/s '
-        "after a stop command: add that to the collision monitor's zones, and approach goals "
-        'slowly enough for your tolerance.'
+        f'the delay (up to {delay:.2g} s). Approach goals slowly enough for your tolerance.'
     )
+    yield from on_stopping(calibration, top_speeds)
     if not since('jazzy', distro):
         yield (
             'MPPI in humble has no acceleration or braking limits. Only the velocity smoother and '
             'DWB take them.'
         )
-    if calibration.wheel_factors:
+    if distro == 'jazzy' and any(limits(axis).rate for axis in axes.values()):
+        yield (
+            "MPPI's open_loop needs Nav2 1.3.13 or later. An earlier one ignores it, and then a "
+            'lowered acceleration or braking limit makes starts and stops longer.'
+        )
+    if corrections(calibration) or supported_veer(calibration):
         yield 'Nav2 has no parameter for the wheel sizes. Export them with --to ros2_control.'

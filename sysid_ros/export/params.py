@@ -1,9 +1,10 @@
 """The model as a parameter file for the user's own node, under the keys of the topic."""
 
 from sysid_ros.effects import KEYS, describe
-from sysid_ros.export.measured import accepted, caveats, effects, wheel_factors
+from sysid_ros.export.measured import accepted, caveats, effects
 from sysid_ros.export.text import Value, origin, paragraphs, written
 from sysid_ros.motion.calibration import FORMAT, Calibration, Estimate
+from sysid_ros.motion.wheels import is_supported, measured_factors
 
 
 def parameters(calibration: Calibration) -> str:
@@ -29,8 +30,9 @@ def parameters(calibration: Calibration) -> str:
                 values |= _with_interval(f'{name}.{key}', entry)
         if axis.full_command:
             values[f'{name}.full_command'] = float(axis.full_command)
-    for key, entry in wheel_factors(calibration).items():
-        values |= _with_interval(f'wheel_factors.{key}', entry)
+    for key, entry in measured_factors(calibration).items():
+        if is_supported(entry):
+            values |= _with_interval(f'wheel_factors.{key}', entry)
     notes = [
         origin(calibration),
         'gain and drag hold at the step dt only. _low and _high are the ends of a 95 % interval.',

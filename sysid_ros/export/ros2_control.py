@@ -1,19 +1,25 @@
 """ros2_control's diff_drive_controller: its names, signs and defaults."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from sysid_ros.export.choices import since
-from sysid_ros.export.measured import Limits, accepted, limits, wheel_factors
-from sysid_ros.export.rules import Changes, Kind, is_number, negative
-from sysid_ros.export.text import rounded, written
+from sysid_ros.export.consumer import Consumer, NotModelledError, Parameters, number, size
+from sysid_ros.export.measured import Limits, accepted, limits
+from sysid_ros.export.rules import Changes, Kind, negative
+from sysid_ros.export.start_stop import Limiter
+from sysid_ros.export.text import Value, is_number, written
+from sysid_ros.motion import wheels
 from sysid_ros.motion.calibration import Calibration
 
 NODES = ('diff_drive_controller',)
 SOUGHT = 'a diff_drive_controller, known by its left_wheel_names or wheel_separation'
 MARK = 'left_wheel_names'
 _PREFIXES = {'x': 'linear.x.', 'yaw': 'angular.z.'}
+_SPEEDS = ('max_velocity', 'min_velocity')
 
 
 def propose(calibration: Calibration, distro: str, node: str, changes: Changes) -> bool:
@@ -23,48 +29,98 @@ def propose(calibration: Calibration, distro: str, node: str, changes: Changes) 
         return False
     for name, axis in accepted(calibration).items():
         if name in _PREFIXES:
-            _speeds(limits(axis), _PREFIXES[name], distro, changes)
-            _rates(limits(axis), _PREFIXES[name], distro, changes)
-    for key, estimate in wheel_factors(calibration).items():
-        factor, before = estimate.value, changes.now(key, 1.0)
-        changes.offer(
-            key, rounded(factor * before if is_number(before) else factor), Kind.FACT, 1.0
-        )
+            prefix = _PREFIXES[name]
+            consumer = Consumer(axis, partial(_limiters, prefix, distro))
+            _speeds(limits(axis), prefix, distro, changes, consumer)
+            _rates(limits(axis), prefix, distro, changes, consumer)
+    _multipliers(calibration, changes)
     return True
 
 
-def _switched_off(switch: str, distro: str, changes: Changes) -> bool:
+def _multipliers(calibration: Calibration, changes: Changes) -> None:
+    sizes = (changes.now('wheel_separation', None), changes.now(wheels.SEPARATION, 1.0))
+    separation = math.prod(sizes) if all(is_number(one) and one > 0 for one in sizes) else None
+    factors = wheels.corrections(calibration, separation)
+    # The factors rest on each other: a radius also scales the rate of turn.
+    if odd := [key for key in factors if not is_number(changes.now(key, 1.0))]:
+        listed = ', '.join(f'{key} by {factor:.4f}' for key, factor in factors.items())
+        changes.notes.append(
+            f'The wheel multipliers are kept, as {odd[0]} is not a plain number. Multiply {listed}.'
+        )
+        return
+    for key, factor in factors.items():
+        changes.values[key] = float(f'{factor * changes.now(key, 1.0):.5g}')
+    for key, estimate in wheels.measured_factors(calibration).items():
+        if key not in factors:
+            changes.notes.append(
+                f'{key} is not corrected, as the data do not show that this would help. Its factor '
+                f'is {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f}).'
+            )
+    left, right = map(factors.get, wheels.RADII)
+    if left == right and (veer := wheels.supported_veer(calibration)):
+        remedy = (
+            'That is too much for unequal wheels: check the reference and the drive.'
+            if separation
+            else 'That needs wheel_separation: use --merge with a file that holds it as a number.'
+        )
+        changes.notes.append(f'The veer of {veer.value:.3g} rad/m is not corrected. {remedy}')
+
+
+def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[Limiter]:
+    """Return the controller's clamp, which starts from its last command in every release."""
+    speeds, rates = (math.inf, math.inf), [math.inf] * 4
+    if not _switched_off(prefix + 'has_velocity_limits', distro, parameters):
+        top, bottom = (number(parameters, prefix + k, math.nan) for k in _SPEEDS)
+        if not math.isnan(top):
+            speeds = (top, top if math.isnan(bottom) else -bottom)
+    off = _switched_off(prefix + 'has_acceleration_limits', distro, parameters)
+    if not off and not _unset(prefix + 'max_acceleration', parameters):
+        keys = _rate_keys(Limits(), prefix, distro)
+        given = {**parameters, **_implied(keys, parameters)}
+        sizes = [size(given, rate.key, math.nan) for rate in keys]
+        rates = [sizes[i] for i in ((0, 2, 1, 3) if since('jazzy', distro) else (0, 1, 1, 0))]
+    accel, brake, reverse_accel, reverse_brake = rates
+    return [Limiter(speeds, (accel, brake, reverse_accel, reverse_brake))]
+
+
+def _switched_off(switch: str, distro: str, parameters: Parameters) -> bool:
     """Limits are off by default in Humble and on in Jazzy. Later releases have no switch."""
-    return not since('kilted', distro) and changes.now(switch, distro == 'jazzy') is False
+    return not since('kilted', distro) and parameters.get(switch, distro == 'jazzy') is False
 
 
-def _unset(key: str, changes: Changes) -> bool:
-    value = changes.now(key, math.nan)
+def _unset(key: str, parameters: Parameters) -> bool:
+    value = parameters.get(key, math.nan)
     return is_number(value) and math.isnan(value)
 
 
-def _speeds(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
-    switch, top, bottom = (
-        prefix + k for k in ('has_velocity_limits', 'max_velocity', 'min_velocity')
-    )
-    off = _switched_off(switch, distro, changes)
-    if not off and not _unset(top, changes):
-        before = changes.now(top, math.nan)
-        changes.offer(top, found.forward, Kind.CAP, math.nan)
-        if _unset(bottom, changes) and is_number(before):  # then it is minus the maximum
-            if found.reverse is not None:
-                changes.values[bottom] = -min(found.reverse, float(before))
-        else:
-            changes.offer(bottom, negative(found.reverse), Kind.CAP, math.nan)
+def _speeds(found: Limits, prefix: str, distro: str, changes: Changes, consumer: Consumer) -> None:
+    switch, top, bottom = (prefix + key for key in ('has_velocity_limits', *_SPEEDS))
+    current = changes.current or {}
+    off = _switched_off(switch, distro, current)
+    if not off and not _unset(top, current):
+        before = current[top]
+        # Unless it is set, the minimum is minus the maximum. It is written out before that moves.
+        follows = _unset(bottom, current) and is_number(before)
+        implied: dict[str, Value] = {bottom: -float(before)} if follows else {}
+        trial = replace(changes, current={**current, **implied}, values=dict(changes.values))
+        trial.offer(top, found.forward, Kind.CAP, math.nan, consumer)
+        trial.offer(bottom, negative(found.reverse), Kind.CAP, math.nan, consumer)
+        if trial.values != changes.values:
+            changes.values |= trial.values | ({} if bottom in trial.values else implied)
     elif found.forward is not None and _would_bind(top, bottom, found.reverse, changes):
         changes.notes.append(
             f'{top} is not set, as that would bring your {bottom} into force. The measured value '
             f'is {written(found.forward)}.'
         )
     elif found.forward is not None:
-        changes.values |= {switch: True} if off else {}
-        changes.values[top] = found.forward
-        changes.values |= {bottom: -found.reverse} if found.reverse else {}
+        values: dict[str, Value] = {switch: True} if off else {}
+        values |= {top: found.forward} | ({bottom: -found.reverse} if found.reverse else {})
+        if harm := changes.objection(consumer, values):
+            changes.notes.append(
+                f'{top} is not set. The measured value is {written(found.forward)}, but {harm}.'
+            )
+        else:
+            changes.values |= values
     elif found.reverse is not None:
         changes.notes.append(
             f'{bottom} is not set, as it acts only beside {top}. The measured value is '
@@ -74,7 +130,7 @@ def _speeds(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
 
 def _would_bind(top: str, bottom: str, reverse: float | None, changes: Changes) -> bool:
     """Whether an idle minimum is the user's own, rather than one that a measured value replaces."""
-    if _unset(bottom, changes):
+    if _unset(bottom, changes.current or {}):
         return False
     value = changes.now(bottom, math.nan)
     if reverse is None or not is_number(value):
@@ -95,31 +151,37 @@ class _Rate(NamedTuple):
     sign: float = -1.0
 
 
-def _rates(found: Limits, prefix: str, distro: str, changes: Changes) -> None:
+def _rates(found: Limits, prefix: str, distro: str, changes: Changes, consumer: Consumer) -> None:
     if found.rate is None:
         return
     rates, switch = _rate_keys(found, prefix, distro), prefix + 'has_acceleration_limits'
-    top, off = rates[0].key, _switched_off(switch, distro, changes)
-    if off or _unset(top, changes):
-        _start_limiting(found, prefix, {rate.key: rate.value for rate in rates}, changes)
-        if off and top in changes.values:
-            changes.values[switch] = True
+    current = changes.current or {}
+    off = _switched_off(switch, distro, current)
+    if off or _unset(rates[0].key, current):
+        _start_limiting(found, prefix, rates, {switch: True} if off else {}, changes, consumer)
         return
-    before = {rate.key: changes.now(rate.key, math.nan) for rate in rates}
-    implied = {}
-    for key, _, _, leaders, sign in rates:
-        if leaders and _unset(key, changes):
-            followed = [before[leader] for leader in leaders]
-            if not all(map(is_number, followed)):
-                changes.notes.append(f'{prefix}* rates are kept, as one is not a plain number.')
-                return
-            before[key] = implied[key] = sign * max(abs(float(one)) for one in followed)
-    trial = Changes(before, changes.lower_braking, notes=changes.notes)
+    try:
+        implied = _implied(rates, current)
+    except NotModelledError:
+        changes.notes.append(f'{prefix}* rates are kept, as one is not a plain number.')
+        return
+    before = {**current, **implied}
+    trial = replace(changes, current=before, values=dict(changes.values))
     for key, value, kind, *_ in rates:
-        trial.offer(key, value, kind, math.nan)
-    if any(value != before[key] for key, value in trial.values.items()):
+        trial.offer(key, value, kind, math.nan, consumer)
+    if any(trial.values.get(key, before[key]) != before[key] for key, *_ in rates):
         # A key that follows another is written out, or it would move with that one.
         changes.values |= implied | trial.values
+
+
+def _implied(rates: list[_Rate], parameters: Parameters) -> dict[str, float]:
+    """Return the values of the rates that are not set."""
+    implied: dict[str, float] = {}
+    for key, _, _, leaders, sign in rates:
+        if leaders and _unset(key, parameters):
+            known = {**parameters, **implied}
+            implied[key] = sign * max(size(known, leader, math.nan) for leader in leaders)
+    return implied
 
 
 def _rate_keys(found: Limits, prefix: str, distro: str) -> list[_Rate]:
@@ -141,27 +203,33 @@ def _rate_keys(found: Limits, prefix: str, distro: str) -> list[_Rate]:
 
 
 def _start_limiting(
-    found: Limits, prefix: str, values: dict[str, float | None], changes: Changes
+    found: Limits,
+    prefix: str,
+    rates: list[_Rate],
+    switch: dict[str, Value],
+    changes: Changes,
+    consumer: Consumer,
 ) -> None:
     """Switch the limiter on. It limits speeding up and braking together, or neither."""
-    measured = {key: value for key, value in values.items() if value is not None}
-    both = found.accel is not None and found.brake is not None
-    if both and changes.lower_braking:
-        changes.values |= measured
+    measured = {rate.key: rate.value for rate in rates if rate.value is not None}
+    values = {**measured, **switch}
+    if found.accel is None or found.brake is None:
+        remedy = 'Only one of the two was measured: set both yourself, and then use --merge.'
+    elif harm := changes.objection(consumer, values):
+        remedy = f'With them, {harm}.'
+    elif not changes.lower_braking:
+        remedy = 'Add --lower-braking to write them.'
+    else:
+        changes.values |= values
         return
     listed = ', '.join(f'{key} {written(value)}' for key, value in measured.items())
-    remedy = (
-        'Add --lower-braking to write them.'
-        if both
-        else 'Only one of the two was measured: set both yourself, and then use --merge.'
-    )
     changes.notes.append(
         f'The rate limits of {prefix[:-1]} are not set, as they limit braking along with speeding '
         f'up. Measured: {listed}. {remedy}'
     )
 
 
-def advise(calibration: Calibration, distro: str) -> Iterator[str]:
+def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[str]:
     """Say what the controller has no parameter for, and what to do instead."""
     axes = accepted(calibration)
     yield (
@@ -177,7 +245,13 @@ def advise(calibration: Calibration, distro: str) -> Iterator[str]:
         yield 'A differential drive has no y, so nothing of that axis is exported.'
     if any(axis.odometry_window for axis in axes.values()):
         yield 'The odometry is a rolling mean. A smaller velocity_rolling_window_size lags less.'
-    if wheel_factors(calibration):
+    if misscaled := wheels.misscaled(axes):
+        yield (
+            f'No wheel multiplier is written. The odometry of {" and ".join(misscaled)} is far off '
+            'while the robot follows its commands, which no wheel size explains. Correct the '
+            "odometry's publisher, and calibrate again."
+        )
+    elif wheels.measured_factors(calibration):
         yield (
             'A wheel multiplier is the measured factor times its value during the run, which is '
             'taken from the --merge file, or else to be 1. Calibrate again with the new ones.'

@@ -1,19 +1,20 @@
 """Whether a measured value may replace the one that a controller has now."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
 from sysid_ros.axes import AXES
-from sysid_ros.export.text import Value, written
+from sysid_ros.export.consumer import Consumer, Parameters
+from sysid_ros.export.text import Value, is_number, written
 
 
 class Kind(Enum):
     """What a parameter does, which decides the ways in which it may move."""
 
-    FACT = auto()  # describes the robot: always set
+    FACT = auto()  # describes the robot: moved either way
     CAP = auto()  # limits speed or speeding up: never raised, as the user may want it low
     BRAKE = auto()  # limits braking: lowered only on request
     BOTH = auto()  # limits speeding up and braking: both rules hold
@@ -28,80 +29,117 @@ class Changes:
         lower_braking: Whether a braking limit may be lowered.
         values: What to write.
         notes: A sentence for each measured value that is not written, and why.
+        simulate: False to learn only which keys are on offer.
+        overruled: Keys that a later section of the file sets, so that writing them does nothing.
+        top_speeds: The speeds along x that the node's limits allow, once changed.
     """
 
-    current: Mapping[str, Any] | None
+    current: Parameters | None
     lower_braking: bool
     values: dict[str, Value] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    simulate: bool = True
+    overruled: Collection[str] = ()
+    top_speeds: list[float] = field(default_factory=list)
 
     def now(self, key: str, default: Any) -> Any:
         """Return the value in force, taking the controller's default where the user has none."""
         return (self.current or {}).get(key, default)
 
-    def offer(self, key: str, value: float | None, kind: Kind, default: float) -> None:
+    def objection(self, consumer: Consumer | None, values: Mapping[str, Value]) -> str | None:
+        """Return the harm that these values would do, together with those already set."""
+        if consumer is None or not self.simulate:
+            return None
+        new = {k: v for k, v in {**self.values, **values}.items() if k not in self.overruled}
+        return consumer.objection(self.current or {}, new)
+
+    def offer(
+        self, key: str, value: float | None, kind: Kind, default: float, consumer: Consumer | None
+    ) -> None:
         """Set a number, if it was measured and the rules allow it."""
-        if value is not None and self._allows(key, value, kind, self.now(key, default)):
+        if value is not None and self._allows(
+            key, value, kind, self.now(key, default), consumer, {key: value}
+        ):
             self.values[key] = value
 
     def offer_array(
-        self, key: str, values: Mapping[str, float | None], kind: Kind, default: list[float]
+        self,
+        key: str,
+        values: Mapping[str, float | None],
+        kind: Kind,
+        default: list[float],
+        consumers: Mapping[str, Consumer],
     ) -> None:
         """Set the measured entries of an array [x, y, yaw], or of one with six entries."""
         measured = {axis: value for axis, value in values.items() if value is not None}
         if not measured:
             return
         before = self.now(key, default)
-        if self.current is None and not {'x', 'yaw', *values} <= measured.keys():
-            found = ' and '.join(f'{written(value)} for {a}' for a, value in measured.items())
-            self.notes.append(
-                f'{key} is not set: it takes all axes at once, and only {found} was measured. '
-                'Use --merge, which keeps your other entries.'
-            )
-            return
-        if not (isinstance(before, list) and len(before) in (3, 6) and all(map(is_number, before))):
+        if not is_array(before):
             self.notes.append(f'{key} is kept, as it is not a list of three or six numbers.')
             return
-        after = [float(entry) for entry in before]
-        allowed = False
+        after, allowed = [float(entry) for entry in before], set()
         for axis, value in measured.items():
-            index = -1 if axis == 'yaw' else AXES.index(axis)
-            if self._allows(f'{key} of {axis}', value, kind, before[index]):
-                after[index], allowed = value, True
-        if allowed:
+            tried = [*after]
+            tried[index := entry_of(axis)] = value
+            label = f'{key} of {axis}'
+            if self._allows(label, value, kind, before[index], consumers[axis], {key: tried}):
+                after = tried
+                allowed.add(axis)
+        if allowed and self.current is None and not {'x', 'yaw', *values} <= allowed:
+            found = ' and '.join(f'{written(measured[a])} for {a}' for a in AXES if a in allowed)
+            self.notes.append(
+                f'{key} is not set: it takes all axes at once, and there is only {found} to '
+                'write. Use --merge, which keeps your other entries.'
+            )
+        elif allowed:
             self.values[key] = after
-            if self.current is None and 'y' not in values:
+            if self.current is None:
                 self.notes.append('y was not driven, so its entries are the default, zero.')
 
-    def _allows(self, label: str, value: float, kind: Kind, before: Any) -> bool:
-        offered = f'The measured value is {written(value)}'
-        guarded = kind in (Kind.BRAKE, Kind.BOTH) and not self.lower_braking
-        if self.current is None:
-            if guarded:
-                self.notes.append(
-                    f'{label} is not set, as it limits braking and yours may be stronger. '
-                    f'{offered}. Use --merge to compare, or add --lower-braking.'
-                )
-            return not guarded
+    def _allows(
+        self,
+        label: str,
+        value: float,
+        kind: Kind,
+        before: Any,
+        consumer: Consumer | None,
+        tried: Mapping[str, Value],
+    ) -> bool:
+        offered, unseen = f'The measured value is {written(value)}', self.current is None
         if not is_number(before):
             self.notes.append(f'{label} is kept, as it is not a plain number. {offered}.')
             return False
         size = math.inf if math.isnan(before) else abs(before)
-        kept = f'{label} is kept at {written(float(before))}'
-        if kind in (Kind.CAP, Kind.BOTH) and abs(value) > size:
+        kept = f'{label} is not set' if unseen else f'{label} is kept at {written(float(before))}'
+        # A minimum speed above zero forbids reversing, whatever its size.
+        if kind in (Kind.CAP, Kind.BOTH) and (abs(value) > size or value < 0 < before):
+            kept += f', as its default is {written(float(before))}' if unseen else ''
             self.notes.append(f'{kept}. {offered}; raise it yourself if you want that.')
-            return False
-        if guarded and abs(value) < size:
+        elif harm := self.objection(consumer, tried):
+            self.notes.append(f'{kept}. {offered}, but {harm}.')
+        elif (
+            kind in (Kind.BRAKE, Kind.BOTH)
+            and not self.lower_braking
+            and (unseen or abs(value) < size)
+        ):
+            remedy = 'use --merge to compare, or add' if unseen else 'add'
             self.notes.append(
-                f'{kept}, as it limits braking. {offered}; add --lower-braking to write it.'
+                f'{kept}, as it limits braking. {offered}; {remedy} --lower-braking to write it.'
             )
-            return False
-        return True
+        else:
+            return True
+        return False
 
 
-def is_number(value: Any) -> bool:
-    """Tell a number from a switch, text or a list."""
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def is_array(value: Any) -> bool:
+    """Tell whether a value is one of the velocity smoother's lists."""
+    return isinstance(value, list) and len(value) in (3, 6) and all(map(is_number, value))
+
+
+def entry_of(axis: str) -> int:
+    """Return an axis's index in such a list."""
+    return -1 if axis == 'yaw' else AXES.index(axis)
 
 
 def negative(size: float | None) -> float | None:

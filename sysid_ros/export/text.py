@@ -10,6 +10,11 @@ from sysid_ros.motion.calibration import Calibration
 Value = bool | int | float | str | Sequence['Value']
 
 
+def is_number(value: object) -> bool:
+    """Tell a number from a switch, text or a list."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def rounded(value: float) -> float:
     """Keep four digits, which is more than a calibration knows."""
     return float(f'{value:.4g}')

@@ -1,18 +1,28 @@
 """A model turned round for a controller: the command for a velocity, and a state-space step."""
 
 import math
+import warnings
+from typing import Protocol
 
 import numpy as np
 
-from sysid_ros.errors import InputError
+from sysid_ros.errors import ExtrapolationWarning, InputError
 from sysid_ros.motion.dynamics.response import Dynamics
+from sysid_ros.motion.estimates import Envelope
 from sysid_ros.motion.log import Array
 
 _MOST_STATES = 1000
 
 
-def command_for(model: Dynamics, velocity: float, acceleration: float, least: float) -> float:
-    """Undo the lag, and each effect on the command's way to it."""
+class Calibrated(Dynamics, Protocol):
+    """A model that may know the range over which it was tested."""
+
+    @property
+    def envelope(self) -> Envelope | None: ...
+
+
+def command_for(model: Calibrated, velocity: float, acceleration: float, least: float) -> float:
+    """Undo the lag, and each effect on the command's way to it. Warn of an untested command."""
     effects, gain = model.effects, model.steady_gain
     if not gain:
         raise InputError('The steady gain is zero, so no command gives a velocity.')
@@ -32,7 +42,15 @@ def command_for(model: Dynamics, velocity: float, acceleration: float, least: fl
         return 0.0
     size = model.full_command * (size / model.full_command) ** (1 / effects.get('curve', 1.0))
     size = max(size + effects.get('deadzone', 0.0), effects.get('deadband', 0.0), least)
-    return math.copysign(size, command)
+    command = math.copysign(size, command)
+    if model.envelope and (tested := model.envelope.command).excludes(np.array(command)):
+        warnings.warn(
+            f'That needs a command outside the tested {tested.low:.3g} to {tested.high:.3g}. Check '
+            f'the steady gain of {gain:.3g} against the true speed before you send it.',
+            ExtrapolationWarning,
+            stacklevel=3,
+        )
+    return command
 
 
 def matrices(gain: float, lag: float, delay: float, dt: float) -> tuple[Array, Array]:

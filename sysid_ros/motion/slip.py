@@ -13,6 +13,7 @@ from sysid_ros.motion.log import Array, Log, Reference, Segment
 from sysid_ros.motion.refinement import search
 from sysid_ros.motion.series import SMALLEST, Mask, Series
 from sysid_ros.motion.spikes import gross_spikes, spikes
+from sysid_ros.motion.wheels import RADII, SEPARATION, misscaled
 from sysid_ros.verdict import Check, Verdict, worst
 
 _MATTERS = 0.05  # difference of the true speed from the odometry's
@@ -72,23 +73,22 @@ def wheel_factors(axes: Mapping[str, AxisCalibration]) -> dict[str, Estimate]:
 
     It reports v = (r_l ω_l + r_r ω_r) / 2 and a rate of turn (r_r ω_r - r_l ω_l) / b. So the radii
     scale as the ratio of x, and b as that over the ratio of yaw. With no ratio of x, the radii are
-    taken as right.
+    taken as right. There are none if the odometry is off in a way that no wheel size explains.
     """
+    if misscaled(axes):
+        return {}
     x, yaw = (axes[name].speed_ratio if name in axes else None for name in ('x', 'yaw'))
     factors = {}
     if yaw:
         radius = x or Estimate(1.0, 1.0, 1.0)
         value = radius.value / yaw.value
         half = value * math.hypot(_relative(radius), _relative(yaw))
-        factors['wheel_separation_multiplier'] = Estimate(value, value - half, value + half)
+        factors[SEPARATION] = Estimate(value, value - half, value + half)
     if x:
         # The radii differ by veer * b, and no log holds b.
         veer = axes['x'].veer
         apart = abs(veer.value) * _WIDEST / 2 if veer else 0.0
-        for side in ('left', 'right'):
-            factors[f'{side}_wheel_radius_multiplier'] = Estimate(
-                x.value, x.low - apart, x.high + apart
-            )
+        factors |= dict.fromkeys(RADII, Estimate(x.value, x.low - apart, x.high + apart))
     return factors
 
 

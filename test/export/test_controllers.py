@@ -40,39 +40,85 @@ def linear(path):
 
 
 @pytest.mark.parametrize('distro', DISTROS)
-def test_nav2_gets_the_names_and_signs_of_its_release(tmp_path, distro):
+def test_nav2_gets_the_names_and_signs_of_its_release(tmp_path, capsys, distro):
     expected = {
-        'max_velocity': [0.3, 0, 0.9],
+        'max_velocity': [0.3, 0.4, 0.6],
         'min_velocity': [-0.3, 0, -0.9],
         'max_accel': [0.5, 0, 1.5],
-        'max_decel': [-0.8, 0, -2],
-        'deadband_velocity': [0.02, 0, 0.1],
+        'max_decel': [-0.8, -1.1, -1.5],
+        'deadband_velocity': [0.002, 0, 0.01],
     }
-    plugin = {'vx_max': 0.3, 'vx_min': -0.3, 'wz_max': 0.9}
-    plugin |= {'max_vel_x': 0.3, 'min_vel_x': -0.3, 'max_vel_theta': 0.9}
-    plugin |= {'acc_lim_x': 0.5, 'decel_lim_x': -0.8, 'acc_lim_theta': 1.5, 'decel_lim_theta': -1.5}
-    if distro != 'humble':
-        plugin |= {'ax_max': 0.5, 'ax_min': -0.8, 'az_max': 1.5}
+    mppi = {'vx_max': 0.3, 'vx_min': -0.3, 'wz_max': 0.9}
+    if distro in ('jazzy', 'lyrical'):
+        mppi |= {'ax_max': 0.5, 'ax_min': -0.8, 'az_max': 1.5}
     if distro == 'lyrical':
-        plugin |= {'model_delay_vx': 0.1, 'model_delay_wz': 0.05}
-    out = export(tmp_path, LIMITED, 'nav2', f'--distro={distro}', '--lower-braking')
-    assert flat(out) == expected | {f'FollowPath.{key}': value for key, value in plugin.items()}
-    assert 'no parameter for the time constant' in out.read_text()
-    assert ('MPPI in humble has no acceleration' in out.read_text()) == (distro == 'humble')
+        mppi |= {'model_delay_vx': 0.1, 'model_delay_wz': 0.05}
+    dwb = {'max_vel_x': 0.3, 'max_vel_theta': 0.9, 'acc_lim_x': 0.5, 'decel_lim_x': -0.8}
+    dwb |= {'acc_lim_theta': 1.5, 'decel_lim_theta': -1.5}
+    expected |= {f'Quick.{k}': v for k, v in mppi.items()} | {
+        f'Slow.{k}': v for k, v in dwb.items()
+    }
+    mine = NAV2.replace('ax_min:', 'open_loop: true, ax_min:')
+    out = merge(tmp_path, LIMITED, 'nav2', distro, mine, '--lower-braking')
+    assert flat(out) == flat(tmp_path / 'mine.yaml') | expected
+    notes = capsys.readouterr().err
+    assert 'no parameter for the time constant' in notes
+    assert ('MPPI in humble has no acceleration' in notes) == (distro == 'humble')
+
+
+@pytest.mark.parametrize('distro', ['humble', 'lyrical'])
+def test_a_file_of_its_own_raises_no_default_and_sets_nothing_of_dwb(tmp_path, distro):
+    fast = robot(x=axis(speed_limit=0.8), yaw=axis(speed_limit=2.2, sent=(-3, 3)))
+    assert flat(export(tmp_path, fast, 'nav2', f'--distro={distro}')).keys() <= {
+        'created',
+        'FollowPath.model_delay_vx',
+        'FollowPath.model_delay_wz',
+    }
+    expected = {'FollowPath.vx_max': 0.3, 'FollowPath.vx_min': -0.3, 'FollowPath.wz_max': 0.9}
+    expected |= {'deadband_velocity': [0.002, 0, 0.01]}
+    if distro != 'humble':  # whose own file allows only 0.26 m/s
+        expected |= {'max_velocity': [0.3, 0, 0.9], 'min_velocity': [-0.3, 0, -0.9]}
+    found = flat(export(tmp_path, LIMITED, 'nav2', f'--distro={distro}', '--lower-braking'))
+    assert {key: value for key, value in found.items() if 'delay' not in key} == expected
+
+
+def test_a_minimum_speed_above_zero_never_becomes_reversing(tmp_path):
+    mine = NAV2.replace('min_vel_x: 0.0', 'min_vel_x: 0.35')
+    assert flat(merge(tmp_path, LIMITED, 'nav2', 'humble', mine))['Slow.min_vel_x'] == 0.35
+
+
+def test_a_value_whose_effect_is_unknown_is_not_written(tmp_path, capsys):
+    for line, cause in (
+        ('smoothing_frequency: $(var rate)', 'depends on smoothing_frequency'),
+        ('smoothing_frequency: 0.0', 'smoothing_frequency of 0'),
+        ('feedback: $(var mode)', 'With feedback'),
+    ):
+        mine = f'velocity_smoother:\n  ros__parameters:\n    {line}\n'
+        assert 'max_accel' not in flat(merge(tmp_path, LIMITED, 'nav2', 'humble', mine))
+        assert cause in capsys.readouterr().err
+
+
+def test_a_later_wildcard_decides_how_the_smoother_clamps(tmp_path):
+    mine = section('velocity_smoother', feedback='OPEN_LOOP') + section(
+        '/**', feedback='CLOSED_LOOP'
+    )
+    assert 'max_accel' not in flat(merge(tmp_path, LIMITED, 'nav2', 'humble', mine))
 
 
 @pytest.mark.parametrize('distro', DISTROS)
 def test_diff_drive_gets_the_names_and_signs_of_its_release(tmp_path, distro):
     expected = {'max_velocity': 0.3, 'min_velocity': -0.3, 'max_acceleration': 0.5}
-    if distro == 'humble':
-        expected |= {'has_velocity_limits': True, 'has_acceleration_limits': True}
-        expected |= {'min_acceleration': -0.8}
+    if distro == 'humble':  # where max_acceleration would weaken the braking in reverse
+        expected = {'has_velocity_limits': True, 'max_velocity': 0.3, 'min_velocity': -0.3}
     else:
         expected |= {'max_acceleration_reverse': -0.5}
         expected |= {'max_deceleration': -0.8, 'max_deceleration_reverse': 0.8}
     out = export(tmp_path, LIMITED, 'ros2_control', f'--distro={distro}', '--lower-braking')
     assert linear(out) == expected
-    assert flat(out)['angular.z.max_velocity'] == 0.9
+    assert [flat(out)[f'angular.z.max_{key}'] for key in ('velocity', 'acceleration')] == [0.9, 1.5]
+    if distro == 'humble':
+        assert flat(out)['angular.z.min_acceleration'] == -1.5
+        assert flat(out)['angular.z.has_acceleration_limits'] is True
 
 
 @pytest.mark.parametrize('target', ['nav2', 'ros2_control'])
@@ -81,7 +127,7 @@ def test_without_the_flag_a_file_of_its_own_sets_nothing_that_brakes(tmp_path, t
     out = export(tmp_path, LIMITED, target, f'--distro={distro}')
     words = ('decel', 'acc_lim', 'ax_min', 'az_max', 'acceleration')
     assert [key for key in flat(out) if any(word in key for word in words)] == []
-    assert '--lower-braking' in out.read_text()
+    assert ('--lower-braking' if target == 'ros2_control' else '--merge') in out.read_text()
     assert '-0.8' in out.read_text()
 
 
@@ -112,19 +158,16 @@ def test_a_merge_lowers_speeds_but_no_braking_and_raises_no_speed(tmp_path, caps
         'max_velocity': [0.3, 0.4, 0.6],
         'min_velocity': [-0.3, 0, -0.9],
         'max_accel': [0.5, 0, 1.5],
-        'deadband_velocity': [0.02, 0, 0.1],
+        'deadband_velocity': [0.002, 0, 0.01],
         'Quick.vx_max': 0.3,
         'Quick.vx_min': -0.3,
         'Quick.wz_max': 0.9,
-        'Quick.ax_max': 0.5,
         'Slow.max_vel_x': 0.3,
         'Slow.max_vel_theta': 0.9,
     }
     assert 'max_decel of x is kept at -2.5, as it limits braking' in capsys.readouterr().err
     assert flat(merge(tmp_path, LIMITED, 'nav2', 'jazzy', NAV2, '--lower-braking')) == after | {
-        'max_decel': [-0.8, -1.1, -2],
-        'Quick.ax_min': -0.8,
-        'Quick.az_max': 1.5,
+        'max_decel': [-0.8, -1.1, -1.5],
         'Slow.acc_lim_x': 0.5,
         'Slow.decel_lim_x': -0.8,
         'Slow.acc_lim_theta': 1.5,
@@ -154,7 +197,11 @@ def braking(values, distro, source):
 )
 def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(tmp_path, distro):
     brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
-    robots = [robot(x=axis(accel_ramp=0.5)), robot(x=axis(brake_ramp=0.8)), LIMITED]
+    robots = [
+        robot(x=axis(accel_ramp=0.5)),
+        robot(x=axis(brake_ramp=0.8)),
+        robot(x=LIMITED.axes['x']),
+    ]
     for calibration, switch, top, bottom, back in itertools.product(
         robots, (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0), ('.NAN', -4.0)
     ):
@@ -187,7 +234,7 @@ def test_a_later_wildcard_gains_no_key_that_would_overrule_a_node(tmp_path):
 
 def test_a_node_that_builds_on_a_wildcard_is_compared_with_its_own_values(tmp_path):
     shared = section('/**', Path__plugin='nav2_mppi_controller::MPPIController')
-    own = section('controller_server', Path__vx_max=0.1, Path__ax_min=-5.0)
+    own = section('controller_server', Path__vx_max=0.1, Path__ax_min=-5.0, Path__open_loop=True)
     out = merge(tmp_path, LIMITED, 'nav2', 'jazzy', shared + own)
     assert out.read_text().startswith(shared + 'controller_server')
     assert [flat(out)[f'Path.{key}'] for key in ('vx_max', 'ax_min', 'ax_max')] == [0.1, -5, 0.5]
@@ -204,13 +251,13 @@ def test_an_idle_minimum_speed_is_neither_raised_nor_brought_into_force(tmp_path
     ban = drive(min_velocity=0.0)
     assert linear(merge(tmp_path, LIMITED, 'ros2_control', 'kilted', ban)) == {'min_velocity': 0}
     blank = drive(has_velocity_limits=False, max_velocity=0.0, min_velocity=0.0)
-    forwards = robot(x=axis(speed_limit=0.3, sent=(0, 1)))
+    forwards = robot(x=axis(speed_limit=0.3, sent=(0, 1), spread=0))
     assert merge(tmp_path, forwards, 'ros2_control', 'humble', blank).read_text() == blank
     assert linear(merge(tmp_path, LIMITED, 'ros2_control', 'humble', blank))['min_velocity'] == -0.3
 
 
 def test_braking_that_followed_the_acceleration_is_written_out_even_with_the_flag(tmp_path):
-    only, mine = robot(x=axis(accel_ramp=0.5)), drive(max_acceleration=3)
+    only, mine = robot(x=axis(accel_ramp=0.5, spread=0)), drive(max_acceleration=3)
     assert linear(merge(tmp_path, only, 'ros2_control', 'kilted', mine, '--lower-braking')) == {
         'max_acceleration': 0.5,
         'max_acceleration_reverse': -0.5,
@@ -231,11 +278,10 @@ def test_a_stronger_brake_is_written_without_the_flag(tmp_path):
     [
         {'speed_limit': 0.2},
         {'speed_limit': 0.2, 'deadzone': 0.1, 'curve': 1.3, 'reverse': 0.8},
-        {'speed_cap': 0.2, 'friction': 0.1},
     ],
 )
 def test_a_speed_limit_is_the_command_that_just_reaches_it(tmp_path, effects):
-    calibration = robot(x=axis(0.5, **effects))
+    calibration = robot(x=axis(0.5, spread=0, **effects))
     values, model = (
         linear(export(tmp_path, calibration, 'ros2_control')),
         calibration.axes['x'].model,
@@ -245,20 +291,31 @@ def test_a_speed_limit_is_the_command_that_just_reaches_it(tmp_path, effects):
         assert abs(model.simulate([0], [0.98 * command], [20])[0]) < 0.198
 
 
+def test_an_abrupt_speed_cap_is_not_written_as_the_robot_would_take_longer_to_reach_it(tmp_path):
+    out = export(
+        tmp_path, robot(x=axis(0.5, speed_cap=0.2, friction=0.1, spread=0)), 'ros2_control'
+    )
+    assert linear(out) == {}
+    assert 'value is 0.5, but a start would grow' in out.read_text().replace('\n# ', ' ')
+
+
 def test_a_weak_base_gets_the_ramp_of_commands_that_gives_its_measured_braking(tmp_path):
     calibration = robot(x=axis(0.5, brake_ramp=0.8))
-    out = export(tmp_path, calibration, 'nav2', '--distro=jazzy', '--lower-braking')
-    assert flat(out) == {'FollowPath.ax_min': -0.8, 'FollowPath.decel_lim_x': -1.6}
-    assert 'steady gain (0.5 on x) has no parameter' in out.read_text()
+    values = flat(merge(tmp_path, calibration, 'nav2', 'jazzy', NAV2, '--lower-braking'))
+    assert values['Slow.decel_lim_x'] == pytest.approx(-0.808 / 0.495, rel=1e-3)
+    # MPPI plans from the measured speed, so it is told of no more than the true rate.
+    weak = NAV2.replace('ax_min: -3.0', 'ax_min: -0.2')
+    assert flat(merge(tmp_path, calibration, 'nav2', 'jazzy', weak))['Quick.ax_min'] == -0.8
 
 
 def test_a_failed_axis_and_an_undriven_direction_export_nothing(tmp_path, capsys):
     factors = {'wheel_separation_multiplier': 1.2}
-    calibration = robot(x=axis(speed_limit=0.3, sent=(0, 1)), yaw=FAILED, wheel_factors=factors)
+    calibration = robot(
+        x=axis(speed_limit=0.3, sent=(0, 1), spread=0), yaw=FAILED, wheel_factors=factors
+    )
     out = export(tmp_path, calibration, 'nav2', '--distro=lyrical')
     assert flat(out) == {
         'FollowPath.vx_max': 0.3,
-        'FollowPath.max_vel_x': 0.3,
         'FollowPath.model_delay_vx': 0.1,
     }
     assert 'yaw failed' in out.read_text()
@@ -281,7 +338,7 @@ def test_wheel_factors_multiply_the_users_values_once(tmp_path):
 
 
 def test_an_acceleration_limit_is_not_written_as_a_braking_one(tmp_path):
-    only = robot(yaw=axis(accel_ramp=1.5))
+    only = robot(yaw=axis(accel_ramp=1.5, spread=0))
     values = flat(merge(tmp_path, only, 'nav2', 'humble', NAV2, '--lower-braking'))
     assert (values['Slow.acc_lim_theta'], values['Slow.decel_lim_theta']) == (1.5, -3.2)
     assert values['max_decel'] == [-2.5, -1.1, -3.2]

@@ -45,8 +45,10 @@ def plain(parameter):
 
 
 def test_every_controller_file_loads_with_the_right_types(tmp_path, load):
-    whole = axis(delay=0.0, speed_limit=1.0, accel_ramp=1.0, brake_ramp=2.0, deadband=1e-5)
-    full = robot(NAME, {'wheel_separation_multiplier': 1.0}, x=whole, y=whole, yaw=whole)
+    whole = axis(
+        delay=0.0, speed_limit=0.25, accel_ramp=1.0, brake_ramp=2.0, deadband=1e-5, spread=0
+    )
+    full = robot(NAME, {'wheel_separation_multiplier': 2.0}, x=whole, yaw=whole)
     nodes = {
         'nav2': ('velocity_smoother', 'controller_server'),
         'ros2_control': ('diff_drive_controller',),

@@ -12,7 +12,7 @@ from lab import ROOT
 from sysid_ros.cli.main import main
 from sysid_ros.store.files import save
 
-CAPPED = robot(x=axis(speed_limit=0.3, sent=(0, 1)))
+CAPPED = robot(x=axis(speed_limit=0.3, sent=(0, 1), spread=0))
 MINE = """\
 # Tuned in the Müller hall
 amcl:
@@ -154,6 +154,7 @@ def test_the_manuals_walks_give_the_diffs_that_it_shows(tmp_path, capsys):
     rover = robot(x=axis(speed_limit=0.3, accel_ramp=0.5, brake_ramp=0.8))
     humble, lyrical = re.findall('```diff\n(.*?)```', (ROOT / 'docs/export.md').read_text(), re.S)
     mppi = 'controller_server:\n  ros__parameters:\n    Path:\n      plugin: a::MPPIController\n'
+    mppi += '      open_loop: true\n'
     for shown, head, words in (
         (humble, 'velocity_smoother:\n  ros__parameters:\n', ['humble']),
         (lyrical, mppi, ['lyrical', '--lower-braking']),
@@ -175,8 +176,3 @@ def test_the_diff_is_printed_in_an_ascii_locale(tmp_path):
         check=True,
     )
     assert '[0.3, 0.0, 1.0]  # süß' in done.stdout.decode()
-
-
-def test_nav2_is_told_how_far_a_robot_that_coasts_rolls_on(tmp_path):
-    out = export(tmp_path, robot(x=axis(lag=0.2, delay=0.1, brake_lag=0.9)), 'nav2')
-    assert 'about 1 m per m/s' in out.read_text().replace('\n# ', ' ')

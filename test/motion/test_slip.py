@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exports import flat, merge
 from robots import Robot, script
 
 from sysid_ros import load
@@ -122,6 +123,28 @@ def test_the_factors_are_those_that_the_controller_lacks(captured):
         apart = sign * veer * separation * SEPARATION / 2
         assert factor.value + apart == pytest.approx(truth, abs=0.004)
     assert [slip(axis).verdict for axis in captured.axes.values()] == ['pass', 'warn']
+
+
+@pytest.mark.parametrize('count', [1, pytest.param(30, marks=pytest.mark.slow)])
+def test_a_merge_gives_each_wheel_its_own_radius(tmp_path, count):
+    sizes, errors = (1.025, 1.035, 1.06), []
+    keys = ('left_wheel_radius', 'right_wheel_radius', 'wheel_separation')
+    mine = f'base:\n  ros__parameters:\n    wheel_separation: {SEPARATION}\n'
+    for seed in range(count):
+        result = fit(drive(seed, 'pose', sizes=sizes))
+        found = flat(merge(tmp_path, result, 'ros2_control', 'jazzy', mine))
+        errors.append(
+            [found.get(f'{k}_multiplier', 1) - v for k, v in zip(keys, sizes, strict=True)]
+        )
+        x, (left, right, apart) = result.axes['x'], errors[-1]
+        # Each is as good as its measurement: within the width of that one's interval.
+        assert (
+            max(abs(left), abs(right), abs(apart)) < x.speed_ratio.high - x.speed_ratio.low < 0.025
+        )
+        assert abs(right - left) < (x.veer.high - x.veer.low) * SEPARATION * sizes[2] < 0.008
+    left, right, apart = np.transpose(errors)
+    worst = [np.abs(one).max() for one in (left, right, apart, right - left)]
+    print('\nworst error of left, right, separation, right - left:', np.round(worst, 4))
 
 
 def test_the_result_is_stored_and_shown(captured):

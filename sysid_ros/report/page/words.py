@@ -7,8 +7,9 @@ from itertools import accumulate
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import Examination
 from sysid_ros.motion.rungs.ladder import Rung
+from sysid_ros.report import wheels
 from sysid_ros.report.page.subject import Subject, listed
-from sysid_ros.report.summary import remarks, rows
+from sysid_ros.report.summary import rows
 from sysid_ros.verdict import Check, Verdict
 
 SOURCES = {
@@ -107,10 +108,8 @@ def table(calibration: Calibration, fits: Sequence[Subject]) -> list[list[str]]:
 
 
 def wheel_advice(calibration: Calibration) -> list[str]:
-    """Return the terminal's lines on wheel sizes and veer, and none of its other remarks."""
-    document = calibration.to_dict()
-    axes = {name: axis | {'checks': []} for name, axis in document['axes'].items()}
-    return remarks(document | {'reasons': [], 'log': {}, 'axes': axes})
+    """Return the lines on wheel sizes and veer."""
+    return wheels.wheel_advice(calibration)
 
 
 def effects(subject: Subject) -> list[str]:

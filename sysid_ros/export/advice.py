@@ -1,0 +1,77 @@
+"""Advice that goes with an export: on the steady gain, and on stopping distances."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from sysid_ros.export.measured import accepted
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.stopping import longest_stopping_distance
+from sysid_ros.motion.wheels import is_large, is_supported
+from sysid_ros.verdict import Verdict
+
+_GAIN_TOLERANCE = 0.05
+
+
+def on_gain(calibration: Calibration) -> Iterator[str]:
+    """Say for each axis whose steady gain is off whether its commands may be scaled."""
+    remedies: dict[str, list[str]] = {}
+    for name, axis in accepted(calibration).items():
+        gain = axis.steady_gain
+        if abs(gain.value - 1) > _GAIN_TOLERANCE and is_supported(gain):
+            remedies.setdefault(_remedy(axis), []).append(f'{gain.value:.3g} on {name}')
+    for remedy, gains in remedies.items():
+        yield (
+            f'The steady gain ({", ".join(gains)}) has no parameter: the controller takes it to '
+            f'be 1. {remedy}'
+        )
+
+
+def _remedy(axis: AxisCalibration) -> str:
+    gain, ratio = axis.steady_gain, axis.speed_ratio
+    if ratio and abs(ratio.value - 1) > _GAIN_TOLERANCE:
+        return (
+            'Do not scale commands by it: the reference shows that the odometry is off. Correct '
+            'the odometry, and calibrate again.'
+        )
+    doubted = any(one.name == 'odometry' and one.verdict != Verdict.PASS for one in axis.checks)
+    if not ratio and (doubted or is_large(gain.low) or is_large(gain.high)):
+        return (
+            'Do not scale commands by it: only the odometry says so, and a wrong unit or scale '
+            'there looks the same. Check the true speed with a tape measure, or calibrate with '
+            'reference_topic. Until then, doubt the speeds and distances given here too.'
+        )
+    return (
+        "Correct it in the base's driver, or divide your commands by it. Then calibrate and export "
+        "again, since limits are in the command's unit."
+    )
+
+
+def on_stopping(calibration: Calibration, top_speeds: Iterable[float]) -> Iterator[str]:
+    """State each axis's stopping distances, from tested speeds and, for x, from `top_speeds`."""
+    stated = False
+    for name, axis in accepted(calibration).items():
+        tested = max(axis.envelope.speed.high, -axis.envelope.speed.low) if axis.envelope else 0.0
+        speeds = {tested / 2, tested, *(top_speeds if name == 'x' else ())}
+        stops = [
+            f'{_distance(axis, speed)} from {speed:g} {axis.unit}'
+            + (' (not tested: its brakes may be weaker)' if speed > 1.05 * tested else '')
+            for speed in sorted({float(f'{one:.3g}') for one in speeds if 0 < one < math.inf})
+        ]
+        if stops:
+            stated = True
+            yield f'{name}: after a zero command, the robot stops within {", ".join(stops)}.'
+        if axis.offset:
+            yield f'{name}: its offset may keep it creeping at {axis.offset.value:.2g} {axis.unit}.'
+    if stated:
+        yield (
+            "Those distances take the whole model at each interval's cautious end. A stop zone of "
+            'the collision monitor must reach that far beyond the footprint, plus the travel '
+            'during one scan and the ramp of any limiter that comes after the monitor.'
+        )
+
+
+def _distance(axis: AxisCalibration, speed: float) -> str:
+    distance = longest_stopping_distance(axis, speed)
+    if math.isinf(distance):
+        return 'a distance that the data do not bound'
+    return f'{math.ceil(distance * 100) / 100:.2f} {axis.unit.removesuffix("/s")}'
