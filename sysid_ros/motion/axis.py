@@ -66,7 +66,7 @@ def calibrate(
     if later is not None:
         scripted = held_out_from is not None and (later == (clean.times >= held_out_from)).all()
         with stage(0.2, 0.7):
-            choice, validation = _validate(clean, later, bool(scripted), options)
+            choice, validation = fit_and_validate(clean, later, bool(scripted), options)
     if choice is None or options.effects is not None:
         with stage(0.7, 0.9):
             choice, predictive = _structured(clean, free_run, options)
@@ -168,7 +168,7 @@ def _structured(series: Series, plain: Fit, options: Options) -> tuple[Choice, F
     return replace(choice, fit=chosen), predictive
 
 
-def _validate(
+def fit_and_validate(
     series: Series, later: Mask, apart: bool, options: Options
 ) -> tuple[Choice, Validation]:
     """Choose and fit a model on the training part alone, and score it once on the rest."""

@@ -8,7 +8,7 @@ import numpy as np
 from sysid_ros.axes import UNITS
 from sysid_ros.effects import COUPLINGS
 from sysid_ros.errors import InputError
-from sysid_ros.motion.axis import _validate, rough_model
+from sysid_ros.motion.axis import fit_and_validate, rough_model
 from sysid_ros.motion.checks import unusable
 from sysid_ros.motion.fitting import examine
 from sysid_ros.motion.log import Log
@@ -113,7 +113,7 @@ def _physical(contest: Contest, samples: Series, log: Log, start: float) -> Entr
         return Entry(PHYSICAL, failure=cause.detail)
     fitted = thinned(samples) if options.loss == 'one-step' else samples
     with stage(0.6, 1.0):
-        _, tested = _validate(fitted, fitted.times >= start, False, options)
+        _, tested = fit_and_validate(fitted, fitted.times >= start, False, options)
     model, parts = tested.basis.model, []
     others = [other for name, other in COUPLINGS.items() if name in model.effects]
     for run in contest.runs:
