@@ -23,12 +23,13 @@ class Drive:
         self.rate, self.noise = rng.choice([20, 30, 50]), rng.choice([0.005, 0.01, 0.02])
         self.times = np.arange(rng.uniform(0, 0.02), seconds, 1 / self.rate)
 
-    def response(self, sent_at=None, obeyed=None):
-        """Return the measured velocity and the true position."""
+    def response(self, sent_at=None, obeyed=None, summed=False):
+        """Return the measured velocity, and the position: true, or with that noise `summed`."""
         if sent_at is None:
             sent_at, obeyed = self.sent_at, self.sent
         speed, place = ROBOT.drive(self.rng, sent_at, obeyed, self.times)
-        return speed + self.noise * self.rng.standard_normal(len(speed)), place
+        noise = self.noise * self.rng.standard_normal(len(speed))
+        return speed + noise, place + summed * np.cumsum(noise) / self.rate
 
     def log(self, twist, place=None, times=None, stamped=True, **options):
         """Read it as from a bag, with the robot driving along x."""
@@ -63,8 +64,9 @@ def slow_commands(seed, rate, timeout=np.inf):
 
 
 def low_passed(seed, lag=0.3, **options):
+    """In half the seeds the pose sums the readings' noise, as that of wheel odometry does."""
     drive = Drive(seed)
-    twist, place = drive.response()
+    twist, place = drive.response(summed=seed % 4 > 1)
     kept = np.exp(-1 / drive.rate / lag)
     twist = lfilter([1 - kept], [1, -kept], twist)
     return drive.log(twist, place + 1e-4 * drive.rng.standard_normal(len(place)), **options)
@@ -73,8 +75,7 @@ def low_passed(seed, lag=0.3, **options):
 def rolling_mean(seed, count=10):
     """As from diff_drive_controller: the pose sums noisy readings, and the twist averages them."""
     drive = Drive(seed)
-    readings = drive.response()[0]
-    place = np.cumsum(readings + np.append(0, readings[:-1])) / 2 / drive.rate
+    readings, place = drive.response(summed=True)
     return drive.log(lfilter(np.ones(count) / count, [1], readings), place)
 
 
@@ -115,15 +116,16 @@ FAULTS = {
     'timeout 0.4 s at 2 Hz': lambda seed: slow_commands(seed, 2, 0.4),
     'low-passed twist': low_passed,
     'low-passed twist, asked for': lambda seed: low_passed(seed, velocity_source='twist'),
-    'rolling mean': rolling_mean,
     'bursts': bursts,
     'clock drift over 60 s': clock_drift,
     'clock drift over 120 s': lambda seed: clock_drift(seed, 120),
     'sagging gain': sagging,
     'commands lost to the log': lost_commands,
-    'commands lost to both': lambda seed: lost_commands(seed, reached=False),
 }
+# The fit has all that it needs here, so a 95 % interval misses in about 5 % of these.
 HEALTHY = {
+    'commands lost to both': lambda seed: lost_commands(seed, reached=False),
+    'rolling mean': rolling_mean,
     'commands at 50 Hz': healthy,
     'commands at 10 Hz': lambda seed: slow_commands(seed, 10),
     'commands at 4 Hz': lambda seed: slow_commands(seed, 4),

@@ -317,7 +317,8 @@ class Manoeuvres:
             if onset is None and self.axis not in self._guards:
                 raise Fault(
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
-                    f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius.'
+                    f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius, '
+                    'or check the scale of its odometry.'
                 )
             speed = sign * pace.velocity
         if onset is None or speed < pace.band:

@@ -37,6 +37,10 @@ def timing_errors(log: Log, residuals: Residuals, found: Intervals) -> Iterator[
     origins = (log.origin, *log.origin.get('logs', ()))
     if error := max(origin.get('time_error', 0.0) for origin in origins):
         yield TimingError(_off_by(found, DELAY, -error, error))
+    if residuals.fit.series.from_pose and any('velocity_source' in one for one in origins):
+        # An odometry that sums its speeds into a pose may take them at either end of each step.
+        half = residuals.fit.series.step / 2
+        yield TimingError(_off_by(found, DELAY, -half, half))
     yield from _filtered_twist(origins, residuals, found)
     for timeout in {origin['command_timeout'] for origin in origins if 'command_timeout' in origin}:
         if term := _moved_commands(log, residuals, partial(_timeouts, timeout)):

@@ -41,7 +41,6 @@ _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
     'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
 )  # fmt: skip
-_LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
 
@@ -118,23 +117,13 @@ def _slip(calibration: Document) -> list[str]:
 
 
 def _wheels(calibration: Document) -> list[str]:
-    lines = []
-    if factors := calibration.get('wheel_factors'):
-        lines.append("With ros2_control's diff_drive_controller, multiply your present")
-        lines += [f'  {key} by {estimate_cell(one, seconds=False)}' for key, one in factors.items()]
-        if 'left_wheel_radius_multiplier' not in factors:
-            lines.append('That takes the wheel radius as right: it was not measured.')
-    veer = calibration['axes'].get('x', {}).get('veer')
-    if veer and abs(veer['value']) > max(_LEAST_VEER, veer['high'] - veer['low']):
-        side, other = ('left', 'right') if veer['value'] > 0 else ('right', 'left')
-        size = abs(veer['value'])
-        lines.append(f'The robot veers {side} by {size:.3f} rad/m, unseen by the odometry.')
-        if factors:
-            lines.append(
-                f"Add {size / 2:.4f} times the wheel separation in metres to the {other} wheel's "
-                f"factor, and take as much from the {side} one's."
-            )
-    return lines
+    if not (calibration.get('wheel_factors') or calibration['axes'].get('x', {}).get('veer')):
+        return []
+    # These load numpy, which a live command's terminal otherwise does without.
+    from sysid_ros.motion.calibration import Calibration
+    from sysid_ros.report.wheels import wheel_advice
+
+    return wheel_advice(Calibration.from_dict(calibration))
 
 
 def estimate_cell(estimate: Document | None, *, seconds: bool) -> str:

@@ -48,7 +48,7 @@ def test_an_interval_holds_the_truth_or_the_verdict_warns(case):
     ],
 )
 def test_the_cause_is_named(case, verdict, check, said):
-    axis = fit(FAULTS[case](1)).axes['x']
+    axis = fit((FAULTS | HEALTHY)[case](1)).axes['x']
     assert axis.verdict == verdict
     assert said in ' '.join(one.detail for one in axis.checks if one.name == check)
     assert all(holds(axis, name, 0.002) for name in NAMES)

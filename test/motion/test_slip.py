@@ -153,9 +153,10 @@ def test_the_result_is_stored_and_shown(captured):
     row = next(line for line in table_lines(document) if line.startswith('true / odometry speed'))
     assert [float(row.split()[i]) for i in (4, 7)] == pytest.approx([*TRUTH.values()], abs=0.005)
     text = '\n'.join(remarks(document))
-    assert 'multiply your present\n  wheel_separation_multiplier by 1.' in text
+    assert 'multiply your present\n  ' in text
+    assert '\n  wheel_separation_multiplier by 1.' in text
     assert 'veers left by 0.04' in text
-    assert "to the right wheel's factor" in text
+    assert 'its own radius' in text
 
 
 def test_a_stored_result_with_a_reference_opens_whole():
