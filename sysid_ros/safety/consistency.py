@@ -19,7 +19,7 @@ from sysid_ros.safety.observer import LEVER, PARTS, WINDOW, Observer
 from sysid_ros.safety.rest import Bands
 from sysid_ros.settings import Settings
 
-SUSPECT = 0.2  # the severity from which a contradiction is taken for the cause of other faults
+SUSPECT = 0.25  # the severity from which a contradiction is taken for the cause of other faults
 
 # What sound odometry may do.
 _MAX_RATIO = 1.5
@@ -32,7 +32,7 @@ _RESOLUTION = {'x': 0.016, 'yaw': 0.08}  # m and rad that a coarse pose may not 
 _INTERVAL = 0.1  # s between two samples, at the least
 _SMOOTHING = (0.25, 1.0)  # s of low-pass: one for a gross error, one for an error near the noise
 _LEAST_NOISE = 0.02  # of the largest command
-_LIMIT = 0.6  # s at the noise's speed, as the unexplained travel at which a hypothesis fails
+_LIMIT = 0.45  # s at the noise's speed, as the unexplained travel at which a hypothesis fails
 _MEMORY = 4.0  # s in which unexplained travel is forgotten
 _GAP = 0.5  # s without messages, over which the twist cannot be integrated
 
