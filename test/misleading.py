@@ -63,13 +63,23 @@ def slow_commands(seed, rate, timeout=np.inf):
     return drive.log(*drive.response(*obeyed))
 
 
-def low_passed(seed, lag=0.3, **options):
+def one_table(seed):
+    """As `slow_commands`, in a table at 50 Hz that repeats the last command in each row."""
+    drive = Drive(2 * seed + 1)
+    sent_at, drive.times = np.arange(0.003, 59.9, 0.25), drive.sent_at
+    sent = drive.sent[(sent_at * 50).astype(int)]
+    obeyed = np.c_[sent_at, sent_at + 0.2].ravel(), np.c_[sent, 0 * sent].ravel()
+    drive.sent = np.append(0, sent)[np.searchsorted(sent_at, drive.times)]
+    return drive.log(drive.response(*obeyed)[0], stamped=False)
+
+
+def low_passed(seed, lag=0.3, scale=1.0, **options):
     """In half the seeds the pose sums the readings' noise, as that of wheel odometry does."""
     drive = Drive(seed)
     twist, place = drive.response(summed=seed % 4 > 1)
     kept = np.exp(-1 / drive.rate / lag)
     twist = lfilter([1 - kept], [1, -kept], twist)
-    return drive.log(twist, place + 1e-4 * drive.rng.standard_normal(len(place)), **options)
+    return drive.log(twist, scale * place + 1e-4 * drive.rng.standard_normal(len(place)), **options)
 
 
 def rolling_mean(seed, count=10):
@@ -116,6 +126,9 @@ FAULTS = {
     'timeout 0.4 s at 2 Hz': lambda seed: slow_commands(seed, 2, 0.4),
     'low-passed twist': low_passed,
     'low-passed twist, asked for': lambda seed: low_passed(seed, velocity_source='twist'),
+    'low-passed twist, pose too small': lambda seed: low_passed(seed, scale=0.78),
+    'slightly low-passed twist': lambda seed: low_passed(seed, 0.04),
+    'timeout in one table': one_table,
     'bursts': bursts,
     'clock drift over 60 s': clock_drift,
     'clock drift over 120 s': lambda seed: clock_drift(seed, 120),

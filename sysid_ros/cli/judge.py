@@ -5,9 +5,8 @@ from typing import Any
 
 from sysid_ros.cli.display import show_document
 from sysid_ros.cli.progress import showing_progress
-from sysid_ros.cli.sources import take_sources
+from sysid_ros.cli.sources import read_like, take_sources
 from sysid_ros.errors import InputError
-from sysid_ros.logs.reading import read_log
 from sysid_ros.motion.changes import changes
 from sysid_ros.motion.fields import plain
 from sysid_ros.motion.progress import stage
@@ -27,7 +26,7 @@ def run_validate(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     sources = take_sources(options, given)
     with showing_progress():
         with stage(0.0, 0.3, 'Reading'):
-            log = read_log(*options.logs[1:], **sources)
+            log = read_like(calibration, options.logs[1:], sources)
         with stage(0.3, 1.0, 'Validating'):
             result = validate(calibration, log, **given)
     show_document(result.to_dict(), retest_lines(result.to_dict()), options.json)

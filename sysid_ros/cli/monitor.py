@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import open_display
-from sysid_ros.cli.sources import take_sources
+from sysid_ros.cli.sources import read_like, take_sources
 from sysid_ros.errors import InputError
-from sysid_ros.logs.reading import read_log
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.screening import keeping_disturbances
@@ -37,7 +36,7 @@ def run_replay(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     start, origin = _start(options.calibration, given.get('name'))
     with claim_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
         with keeping_disturbances():
-            log = read_log(*options.logs, **sources)
+            log = read_like(start, options.logs, sources)
         clips = Clips(out / ALARMS, settings.max_disk, settings.name) if out else None
         found = replay(log, settings, start, clips)
         result = replace(found.calibration, dt=given.get('dt', found.calibration.dt))

@@ -57,7 +57,9 @@ def on_stopping(calibration: Calibration, top_speeds: Iterable[float]) -> Iterat
             + (' (not tested: its brakes may be weaker)' if speed > 1.05 * tested else '')
             for speed in sorted({float(f'{one:.3g}') for one in speeds if 0 < one < math.inf})
         ]
-        if stops:
+        if stops and math.isinf(longest_stopping_distance(axis, min(speeds - {0.0}))):
+            yield f'{name}: the data do not bound its stopping distance. Measure that by hand.'
+        elif stops:
             stated = True
             yield f'{name}: after a zero command, the robot stops within {", ".join(stops)}.'
         if axis.offset:

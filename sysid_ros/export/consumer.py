@@ -101,6 +101,8 @@ class Consumer:
             run = int(np.argmax(np.where(moved, excess, -math.inf)))
             if moved[run] and excess[run] > 0:
                 was, now = (abs(getattr(runs, name)[run]) for runs in (before, after))
+                if name == 'speed' and now <= max(still, 0.01 * was):
+                    return 'the robot would not start'
                 label = {'speed': unit, 'stop': unit.removesuffix('/s'), 'start': 's'}[name]
                 at = '' if name == 'speed' else f' at {before.speed[run]:.2g} {unit}'
                 return f'{clause} from {was:.3g} to {now:.3g} {label}{at}'

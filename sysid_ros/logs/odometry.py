@@ -19,7 +19,7 @@ from sysid_ros.motion.structure.window import readings_averaged
 
 Commands = Mapping[str, Callable[[Array], Array]]  # by commanded axis, the command at given times
 
-LEAST_LAG = 0.02  # s; a twist that trails the pose by less, or by under a step, is not reported
+LEAST_LAG = 0.01  # s by which a twist may trail the pose; from twice that and a step, it is told
 _NEAR = 4 / 3  # a ratio within this factor of another is taken for it
 _STRETCH, _STRETCHES = 1024, 8  # messages, and how many such vote for each kind of motion
 _LONG = 64 * _STRETCH
@@ -115,12 +115,16 @@ class _Comparison:
 
     def choose(self, source: str, commands: Callable[[Array], Array]) -> str:
         """Return 'twist' or 'pose', and report where the two differ."""
-        if (ratio := self.path.disagreement(self.axis, self.twist)) is not None:
-            return self._by_scale(source, ratio, commands(self.times))
         travel = np.append(0, np.cumsum(self.path.steps[self.axis]))
-        found = twist_lag(self.times, self.twist, travel)
-        if found and abs(found[0]) > max(LEAST_LAG, self.path.period, 5 * found[1]):
-            return self._by_lag(source, found[0])
+        lag, error = twist_lag(self.times, self.twist, travel) or (0.0, 0.0)
+        if abs(lag) > max(LEAST_LAG, 5 * error):
+            self.notes.origin.setdefault('twist_lag', {})[self.axis] = round(lag, 3)
+        late = abs(lag) > max(2 * LEAST_LAG, self.path.period, 5 * error)
+        compare = self.path.filtered_disagreement if late and lag > 0 else self.path.disagreement
+        if (ratio := compare(self.axis, self.twist)) is not None:
+            source = self._by_scale(source, ratio, commands(self.times))
+        if late:
+            source = self._by_lag(source, lag)
         return 'twist' if source == 'auto' else source
 
     def _by_scale(self, source: str, ratio: float, commands: Array) -> str:
@@ -148,12 +152,11 @@ class _Comparison:
         """The fit allows for a rolling mean that shows in the noise, and for no other filter."""
         period, twist = self.path.period, self.twist[np.isfinite(self.twist)]
         count = readings_averaged(np.diff(twist, 2))
-        averaged = count and abs(lag - (count - 1) / 2 * period) <= max(LEAST_LAG, period)
+        averaged = count and abs(lag - (count - 1) / 2 * period) <= max(2 * LEAST_LAG, period)
         if source == 'auto':
             source = 'twist' if averaged or lag < 0 else 'pose'
         cause = 'a rolling mean' if averaged else 'a low-pass filter'
         meaning = f'behind its pose, as after {cause}' if lag > 0 else 'ahead of its pose'
-        self.notes.origin.setdefault('twist_lag', {})[self.axis] = round(lag, 3)
         self.notes.tell(
             'twist_lag',
             f'The twist of {self.axis} on {self.topic} is {abs(lag):.3f} s {meaning}. The {source} '

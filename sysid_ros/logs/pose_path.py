@@ -5,6 +5,7 @@ ends. The windows vote, so a spike or a jump of the pose sways nothing.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_ros.axes import AXES
 from sysid_ros.logs.records import Integers, Mask
@@ -107,17 +108,34 @@ class PosePath:
         low, middle, high = np.percentile(ratios, [25, 50, 75])
         return float(middle) if low > MAX_RATIO or high < 1 / MAX_RATIO else None
 
+    def filtered_disagreement(self, axis: str, twist: Array) -> float | None:
+        """The same for a twist that lags, whose ratios scatter: the ratio in the steady state."""
+        ratio = self._steady_gain(
+            axis, self._sum(self.steps[axis]), self._sum(self._integrate(twist))
+        )
+        return None if 1 / MAX_RATIO < ratio < MAX_RATIO else ratio
+
     def gains(self, axis: str, twist: Array, commands: Array) -> tuple[float, float]:
         """The rough steady gain, by the twist and by the pose."""
         asked, claimed = (self._sum(self._integrate(values)) for values in (commands, twist))
-        rows = self._moving(axis) & np.isfinite(claimed)
-        # The weights of the commands of the last few windows add up to the steady gain.
-        recent = np.column_stack([np.roll(asked, back) for back in range(_MEMORY)])[rows]
-        moved = np.column_stack([claimed, self._sum(self.steps[axis])])[rows]
-        reach = 2 * np.percentile(np.abs(moved), 90, axis=0)  # a jump or a spike sways nothing
-        weights = np.linalg.lstsq(recent, moved.clip(-reach, reach), rcond=0.02)[0]
-        by_twist, by_pose = weights.sum(axis=0).tolist()
-        return by_twist, by_pose
+        moved = self._sum(self.steps[axis])
+        return self._steady_gain(axis, asked, claimed), self._steady_gain(axis, asked, moved)
+
+    def _steady_gain(self, axis: str, cause: Array, effect: Array) -> float:
+        """The sum of the weights by which the last few windows of `cause` give `effect`."""
+        rows = self._moving(axis) & np.isfinite(effect)
+        if np.count_nonzero(rows) < 10:
+            return 1.0
+        padded = np.pad(cause, (_MEMORY - 1, 1), mode='edge')
+        recent, effect = sliding_window_view(padded, _MEMORY + 1)[rows], effect[rows]
+        # A jump or a spike sways nothing: gross ones go first, then what the fit leaves far off.
+        sizes = np.abs(np.column_stack([np.abs(recent).max(axis=1), effect]))
+        usual = kept = (sizes <= 3 * np.percentile(sizes, 75, axis=0)).all(axis=1)
+        for _ in range(3):
+            weights = np.linalg.lstsq(recent[kept], effect[kept], rcond=0.02)[0]
+            misses = np.abs(effect - recent @ weights)
+            kept = usual & (misses <= 2.5 * np.percentile(misses, 75))
+        return float(weights.sum())
 
     def jumps(self, axis: str) -> Mask:
         """The steps that are ten times faster than the robot moves, or that span a long gap."""

@@ -343,3 +343,10 @@ def _check_structure(axis: Fields) -> None:
 def _read_factors(parent: Fields, key: str) -> dict[str, Estimate]:
     part = parent.section(key)
     return {name: read_estimate(part, name) for name in _MULTIPLIERS if part.has(name)}
+
+
+def axes_by_pose(calibration: Calibration) -> frozenset[str]:
+    """Return the axes that were fitted to the odometry's pose although it had a twist."""
+    origin = calibration.log.get('origin')
+    chosen = origin.get('velocity_source') if isinstance(origin, Mapping) else None
+    return frozenset(map(str, chosen)) if isinstance(chosen, Mapping) else frozenset()

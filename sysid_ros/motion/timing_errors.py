@@ -18,7 +18,7 @@ from sysid_ros.motion.residuals import Residuals, Term
 from sysid_ros.motion.sampling import typical
 from sysid_ros.verdict import Check, Verdict
 
-_LEAST_LAG = 0.02  # s
+_LEAST_LAG = 0.01  # s
 _FILTER_LAG = 1.5  # a low-pass filter's mean lag is up to this many times the shift that fits best
 _NUDGE = 0.01  # of a timeout
 _MOST_LOST = 10  # commands in a row; a longer gap is a silence
@@ -71,15 +71,18 @@ def _filtered_twist(
     axes = {piece.axis for piece in series.pieces if piece.begins is None}
     lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
     lag -= (found.model.effects.get('rolling-mean', series.step) - series.step) / 2
-    if lag > max(_LEAST_LAG, series.step):
-        ends = (-_FILTER_LAG * lag, series.step / 2)
+    if lag > _LEAST_LAG:
+        large = lag > max(2 * _LEAST_LAG, series.step)
+        trade = min(series.step / 2, lag)  # a sampled filter also moves time from delay to lag
+        ends = (-_FILTER_LAG * lag - trade, trade)
         by_lag, by_delay = (_off_by(found, index, *ends) for index in (LAG, DELAY))
         detail = (
             f"About {lag:.2f} s of the response time is the lag of the odometry's twist, which the "
             "fit cannot tell from the robot's. The intervals allow for it. Set velocity_source to "
             'pose.'
         )
-        yield TimingError(by_lag.holding(by_delay), Check('twist_lag', Verdict.WARN, detail))
+        check = Check('twist_lag', Verdict.WARN, detail) if large else None
+        yield TimingError(by_lag.holding(by_delay), check)
 
 
 def _timeouts(timeout: float, segment: Segment) -> Array:

@@ -14,8 +14,6 @@ def wheel_advice(calibration: Calibration) -> list[str]:
         lines += [f'  {key} by {factor:.3f}' for key, factor in factors.items()]
         if RADII[0] not in measured:
             lines.append('That takes the wheel radius as right: it was not measured.')
-    elif measured:
-        lines.append('Keep the wheel multipliers: the data do not show that other ones would help.')
     veer = calibration.axes['x'].veer if 'x' in calibration.axes else None
     if veer and abs(veer.value) > _LEAST_VEER and is_supported(veer, 0.0):
         side = 'left' if veer.value > 0 else 'right'
@@ -24,7 +22,9 @@ def wheel_advice(calibration: Calibration) -> list[str]:
         )
         if measured:
             lines.append(
-                'To correct that too, use sysid export --to ros2_control --merge on your '
-                "controller's file instead. It gives each wheel its own radius."
+                'To correct the veer, use sysid export --to ros2_control --merge on your '
+                "controller's file. It gives each wheel its own radius, with any factor above."
             )
+    elif measured and not factors:
+        lines.append('Keep the wheel multipliers: the data do not show that other ones would help.')
     return lines

@@ -1,15 +1,14 @@
 """Acting on what the monitor finds: offers, the store, and the data round each alarm."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sysid_ros.axes import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.monitoring.events import CHANGE, Alarm, Offer
 from sysid_ros.monitoring.monitor import Monitor
-from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
+from sysid_ros.motion.calibration import AxisCalibration, Calibration, axes_by_pose, now
 from sysid_ros.motion.changes import changes
 from sysid_ros.motion.log import Array
 from sysid_ros.settings import Settings
@@ -62,9 +61,7 @@ class Keeper:
     @property
     def by_pose(self) -> frozenset[str]:
         """The axes that the current calibration fitted to the pose, and not to the twist."""
-        origin = self.current.log.get('origin') if self.current else None
-        chosen = origin.get('velocity_source') if isinstance(origin, Mapping) else None
-        return frozenset(axis for axis in AXES if isinstance(chosen, Mapping) and axis in chosen)
+        return axes_by_pose(self.current) if self.current else frozenset()
 
     @property
     def offered(self) -> list[str]:

@@ -3,12 +3,13 @@
 import json
 from dataclasses import replace
 
+import bags
 import numpy as np
 import pytest
 from quirks import quirky
 from robots import Robot, columns, run
 
-from sysid_ros import fit
+from sysid_ros import fit, read_log
 from sysid_ros.cli.main import main
 from sysid_ros.store.files import save
 
@@ -96,3 +97,15 @@ def test_compare_shows_what_only_one_side_has(sysid):
     assert next(line for line in lines if 'dead-band' in line).endswith('only after')
     assert lines[-1].endswith('Only one of the two has: x dead-band.')
     assert 'no accepted axis in common' in sysid('compare first.yaml yaw.yaml')[1]
+
+
+def test_a_calibration_of_the_twist_is_validated_on_the_twist(tmp_path):
+    robot = bags.drive(30.0, rate=25)
+    noise = np.random.default_rng(0).normal(0, 0.01, robot.velocities.shape)
+    seen = robot.seen(twists=(robot.velocities + noise) / 20)
+    bag = str(bags.write(tmp_path / 'bag', bags.merged(robot.sent(), seen)))
+    result = fit(read_log(bag, velocity_source='twist'), structure='first-order')
+    assert result.axes['x'].steady_gain.value == pytest.approx(0.045, rel=0.03)
+    save(result, tmp_path / 'calibration.yaml')
+    assert main(['validate', str(tmp_path / 'calibration.yaml'), bag]) == 0
+    assert main(['validate', str(tmp_path / 'calibration.yaml'), bag, 'velocity_source:=pose']) == 1

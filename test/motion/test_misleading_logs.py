@@ -41,6 +41,8 @@ def test_an_interval_holds_the_truth_or_the_verdict_warns(case):
         ('low-passed twist', 'pass', 'twist_lag', 'low-pass filter. The pose is used'),
         ('low-passed twist, asked for', 'warn', 'twist_lag', 'Set velocity_source to pose'),
         ('rolling mean', 'pass', 'twist_lag', 'rolling mean. The twist is used'),
+        ('low-passed twist, pose too small', 'warn', 'odometry', 'times the rate of its pose'),
+        ('timeout in one table', 'warn', 'timeout', 'stops by itself 0.20 s after'),
         ('bursts', 'warn', 'bursts', 'taken to be 0.020 s apart'),
         ('clock drift over 120 s', 'warn', 'residuals_over_time', 'clocks of commands and'),
         ('sagging gain', 'warn', 'residuals_over_time', 'battery may have changed'),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from exports import flat, merge
+from quirks import quirky
 from robots import Robot, script
 
 from sysid_ros import load
@@ -167,6 +168,16 @@ def test_a_stored_result_with_a_reference_opens_whole():
         assert 'speed_ratio' in axis
         axis['envelope']['acceleration'] = None  # the sample has none
         assert {key: read['axes'][name][key] for key in axis} == axis
+
+
+def test_a_limited_robot_gets_no_true_figures_from_a_first_order_fit():
+    (part,) = quirky(1, {'accel-limit': 0.4, 'brake-limit': 0.4}).segments
+    true = 0.9 * part.velocities['x'] + np.random.default_rng(0).normal(0, 0.01, 3000)
+    at = np.rint(part.times * 1e9).astype(np.int64)
+    reference = beside(Stream('/truth', at, at, at, {'x': true, 'y': 0 * true}), [part])
+    x = fit(Log((part,), reference=reference), structure='accel-limit+brake-limit').axes['x']
+    assert x.reference_steady_gain.value == pytest.approx(0.81, rel=0.03)
+    assert x.reference_response_time is None
 
 
 def test_a_gyro_gives_yaw_alone():

@@ -5,10 +5,13 @@ but it leaves a ripple on the velocity that keeps time with the commands and gro
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_ros.motion.log import Segment
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.screening.gaps import Gaps
 from sysid_ros.motion.screening.timing import Axis, Timed
 from sysid_ros.motion.screening.trace import Trace
@@ -17,8 +20,40 @@ SHORTEST_INTERVAL = 0.06  # s; no base times out sooner
 _SPAN = 60.0  # s of the log that are searched
 _CELL = 0.01  # s
 _SHARES = (0.3, 0.6, 0.85)  # of the interval, from which the search for the timeout starts
+_MOST_PARTS = 8  # commands that a table's shortest hold may span
 _SIGMAS = 4.5
 _BLOCK = 3  # commands, over which errors may be correlated
+
+
+def as_sent(segment: Segment) -> Segment:
+    """Undo a table's repeating of the last command in each row, if its changes show their rate."""
+    times = segment.command_times
+    if len(times) != len(segment.times) or len(times) < 100 or (times != segment.times).any():
+        return segment
+    changed = np.any([np.diff(values) != 0 for values in segment.commands.values()], axis=0)
+    changes, step = times[1:][changed], typical(np.diff(times))
+    if len(changes) < 10:
+        return segment
+    holds = np.diff(changes)
+    for parts in range(1, _MOST_PARTS + 1):
+        rough = float(np.mean(holds[holds < holds.min() + 1.5 * step])) / parts
+        if rough < max(SHORTEST_INTERVAL, 3.5 * step):
+            break
+        counts = np.maximum(np.rint(holds / rough), 1)
+        period = holds.sum() / counts.sum()
+        if period < 1.0 and np.mean(np.abs(holds - counts * period) < 1.1 * step) > 0.9:
+            # A change shows in the first row after it, so the earliest ones give the phase.
+            ticks = np.append(0, np.cumsum(counts))
+            lates = np.pad(changes - ticks * period, 4, mode='edge')
+            phases = sliding_window_view(lates, 9).min(axis=1)
+            every = np.arange(
+                -((changes[0] - times[0]) // period), ticks[-1] + (times[-1] - changes[-1]) / period
+            )
+            sent_at = np.maximum.accumulate(every * period + np.interp(every, ticks, phases))
+            rows = np.searchsorted(times, sent_at + period / 2).clip(max=len(times) - 1)
+            commands = {axis: values[rows] for axis, values in segment.commands.items()}
+            return replace(segment, command_times=sent_at, commands=commands)
+    return segment
 
 
 def busiest(segments: list[Segment]) -> Segment | None:

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.motion.log import Array, Log, Segment
+from sysid_ros.motion.sampling import typical
 from sysid_ros.motion.screening.gaps import has_gaps, with_timeout
-from sysid_ros.motion.screening.ripple import busiest, timeout_from_ripple
+from sysid_ros.motion.screening.ripple import as_sent, busiest, timeout_from_ripple
 from sysid_ros.motion.screening.sketch import Sketch
 from sysid_ros.motion.screening.stalls import stalls
 from sysid_ros.motion.screening.takeovers import takeovers
@@ -81,9 +82,8 @@ def _with_gaps_settled(log: Log) -> Log:
         return log
     trace = _trace(log, FINE_CELL) if any(map(has_gaps, _usable(log))) else None
     found = habit(trace) if trace else Habit()
-    if not found.timeout and (part := busiest(_usable(log))) and (axes := _driven(log, [part])):
-        timeout = timeout_from_ripple(part, axes)
-        found = Habit(timeout=timeout, pulsed=True) if timeout else found
+    if not found.timeout and (pulsed := _with_short_timeout(log)):
+        log, found = pulsed
     if timeout := found.timeout:
         log = _mapped(log, lambda part: [with_timeout(part, timeout)])
         log = replace(log, origin={**log.origin, 'command_timeout': timeout})
@@ -98,6 +98,20 @@ def _with_gaps_settled(log: Log) -> Log:
         detail = f'The base held its last command through gaps of up to {found.longest_hold:.1f} s.'
         log = _told(log, Check('timeout', Verdict.PASS, detail))
     return _without(log, trace, found.unknown, 'unknown command') if trace else log
+
+
+def _with_short_timeout(log: Log) -> tuple[Log, Habit] | None:
+    """The log with its commands as they were sent, if a ripple shows that they time out."""
+    sent = _mapped(log, lambda part: [as_sent(part)])
+    part = busiest(_usable(sent))
+    axes = _driven(log, [part]) if part else []
+    timeout = timeout_from_ripple(part, axes) if part and axes else None
+    if not (part and timeout):
+        return None
+    if sent.segments != log.segments:  # the rows of a table time its commands no better
+        error = max(round(typical(np.diff(part.times)), 4), log.origin.get('time_error', 0.0))
+        sent = replace(sent, origin={**log.origin, 'time_error': error})
+    return sent, Habit(timeout=timeout, pulsed=True)
 
 
 def _without_disobedience(log: Log) -> Log:
