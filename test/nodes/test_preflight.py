@@ -46,9 +46,13 @@ def test_the_reason_names_the_remedy(lab, ros_home, flags, words, reason):
 
 def test_the_output_of_a_mux_is_refused_and_its_inputs_are_listed(lab):
     lab.fixture('mux')
-    reason = refusal(lab, lab.robot())
+    robot = lab.robot()
+    for _ in range(3):  # on a busy machine, DDS may not deliver a node's name in time
+        reason = refusal(lab, robot)
+        assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel' in reason
+        if 'unnamed DDS participant' not in reason:
+            break
     assert '/cmd_vel is the output of the mux /twist_mux' in reason
-    assert '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel' in reason
 
 
 @slow
