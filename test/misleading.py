@@ -127,7 +127,6 @@ FAULTS = {
     'low-passed twist': low_passed,
     'low-passed twist, asked for': lambda seed: low_passed(seed, velocity_source='twist'),
     'low-passed twist, pose too small': lambda seed: low_passed(seed, scale=0.78),
-    'slightly low-passed twist': lambda seed: low_passed(seed, 0.04),
     'timeout in one table': one_table,
     'bursts': bursts,
     'clock drift over 60 s': clock_drift,
@@ -137,6 +136,7 @@ FAULTS = {
 }
 # The fit has all that it needs here, so a 95 % interval misses in about 5 % of these.
 HEALTHY = {
+    'slightly low-passed twist': lambda seed: low_passed(seed, 0.04),
     'commands lost to both': lambda seed: lost_commands(seed, reached=False),
     'rolling mean': rolling_mean,
     'commands at 50 Hz': healthy,

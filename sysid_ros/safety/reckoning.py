@@ -31,6 +31,8 @@ class Reckoning:
         self._observer = observer
         self._bands = bands
         self._braking = braking
+        self._gains = [0.0, 0.0]  # along x and y
+        self._recent = 0.0  # the fading peak of the commands
 
     def update(self, seconds: float, command: Twist, stretch: float) -> None:
         """Take the command of the last `seconds`, and the twist's travel per metre of the pose."""
@@ -44,7 +46,12 @@ class Reckoning:
         by_pose = any(observer.pose)
         velocity = (observer.pose_velocity if by_pose else observer.velocity)[index]
         band = (self._bands.pose_velocity if by_pose else self._bands.velocity)[index]
-        if braking.speed:
+        if braking.speed and by_pose and not observer.twist_lives[index]:
+            # No twist bears this pose out, so it must show the best gain that it has shown.
+            self._gains[index] = max(self._gains[index], braking.speed / braking.level)
+            self._recent = max(abs(sent), self._recent * math.exp(-seconds / (1 + braking.coast)))
+            needed = _FOLLOWING * self._gains[index] * self._recent + band / 2
+        elif braking.speed:
             needed = _FOLLOWING * braking.speed * min(abs(sent) / braking.level, 1) - band
         else:
             needed = min(_FIRST_GAIN * abs(sent) - band, band)
