@@ -69,8 +69,11 @@ class SpeedGuard:
                 limit += LEVER * abs(observer.velocity[2])
             if speed > limit:
                 # One bad sample, or a jump of the pose, stays in the average for a WINDOW.
-                gross = abs(observer.velocity[index]) - bands.velocity[index] >= 2 * limit
-                if observer.seen_at - self._calm_at > (0.1 if gross else WINDOW + 0.05):
+                by_twist = abs(observer.velocity[index]) - bands.velocity[index]
+                # An EKF may correct its pose twice in a row, which its twist does not show.
+                windows = 1 if by_twist > limit else 2
+                patience = 0.1 if by_twist >= 2 * limit else windows * WINDOW + 0.05
+                if observer.seen_at - self._calm_at > patience:
                     raise Fault(
                         f'Overspeed: the robot moves at {speed:.2f} {UNITS[name]} on {name}, over '
                         'twice what it was told. Check its wheel radius and the units of odometry.'

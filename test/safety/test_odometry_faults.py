@@ -43,9 +43,9 @@ def is_late(signal, error, seed):
 @pytest.mark.slow
 @KINDS
 def test_two_hundred_robots_with_each_fault(signal, error):
-    """At most 2 % may be stopped late."""
+    """The aim is none late. A false heading in a slow robot's first turn can take a second turn."""
     late = [seed for seed in range(200) if is_late(signal, error, seed)]
-    assert len(late) <= 4, late
+    assert len(late) <= (2 if signal == 'heading' else 0), late
 
 
 @pytest.mark.parametrize('radius', [1.0, 0.5])
