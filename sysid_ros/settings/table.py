@@ -22,8 +22,10 @@ class Spec:
     meaning: str
 
 
-def _setting(default: Any, read: Reader, commands: str, meaning: str) -> Any:
-    return field(default=default, metadata={'spec': Spec(read, tuple(commands.split()), meaning)})
+def _setting(default: Any, read: Reader, commands: str, meaning: str, kw_only: bool = False) -> Any:
+    """A setting added after a release is `kw_only`, so that the others keep their positions."""
+    spec = Spec(read, tuple(commands.split()), meaning)
+    return field(default=default, kw_only=kw_only, metadata={'spec': spec})
 
 
 _DRIVE = 'calibrate'
@@ -63,7 +65,8 @@ class Settings:
     reference_topic: str | None = _setting(None, values.topic, 'calibrate record fit',
         'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
     velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
-        "the odometry's twist or pose, or auto for the one that the evidence supports")
+        "the odometry's twist or pose, or auto for the one that the evidence supports",
+        kw_only=True)
     use_sim_time: bool = _setting(False, values.switch, _LIVE,
         'follow /clock, for a robot in your own simulation')
 
