@@ -62,6 +62,11 @@ def test_slow_commands_that_the_base_holds_are_no_timeout(rate):
         assert 'command_timeout' not in misleading.slow_commands(seed, rate).origin
 
 
+def test_a_timeout_is_found_in_commands_at_10_hz():
+    log = misleading.slow_commands(1, 10, 0.06)
+    assert log.origin['command_timeout'] == pytest.approx(0.06, abs=0.005)
+
+
 def test_messages_that_are_logged_twice_or_only_jitter_are_no_bursts():
     drive = Drive(1)
     twist, place = drive.response()

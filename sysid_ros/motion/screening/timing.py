@@ -81,7 +81,7 @@ class Axis:
         free = 3 if start.timeout < math.inf else 2
         found = least_squares(
             lambda x: self._solved(*x)[1] / self.top,
-            first[:free],
+            np.clip(first, LOW, HIGH)[:free],
             bounds=(LOW[:free], HIGH[:free]),
             diff_step=1e-3,
             ftol=tolerance,
