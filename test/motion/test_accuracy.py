@@ -24,13 +24,13 @@ def coverage(axes, robots, name):
     return np.mean([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
 
 
-def assert_covers(axes, robots):
+def assert_covers(axes, robots, widened=False):
     """92 to 98 % of 1,000 seeds; of fewer, 95 % within three standard errors."""
     slack = max(0.03, 3 * np.sqrt(0.95 * 0.05 / len(axes)))
     for name in ('gain', 'drag'):
         share = coverage(axes, robots, name)
         print(f'  {name} covered {share:.1%}')
-        assert 0.95 - slack <= share <= 0.95 + slack
+        assert 0.95 - slack <= share <= 0.95 + slack + 0.015 * widened
 
 
 def assert_passes(axes):
@@ -71,7 +71,8 @@ def test_intervals_cover_on_spoilt_logs(case, count):
     assert wrong <= 0.05 * count
     assert failed <= 0.01 * count
     assert time >= 0.95 - max(0.03, 3 * np.sqrt(0.95 * 0.05 / count))
-    assert_covers(axes, [ROBOT] * len(axes))
+    # These intervals hold the robot whether or not the lost commands reached it.
+    assert_covers(axes, [ROBOT] * len(axes), widened=case == 'lost odometry and commands')
 
 
 @seeds(8, 200)
