@@ -98,7 +98,12 @@ def test_the_bag_holds_every_message_and_gives_the_same_result(lab, tmp_path):
     times = np.array(sorted(recorded)) @ [1, 1e-9]
     assert np.diff(times) == pytest.approx(0.02)
     assert times[-1] - times[0] > 22
-    assert set(sorted(recorded)[:-1]) <= set(by_stamp(read['/sim/cmd_vel']))
+    # The robot may step once more after the run has ended, and nothing answers that.
+    events = [json.loads(message.data) for message in read['/sim/sysid/events']]
+    (end,) = (divmod(event['time'], 10**9) for event in events if event['event'] == 'end')
+    during = {stamp for stamp in recorded if stamp < end}
+    assert len(during) > 22 * 50
+    assert during <= set(by_stamp(read['/sim/cmd_vel']))
     heard = {stamp: m for stamp, m in by_stamp(odometry).items() if stamp in recorded}
     assert len(heard) > 100
     for stamp, message in heard.items():
