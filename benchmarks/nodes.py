@@ -25,10 +25,10 @@ from nav_msgs.msg import Odometry
 from rclpy.executors import ExternalShutdownException
 from rclpy.serialization import serialize_message
 
-from sysid_ros.logs.bag import read_bag
-from sysid_ros.logs.records import Notes
-from sysid_ros.nodes.messages import best_effort, reliable, set_stamp
-from sysid_ros.nodes.transport import avoid_shared_memory
+from sysid_ros.logs.bags.bag import read_bag
+from sysid_ros.logs.records import ReadReport
+from sysid_ros.nodes.common.messages import best_effort, reliable, set_stamp
+from sysid_ros.nodes.common.transport import avoid_shared_memory
 
 # The command, odometry messages a second, and the most CPU time relative to the plain subscriber.
 CASES = {'recorder': ('record', 1000, 0.5), 'monitor': ('monitor', 50, 1.5)}
@@ -148,7 +148,7 @@ def measure(name, seconds):
             sys.exit(f'The {name} failed:\n{said}')
         kept = None
         if name == 'recorder':
-            bag = read_bag(next(home.rglob('bag')), lambda _: False, Notes())
+            bag = read_bag(next(home.rglob('bag')), lambda _: False, ReadReport())
             kept = sum(bag.counts.values())
     print(
         f'| {name} | {rate} Hz | {ours / seconds:.1%} | {plain / seconds:.1%} | {ours / plain:.2f} '

@@ -3,18 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sysid_ros import _aliases
+
 if TYPE_CHECKING:
     from sysid_ros import identify
+    from sysid_ros.data.log import Log
     from sysid_ros.errors import ExtrapolationWarning, InputError, SysidError
-    from sysid_ros.logs.reading import read_log
     from sysid_ros.motion.calibration import Calibration, Estimate
     from sysid_ros.motion.fitting import fit
-    from sysid_ros.motion.log import Log
     from sysid_ros.motion.model import AxisModel
-    from sysid_ros.motion.rungs.retest import validate
+    from sysid_ros.motion.revalidation import validate
     from sysid_ros.motion.transitions import fit_transitions
     from sysid_ros.nodes.client import Client
     from sysid_ros.store.files import load
+    from sysid_ros.workflows.reading import read_log
 
 __version__ = '0.1.0'
 __all__ = [
@@ -42,14 +44,16 @@ _HOMES = {
     'Estimate': 'motion.calibration',
     'ExtrapolationWarning': 'errors',
     'InputError': 'errors',
-    'Log': 'motion.log',
+    'Log': 'data.log',
     'SysidError': 'errors',
     'fit': 'motion.fitting',
     'fit_transitions': 'motion.transitions',
     'load': 'store.files',
-    'read_log': 'logs.reading',
-    'validate': 'motion.rungs.retest',
+    'read_log': 'workflows.reading',
+    'validate': 'motion.revalidation',
 }
+
+_aliases.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import combinations
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 
 PLAIN = 'first-order'
 COUPLINGS = {f'coupling-{axis}': axis for axis in AXES}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sysid_ros.nodes.remaps import Remap, refuse_remaps
+from sysid_ros.nodes.common.remaps import Remap, refuse_remaps
 from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 

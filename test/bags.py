@@ -11,8 +11,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StorageP
 from rosbags.typesys import Stores, get_typestore
 
 from sysid_ros.logs import events
-from sysid_ros.logs.bag import read_bag
-from sysid_ros.logs.records import Notes
+from sysid_ros.logs.bags.bag import read_bag
+from sysid_ros.logs.records import ReadReport
 
 TWIST = 'geometry_msgs/msg/Twist'
 TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
@@ -187,7 +187,7 @@ def read_back(path):
 
 def contents(path, kinds=(TWIST, TWIST_STAMPED, ODOMETRY)):
     """What our container readers find in a bag: its `Bag`, and their notes."""
-    notes = Notes()
+    notes = ReadReport()
     return read_bag(path, lambda topic: topic.type in kinds, notes), notes
 
 

@@ -4,8 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from sysid_ros.axes import AXES, ZERO
-from sysid_ros.odometry import Odometry, rotate, wrap
+from sysid_ros.bases.planar import AXES, ZERO, Odometry, rotate, wrap
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import robots
 
-from sysid_ros.motion.log import Log
+from sysid_ros.data.log import Log
 
 STEP = 0.02
 

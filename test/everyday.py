@@ -8,7 +8,7 @@ from robots import random_holds
 from scipy.signal import lfilter
 
 from sysid_ros import Log, fit
-from sysid_ros.monitoring.events import Alarm, Offer
+from sysid_ros.monitoring.events import Alarm, Candidate
 
 RATE = 50
 STEP = 1 / RATE
@@ -106,4 +106,4 @@ def alarms(events, *kinds):
 
 
 def offers(events):
-    return [one for one in events if isinstance(one, Offer)]
+    return [one for one in events if isinstance(one, Candidate)]

@@ -4,8 +4,8 @@ import numpy as np
 from robots import Robot, random_holds, script
 from scipy.signal import lfilter
 
-from sysid_ros.logs.records import Notes, Stream
-from sysid_ros.logs.run import Run
+from sysid_ros.logs.recorded_run import RecordedRun
+from sysid_ros.logs.records import ReadReport, Stream
 from sysid_ros.logs.segments import assemble
 
 ROBOT = Robot(0.95, 0.35, 0.1)
@@ -41,7 +41,9 @@ class Drive:
         pose = {} if place is None else {'x': place, 'y': zero, 'yaw': zero}
         commands = Stream('/cmd_vel', sent_at, sent_at, 0 * sent_at, {'x': self.sent})
         odometry = Stream('/odom', times, times, times * stamped, {'x': twist}, pose)
-        return assemble(commands, odometry, Run(), Notes(origin={'path': ''}), stamped, **options)
+        return assemble(
+            commands, odometry, RecordedRun(), ReadReport(origin={'path': ''}), stamped, **options
+        )
 
 
 def healthy(seed):

@@ -10,8 +10,7 @@ from campaign import random_base, random_settings
 from numpy.lib.stride_tricks import sliding_window_view
 from rig import STEP, drive
 
-from sysid_ros.axes import AXES
-from sysid_ros.odometry import rotate, wrap
+from sysid_ros.bases.planar import AXES, rotate, wrap
 
 # The columns of (x, y, heading, vx, vy, turn rate) that are false. Seeds take them in turn.
 POSITION, HEADING, LINEAR, TURN = (0, 1), (2,), (3, 4), (5,)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Log, Segment
 from sysid_ros.experiment.run import Phase, Run
 from sysid_ros.experiment.script import script_for
-from sysid_ros.motion.log import Log, Segment
 from sysid_ros.settings import complete, gather
 
 STEP = 0.02

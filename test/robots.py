@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sysid_ros.motion.log import Log, Segment
+from sysid_ros.data.log import Log, Segment
 
 REFERENCE_LAG = -0.25 / math.log(1 - 3.4 * 0.25)
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 
 TABLE = 'time,cmd_x,vel_x\n10.0,1,0\n10.1,1,0.5\n10.2,-1,0.75\n10.3,-1,0.25\n'
 EPOCH = 1_800_000_000  # s

@@ -16,11 +16,13 @@ LAYERS = [
     {'report', 'export'},
     {'logs', 'store'},
     {'experiment', 'monitoring'},
+    {'control'},
     {'safety', 'sim'},
     {'motion'},
     {'identify'},
-    {'settings', 'documents', 'resources', 'odometry'},
-    {'errors', 'verdict', 'axes', 'effects'},
+    {'data'},
+    {'settings', 'documents', 'resources'},
+    {'errors', 'verdict', 'bases', 'effects', 'progress', 'text', '_aliases'},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
@@ -52,7 +54,7 @@ def test_only_the_nodes_import_ros():
         ('import sysid_ros; sysid_ros.fit, sysid_ros.read_log, sysid_ros.load', 'rclpy matplotlib'),
         ('from sysid_ros.cli.main import main; main([])', 'rclpy scipy numpy'),
         ('import sysid_ros.processes', 'rclpy scipy'),
-        ('import sysid_ros.safety.arena, sysid_ros.safety.obedience', 'scipy numpy'),
+        ('import sysid_ros.safety.geofence, sysid_ros.safety.response_guards', 'scipy numpy'),
     ],
 )
 def test_heavy_libraries_stay_unloaded(code, absent):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sysid_ros import InputError
-from sysid_ros.nodes.remaps import remaps_in
+from sysid_ros.nodes.common.remaps import remaps_in
 from sysid_ros.processes import describe, launch_arguments
 from sysid_ros.settings import complete, gather
 

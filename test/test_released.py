@@ -5,6 +5,7 @@
 
 import argparse
 import dataclasses
+import hashlib
 import importlib
 import inspect
 import json
@@ -13,9 +14,12 @@ from pathlib import Path
 
 import pytest
 
+from sysid_ros._aliases import MOVED
 from sysid_ros.cli.parser import build
+from sysid_ros.settings import names_for
 
-RELEASED = json.loads((Path(__file__).parent / 'samples' / 'interface_1.json').read_text())
+HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / 'samples' / 'interface_1.json').read_text())
 
 
 def parameters(function):
@@ -67,3 +71,23 @@ def test_a_released_name_takes_the_same_calls(path):
 @pytest.mark.parametrize('command', RELEASED['flags'])
 def test_a_released_command_keeps_its_flags(command):
     assert set(RELEASED['flags'][command]) <= set(flags()[command])
+
+
+@pytest.mark.parametrize('command', RELEASED['launch_arguments'])
+def test_a_released_launch_file_keeps_its_arguments(command):
+    assert (HERE.parent / 'launch' / f'{command}.launch.py').is_file()
+    assert set(RELEASED['launch_arguments'][command]) <= set(names_for(command))
+
+
+@pytest.mark.parametrize('path', RELEASED['samples'])
+def test_a_sample_of_a_stored_format_is_as_it_was_released(path):
+    """The tests beside each `samples` folder open its files."""
+    assert hashlib.sha256((HERE / path).read_bytes()).hexdigest()[:16] == RELEASED['samples'][path]
+
+
+@pytest.mark.parametrize('module', [f'sysid_ros.{module}' for module in MOVED])
+def test_a_star_import_gives_the_released_names_that_have_moved(module):
+    names = {}
+    exec(f'from {module} import *', names)
+    released = [path.split(':') for path in RELEASED['python']]
+    assert {name for home, name in released if home == module} <= names.keys()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 from sysid_ros.cli.progress import is_terminal
-from sysid_ros.report.news import News, PlainText
+from sysid_ros.report.console_messages import News, PlainText
 
 
 class Display:

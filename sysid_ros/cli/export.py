@@ -120,7 +120,7 @@ def _distro(given: str | None, *, needed: bool) -> str:
 
 
 def _diff(before: str, after: str, old: Path, new: Path) -> str:
-    from sysid_ros.report.summary import printable
+    from sysid_ros.text import printable
 
     texts = (text.splitlines(keepends=True) for text in (before, after))
     lines = difflib.unified_diff(next(texts), next(texts), printable(str(old)), printable(str(new)))
@@ -130,7 +130,7 @@ def _diff(before: str, after: str, old: Path, new: Path) -> str:
 
 
 def _tell(notes: list[str]) -> None:
-    from sysid_ros.report.summary import printable
+    from sysid_ros.text import printable
 
     sys.stdout.flush()
     for note in notes:

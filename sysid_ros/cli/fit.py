@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import open_display
+from sysid_ros.cli.log_options import log_options
 from sysid_ros.cli.progress import showing_progress
-from sysid_ros.cli.sources import take_sources
 from sysid_ros.errors import InputError
-from sysid_ros.motion.progress import stage
+from sysid_ros.progress import stage
 from sysid_ros.settings import gather
-from sysid_ros.store.claims import claim_folder
 from sysid_ros.store.files import save
 from sysid_ros.store.folders import CALIBRATION, REPORT
+from sysid_ros.store.locks import lock_folder
 from sysid_ros.verdict import Verdict
 
 
@@ -25,27 +25,27 @@ def run_fit(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     if options.each:
         from sysid_ros.cli.fleet import run_fleet
 
-        with claim_folder(given.get('out')):
+        with lock_folder(given.get('out')):
             return run_fleet(options, given)
     if options.scheduler is not None:
         raise InputError('--scheduler spreads the logs of a fleet. Add --each, or leave it out.')
-    with claim_folder(given.get('out'), CALIBRATION, REPORT):
+    with lock_folder(given.get('out'), CALIBRATION, REPORT):
         return _fit_together(options, given)
 
 
 def _fit_together(options: argparse.Namespace, given: dict[str, Any]) -> int:
     # A fleet leaves these, which load slowly, to its workers.
-    from sysid_ros.logs.reading import read_log
-    from sysid_ros.motion.fitting import examine
-    from sysid_ros.workflows.conclusion import write_report
+    from sysid_ros.motion.fitting import fit_with_evidence
+    from sysid_ros.workflows.reading import read_log
+    from sysid_ros.workflows.run_result import write_report
 
     out, name = given.pop('out', None), given.pop('name', None)
-    sources = take_sources(options, given)
+    sources = log_options(options, given)
     with showing_progress():
         with stage(0.0, 0.15, 'Reading'):
             log = read_log(*options.logs, **sources)
         with stage(0.15, 0.85 if out else 1.0):
-            examination = examine(log, **given)
+            examination = fit_with_evidence(log, **given)
         result = replace(examination.calibration, name=name or examination.calibration.name)
         text = ''
         if out:

@@ -9,32 +9,32 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import show_document
+from sysid_ros.cli.log_options import log_options
 from sysid_ros.cli.progress import showing_progress
-from sysid_ros.cli.sources import take_sources
 from sysid_ros.documents import write_atomically
 from sysid_ros.motion.options import Options
 from sysid_ros.report.fleet import fleet_lines
-from sysid_ros.report.summary import printable
 from sysid_ros.store.folders import REPORT, cannot_write
+from sysid_ros.text import printable
 from sysid_ros.workflows.fleet.cluster import on_cluster
-from sysid_ros.workflows.fleet.ledger import DOCUMENT, Ledger
+from sysid_ros.workflows.fleet.fitting import Document, Runner, fit_fleet, jobs_for
 from sysid_ros.workflows.fleet.local import on_cores
-from sysid_ros.workflows.fleet.survey import Document, Runner, jobs_for, survey
+from sysid_ros.workflows.fleet.result_cache import DOCUMENT, ResultCache
 
 
 def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     """Fit each log by itself, compare the results, and with `out` keep them."""
     out, name = given.pop('out', None), given.pop('name', None)
-    sources = take_sources(options, given)
+    sources = log_options(options, given)
     Options.of({}, **given)  # settings that clash are refused once, and not for every log
-    ledger = Ledger(Path(out)) if out else None
+    ledger = ResultCache(Path(out)) if out else None
     logs = [log for log in options.logs if not ledger or not ledger.owns(log)]
     runner: Runner = on_cores
     if options.scheduler is not None:
         logging.disable()  # Dask logs tracebacks for what is said here in one line
         runner = partial(on_cluster, address=options.scheduler, say=_say)
     with showing_progress(lines=True):
-        fleet = survey(
+        fleet = fit_fleet(
             name or 'the fleet', jobs_for(logs or options.logs, sources, given), runner, ledger
         )
     lines = fleet_lines(fleet)

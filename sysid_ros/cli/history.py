@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from sysid_ros.errors import InputError
-from sysid_ros.report.summary import aligned, printable
+from sysid_ros.report.summary import aligned
 from sysid_ros.settings import values
 from sysid_ros.store.folders import home
+from sysid_ros.text import printable
 
 PURPOSE = "list a robot's calibrations, or make an earlier one current again"
 _LISTED = 40

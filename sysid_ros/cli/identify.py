@@ -85,25 +85,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Rank the methods on the logs, and with `out` save the models and a report."""
-    from sysid_ros.store.claims import claim_folder
+    from sysid_ros.store.locks import lock_folder
     from sysid_ros.workflows.ranking.saving import ENTRIES
 
     _check_kind(options)
-    with claim_folder(options.out, *ENTRIES):
+    with lock_folder(options.out, *ENTRIES):
         return _rank(options)
 
 
 def _rank(options: argparse.Namespace) -> int:
     from sysid_ros.cli.progress import showing_progress
-    from sysid_ros.motion.progress import stage
+    from sysid_ros.progress import stage
     from sysid_ros.report.ranking.records import document
     from sysid_ros.report.ranking.text import lines
-    from sysid_ros.report.summary import printable
+    from sysid_ros.text import printable
     from sysid_ros.workflows.ranking import methods, reading, saving
 
     sources = {key: getattr(options, key) for key in _SOURCES}
     paths, chosen = [Path(log) for log in options.logs], methods.chosen(options.methods)
-    choices = methods.Choices(
+    choices = methods.RankingOptions(
         chosen, options.held_out, options.step, options.seed, options.feedback
     )
     with showing_progress():

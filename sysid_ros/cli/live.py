@@ -17,9 +17,9 @@ from typing import Any
 
 from sysid_ros.cli.display import Display, open_display
 from sysid_ros.errors import InputError
-from sysid_ros.nodes.signals import ENDING, held, interrupted_by
+from sysid_ros.nodes.common.signals import ENDING, block_signals, interrupted_by
 from sysid_ros.processes import Process, describe
-from sysid_ros.report.news import News
+from sysid_ros.report.console_messages import News
 from sysid_ros.settings import gather
 
 _PATIENCE = 8.0  # s for the nodes to stop the robot and save, before they are killed
@@ -94,7 +94,7 @@ class _Nodes:
 
     def __enter__(self) -> '_Nodes':
         self._reader, self._writer = os.pipe()
-        with held():
+        with block_signals():
             self._handlers = {number: signal.signal(number, self._on_signal) for number in ENDING}
             for process in self._processes:
                 self._children.append(

@@ -13,7 +13,7 @@ def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
     try:
         return _dispatch(argv, program)
     except SysidError as error:
-        from sysid_ros.report.summary import printable
+        from sysid_ros.text import printable
 
         print(f'Error: {printable(str(error))}', file=sys.stderr)
         _document(argv, 'error', str(error))

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.cli.display import open_display
-from sysid_ros.cli.sources import read_like, take_sources
+from sysid_ros.cli.log_options import log_options, read_like
 from sysid_ros.errors import InputError
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.screening import keeping_disturbances
 from sysid_ros.settings import complete, gather
-from sysid_ros.store.alarms import ALARMS, Clips
-from sysid_ros.store.claims import claim_folder
+from sysid_ros.store.alarms import ALARMS, AlarmRecorder
 from sysid_ros.store.files import load, save
 from sysid_ros.store.folders import CALIBRATION
+from sysid_ros.store.locks import lock_folder
 from sysid_ros.store.robot import RobotStore
 from sysid_ros.verdict import Verdict
 from sysid_ros.workflows.replay import replay
@@ -30,14 +30,14 @@ def run_replay(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
             gather('monitor', {name: arguments[name]})
             raise InputError(f'{name} is for a running robot, and a log was given. Leave it out.')
     given = gather('monitor', arguments)
-    sources = take_sources(options, given)
+    sources = log_options(options, given)
     settings = complete('monitor', {key: given[key] for key in _REPLAY if key in given})
     out = Path(settings.out) if settings.out else None
     start, origin = _start(options.calibration, given.get('name'))
-    with claim_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
+    with lock_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
         with keeping_disturbances():
             log = read_like(start, options.logs, sources)
-        clips = Clips(out / ALARMS, settings.max_disk, settings.name) if out else None
+        clips = AlarmRecorder(out / ALARMS, settings.max_disk, settings.name) if out else None
         found = replay(log, settings, start, clips)
         result = replace(found.calibration, dt=given.get('dt', found.calibration.dt))
         changes = [alarm for alarm in found.alarms if alarm.after]

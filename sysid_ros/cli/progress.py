@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import TextIO
 
 from sysid_ros.cli.interruption import interruptible
-from sysid_ros.motion.progress import Watcher, watched
+from sysid_ros.progress import Watcher, watched
 
 _DELAY = 0.5  # seconds of work that need no bar
 

@@ -11,8 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from sysid_ros.cli.display import Display
-from sysid_ros.report.news import News, estimate_text, stop_text
-from sysid_ros.report.summary import printable, remarks, rows
+from sysid_ros.report.console_messages import News, estimate_text, stop_text
+from sysid_ros.report.summary import remarks, rows
+from sysid_ros.text import printable
 
 _COLOURS = {'pass': 'bold green', 'warn': 'bold yellow', 'fail': 'bold red'}
 

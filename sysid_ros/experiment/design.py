@@ -8,12 +8,12 @@ from itertools import cycle
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.effects import KEYS
+from sysid_ros.experiment.information_tracker import AxisInformation
 from sysid_ros.experiment.moves import Move
-from sysid_ros.experiment.survey import Knowledge
-from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.safety.braking import STEP_INTERVAL, Braking
+from sysid_ros.safety.stopping_distance import STEP_INTERVAL, StoppingDistance
 
 # What each criterion makes small, of covariance matrices.
 _COSTS: dict[str, Callable[[Array], Array]] = {
@@ -32,7 +32,7 @@ _SHRINK = 0.8  # of a wave's size, until it fits the room
 
 
 @dataclass(frozen=True)
-class Scope:
+class InputLimits:
     """What an axis may do just now.
 
     Attributes:
@@ -44,7 +44,7 @@ class Scope:
     """
 
     top: float
-    braking: Braking
+    braking: StoppingDistance
     room: float = math.inf
     step: float | None = None
     one_way: bool = False
@@ -87,7 +87,12 @@ class Designer:
         self._planned = self._varied = 0.0  # s
 
     def plan(
-        self, criterion: str, known: Knowledge | None, scope: Scope, level: float, sign: float
+        self,
+        criterion: str,
+        known: AxisInformation | None,
+        scope: InputLimits,
+        level: float,
+        sign: float,
     ) -> list[Move]:
         """Return the moves that follow `level`. The first goes in the direction of `sign`."""
         lag = known.plant.lag if known else scope.braking.coast or 0.5
@@ -101,7 +106,7 @@ class Designer:
         return moves
 
     def _swing(
-        self, hold: float, size: float, scope: Scope, level: float, sign: float
+        self, hold: float, size: float, scope: InputLimits, level: float, sign: float
     ) -> list[Move]:
         moves = []
         low = 0.0 if scope.one_way else -size
@@ -114,7 +119,7 @@ class Designer:
             level = goal
         return moves
 
-    def _vary(self, hold: float, scope: Scope, sign: float) -> list[Move]:
+    def _vary(self, hold: float, scope: InputLimits, sign: float) -> list[Move]:
         """Jump to full size and to a part of it, for effects such as a dead-band or a limit."""
         crossing = 2 * scope.top * STEP_INTERVAL / scope.step if scope.step else 0.0
         seconds = min(max(hold, SHORTEST_HOLD + crossing), LONGEST_HOLD)
@@ -123,7 +128,7 @@ class Designer:
         return [Move('varying', one, one, seconds) for one in levels]
 
 
-def best_wave(criterion: str, known: Knowledge, scope: Scope) -> tuple[float, float]:
+def best_wave(criterion: str, known: AxisInformation, scope: InputLimits) -> tuple[float, float]:
     """Return the hold and the size of the wave that adds most to what is known."""
     plant = known.plant
     shortest = max(SHORTEST_HOLD, 2 * plant.period, plant.model.delay / 2, plant.lag / 2)

@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sysid_ros.experiment.design import Designer, Scope
-from sysid_ros.experiment.goal import AIM, LEAST_MOVES, LEAST_RESPONSES
-from sysid_ros.experiment.information import Plant
-from sysid_ros.experiment.limiter import Limiter
-from sysid_ros.experiment.manoeuvres import STILL
+from sysid_ros.data.log import Array
+from sysid_ros.experiment.closed_loop import closed_loop_time
+from sysid_ros.experiment.design import Designer, InputLimits
+from sysid_ros.experiment.information import DesignModel
+from sysid_ros.experiment.information_tracker import AxisInformation, InformationTracker
+from sysid_ros.experiment.limiter import CommandLimiter
+from sysid_ros.experiment.motion_primitives import STILL
 from sysid_ros.experiment.moves import ARC_AXES, Arcs, Design, Move, Rest
-from sysid_ros.experiment.pilot import PAUSE, VALIDATION_SHARE, validation_time
+from sysid_ros.experiment.precision_target import AIM, LEAST_MOVES, LEAST_RESPONSES
 from sysid_ros.experiment.script import Script
-from sysid_ros.experiment.survey import Knowledge, Survey
-from sysid_ros.experiment.trials import reserve
+from sysid_ros.experiment.sequencer import PAUSE, VALIDATION_SHARE, validation_time
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.safety.braking import STEP_INTERVAL, Braking
-from sysid_ros.safety.observer import WINDOW
+from sysid_ros.safety.state_estimator import WINDOW
+from sysid_ros.safety.stopping_distance import STEP_INTERVAL, StoppingDistance
 from sysid_ros.settings import Settings
 
 ASSUMED = AxisModel(1.0, 0.3, 0.1)
@@ -35,7 +35,7 @@ _MOST_SECONDS, _MOST_PLANS = 90.0, 12
 
 
 @dataclass(frozen=True)
-class Expected:
+class AxisForecast:
     """For an axis: relative half-widths of steady gain and response time, and their grounds.
 
     Attributes:
@@ -43,14 +43,14 @@ class Expected:
     """
 
     half_widths: tuple[float, float]
-    plant: Plant
+    plant: DesignModel
     model_source: str
     noise_source: str
     cramped: bool = False
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PrecisionForecast:
     """What a run will find.
 
     Attributes:
@@ -58,16 +58,19 @@ class Forecast:
         seconds: How long it will drive. Over `duration`, the duration that `precision` needs.
     """
 
-    axes: Mapping[tuple[str, ...], Expected]
+    axes: Mapping[tuple[str, ...], AxisForecast]
     seconds: float
 
 
 def forecast(
-    settings: Settings, script: Script, stored: Calibration | None, heard: Mapping[str, Survey]
-) -> Forecast:
+    settings: Settings,
+    script: Script,
+    stored: Calibration | None,
+    heard: Mapping[str, InformationTracker],
+) -> PrecisionForecast:
     """Predict a run from the last calibration, or else from the readings `heard` at rest."""
     groups = [settings.axes] if settings.shared else [(axis,) for axis in settings.axes]
-    scripted = settings.duration - reserve(settings)
+    scripted = settings.duration - closed_loop_time(settings)
     budget, count = scripted * (1 - VALIDATION_SHARE), len(settings.axes)
     outlooks = {}
     for group in groups:
@@ -83,13 +86,13 @@ def forecast(
     needed = sum(needs[group] * len(group) for group in groups)
     validation = min(validation_time(settings, needed), scripted - min(needed, budget))
     if needed <= budget:
-        seconds = needed + validation + reserve(settings)
+        seconds = needed + validation + closed_loop_time(settings)
     elif settings.precision:
-        seconds = needed / (1 - VALIDATION_SHARE) + reserve(settings)
+        seconds = needed / (1 - VALIDATION_SHARE) + closed_loop_time(settings)
     else:
         seconds = settings.duration
     axes = {group: outlooks[group].after(times[group], validation / count) for group in groups}
-    return Forecast(axes, seconds)
+    return PrecisionForecast(axes, seconds)
 
 
 class _Outlook:
@@ -101,7 +104,7 @@ class _Outlook:
         script: Script,
         group: tuple[str, ...],
         last: AxisCalibration | None,
-        heard: Survey,
+        heard: InformationTracker,
         seconds: float,
     ) -> None:
         self._grounds = _grounds(settings, group[0], last, heard)
@@ -123,7 +126,7 @@ class _Outlook:
         enough = self._plant.half_widths(gathered).max(axis=1) <= AIM * precision
         return self._start + times[enough].min() + self._stop if enough.any() else math.inf
 
-    def after(self, identifying: float, validating: float) -> Expected:
+    def after(self, identifying: float, validating: float) -> AxisForecast:
         moving = max(identifying - self._start - self._stop, 0.0)
         total = self._first + moving * self._rate + validating * self._later
         gain, time = self._plant.half_widths(self._count * total).tolist()
@@ -131,8 +134,8 @@ class _Outlook:
 
 
 def _grounds(
-    settings: Settings, axis: str, last: AxisCalibration | None, heard: Survey
-) -> Expected:
+    settings: Settings, axis: str, last: AxisCalibration | None, heard: InformationTracker
+) -> AxisForecast:
     if last:
         model, source = last.model.linear, 'the stored calibration'
         source += ' without its effects' * bool(last.model.effects)
@@ -141,7 +144,7 @@ def _grounds(
         source = 'the nominal values'
     else:
         model, source = ASSUMED, 'an assumed robot'
-    plant, origin = heard.at_rest(model) or Plant(model, 0.0, 0.0, _TICK), 'as heard at rest'
+    plant, origin = heard.at_rest(model) or DesignModel(model, 0.0, 0.0, _TICK), 'as heard at rest'
     if last and last.noise and not last.noise.pose:
         plant, origin = (
             replace(plant, process=last.noise.process, sensor=last.noise.sensor),
@@ -149,19 +152,19 @@ def _grounds(
         )
     if math.hypot(plant.process, plant.sensor) < _SILENT * settings.limit(axis):
         plant, origin = replace(plant, process=0.0, sensor=ASSUMED_NOISE), 'assumed'
-    return Expected((math.inf, math.inf), plant, source, origin)
+    return AxisForecast((math.inf, math.inf), plant, source, origin)
 
 
 class _Sketch:
     """The commands of one axis, as the pilot would send them if the robot never ran out of room."""
 
     def __init__(
-        self, settings: Settings, axis: str, plant: Plant, earlier: AxisModel | None
+        self, settings: Settings, axis: str, plant: DesignModel, earlier: AxisModel | None
     ) -> None:
         self._settings, self._axis, self._plant = settings, axis, plant
-        self._scope = Scope(
+        self._scope = InputLimits(
             settings.limit(axis),
-            Braking(settings, axis),
+            StoppingDistance(settings, axis),
             math.inf if axis == 'yaw' else _WAY * settings.radius,
             settings.max_command_step,
             axis == 'x' and settings.forward_only,
@@ -231,18 +234,18 @@ class _Sketch:
             while self._now < end:
                 if (plans := plans + 1) > _MOST_PLANS:
                     return
-                known = Knowledge(self._plant, self._known + self._information())
+                known = AxisInformation(self._plant, self._known + self._information())
                 level = self._levels[-1] / self._scope.top
                 sign = -1.0 if level > 0 else 1.0
                 yield from designer.plan(entry.criterion, known, self._scope, level, sign)
 
     def _begin(self) -> None:
         self._now, self._times, self._levels = 0.0, [0.0], [0.0]
-        self._limiter = Limiter(self._settings)
+        self._limiter = CommandLimiter(self._settings)
 
     def _information(self) -> Array:
         return self._plant.information(
-            Held(np.array(self._times), np.array(self._levels)), self._now
+            ZeroOrderHold(np.array(self._times), np.array(self._levels)), self._now
         )
 
     def stop_time(self, command: float) -> float:

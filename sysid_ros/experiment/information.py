@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy.signal import lfilter
 
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.data.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
 
 _Z = 1.96
@@ -22,7 +22,7 @@ _QUIETEST = 1e-7  # of the noise's standard deviation, which must not be zero
 
 
 @dataclass(frozen=True)
-class Plant:
+class DesignModel:
     """An axis as an experiment sees it.
 
     Attributes:
@@ -56,7 +56,7 @@ class Plant:
         white: Array = lfilter([1 / spread, -pole / spread], [1.0, -zero], errors, axis=0)
         return white
 
-    def sensitivities(self, commands: Held, times: Array) -> Array:
+    def sensitivities(self, commands: ZeroOrderHold, times: Array) -> Array:
         """Return the velocity's derivatives by steady gain, lag and delay, shape (n, 3)."""
         gain, lag, ends = self.model.steady_gain, self.lag, times - self.model.delay
         unit = commands.lagged(lag, ends)
@@ -69,7 +69,7 @@ class Plant:
         rows = self.whiten(sensitivities)
         return rows.T @ rows + len(rows) * self._in_noise
 
-    def information(self, commands: Held, seconds: float) -> Array:
+    def information(self, commands: ZeroOrderHold, seconds: float) -> Array:
         """Return the information, shape (3, 3), in that long a run from rest at time 0."""
         times = np.cumsum(np.full(max(1, round(seconds / self.period)), self.period))
         return self.information_of(self.sensitivities(commands, times))
@@ -116,13 +116,13 @@ class Plant:
         variances = np.diagonal(self.covariance(information), axis1=-2, axis2=-1)
         return np.asarray(_Z * np.sqrt(np.abs(variances)))
 
-    def with_noise_of(self, errors: Array, evidence: float = 0.0) -> 'Plant':
+    def with_noise_of(self, errors: Array, evidence: float = 0.0) -> 'DesignModel':
         """Return the plant with the noise that best explains the errors of a free run.
 
         Process noise must raise the log-likelihood by `evidence` to be believed.
         """
 
-        def tried(ratio: float) -> tuple[float, float, Plant]:
+        def tried(ratio: float) -> tuple[float, float, DesignModel]:
             unit = replace(self, process=math.exp(ratio / 2), sensor=1.0)
             white = unit.whiten(errors)
             scale = math.sqrt(float(white @ white) / len(white))

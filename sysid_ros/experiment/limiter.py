@@ -2,11 +2,11 @@
 
 import math
 
-from sysid_ros.safety.braking import STEP_INTERVAL
+from sysid_ros.safety.stopping_distance import STEP_INTERVAL
 from sysid_ros.settings import Settings
 
 
-class Limiter:
+class CommandLimiter:
     """Holds one axis's commands within their limit and `max_command_step`."""
 
     def __init__(self, settings: Settings) -> None:

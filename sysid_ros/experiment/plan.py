@@ -1,17 +1,17 @@
 """What a run is about to do, in words."""
 
-from sysid_ros.axes import UNITS
-from sysid_ros.experiment.forecast import Forecast
-from sysid_ros.experiment.profile import PEAK
+from sysid_ros.bases.planar import UNITS
+from sysid_ros.control.profile import PEAK
+from sysid_ros.experiment.closed_loop import SHORTEST_RUN, closed_loop_time
+from sysid_ros.experiment.forecast import PrecisionForecast
 from sysid_ros.experiment.script import script_for
-from sysid_ros.experiment.trials import SHORTEST_RUN, reserve
-from sysid_ros.motion.checks.target import longer, percent
+from sysid_ros.motion.checks.precision_target import duration_advice, percent
 from sysid_ros.settings import Settings
 
 _MARGIN = 1.25  # on the predicted time, since runs differ
 
 
-def describe(settings: Settings, expected: Forecast | None = None) -> list[str]:
+def describe(settings: Settings, expected: PrecisionForecast | None = None) -> list[str]:
     """Return the plan: speeds, space and time, and the precision that is expected."""
     speeds = ', '.join(
         f'{axis} up to {settings.limit(axis):g} {UNITS[axis]}' for axis in settings.axes
@@ -45,7 +45,7 @@ def describe(settings: Settings, expected: Forecast | None = None) -> list[str]:
     return lines
 
 
-def _expectation(settings: Settings, expected: Forecast) -> list[str]:
+def _expectation(settings: Settings, expected: PrecisionForecast) -> list[str]:
     lines = []
     for axes, one in expected.axes.items():
         model, plant = one.plant.model, one.plant
@@ -76,13 +76,13 @@ def _expectation(settings: Settings, expected: Forecast) -> list[str]:
     elif settings.precision:
         lines.append(
             f'The duration looks too short for {percent(settings.precision)}. '
-            f'{longer(_MARGIN * expected.seconds)}'
+            f'{duration_advice(_MARGIN * expected.seconds)}'
         )
     return lines
 
 
 def _closed_loop(settings: Settings) -> str:
-    if not (seconds := reserve(settings)):
+    if not (seconds := closed_loop_time(settings)):
         return f'The closed loop is left out: it needs a duration of {SHORTEST_RUN:g} s or more.'
     axis = settings.axes[0]
     return (

@@ -7,26 +7,25 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from sysid_ros.axes import AXES, UNITS, ZERO, Twist
-from sysid_ros.experiment.coverage import Coverage
-from sysid_ros.experiment.goal import Goal
-from sysid_ros.experiment.learning import Learning
-from sysid_ros.experiment.limiter import Limiter
-from sysid_ros.experiment.manoeuvres import STILL, Manoeuvres
-from sysid_ros.experiment.pilot import Pilot
+from sysid_ros.bases.planar import AXES, UNITS, ZERO, Odometry, Twist
+from sysid_ros.experiment.closed_loop import ClosedLoopTest
+from sysid_ros.experiment.information_tracker import InformationTracker
+from sysid_ros.experiment.limiter import CommandLimiter
+from sysid_ros.experiment.motion_primitives import STILL, MotionPrimitives
+from sysid_ros.experiment.online_estimators import OnlineEstimators
+from sysid_ros.experiment.precision_target import PrecisionTarget
 from sysid_ros.experiment.script import Script
-from sysid_ros.experiment.survey import Survey
-from sysid_ros.experiment.trials import Trials
+from sysid_ros.experiment.sequencer import Sequencer
+from sysid_ros.experiment.time_budget import AxisTimeBudget
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.odometry import Odometry
+from sysid_ros.safety.clock_sync import Pauses
 from sysid_ros.safety.consistency import SUSPECT, ConsistencyGuard
+from sysid_ros.safety.external_guards import ExternalGuards
 from sysid_ros.safety.faults import Fault, Stall, Takeover
-from sysid_ros.safety.obedience import DirectionGuard, FreezeGuard, SpeedGuard
-from sysid_ros.safety.observer import Observer
-from sysid_ros.safety.pace import Pace
-from sysid_ros.safety.rest import Bands, Listener
-from sysid_ros.safety.surroundings import Surroundings
-from sysid_ros.safety.timing import Pauses
+from sysid_ros.safety.filtered_velocity import FilteredVelocity
+from sysid_ros.safety.noise_floor import NoiseFloor, RestNoiseMeter
+from sysid_ros.safety.response_guards import DirectionGuard, FreezeGuard, SpeedGuard
+from sysid_ros.safety.state_estimator import StateEstimator
 from sysid_ros.settings import Settings
 
 SLOWEST_RATE = 5.0  # Hz of odometry
@@ -52,7 +51,7 @@ class Phase(str, Enum):
 
 
 @dataclass(frozen=True)
-class Event:
+class RunEvent:
     """Something that the fit must know of, at a time on the run's clock."""
 
     kind: str
@@ -79,23 +78,23 @@ class Run:
     def __init__(self, settings: Settings, script: Script) -> None:
         self.script = script
         self.stored: Calibration | None = None
-        self.heard = {axis: Survey() for axis in settings.axes}
+        self.heard = {axis: InformationTracker() for axis in settings.axes}
         self.phase = Phase.LISTENING
         self.outcome: str | None = None
         self.reason = self.alarm = ''
         self.at_rest = False
         self.yielded = False
         self.paused = False
-        self.events: list[Event] = []
-        self.observer = Observer(settings)
-        self.learning = Learning(settings)
-        self.coverage = Coverage(settings)
-        self.surroundings = Surroundings(settings)
+        self.events: list[RunEvent] = []
+        self.observer = StateEstimator(settings)
+        self.learning = OnlineEstimators(settings)
+        self.coverage = AxisTimeBudget(settings)
+        self.surroundings = ExternalGuards(settings)
         self._settings = settings
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
-        self._listener = Listener(settings)
-        self._limiter = Limiter(settings)
-        self._steering = Limiter(settings)  # of yaw, on an arc
+        self._listener = RestNoiseMeter(settings)
+        self._limiter = CommandLimiter(settings)
+        self._steering = CommandLimiter(settings)  # of yaw, on an arc
         self._driver: _Driver | None = None
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
@@ -250,7 +249,7 @@ class Run:
         if heard and not motion and math.isfinite(period):
             self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
             for axis in self._settings.axes:  # too much noise is better refused now
-                Pace(self._settings, self.observer, self._listener.bands(), axis)
+                FilteredVelocity(self._settings, self.observer, self._listener.bands(), axis)
             self._enter(Phase.READY)
         elif late:
             raise _moving(motion) if motion else _silence(topic)
@@ -351,25 +350,25 @@ class Run:
 
     def note(self, kind: str, **fields: Any) -> None:
         """Add an event for the bag."""
-        self.events.append(Event(kind, self._now or 0.0, fields))
+        self.events.append(RunEvent(kind, self._now or 0.0, fields))
 
 
 class _Driver:
     """The parts of a run that exist once the noise at rest is known."""
 
-    def __init__(self, run: Run, settings: Settings, script: Script, bands: Bands) -> None:
+    def __init__(self, run: Run, settings: Settings, script: Script, bands: NoiseFloor) -> None:
         self.bands = bands
         self.ending = False
         self.speed_guard = SpeedGuard(settings, run.observer, bands)
         self.direction_guard = DirectionGuard(run.observer, bands)
         self.consistency = ConsistencyGuard(settings, run.observer, bands)
         self._freeze_guards = [FreezeGuard(settings, run.observer, bands, axis) for axis in AXES]
-        self.manoeuvres = Manoeuvres(settings, run.observer, bands, run.learning)
-        self.trials = Trials(settings, self.manoeuvres, run.learning, run.note)
+        self.manoeuvres = MotionPrimitives(settings, run.observer, bands, run.learning)
+        self.trials = ClosedLoopTest(settings, self.manoeuvres, run.learning, run.note)
         axes = run.stored.axes if run.stored else {}
         earlier = {name: axis.model for name, axis in axes.items() if axis.accepted}
-        goal = Goal(settings, self.manoeuvres, run.learning, earlier)
-        self.pilot = Pilot(
+        goal = PrecisionTarget(settings, self.manoeuvres, run.learning, earlier)
+        self.pilot = Sequencer(
             settings, script, self.manoeuvres, run.learning, run.exclude, self.trials, goal
         )
         self.commands = self.pilot.fly(settings.duration)

@@ -24,7 +24,7 @@ Entry = Move | Rest | Design | Arcs
 
 
 @dataclass(frozen=True)
-class Block:
+class ScriptBlock:
     """One entry of a script, with its checked options."""
 
     kind: str
@@ -35,7 +35,7 @@ class Block:
 class Script:
     """The blocks of each part."""
 
-    parts: dict[str, tuple[Block, ...]]
+    parts: dict[str, tuple[ScriptBlock, ...]]
 
     def moves(self, part: str, seed: str) -> Iterator[Entry]:
         """Yield a part's moves for ever. Each repeat draws new random values."""
@@ -198,12 +198,12 @@ def load_script(name: str) -> Script:
     return Script(parts)
 
 
-def _moves_at_all(block: Block) -> bool:
+def _moves_at_all(block: ScriptBlock) -> bool:
     sizes = block.options.get('levels', block.options.get('size', block.kind == 'design'))
     return any(sizes) if isinstance(sizes, tuple) else bool(sizes)
 
 
-def _block(entry: Any, where: str) -> Block:
+def _block(entry: Any, where: str) -> ScriptBlock:
     if isinstance(entry, str):
         entry = {entry: None}
     if not isinstance(entry, dict) or len(entry) != 1:
@@ -223,7 +223,7 @@ def _block(entry: Any, where: str) -> Block:
             options[option] = read(value)
         except ValueError as expected:
             raise InputError(f'{where}: {option} is {value!r:.80}, but needs {expected}.') from None
-    return Block(kind, options)
+    return ScriptBlock(kind, options)
 
 
 def _refuse_unknown(entries: dict[Any, Any], names: list[str], where: str) -> None:

@@ -10,6 +10,6 @@ TARGETS = {
 DISTROS = ('humble', 'jazzy', 'kilted', 'lyrical')  # oldest first
 
 
-def since(first: str, distro: str) -> bool:
+def is_at_least(first: str, distro: str) -> bool:
     """Tell whether `distro` is the release `first` or a later one."""
     return DISTROS.index(distro) >= DISTROS.index(first)

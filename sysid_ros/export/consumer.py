@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.export.start_stop import Limiter, start_and_stop
-from sysid_ros.export.text import Value, is_number, written
+from sysid_ros.export.start_stop import ControllerLimiter, start_and_stop
+from sysid_ros.export.text import Value, is_number, to_yaml
 from sysid_ros.motion.calibration import AxisCalibration
 
 Parameters = Mapping[str, Any]
@@ -57,7 +57,7 @@ class Consumer:
     """
 
     axis: AxisCalibration
-    limiters: Callable[[Parameters], list[Limiter]]
+    limiters: Callable[[Parameters], list[ControllerLimiter]]
     switches: Mapping[str, Value] = field(default_factory=dict)
 
     def objection(self, present: Parameters, new: Parameters) -> str | None:
@@ -68,7 +68,7 @@ class Consumer:
             if harm and (switches := self.switches):
                 switched = self.limiters({**present, **new, **switches})
                 if not self._harm((old, one) for old in before for one in switched):
-                    named = ' and '.join(f'{key}: {written(v)}' for key, v in switches.items())
+                    named = ' and '.join(f'{key}: {to_yaml(v)}' for key, v in switches.items())
                     return f'{harm}. With {named} it would not: set that, and export with --merge'
         except NotModelledError as error:
             return str(error)
@@ -82,10 +82,10 @@ class Consumer:
             return math.inf
         return command * max(1.0, self.axis.steady_gain.value)
 
-    def _harm(self, pairs: Iterable[tuple[Limiter, Limiter]]) -> str | None:
+    def _harm(self, pairs: Iterable[tuple[ControllerLimiter, ControllerLimiter]]) -> str | None:
         return next(filter(None, (self._compare(*pair) for pair in pairs)), None)
 
-    def _compare(self, old: Limiter, new: Limiter) -> str | None:
+    def _compare(self, old: ControllerLimiter, new: ControllerLimiter) -> str | None:
         if new.scales_axes and any(a < b for a, b in zip(new.rates, old.rates, strict=True)):
             return 'it would slow the starts and stops of the other axes too'
         if old == new or not (goals := self._goals(old, new)):
@@ -108,7 +108,7 @@ class Consumer:
                 return f'{clause} from {was:.3g} to {now:.3g} {label}{at}'
         return None
 
-    def _goals(self, old: Limiter, new: Limiter) -> tuple[float, ...]:
+    def _goals(self, old: ControllerLimiter, new: ControllerLimiter) -> tuple[float, ...]:
         """Return commands to try: the greatest of each limiter, and some that were tested."""
         envelope, goals = self.axis.envelope, set()
         tested = max(envelope.command.high, -envelope.command.low) if envelope else 1.0

@@ -8,8 +8,8 @@ from sysid_ros.export import nav2, ros2_control
 from sysid_ros.export.advice import on_gain
 from sysid_ros.export.measured import accepted, caveats
 from sysid_ros.export.parameter_file import ParameterFile, Route, node_name
-from sysid_ros.export.rules import Changes
-from sysid_ros.export.text import Value, origin, paragraphs, quoted, written
+from sysid_ros.export.rules import ParameterEdits
+from sysid_ros.export.text import Value, origin, paragraphs, quoted, to_yaml
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.wheels import RADII, SEPARATION
 
@@ -26,7 +26,7 @@ _UNMATCHED = (
 )
 
 
-class Controller(Protocol):
+class ParameterTarget(Protocol):
     """What the modules `nav2` and `ros2_control` have."""
 
     @property
@@ -38,14 +38,14 @@ class Controller(Protocol):
         """A key that, where any node has it, tells the controllers from nodes like them."""
 
     def propose(
-        self, calibration: Calibration, distro: str, node: str, changes: Changes
+        self, calibration: Calibration, distro: str, node: str, changes: ParameterEdits
     ) -> bool: ...
     def advise(
         self, calibration: Calibration, distro: str, top_speeds: Iterable[float]
     ) -> Iterator[str]: ...
 
 
-CONTROLLERS: dict[str, Controller] = {'nav2': nav2, 'ros2_control': ros2_control}
+CONTROLLERS: dict[str, ParameterTarget] = {'nav2': nav2, 'ros2_control': ros2_control}
 
 
 def standalone(calibration: Calibration, target: str, distro: str, *, lower_braking: bool) -> str:
@@ -53,7 +53,7 @@ def standalone(calibration: Calibration, target: str, distro: str, *, lower_brak
     controller, sections, notes = CONTROLLERS[target], '', []
     speeds: list[float] = []
     for node in controller.NODES:
-        changes = Changes(None, lower_braking, top_speeds=speeds)
+        changes = ParameterEdits(None, lower_braking, top_speeds=speeds)
         controller.propose(calibration, distro, node, changes)
         notes += changes.notes
         sections += _section(node, changes.values) if changes.values else ''
@@ -81,7 +81,7 @@ def merged(
         name, own = node_name(route), mine.nodes[route]
         inherited, overruled = mine.inherited(route), mine.overruled(route)
         current = inherited | {key: value for key, value in own.items() if key not in overruled}
-        changes = Changes(current, lower_braking, overruled=overruled, top_speeds=speeds)
+        changes = ParameterEdits(current, lower_braking, overruled=overruled, top_speeds=speeds)
         controller.propose(calibration, distro, name, changes)
         found.append(name)
         notes += [f'{name}: {note}' for note in changes.notes]
@@ -113,15 +113,15 @@ def merged(
 
 
 def _targets(
-    calibration: Calibration, controller: Controller, distro: str, mine: ParameterFile
+    calibration: Calibration, controller: ParameterTarget, distro: str, mine: ParameterFile
 ) -> list[Route]:
     """Return the sections to change: a node's own, in place of a wildcard that it builds on."""
     # A node is known by its own entries, or every node would be what `/**` describes.
     touched = {}
     for route, own in mine.nodes.items():
-        changes = Changes(own, True, simulate=False)
+        changes = ParameterEdits(own, True, simulate=False)
         if controller.propose(calibration, distro, node_name(route), changes):
-            offered = Changes(None, True, simulate=False)
+            offered = ParameterEdits(None, True, simulate=False)
             for node in controller.NODES:
                 controller.propose(calibration, distro, node, offered)
             touched[route] = {_group(key) for key in (*changes.values, *offered.values)}
@@ -145,14 +145,14 @@ def _section(node: str, values: Mapping[str, Value]) -> str:
     lines = [f'{node}:', '  ros__parameters:']
     if all(key.startswith(_PLUGIN) for key in values):
         lines.append(f'    {_PLUGIN[:-1]}:  # for MPPI')
-        lines += [f'      {key[len(_PLUGIN) :]}: {written(v)}' for key, v in values.items()]
+        lines += [f'      {key[len(_PLUGIN) :]}: {to_yaml(v)}' for key, v in values.items()]
     else:
-        lines += [f'    {key}: {written(value)}' for key, value in values.items()]
+        lines += [f'    {key}: {to_yaml(value)}' for key, value in values.items()]
     return '\n'.join(lines) + '\n'
 
 
 def _advice(
-    calibration: Calibration, controller: Controller, distro: str, top_speeds: Iterable[float]
+    calibration: Calibration, controller: ParameterTarget, distro: str, top_speeds: Iterable[float]
 ) -> Iterator[str]:
     yield from caveats(calibration)
     yield from on_gain(calibration)

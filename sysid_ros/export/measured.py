@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sysid_ros.axes import AXES, UNITS
+from sysid_ros.bases.planar import AXES, UNITS
 from sysid_ros.effects import KEYS
 from sysid_ros.errors import InputError
 from sysid_ros.export.text import rounded
@@ -68,7 +68,7 @@ def accepted(calibration: Calibration) -> dict[str, AxisCalibration]:
     return axes
 
 
-def known(estimate: Estimate | None) -> float | None:
+def measured_value(estimate: Estimate | None) -> float | None:
     """Return a value, unless it is absent or its interval is open above."""
     return estimate.value if estimate and math.isfinite(estimate.high) else None
 
@@ -76,7 +76,11 @@ def known(estimate: Estimate | None) -> float | None:
 def effects(axis: AxisCalibration) -> dict[str, float]:
     """Return the numbers of an axis's effects, without those that were not measured."""
     found = axis.model.effects.items()
-    return {name: value for name, value in found if known(getattr(axis, KEYS[name])) is not None}
+    return {
+        name: value
+        for name, value in found
+        if measured_value(getattr(axis, KEYS[name])) is not None
+    }
 
 
 def limits(axis: AxisCalibration) -> Limits:
@@ -86,11 +90,11 @@ def limits(axis: AxisCalibration) -> Limits:
         _saturating(axis, 1),
         _saturating(axis, -1),
         *(
-            rate.high / gain if rate and known(rate) and gain > 0 else None
+            rate.high / gain if rate and measured_value(rate) and gain > 0 else None
             for rate in (axis.accel_limit, axis.brake_limit)
         ),
         axis.deadband.low if axis.deadband and axis.deadband.low > 0 else None,
-        known(axis.delay),
+        measured_value(axis.delay),
     )
     return Limits(*(value and rounded(value) for value in values))
 
@@ -98,7 +102,7 @@ def limits(axis: AxisCalibration) -> Limits:
 def _saturating(axis: AxisCalibration, sign: int) -> float | None:
     """Return the size of the command that reaches the speed limit, if the run sent as much."""
     speed, found = axis.speed_limit, axis.model.effects
-    if not (speed and known(speed) and speed.low > 0):
+    if not (speed and measured_value(speed) and speed.low > 0):
         return None
     size = speed.low / axis.steady_gain.high
     if 'speed-cap' in found:
@@ -121,7 +125,9 @@ def caveats(calibration: Calibration) -> Iterator[str]:
             continue
         if axis.verdict == Verdict.WARN:
             yield f"{name} has a warning. Read the calibration's reasons before you rely on it."
-        missing = [word for key, word in LIMITS.items() if known(getattr(axis, key)) is None]
+        missing = [
+            word for key, word in LIMITS.items() if measured_value(getattr(axis, key)) is None
+        ]
         if missing:
             yield f'{name}: no limit of {" or ".join(missing)} was measured.{_reached(name, axis)}'
 

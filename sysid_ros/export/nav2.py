@@ -7,10 +7,10 @@ from typing import Any
 
 from sysid_ros.export import nav2_limiters
 from sysid_ros.export.advice import on_stopping
-from sysid_ros.export.choices import since
+from sysid_ros.export.choices import is_at_least
 from sysid_ros.export.consumer import Consumer
-from sysid_ros.export.measured import Limits, accepted, known, limits
-from sysid_ros.export.rules import Changes, Kind, negative
+from sysid_ros.export.measured import Limits, accepted, limits, measured_value
+from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
 from sysid_ros.export.text import Value, rounded
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.wheels import corrections, supported_veer
@@ -22,7 +22,7 @@ MARK = None
 Axes = Mapping[str, AxisCalibration]
 
 
-def propose(calibration: Calibration, distro: str, node: str, changes: Changes) -> bool:
+def propose(calibration: Calibration, distro: str, node: str, changes: ParameterEdits) -> bool:
     """Offer a node the values that it has parameters for. Return whether it is one of Nav2's."""
     axes, current = accepted(calibration), changes.current
     smoother = 'velocity_smoother' in node.rpartition('/')[2] or any(
@@ -59,12 +59,14 @@ def _limits(axes: Axes, name: str) -> Limits:
     return limits(axes[name]) if name in axes else Limits()
 
 
-def _switches(changes: Changes, *switches: tuple[str, Value, Value]) -> dict[str, Value]:
+def _switches(changes: ParameterEdits, *switches: tuple[str, Value, Value]) -> dict[str, Value]:
     """Return those of some switches, each with its safe value and its default, that differ."""
     return {key: safe for key, safe, default in switches if changes.now(key, default) != safe}
 
 
-def _smoother(calibration: Calibration, distro: str, changes: Changes) -> dict[str, Consumer]:
+def _smoother(
+    calibration: Calibration, distro: str, changes: ParameterEdits
+) -> dict[str, Consumer]:
     axes, unseen = accepted(calibration), changes.current is None
     if unseen and 'y' in calibration.axes:
         changes.notes.append(
@@ -83,14 +85,14 @@ def _smoother(calibration: Calibration, distro: str, changes: Changes) -> dict[s
     }
     defaults = dict(nav2_limiters.SMOOTHER_DEFAULTS)
     if unseen:  # Nav2's own parameter file, from which most begin, is slower than its code
-        speed, turn = (0.5, 2.0) if since('jazzy', distro) else (0.26, 1.0)
+        speed, turn = (0.5, 2.0) if is_at_least('jazzy', distro) else (0.26, 1.0)
         defaults |= {'max_velocity': [speed, 0.0, turn], 'min_velocity': [-speed, 0.0, -turn]}
     for key, name, sign, kind in (
-        ('max_velocity', 'forward', 1, Kind.CAP),
-        ('min_velocity', 'reverse', -1, Kind.CAP),
-        ('deadband_velocity', 'deadband', 1, Kind.FACT),
-        ('max_accel', 'accel', 1, Kind.CAP),
-        ('max_decel', 'brake', -1, Kind.BRAKE),
+        ('max_velocity', 'forward', 1, ParameterKind.CAP),
+        ('min_velocity', 'reverse', -1, ParameterKind.CAP),
+        ('deadband_velocity', 'deadband', 1, ParameterKind.FACT),
+        ('max_accel', 'accel', 1, ParameterKind.CAP),
+        ('max_decel', 'brake', -1, ParameterKind.BRAKE),
     ):
         sizes = {axis: getattr(_limits(axes, axis), name) for axis in calibration.axes}
         values = {axis: size and sign * size for axis, size in sizes.items()}
@@ -98,7 +100,7 @@ def _smoother(calibration: Calibration, distro: str, changes: Changes) -> dict[s
     return consumers
 
 
-def _mppi(axes: Axes, distro: str, prefix: str, changes: Changes) -> dict[str, Consumer]:
+def _mppi(axes: Axes, distro: str, prefix: str, changes: ParameterEdits) -> dict[str, Consumer]:
     unseen, switch = changes.current is None, prefix + 'open_loop'
     has_switch = nav2_limiters.has_open_loop(distro)
     switches = _switches(changes, (switch, True, False)) if has_switch else {}
@@ -110,32 +112,32 @@ def _mppi(axes: Axes, distro: str, prefix: str, changes: Changes) -> dict[str, C
     if switches or not has_switch:
         x, y = _within_true_braking(x, axes.get('x')), _within_true_braking(y, axes.get('y'))
     for first, key, axis, value, kind in (
-        ('humble', 'vx_max', 'x', x.forward, Kind.CAP),
-        ('humble', 'vx_min', 'x', negative(x.reverse), Kind.CAP),
-        ('humble', 'vy_max', 'y', y.speed, Kind.CAP),
-        ('humble', 'wz_max', 'yaw', yaw.speed, Kind.CAP),
-        ('jazzy', 'ax_max', 'x', x.accel, Kind.CAP),
-        ('jazzy', 'ax_min', 'x', negative(x.brake), Kind.BRAKE),
-        ('jazzy', 'ay_max', 'y', y.accel, Kind.CAP),
-        ('jazzy', 'ay_min', 'y', negative(y.brake), Kind.BRAKE),
-        ('jazzy', 'az_max', 'yaw', yaw.rate, Kind.BOTH),
+        ('humble', 'vx_max', 'x', x.forward, ParameterKind.CAP),
+        ('humble', 'vx_min', 'x', negative(x.reverse), ParameterKind.CAP),
+        ('humble', 'vy_max', 'y', y.speed, ParameterKind.CAP),
+        ('humble', 'wz_max', 'yaw', yaw.speed, ParameterKind.CAP),
+        ('jazzy', 'ax_max', 'x', x.accel, ParameterKind.CAP),
+        ('jazzy', 'ax_min', 'x', negative(x.brake), ParameterKind.BRAKE),
+        ('jazzy', 'ay_max', 'y', y.accel, ParameterKind.CAP),
+        ('jazzy', 'ay_min', 'y', negative(y.brake), ParameterKind.BRAKE),
+        ('jazzy', 'az_max', 'yaw', yaw.rate, ParameterKind.BOTH),
     ):
-        if since(first, distro):
+        if is_at_least(first, distro):
             default = nav2_limiters.MPPI_DEFAULTS[key]
             changes.offer(prefix + key, value, kind, default, consumers.get(axis))
-    if since('lyrical', distro):  # these shift the predicted motion, and clamp nothing
+    if is_at_least('lyrical', distro):  # these shift the predicted motion, and clamp nothing
         for key, found in (('vx', x), ('vy', y), ('wz', yaw)):
-            changes.offer(f'{prefix}model_delay_{key}', found.delay, Kind.FACT, 0.0, None)
+            changes.offer(f'{prefix}model_delay_{key}', found.delay, ParameterKind.FACT, 0.0, None)
     return consumers
 
 
 def _within_true_braking(found: Limits, axis: AxisCalibration | None) -> Limits:
     """Return limits for a planner that starts from the measured speed, not from a command."""
-    true = known(axis.brake_limit) if axis else None
+    true = measured_value(axis.brake_limit) if axis else None
     return replace(found, brake=min(found.brake, rounded(true))) if found.brake and true else found
 
 
-def _dwb(axes: Axes, prefix: str, changes: Changes) -> dict[str, Consumer]:
+def _dwb(axes: Axes, prefix: str, changes: ParameterEdits) -> dict[str, Consumer]:
     generator = nav2_limiters.STANDARD_GENERATOR
     switches = _switches(
         changes,
@@ -149,17 +151,17 @@ def _dwb(axes: Axes, prefix: str, changes: Changes) -> dict[str, Consumer]:
     x, y, yaw = (_limits(axes, name) for name in ('x', 'y', 'yaw'))
     # DWB picks a rate by the sign of the change, so acc_lim_x also brakes in reverse.
     for key, axis, value, kind in (
-        ('max_vel_x', 'x', x.forward, Kind.CAP),
-        ('min_vel_x', 'x', negative(x.reverse), Kind.CAP),
-        ('max_vel_y', 'y', y.forward, Kind.CAP),
-        ('min_vel_y', 'y', negative(y.reverse), Kind.CAP),
-        ('max_vel_theta', 'yaw', yaw.speed, Kind.CAP),
-        ('acc_lim_x', 'x', x.rising, Kind.BOTH),
-        ('decel_lim_x', 'x', negative(x.brake), Kind.BRAKE),
-        ('acc_lim_y', 'y', y.rising, Kind.BOTH),
-        ('decel_lim_y', 'y', negative(y.falling), Kind.BOTH),
-        ('acc_lim_theta', 'yaw', yaw.rising, Kind.BOTH),
-        ('decel_lim_theta', 'yaw', negative(yaw.falling), Kind.BOTH),
+        ('max_vel_x', 'x', x.forward, ParameterKind.CAP),
+        ('min_vel_x', 'x', negative(x.reverse), ParameterKind.CAP),
+        ('max_vel_y', 'y', y.forward, ParameterKind.CAP),
+        ('min_vel_y', 'y', negative(y.reverse), ParameterKind.CAP),
+        ('max_vel_theta', 'yaw', yaw.speed, ParameterKind.CAP),
+        ('acc_lim_x', 'x', x.rising, ParameterKind.BOTH),
+        ('decel_lim_x', 'x', negative(x.brake), ParameterKind.BRAKE),
+        ('acc_lim_y', 'y', y.rising, ParameterKind.BOTH),
+        ('decel_lim_y', 'y', negative(y.falling), ParameterKind.BOTH),
+        ('acc_lim_theta', 'yaw', yaw.rising, ParameterKind.BOTH),
+        ('decel_lim_theta', 'yaw', negative(yaw.falling), ParameterKind.BOTH),
     ):
         changes.offer(prefix + key, value, kind, 0.0, consumers.get(axis))
     return consumers
@@ -170,13 +172,15 @@ def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -
     axes = accepted(calibration)
     lag = max(axis.time_constant.value for axis in axes.values())
     delay = max(axis.delay.value for axis in axes.values())
-    owner = 'DWB and the smoother have' if since('lyrical', distro) else f'Nav2 in {distro} has'
+    owner = (
+        'DWB and the smoother have' if is_at_least('lyrical', distro) else f'Nav2 in {distro} has'
+    )
     yield (
         f'Nav2 has no parameter for the time constant (up to {lag:.2g} s), and {owner} none for '
         f'the delay (up to {delay:.2g} s). Approach goals slowly enough for your tolerance.'
     )
     yield from on_stopping(calibration, top_speeds)
-    if not since('jazzy', distro):
+    if not is_at_least('jazzy', distro):
         yield (
             'MPPI in humble has no acceleration or braking limits. Only the velocity smoother and '
             'DWB take them.'

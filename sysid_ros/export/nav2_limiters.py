@@ -6,10 +6,10 @@ user's file was not given, so that a switch may be set either way.
 
 from dataclasses import replace
 
-from sysid_ros.export.choices import since
+from sysid_ros.export.choices import is_at_least
 from sysid_ros.export.consumer import NotModelledError, Parameters, number, period, size
 from sysid_ros.export.rules import entry_of, is_array
-from sysid_ros.export.start_stop import Limiter
+from sysid_ros.export.start_stop import ControllerLimiter
 
 SMOOTHER_DEFAULTS = {
     'max_velocity': [0.5, 0.0, 2.5],
@@ -37,7 +37,7 @@ _ODOMETRY_AGE = 0.025  # s; half the period of odometry at 20 Hz
 STANDARD_GENERATOR = 'dwb_plugins::StandardTrajectoryGenerator'
 
 
-def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[Limiter]:
+def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[ControllerLimiter]:
     """One step of a rate from the last command, or with CLOSED_LOOP from the measured speed."""
     entries = {}
     for key, default in SMOOTHER_DEFAULTS.items():
@@ -46,7 +46,7 @@ def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[Limiter]:
         entries[key] = array[entry_of(axis)]
     forward, reverse, accel, brake, deadband = (size(entries, key, 0.0) for key in entries)
     step = period(parameters, 'smoothing_frequency')
-    open_loop = Limiter(
+    open_loop = ControllerLimiter(
         (forward, reverse),
         (accel, brake, accel, brake),
         step,
@@ -64,12 +64,12 @@ def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[Limiter]:
 
 def has_open_loop(distro: str) -> bool:
     """Tell whether MPPI has `open_loop`. Jazzy gained it in 1.3.13, and Kilted did not."""
-    return distro == 'jazzy' or since('lyrical', distro)
+    return distro == 'jazzy' or is_at_least('lyrical', distro)
 
 
 def mppi(
     axis: str, distro: str, prefix: str, unseen: bool, parameters: Parameters
-) -> list[Limiter]:
+) -> list[ControllerLimiter]:
     """One or two steps of a rate from the measured speed, or one from the last command.
 
     The command is the second element of a plan whose first may already be a step from the start.
@@ -79,12 +79,12 @@ def mppi(
     if number(parameters, prefix + 'vx_min', 0.0) > 0 and axis == 'x':
         reverse = 0.0
     step = period(parameters, 'controller_frequency')
-    if not since('jazzy', distro):
-        return [Limiter((forward, reverse), period=step)]
+    if not is_at_least('jazzy', distro):
+        return [ControllerLimiter((forward, reverse), period=step)]
     rates = (accel, brake, accel, brake)
-    open_loop = Limiter((forward, reverse), rates, step, step, rest_is_reverse=True)
+    open_loop = ControllerLimiter((forward, reverse), rates, step, step, rest_is_reverse=True)
     closed_loop = [replace(open_loop, window=n * step, odometry_age=_ODOMETRY_AGE) for n in (1, 2)]
-    if since('lyrical', distro):
+    if is_at_least('lyrical', distro):
         # Its first step goes by the sign of the change, so ax_max also bounds braking in reverse.
         closed_loop.append(replace(closed_loop[0], rates=(accel, brake, brake, accel)))
     switch = parameters.get(prefix + 'open_loop', None if unseen else False)
@@ -93,7 +93,7 @@ def mppi(
     return [open_loop] if switch is True else [*closed_loop, open_loop]
 
 
-def dwb(axis: str, prefix: str, parameters: Parameters) -> list[Limiter]:
+def dwb(axis: str, prefix: str, parameters: Parameters) -> list[ControllerLimiter]:
     """A window round the measured speed, with each rate chosen by the sign of the change.
 
     The window lasts `sim_time`. It is one period with LimitedAccelGenerator or
@@ -116,4 +116,6 @@ def dwb(axis: str, prefix: str, parameters: Parameters) -> list[Limiter]:
     else:
         windows = [step, whole]
     rates = (up, down, down, up)
-    return [Limiter((forward, reverse), rates, step, one, _ODOMETRY_AGE) for one in windows]
+    return [
+        ControllerLimiter((forward, reverse), rates, step, one, _ODOMETRY_AGE) for one in windows
+    ]

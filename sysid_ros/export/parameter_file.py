@@ -9,7 +9,7 @@ import yaml
 
 from sysid_ros.documents import MAX_BYTES, parse_yaml
 from sysid_ros.errors import InputError
-from sysid_ros.export.text import Value, quoted, written
+from sysid_ros.export.text import Value, quoted, to_yaml
 
 _SECTION = 'ros__parameters'
 Route = tuple[str, ...]  # the keys that lead to a node's parameters
@@ -76,7 +76,7 @@ class ParameterFile:
         except InputError:
             pass
         raise InputError(
-            f'In {self._origin}, {key} cannot be set to {written(value)} without changing other '
+            f'In {self._origin}, {key} cannot be set to {to_yaml(value)} without changing other '
             'entries. Write it as a plain `name: value`, with no anchor or alias, and merge again.'
         )
 
@@ -116,7 +116,7 @@ class ParameterFile:
         text = self.text
         for old, new in reversed(pairs):
             if repr(self._value(old)) != repr(new):
-                text = text[: old.start_mark.index] + written(new) + text[old.end_mark.index :]
+                text = text[: old.start_mark.index] + to_yaml(new) + text[old.end_mark.index :]
         return text
 
     def _insert(self, mapping: yaml.MappingNode, key: str, value: Value) -> str:
@@ -125,7 +125,7 @@ class ParameterFile:
             if isinstance(node, yaml.MappingNode) and key.startswith(f'{name.value}.'):
                 return self._insert(node, key[len(name.value) + 1 :], value)
         entry = f'{key if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", key) else quoted(key)}: '
-        entry += written(value)
+        entry += to_yaml(value)
         if mapping.flow_style:
             at = self.text.index('{', mapping.start_mark.index) + 1
             return self.text[:at] + entry + ', ' * bool(mapping.value) + self.text[at:]

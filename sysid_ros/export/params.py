@@ -2,7 +2,7 @@
 
 from sysid_ros.effects import KEYS, describe
 from sysid_ros.export.measured import accepted, caveats, effects
-from sysid_ros.export.text import Value, origin, paragraphs, written
+from sysid_ros.export.text import Value, origin, paragraphs, to_yaml
 from sysid_ros.motion.calibration import FORMAT, Calibration, Estimate
 from sysid_ros.motion.wheels import is_supported, measured_factors
 
@@ -38,7 +38,7 @@ def parameters(calibration: Calibration) -> str:
         'gain and drag hold at the step dt only. _low and _high are the ends of a 95 % interval.',
         *caveats(calibration),
     ]
-    lines = ''.join(f'    {key}: {written(value)}\n' for key, value in values.items())
+    lines = ''.join(f'    {key}: {to_yaml(value)}\n' for key, value in values.items())
     return f'{paragraphs(notes)}/**:\n  ros__parameters:\n{lines}'
 
 

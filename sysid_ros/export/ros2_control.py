@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from sysid_ros.export.choices import since
+from sysid_ros.export.choices import is_at_least
 from sysid_ros.export.consumer import Consumer, NotModelledError, Parameters, number, size
 from sysid_ros.export.measured import Limits, accepted, limits
-from sysid_ros.export.rules import Changes, Kind, negative
-from sysid_ros.export.start_stop import Limiter
-from sysid_ros.export.text import Value, is_number, written
+from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
+from sysid_ros.export.start_stop import ControllerLimiter
+from sysid_ros.export.text import Value, is_number, to_yaml
 from sysid_ros.motion import wheels
 from sysid_ros.motion.calibration import Calibration
 
@@ -22,7 +22,7 @@ _PREFIXES = {'x': 'linear.x.', 'yaw': 'angular.z.'}
 _SPEEDS = ('max_velocity', 'min_velocity')
 
 
-def propose(calibration: Calibration, distro: str, node: str, changes: Changes) -> bool:
+def propose(calibration: Calibration, distro: str, node: str, changes: ParameterEdits) -> bool:
     """Offer a node the values that it has parameters for. Return whether it is such a drive."""
     marks = {'left_wheel_names', 'wheel_separation'} & set(changes.current or ())
     if not marks and 'diff_drive' not in node.rpartition('/')[2]:
@@ -37,7 +37,7 @@ def propose(calibration: Calibration, distro: str, node: str, changes: Changes) 
     return True
 
 
-def _multipliers(calibration: Calibration, changes: Changes) -> None:
+def _multipliers(calibration: Calibration, changes: ParameterEdits) -> None:
     sizes = (changes.now('wheel_separation', None), changes.now(wheels.SEPARATION, 1.0))
     separation = math.prod(sizes) if all(is_number(one) and one > 0 for one in sizes) else None
     factors = wheels.corrections(calibration, separation)
@@ -66,7 +66,7 @@ def _multipliers(calibration: Calibration, changes: Changes) -> None:
         changes.notes.append(f'The veer of {veer.value:.3g} rad/m is not corrected. {remedy}')
 
 
-def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[Limiter]:
+def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[ControllerLimiter]:
     """Return the controller's clamp, which starts from its last command in every release."""
     speeds, rates = (math.inf, math.inf), [math.inf] * 4
     if not _switched_off(prefix + 'has_velocity_limits', distro, parameters):
@@ -78,14 +78,14 @@ def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[Limiter]
         keys = _rate_keys(Limits(), prefix, distro)
         given = {**parameters, **_implied(keys, parameters)}
         sizes = [size(given, rate.key, math.nan) for rate in keys]
-        rates = [sizes[i] for i in ((0, 2, 1, 3) if since('jazzy', distro) else (0, 1, 1, 0))]
+        rates = [sizes[i] for i in ((0, 2, 1, 3) if is_at_least('jazzy', distro) else (0, 1, 1, 0))]
     accel, brake, reverse_accel, reverse_brake = rates
-    return [Limiter(speeds, (accel, brake, reverse_accel, reverse_brake))]
+    return [ControllerLimiter(speeds, (accel, brake, reverse_accel, reverse_brake))]
 
 
 def _switched_off(switch: str, distro: str, parameters: Parameters) -> bool:
     """Limits are off by default in Humble and on in Jazzy. Later releases have no switch."""
-    return not since('kilted', distro) and parameters.get(switch, distro == 'jazzy') is False
+    return not is_at_least('kilted', distro) and parameters.get(switch, distro == 'jazzy') is False
 
 
 def _unset(key: str, parameters: Parameters) -> bool:
@@ -93,7 +93,9 @@ def _unset(key: str, parameters: Parameters) -> bool:
     return is_number(value) and math.isnan(value)
 
 
-def _speeds(found: Limits, prefix: str, distro: str, changes: Changes, consumer: Consumer) -> None:
+def _speeds(
+    found: Limits, prefix: str, distro: str, changes: ParameterEdits, consumer: Consumer
+) -> None:
     switch, top, bottom = (prefix + key for key in ('has_velocity_limits', *_SPEEDS))
     current = changes.current or {}
     off = _switched_off(switch, distro, current)
@@ -103,32 +105,32 @@ def _speeds(found: Limits, prefix: str, distro: str, changes: Changes, consumer:
         follows = _unset(bottom, current) and is_number(before)
         implied: dict[str, Value] = {bottom: -float(before)} if follows else {}
         trial = replace(changes, current={**current, **implied}, values=dict(changes.values))
-        trial.offer(top, found.forward, Kind.CAP, math.nan, consumer)
-        trial.offer(bottom, negative(found.reverse), Kind.CAP, math.nan, consumer)
+        trial.offer(top, found.forward, ParameterKind.CAP, math.nan, consumer)
+        trial.offer(bottom, negative(found.reverse), ParameterKind.CAP, math.nan, consumer)
         if trial.values != changes.values:
             changes.values |= trial.values | ({} if bottom in trial.values else implied)
     elif found.forward is not None and _would_bind(top, bottom, found.reverse, changes):
         changes.notes.append(
             f'{top} is not set, as that would bring your {bottom} into force. The measured value '
-            f'is {written(found.forward)}.'
+            f'is {to_yaml(found.forward)}.'
         )
     elif found.forward is not None:
         values: dict[str, Value] = {switch: True} if off else {}
         values |= {top: found.forward} | ({bottom: -found.reverse} if found.reverse else {})
         if harm := changes.objection(consumer, values):
             changes.notes.append(
-                f'{top} is not set. The measured value is {written(found.forward)}, but {harm}.'
+                f'{top} is not set. The measured value is {to_yaml(found.forward)}, but {harm}.'
             )
         else:
             changes.values |= values
     elif found.reverse is not None:
         changes.notes.append(
             f'{bottom} is not set, as it acts only beside {top}. The measured value is '
-            f'{written(-found.reverse)}.'
+            f'{to_yaml(-found.reverse)}.'
         )
 
 
-def _would_bind(top: str, bottom: str, reverse: float | None, changes: Changes) -> bool:
+def _would_bind(top: str, bottom: str, reverse: float | None, changes: ParameterEdits) -> bool:
     """Whether an idle minimum is the user's own, rather than one that a measured value replaces."""
     if _unset(bottom, changes.current or {}):
         return False
@@ -146,12 +148,14 @@ class _Rate(NamedTuple):
 
     key: str
     value: float | None
-    kind: Kind
+    kind: ParameterKind
     leaders: tuple[str, ...] = ()
     sign: float = -1.0
 
 
-def _rates(found: Limits, prefix: str, distro: str, changes: Changes, consumer: Consumer) -> None:
+def _rates(
+    found: Limits, prefix: str, distro: str, changes: ParameterEdits, consumer: Consumer
+) -> None:
     if found.rate is None:
         return
     rates, switch = _rate_keys(found, prefix, distro), prefix + 'has_acceleration_limits'
@@ -186,18 +190,20 @@ def _implied(rates: list[_Rate], parameters: Parameters) -> dict[str, float]:
 
 def _rate_keys(found: Limits, prefix: str, distro: str) -> list[_Rate]:
     top, brake = prefix + 'max_acceleration', prefix + 'max_deceleration'
-    if since('jazzy', distro):
+    if is_at_least('jazzy', distro):
         return [
-            _Rate(top, found.accel, Kind.CAP),
-            _Rate(f'{top}_reverse', negative(found.accel), Kind.CAP, (top,)),
-            _Rate(brake, negative(found.brake), Kind.BRAKE, (top, f'{top}_reverse')),
-            _Rate(f'{brake}_reverse', found.brake, Kind.BRAKE, (top, brake), 1.0),
+            _Rate(top, found.accel, ParameterKind.CAP),
+            _Rate(f'{top}_reverse', negative(found.accel), ParameterKind.CAP, (top,)),
+            _Rate(brake, negative(found.brake), ParameterKind.BRAKE, (top, f'{top}_reverse')),
+            _Rate(f'{brake}_reverse', found.brake, ParameterKind.BRAKE, (top, brake), 1.0),
         ]
     # Humble picks a rate by the sign of the change, so max_acceleration also brakes in reverse.
     linear = prefix == _PREFIXES['x']
-    size, kind = (found.brake, Kind.BRAKE) if linear else (found.falling, Kind.BOTH)
+    size, kind = (
+        (found.brake, ParameterKind.BRAKE) if linear else (found.falling, ParameterKind.BOTH)
+    )
     return [
-        _Rate(top, found.rising, Kind.BOTH),
+        _Rate(top, found.rising, ParameterKind.BOTH),
         _Rate(prefix + 'min_acceleration', negative(size), kind, (top,)),
     ]
 
@@ -207,7 +213,7 @@ def _start_limiting(
     prefix: str,
     rates: list[_Rate],
     switch: dict[str, Value],
-    changes: Changes,
+    changes: ParameterEdits,
     consumer: Consumer,
 ) -> None:
     """Switch the limiter on. It limits speeding up and braking together, or neither."""
@@ -222,7 +228,7 @@ def _start_limiting(
     else:
         changes.values |= values
         return
-    listed = ', '.join(f'{key} {written(value)}' for key, value in measured.items())
+    listed = ', '.join(f'{key} {to_yaml(value)}' for key, value in measured.items())
     changes.notes.append(
         f'The rate limits of {prefix[:-1]} are not set, as they limit braking along with speeding '
         f'up. Measured: {listed}. {remedy}'
@@ -236,7 +242,7 @@ def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -
         'diff_drive_controller has no parameter for the time constant, the delay or a dead-band. '
         "They belong to the motors' own controller. To plan round them, export --to nav2."
     )
-    if not since('jazzy', distro):
+    if not is_at_least('jazzy', distro):
         yield (
             'In humble, max_acceleration also limits braking in reverse, and min_acceleration '
             'speeding up in reverse.'

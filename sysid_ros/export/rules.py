@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.export.consumer import Consumer, Parameters
-from sysid_ros.export.text import Value, is_number, written
+from sysid_ros.export.text import Value, is_number, to_yaml
 
 
-class Kind(Enum):
+class ParameterKind(Enum):
     """What a parameter does, which decides the ways in which it may move."""
 
     FACT = auto()  # describes the robot: moved either way
@@ -21,7 +21,7 @@ class Kind(Enum):
 
 
 @dataclass
-class Changes:
+class ParameterEdits:
     """The changes to one node's parameters, by their dotted names.
 
     Attributes:
@@ -54,7 +54,12 @@ class Changes:
         return consumer.objection(self.current or {}, new)
 
     def offer(
-        self, key: str, value: float | None, kind: Kind, default: float, consumer: Consumer | None
+        self,
+        key: str,
+        value: float | None,
+        kind: ParameterKind,
+        default: float,
+        consumer: Consumer | None,
     ) -> None:
         """Set a number, if it was measured and the rules allow it."""
         if value is not None and self._allows(
@@ -66,7 +71,7 @@ class Changes:
         self,
         key: str,
         values: Mapping[str, float | None],
-        kind: Kind,
+        kind: ParameterKind,
         default: list[float],
         consumers: Mapping[str, Consumer],
     ) -> None:
@@ -87,7 +92,7 @@ class Changes:
                 after = tried
                 allowed.add(axis)
         if allowed and self.current is None and not {'x', 'yaw', *values} <= allowed:
-            found = ' and '.join(f'{written(measured[a])} for {a}' for a in AXES if a in allowed)
+            found = ' and '.join(f'{to_yaml(measured[a])} for {a}' for a in AXES if a in allowed)
             self.notes.append(
                 f'{key} is not set: it takes all axes at once, and there is only {found} to '
                 'write. Use --merge, which keeps your other entries.'
@@ -101,25 +106,27 @@ class Changes:
         self,
         label: str,
         value: float,
-        kind: Kind,
+        kind: ParameterKind,
         before: Any,
         consumer: Consumer | None,
         tried: Mapping[str, Value],
     ) -> bool:
-        offered, unseen = f'The measured value is {written(value)}', self.current is None
+        offered, unseen = f'The measured value is {to_yaml(value)}', self.current is None
         if not is_number(before):
             self.notes.append(f'{label} is kept, as it is not a plain number. {offered}.')
             return False
         size = math.inf if math.isnan(before) else abs(before)
-        kept = f'{label} is not set' if unseen else f'{label} is kept at {written(float(before))}'
+        kept = f'{label} is not set' if unseen else f'{label} is kept at {to_yaml(float(before))}'
         # A minimum speed above zero forbids reversing, whatever its size.
-        if kind in (Kind.CAP, Kind.BOTH) and (abs(value) > size or value < 0 < before):
-            kept += f', as its default is {written(float(before))}' if unseen else ''
+        if kind in (ParameterKind.CAP, ParameterKind.BOTH) and (
+            abs(value) > size or value < 0 < before
+        ):
+            kept += f', as its default is {to_yaml(float(before))}' if unseen else ''
             self.notes.append(f'{kept}. {offered}; raise it yourself if you want that.')
         elif harm := self.objection(consumer, tried):
             self.notes.append(f'{kept}. {offered}, but {harm}.')
         elif (
-            kind in (Kind.BRAKE, Kind.BOTH)
+            kind in (ParameterKind.BRAKE, ParameterKind.BOTH)
             and not self.lower_braking
             and (unseen or abs(value) < size)
         ):

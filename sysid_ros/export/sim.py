@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sysid_ros.errors import InputError
 from sysid_ros.export.measured import accepted, caveats, effects
-from sysid_ros.export.text import Value, origin, paragraphs, rounded, written
+from sysid_ros.export.text import Value, origin, paragraphs, rounded, to_yaml
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.settings import SPECS
 from sysid_ros.settings.sources import CONFIG_FORMAT
@@ -44,9 +44,9 @@ def config(calibration: Calibration) -> str:
         **tested_commands(axes),
         'sim_drive': 'holonomic' if 'y' in axes else 'differential',
     }
-    lines = [f'{key}: {written(value)}' for key, value in settings.items()]
+    lines = [f'{key}: {to_yaml(value)}' for key, value in settings.items()]
     for key, by_axis in robot.items():
-        lines.append(f'{key}: {{{", ".join(f"{a}: {written(v)}" for a, v in by_axis.items())}}}')
+        lines.append(f'{key}: {{{", ".join(f"{a}: {to_yaml(v)}" for a, v in by_axis.items())}}}')
     return paragraphs([*notes, *caveats(calibration)]) + '\n'.join(lines) + '\n'
 
 

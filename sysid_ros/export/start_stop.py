@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.effects import COUPLINGS, KEYS
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
-from sysid_ros.motion.log import Array
 
 STEP = 0.025  # s
 _LONGEST = 30.0  # s, of a start or a stop
@@ -25,7 +25,7 @@ _RATES = ('accel_limit', 'brake_limit')
 
 
 @dataclass(frozen=True)
-class Limiter:
+class ControllerLimiter:
     """How a controller clamps the commands of one axis. Sizes are in the command's unit.
 
     Attributes:
@@ -127,7 +127,9 @@ class SteppedRobots:
         return np.asarray(self._target - change * np.abs(change) / most / 2)
 
 
-def start_and_stop(axis: AxisCalibration, limiter: Limiter, goals: tuple[float, ...]) -> Runs:
+def start_and_stop(
+    axis: AxisCalibration, limiter: ControllerLimiter, goals: tuple[float, ...]
+) -> Runs:
     """Ask for each goal from rest, and then for zero."""
     estimates = {name: getattr(axis, name) for name in ('steady_gain', 'time_constant', 'delay')}
     estimates |= {n: getattr(axis, KEYS[n]) for n in axis.model.effects if n not in COUPLINGS}
@@ -146,7 +148,7 @@ def _ends(name: str, estimate: Estimate) -> tuple[float, ...]:
 def _simulate(
     ends: tuple[tuple[str, tuple[float, ...]], ...],
     full_command: float,
-    limiter: Limiter,
+    limiter: ControllerLimiter,
     goals: tuple[float, ...],
 ) -> Runs:
     wanted, *columns = np.array(

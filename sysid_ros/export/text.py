@@ -34,14 +34,14 @@ def quoted(text: str) -> str:
     return '"' + re.sub(r'[^A-Za-z0-9 _.,:/+-]|-(?=-)', escape, text) + '"'
 
 
-def written(value: Value) -> str:
+def to_yaml(value: Value) -> str:
     """Return a value as YAML that ROS reads with the same type."""
     if isinstance(value, bool | int):
         return str(value).lower()
     if isinstance(value, str):
         return quoted(value)
     if not isinstance(value, float):
-        return f'[{", ".join(map(written, value))}]'
+        return f'[{", ".join(map(to_yaml, value))}]'
     if not math.isfinite(value):
         return repr(value).replace('inf', '.inf').replace('nan', '.nan')
     return re.sub(r'^(-?\d+)e', r'\1.0e', repr(float(value) + 0.0))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, numbers, positive
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, numbers, positive
 
 Signals = ArrayLike | Sequence[ArrayLike]
 

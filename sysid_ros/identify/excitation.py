@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array, count
+from sysid_ros.data.arguments import Array, count
 from sysid_ros.identify.data import Signals, signals
 from sysid_ros.identify.regression import triangle
 
@@ -21,10 +21,10 @@ def excitation_order(u: Signals, limit: int = 50) -> int:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
         limit: The highest order that is looked for.
     """
-    return rich_lags(signals('u', u), count('limit', limit))
+    return excited_lags(signals('u', u), count('limit', limit))
 
 
-def rich_lags(u: Sequence[Array], limit: int) -> int:
+def excited_lags(u: Sequence[Array], limit: int) -> int:
     """Return `excitation_order` of checked inputs."""
     inputs, data = u[0].shape[1], [list(np.ascontiguousarray(part.T)) for part in u]
     sizes = np.sqrt(sum((part**2).sum(axis=0) for part in u))

@@ -7,7 +7,7 @@ from operator import mul
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 
 ONE = np.ones(1)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.data import Data, Signals, paired
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.regression import factor

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from sysid_ros.errors import InputError
 from sysid_ros.identify.model import Model
-from sysid_ros.identify.stored import read
+from sysid_ros.identify.model_file import read
 
 # Each kind's module within this package, and its class. Only a file of that kind imports it.
 KINDS = {

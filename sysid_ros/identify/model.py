@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sysid_ros.data.arguments import Array, count, numbers
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, numbers
 from sysid_ros.identify.data import Signals, paired, several, signals
-from sysid_ros.identify.fit import Fit, Parameter
-from sysid_ros.identify.stored import Stored, write
+from sysid_ros.identify.fit_info import FitInfo, Parameter
+from sysid_ros.identify.model_file import ModelFileReader, write
 
 Poles = NDArray[np.complex128]
 
@@ -22,7 +22,7 @@ _WINDOW = 50  # samples from which the general method estimates a state
 class Model(ABC):
     """A discrete-time model from inputs u to outputs y.
 
-    A subclass passes a `Fit` to `__init__`. Its hooks get one checked experiment, with `u` of
+    A subclass passes a `FitInfo` to `__init__`. Its hooks get one checked experiment, with `u` of
     shape (n, inputs) and `y` of shape (n, outputs), and return outputs of shape (n, outputs).
     Row t of an output belongs to row t of `u`, and `x0` is the state at row 0. It must supply:
 
@@ -40,13 +40,13 @@ class Model(ABC):
     - `_predict(u, y, steps, x0)`: row t from y up to row t - steps. The free run, which is the
       best prediction of a model with no noise model. `x0` is None unless the user gave it.
     - `_warmup`: the first rows, which an estimated state fits by itself, and no score counts.
-    - `_variance(u)`: of the free run's error, for the bands. The `Fit`'s `free_run_std` squared.
+    - `_variance(u)`: of the free run's error, for the bands. `FitInfo.free_run_std` squared.
     - `_varied(values)`: the model with other parameter values, which `information` needs.
     """
 
     kind: ClassVar[str]
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: FitInfo) -> None:
         self._fit = fit
 
     @property
@@ -171,7 +171,7 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'Model': ...
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'Model': ...
 
     @property
     def _warmup(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.linear.orders import Orders
 
 UNFINISHED = (

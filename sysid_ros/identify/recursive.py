@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, count, number, numbers, positive, vector, weight
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, number, numbers, positive, vector, weight
 from sysid_ros.identify.recursive_blocks import run_blocks
 
 _CEILING = 1e4  # times the initial covariance

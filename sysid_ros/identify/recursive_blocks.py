@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.linear.system import propagate
 
 _LENGTH = 96  # samples in a block

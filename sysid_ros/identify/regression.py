@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 
 Column = tuple[int, int]  # a signal's index, and its lag
 Record = Sequence[Array]  # one experiment's signals, each of shape (n,)
@@ -154,7 +154,7 @@ def span(basis: Array) -> tuple[Array, Array]:
     return left[:, kept], right[kept].T / values[kept] / sizes[:, None]
 
 
-def opened(covariance: NDArray[Any], unknown: NDArray[np.bool_]) -> Array:
+def mark_undetermined(covariance: NDArray[Any], unknown: NDArray[np.bool_]) -> Array:
     """Return the covariance with an infinite variance for each parameter that is not determined."""
     result: Array = (covariance + covariance.T) / 2
     result[unknown, unknown] = np.inf

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, count, same_length, vector
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, same_length, vector
 
 
 def fit_percent(measured: ArrayLike, predicted: ArrayLike) -> float:

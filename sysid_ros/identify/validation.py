@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, count
 from sysid_ros.errors import InputError
-from sysid_ros.identify import rungs
-from sysid_ros.identify.arguments import Array, count
+from sysid_ros.identify import validation_tests
 from sysid_ros.identify.data import Data, Signals, paired
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
-from sysid_ros.identify.rungs import Rung
+from sysid_ros.identify.validation_tests import Rung
 from sysid_ros.verdict import Verdict, worst
 
 _STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 20)
@@ -97,13 +97,15 @@ def validate(
         variances = [model._variance(part) for part in data.u]
         known = [one[skip:] for one in variances if one is not None]
         band = 1.96 * np.sqrt(np.concatenate(known)) if known else None
-        coverage, bands = rungs.bands(free, band, spread)
+        coverage, bands = validation_tests.bands(free, band, spread)
         climbed = (
-            rungs.one_step(horizon[1], model.noise, spread, len(free), model._fit.samples),
-            rungs.horizon(horizon, held, spread),
-            rungs.free_run(fits, _grows(model, max(map(len, data.y)))),
-            rungs.whiteness(own, horizon[1] / spread, len(free)),
-            rungs.input_correlation(crossed, chance, _rms(free) / spread, len(free)),
+            validation_tests.one_step(
+                horizon[1], model.noise, spread, len(free), model._fit.samples
+            ),
+            validation_tests.horizon(horizon, held, spread),
+            validation_tests.free_run(fits, _grows(model, max(map(len, data.y)))),
+            validation_tests.whiteness(own, horizon[1] / spread, len(free)),
+            validation_tests.input_correlation(crossed, chance, _rms(free) / spread, len(free)),
             bands,
         )
         one_step = float(np.mean(100 * (1 - horizon[1] / spread)))

@@ -1,17 +1,8 @@
-"""Bags and tables in, a `Log` out; and the bag writer."""
+"""Read bags and tables into stamped streams and a `Log`, and write bags."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
-if TYPE_CHECKING:
-    from sysid_ros.logs.reading import read_log
+from sysid_ros._aliases import moved_attribute
 
-__all__ = ['read_log']
-
-
-def __getattr__(name: str) -> Any:
-    # The recorder imports the writer from this package, and has no use for numpy.
-    if name == 'read_log':
-        from sysid_ros.logs.reading import read_log
-
-        return read_log
-    raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+__getattr__ = partial(moved_attribute, __name__)
+__all__ = ['read_log']  # a released name, which `__getattr__` finds

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Integers, Mask, Notes, Stream
+from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
 
 _CLOSE = 0.25  # of the period: messages closer than this came together
 _LONGEST = 2 * SECOND  # between bursts; a longer interval is a gap in the log
 _OFTEN = 0.3  # of the messages; with fewer in bursts, a pair is only jitter
 
 
-def spread_out(odometry: Stream, notes: Notes) -> Stream:
+def spread_out(odometry: Stream, notes: ReadReport) -> Stream:
     """Return the stream with each burst spread back over the wait before it.
 
     The newest message of a burst waited for less than one period, and the others were measured a

@@ -5,9 +5,9 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from sysid_ros.logs.records import Integers, Mask, Notes, Stream
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.sampling import typical
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.data.log import Array
+from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
 
 SECOND = 1_000_000_000
 JUMP = 0.05  # s: a clock that steps by more than this has jumped
@@ -17,7 +17,7 @@ _LINES_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Timing:
+class SampleTimes:
     """When odometry was measured.
 
     Attributes:
@@ -31,7 +31,7 @@ class Timing:
     steps: Integers
 
 
-def in_line(times: Integers, slack: float = 0.0) -> Mask:
+def inlier_mask(times: Integers, slack: float = 0.0) -> Mask:
     """False for each lone time that lies more than `slack` s outside its two neighbours."""
     kept = np.ones(len(times), bool)
     if (times[1:] >= times[:-1]).all():
@@ -42,7 +42,7 @@ def in_line(times: Integers, slack: float = 0.0) -> Mask:
     return kept
 
 
-def rising(times: Integers, notes: Notes) -> Mask:
+def increasing_mask(times: Integers, notes: ReadReport) -> Mask:
     """True for each time that is later than all before it. The others are counted."""
     kept = np.ones(len(times), bool)
     if (times[1:] > times[:-1]).all():
@@ -93,7 +93,13 @@ def where(values: Integers, kept: Mask) -> Integers:
     return values if kept.all() else values[kept]
 
 
-def exact(stream: Stream) -> Integers:
+def is_unstamped_among_stamped(stream: Stream) -> Mask:
+    """Return a mask of the messages with no stamp that lie between two that have one."""
+    seen = np.cumsum(stream.stamps > 0)
+    return np.asarray((stream.stamps == 0) & (seen > 0) & (seen < seen.max(initial=0)))
+
+
+def sim_times(stream: Stream) -> Integers:
     """Times in a simulation: the stamp, or without one the receive time, kept between stamps."""
     stamped = stream.stamps > 0
     if stamped.all() or not stamped.any():
@@ -104,13 +110,13 @@ def exact(stream: Stream) -> Integers:
     return np.where(stamped, stream.stamps, between)
 
 
-def as_received(odometry: Stream, notes: Notes) -> Timing:
+def as_received(odometry: Stream, notes: ReadReport) -> SampleTimes:
     """Take the receive times as they are."""
-    kept = rising(odometry.received, notes)
-    return Timing(kept, where(odometry.received, kept), np.zeros(0, np.int64))
+    kept = increasing_mask(odometry.received, notes)
+    return SampleTimes(kept, where(odometry.received, kept), np.zeros(0, np.int64))
 
 
-def align(odometry: Stream, notes: Notes) -> Timing:
+def align(odometry: Stream, notes: ReadReport) -> SampleTimes:
     """Put odometry on the receive clock by its stamps, if they are sane.
 
         received = stamp + offset(t) + wait,    wait >= 0
@@ -127,7 +133,7 @@ def align(odometry: Stream, notes: Notes) -> Timing:
     if advancing < 0.25 or np.count_nonzero(stamps[1:] < stamps[:-1]) > 0.2 * (len(stamps) - 1):
         return _fall_back(odometry, notes, 'do not advance steadily')
 
-    orderly = in_line(stamps)
+    orderly = inlier_mask(stamps)
     fresh, used = orderly.copy(), stamped.copy()
     if advancing < 1:
         fresh[orderly] = np.diff(stamps[orderly], prepend=0) != 0
@@ -181,19 +187,19 @@ def align(odometry: Stream, notes: Notes) -> Timing:
         in_time = stamped | (times < np.minimum.accumulate(following[::-1])[::-1])
         kept &= notes.keep(in_time, 'out of order')
         notes.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
-    kept[kept] = rising(where(times, kept), notes)
+    kept[kept] = increasing_mask(where(times, kept), notes)
 
     first, last = max(pairwise(edges), key=lambda piece: piece[1] - piece[0])
     span = arrival[last - 1] - arrival[first]
     notes.origin.update(
         clock='stamps',
-        clock_offset=-float(lead / SECOND + typical(offsets[first:last])),
+        clock_offset=-float(lead / SECOND + sampled_median(offsets[first:last])),
         clock_drift=float((offsets[first] - offsets[last - 1]) / span) if span else 0.0,
     )
-    return Timing(kept, where(times, kept), aligned[edges[1:-1]])
+    return SampleTimes(kept, where(times, kept), aligned[edges[1:-1]])
 
 
-def _fall_back(odometry: Stream, notes: Notes, fault: str | None) -> Timing:
+def _fall_back(odometry: Stream, notes: ReadReport, fault: str | None) -> SampleTimes:
     if fault:
         notes.tell('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
     notes.origin.update(clock='receive', clock_offset=None, clock_drift=None)
@@ -232,7 +238,7 @@ def _steps(arrival: Array, stamps: Integers, lag: Array, at: Array, floors: Arra
     if not seconds:
         return sorted(found)
     intervals = np.diff(stamps) / SECOND
-    period = typical(intervals)
+    period = sampled_median(intervals)
     since = 0  # the first second after the last step
     for second in seconds:
         step = floors[second + 1] - floors[second]

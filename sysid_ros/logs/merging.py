@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.logs.records import Notes, listing, printable
-from sysid_ros.motion.log import Log, Reference, Segment
+from sysid_ros.data.log import Log, Reference, Segment
+from sysid_ros.logs.records import ReadReport
+from sysid_ros.text import listing, shortened
 from sysid_ros.verdict import Check
 
 PAUSE = 1.0  # s between the end of one log and the start of the next
@@ -17,7 +18,7 @@ _WINDOW = 16  # changes of velocity in a row, which two different drives do not 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def merge(logs: Sequence[Log], notes: Notes) -> Log:
+def merge(logs: Sequence[Log], notes: ReadReport) -> Log:
     """Join logs in the order given, with what `notes` has to add. Repeated data is used once."""
     if len(logs) == 1 and not notes.findings:
         return logs[0]
@@ -40,14 +41,14 @@ def merge(logs: Sequence[Log], notes: Notes) -> Log:
     )
 
 
-def note_repeat(name: str, first: str, notes: Notes) -> None:
+def note_repeat(name: str, first: str, notes: ReadReport) -> None:
     """Say that a log is left out because `first` holds its data."""
     fault = 'is given twice' if name == first else f'repeats the data of {first}'
     notes.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
 
 
 def _name(log: Log) -> str:
-    return printable(str(log.origin['path']), 1000)
+    return shortened(str(log.origin['path']), 1000)
 
 
 def _end(log: Log) -> float:
@@ -61,7 +62,7 @@ def _shifted(segment: Segment, shift: float) -> Segment:
     )
 
 
-def _distinct(logs: Sequence[Log], notes: Notes) -> list[Log]:
+def _distinct(logs: Sequence[Log], notes: ReadReport) -> list[Log]:
     """Leave out each log of which a longer or earlier one holds more than half.
 
     Repeats would narrow the intervals, and put fitted data among the held-out. They are found by
@@ -104,7 +105,7 @@ def _marks(log: Log) -> NDArray[np.uint64]:
     return np.unique(marks)
 
 
-def _gather_findings(logs: Sequence[Log], notes: Notes) -> None:
+def _gather_findings(logs: Sequence[Log], notes: ReadReport) -> None:
     """State each finding once, with the logs that it is about unless that is all of them."""
     owners: dict[tuple[str, Check], list[str]] = {}
     for log in logs:
@@ -117,7 +118,7 @@ def _gather_findings(logs: Sequence[Log], notes: Notes) -> None:
         notes.findings.setdefault(axis, []).append(replace(check, detail=detail))
 
 
-def _settings(logs: Sequence[Log], notes: Notes) -> dict[str, Any]:
+def _settings(logs: Sequence[Log], notes: ReadReport) -> dict[str, Any]:
     """The settings that all the logs were recorded with."""
     runs = [log.settings for log in logs if log.settings]
     robots = sorted({f'{run.get("name")} ({run.get("robot")})' for run in runs})
@@ -133,7 +134,7 @@ def _settings(logs: Sequence[Log], notes: Notes) -> dict[str, Any]:
     }
 
 
-def _reference(placed: Sequence[tuple[Log, float]], notes: Notes) -> Reference | None:
+def _reference(placed: Sequence[tuple[Log, float]], notes: ReadReport) -> Reference | None:
     """The first usable reference, over all the logs that have that sensor."""
     found = [(log, log.reference, shift) for log, shift in placed if log.reference]
     if not found:

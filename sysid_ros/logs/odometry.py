@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
+from sysid_ros.identify.rolling_mean import readings_averaged
 from sysid_ros.logs.pose_path import PosePath
-from sysid_ros.logs.records import Integers, Mask, Notes, Stream
+from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
 from sysid_ros.logs.twist_lag import twist_lag
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.structure.window import readings_averaged
 
 Commands = Mapping[str, Callable[[Array], Array]]  # by commanded axis, the command at given times
 
@@ -26,7 +26,7 @@ _LONG = 64 * _STRETCH
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class BodyVelocities:
     """What odometry says, at each of its n messages.
 
     Attributes:
@@ -42,15 +42,15 @@ class Motion:
     jumped: Mask
 
 
-def interpret(
-    odometry: Stream, times: Array, commanded: Commands, notes: Notes, source: str = 'auto'
-) -> Motion:
+def body_velocities(
+    odometry: Stream, times: Array, commanded: Commands, notes: ReadReport, source: str = 'auto'
+) -> BodyVelocities:
     """Choose each axis's source, unless `source` is 'twist' or 'pose'. `times` rise, in seconds."""
     velocities = dict(odometry.twist)
     everything, nothing = np.ones(len(times), bool), np.zeros(len(times), bool)
     if not odometry.pose and source != 'pose':
         _check_frame(odometry, commanded, notes)
-        return Motion(velocities, {}, everything, nothing)
+        return BodyVelocities(velocities, {}, everything, nothing)
     for axis in AXES:
         velocities.setdefault(axis, np.full(len(times), np.nan))
     x, y, yaw = (odometry.pose.get(axis, np.full(len(times), np.nan)) for axis in AXES)
@@ -60,7 +60,7 @@ def interpret(
     if np.count_nonzero(posed) < 3:
         if source == 'pose':
             raise _lacks(odometry.name, 'pose')
-        return Motion(velocities, {}, everything, nothing)
+        return BodyVelocities(velocities, {}, everything, nothing)
 
     twists = [velocities[axis] for axis in commanded]
     used: Mask | Integers = posed
@@ -99,7 +99,7 @@ def interpret(
         if axis == 'yaw':
             positions[axis] += yaw[posed][0]
         jumped[np.flatnonzero(posed)[1:][path.jumps(axis)]] = True
-    return Motion(velocities, positions, posed if positions else everything, jumped)
+    return BodyVelocities(velocities, positions, posed if positions else everything, jumped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class _Comparison:
     times: Array
     twist: Array
     path: PosePath
-    notes: Notes
+    notes: ReadReport
 
     def choose(self, source: str, commands: Callable[[Array], Array]) -> str:
         """Return 'twist' or 'pose', and report where the two differ."""
@@ -198,7 +198,7 @@ def _cause(ratio: float, axis: str) -> str:
     return ': ' + (', and '.join(causes) or 'a unit, a scale or a frame is wrong')
 
 
-def _check_frame(odometry: Stream, commanded: Commands, notes: Notes) -> None:
+def _check_frame(odometry: Stream, commanded: Commands, notes: ReadReport) -> None:
     """With no pose to compare with, a twist in the world frame shows as sideways motion."""
     if 'x' not in commanded or 'y' in commanded or not {'x', 'y'} <= odometry.twist.keys():
         return

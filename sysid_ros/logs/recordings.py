@@ -17,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 from sysid_ros.documents import format_yaml, read_yaml, write_atomically
 from sysid_ros.errors import InputError
-from sysid_ros.logs.writer import METADATA, Part, write_metadata
+from sysid_ros.logs.writer import METADATA, StorageFile, write_metadata
 
 __all__ = ['Owner']
 
@@ -65,9 +65,9 @@ class Recording:
     sequence: int
     token: int
     topics: list[tuple[str, str]] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
+    parts: list[StorageFile] = field(default_factory=list)
 
-    def tag(self, part: Part) -> int:
+    def tag(self, part: StorageFile) -> int:
         """Return the number that proves a file to be this part."""
         return (self.token + part.number) % TAGS
 
@@ -123,7 +123,7 @@ class Recording:
             return True
         return False
 
-    def _files(self, part: Part) -> list[Path]:
+    def _files(self, part: StorageFile) -> list[Path]:
         path = self.folder / part.name
         with suppress(OSError):
             if stat.S_ISREG(path.lstat().st_mode):
@@ -143,7 +143,7 @@ def read_marker(path: Path) -> Recording | None:
         if marker['format'] != FORMAT:
             return None
         parts = [
-            Part(
+            StorageFile(
                 int(file['number']),
                 Counter({int(topic): int(count) for topic, count in file['counts'].items()}),
                 (int(file['span'][0]), int(file['span'][1])) if file['span'] else None,

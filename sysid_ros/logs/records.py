@@ -9,8 +9,9 @@ from typing import Any, SupportsInt
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.motion.log import Array
+from sysid_ros.text import shortened
 from sysid_ros.verdict import Check, Verdict
 
 Integers = NDArray[np.int64]
@@ -47,18 +48,6 @@ def _item(kind: str) -> Any:
     return np.dtype(kind)
 
 
-def printable(text: str, most: int = 200) -> str:
-    """Return text from a log as one harmless line."""
-    line = ''.join(letter if letter.isprintable() else ' ' for letter in text[:most])
-    return line + '...' * (len(text) > most)
-
-
-def listing(names: Sequence[str], most: int = 30) -> str:
-    """Join names from a log for a message."""
-    more = f' and {len(names) - most} more' if len(names) > most else ''
-    return ', '.join(printable(name) for name in names[:most]) + more
-
-
 @dataclass(frozen=True, order=True)
 class Topic:
     """A topic of a bag, with its type as `package/msg/Name`."""
@@ -73,7 +62,7 @@ class Topic:
             type_name = type_name.replace('/', '/msg/')
         if encoding not in ('cdr', ''):  # then it is not the type that we know, whatever its name
             type_name += f' as {encoding}'
-        return cls(printable(name), printable(type_name))
+        return cls(shortened(name), shortened(type_name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +124,7 @@ class Batcher:
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class FilePass:
     """One pass over a file. Its reader fills in `counts` and `losses`.
 
     Attributes:
@@ -208,7 +197,7 @@ def join(parts: Sequence[Stream]) -> Stream:
     )
 
 
-class Pile:
+class StreamBuffer:
     """A stream that grows in place, so that a long one is not held twice.
 
     The room to spare is generous, since memory costs nothing until it is written to.
@@ -246,7 +235,7 @@ def _columns(part: Stream) -> list[NDArray[Any]]:
 
 
 @dataclass
-class Notes:
+class ReadReport:
     """What the steps of a read have to report: the parts of a `Log` beside its data."""
 
     dropped: Counter[str] = field(default_factory=Counter)

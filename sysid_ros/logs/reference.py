@@ -8,33 +8,33 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.data.log import Array, Reference, Segment
 from sysid_ros.logs import clock
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.odometry import interpret
+from sysid_ros.logs.odometry import body_velocities
 from sysid_ros.logs.pose_path import travel
-from sysid_ros.logs.records import Mask, Notes, Stream, complete
-from sysid_ros.motion.log import Array, Reference, Segment
+from sysid_ros.logs.records import Mask, ReadReport, Stream, complete
 
 _GROUPS = (('x', 'y'), ('yaw',))  # each comes from the twist or from the pose as a whole
 
 
-def timed(stream: Stream, simulated: bool) -> Stream:
+def stamp_reference(stream: Stream, simulated: bool) -> Stream:
     """Return the messages that have a time, with that time in `received`.
 
     The sensor has its own clock, whose offset is found just as the odometry's is.
     """
     if not len(stream):
         return stream
-    exact = clock.exact(stream)
+    exact = clock.sim_times(stream)
     if simulated and np.median(np.abs(exact - stream.received)) < SECOND:
-        stream = replace(stream, received=exact)[clock.in_line(exact)]
-        timing = clock.as_received(stream, Notes())
+        stream = replace(stream, received=exact)[clock.inlier_mask(exact)]
+        timing = clock.as_received(stream, ReadReport())
     else:
-        timing = clock.align(stream, Notes())
+        timing = clock.align(stream, ReadReport())
     return replace(stream[timing.kept], received=timing.times)
 
 
-def beside(stream: Stream, segments: Sequence[Segment]) -> Reference:
+def split_reference(stream: Stream, segments: Sequence[Segment]) -> Reference:
     """Cut a stream, timed in ns from the log's start, into the stretches that `segments` cover."""
     times = stream.received / SECOND
     parts = (part for source in _sources(stream, times) for part in _cut(*source, segments))
@@ -48,7 +48,7 @@ def _sources(
     """Yield times, velocities and positions for each group of axes that the stream has."""
     twist = stream.twist
     if twist and 'x' in stream.pose:
-        twist = interpret(stream, times, {}, Notes()).velocities
+        twist = body_velocities(stream, times, {}, ReadReport()).velocities
     for group in _GROUPS:
         own = {axis: twist[axis] for axis in group if axis in twist}
         filled = sum(np.count_nonzero(np.nan_to_num(values)) for values in own.values())

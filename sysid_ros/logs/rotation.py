@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.recordings import DRAFT, TAGS, Owner, Recording, claim, siblings
-from sysid_ros.logs.writer import ADD_TOPIC, SCHEMA, BagWriter, Part, Row, connect, sync
+from sysid_ros.logs.writer import ADD_TOPIC, SCHEMA, BagWriter, Row, StorageFile, connect, sync
 
 __all__ = ['RotatingWriter']
 
@@ -100,7 +100,7 @@ class RotatingWriter(BagWriter):
 
     def _next_file(self, least: int) -> sqlite3.Connection:
         own = self._own
-        part = Part(own.parts[-1].number + 1 if own.parts else 0)
+        part = StorageFile(own.parts[-1].number + 1 if own.parts else 0)
         while os.path.lexists(own.folder / part.name):
             part.number += 1
         try:
@@ -117,7 +117,7 @@ class RotatingWriter(BagWriter):
             self._failure = self._failure or str(error)
             raise
 
-    def _add(self, part: Part) -> None:
+    def _add(self, part: StorageFile) -> None:
         """Make a file. Whenever we are killed, it is either absent or whole and marked as ours."""
         own, draft = self._own, self._own.folder / DRAFT
         with closing(connect(draft)) as database, database:

@@ -10,18 +10,18 @@ from itertools import pairwise
 
 import numpy as np
 
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.errors import InputError
 from sysid_ros.logs import clock
 from sysid_ros.logs.bursts import spread_out
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.odometry import Motion, interpret
-from sysid_ros.logs.records import Integers, Mask, Notes, Stream, complete, join
-from sysid_ros.logs.reference import beside, timed
-from sysid_ros.logs.run import Moment, Run
+from sysid_ros.logs.odometry import BodyVelocities, body_velocities
+from sysid_ros.logs.recorded_run import EventTime, RecordedRun
+from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream, complete, join
+from sysid_ros.logs.reference import split_reference, stamp_reference
 from sysid_ros.logs.trials import before, trials_in
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array, Log, Segment
-from sysid_ros.motion.sampling import typical
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.screening import screen
 
 MARGIN = SECOND  # of measurements kept before the first command and after the last
@@ -50,8 +50,8 @@ class _Epoch:
 def assemble(
     commands: Stream,
     measured: Stream,
-    run: Run,
-    notes: Notes,
+    run: RecordedRun,
+    notes: ReadReport,
     stamped: bool,
     reference: Stream | None = None,
     velocity_source: str | None = None,
@@ -65,8 +65,9 @@ def assemble(
     )
     commands = commands[notes.keep(complete(commands.twist), 'non-finite command')]
     if simulated:
-        commands = replace(commands, received=clock.exact(commands))
-        times = clock.exact(measured)
+        commands = commands[~clock.is_unstamped_among_stamped(commands)]  # the simulator drops them
+        commands = replace(commands, received=clock.sim_times(commands))
+        times = clock.sim_times(measured)
         # A command must hold from some time, but a measurement of unknown time can be spared.
         timed = (measured.stamps > 0) | (times == measured.received)
         measured = replace(measured, received=times)[notes.keep(timed, 'out of order')]
@@ -115,7 +116,7 @@ def assemble(
         {axis: tuple(checks) for axis, checks in notes.findings.items()},
         settings,
         notes.origin,
-        None if reference is None else beside(reference, segments),
+        None if reference is None else split_reference(reference, segments),
         trials,
     )
     return screen(log)
@@ -132,16 +133,16 @@ class _Place:
         """How many jumps this epoch comes after a place in the file; negative if before."""
         return self.number - int(np.searchsorted(self.places, order, side='right'))
 
-    def bound(self, moment: Moment) -> int:
+    def bound(self, moment: EventTime) -> int:
         """A moment on this epoch's clock: before or after everything, if it is of another."""
         since = self.since(moment.order)
         return moment.time if since == 0 else -_LATEST if since > 0 else _LATEST
 
 
-def _tidy(stream: Stream, notes: Notes) -> Stream:
+def _tidy(stream: Stream, notes: ReadReport) -> Stream:
     possible = (stream.received > -_LATEST) & (stream.received < _LATEST)
     stream = stream[notes.keep(possible, 'impossible time')]
-    return stream[notes.keep(clock.in_line(stream.received, clock.JUMP), 'out of order')]
+    return stream[notes.keep(clock.inlier_mask(stream.received, clock.JUMP), 'out of order')]
 
 
 def _split(commands: Stream, measured: Stream) -> tuple[list[tuple[Stream, Stream]], list[int]]:
@@ -172,7 +173,7 @@ def _split(commands: Stream, measured: Stream) -> tuple[list[tuple[Stream, Strea
 
 
 def _trim(
-    sent: Stream, seen: Stream, place: _Place, run: Run, idle: bool, notes: Notes
+    sent: Stream, seen: Stream, place: _Place, run: RecordedRun, idle: bool, notes: ReadReport
 ) -> tuple[Stream, Stream]:
     """Leave out what lies outside the run, or far from any command."""
     # Of commands that arrive together, it is the last that holds.
@@ -212,7 +213,7 @@ def _after_rest(sent: Stream, time: int) -> Stream:
 
 
 def _cut(
-    sent: Stream, seen: Stream, steps: Integers, place: _Place, run: Run, notes: Notes
+    sent: Stream, seen: Stream, steps: Integers, place: _Place, run: RecordedRun, notes: ReadReport
 ) -> _Epoch:
     """Take the excluded spans out, and find where segments begin."""
     lost = np.zeros(len(seen), bool)  # messages may be missing before these, commands too
@@ -244,7 +245,7 @@ def _gaps(sent_at: Integers, seen_at: Integers) -> Mask:
     intervals = np.diff(seen_at) / SECOND
     if not len(intervals):
         return np.zeros(0, bool)
-    usual = GAP_PERIODS * typical(intervals)
+    usual = GAP_PERIODS * sampled_median(intervals)
     gaps: Mask = intervals > max(LONG_GAP, usual)
     short = np.flatnonzero(intervals > max(SHORT_GAP, usual))
     if len(short) and len(sent_at) > 2:
@@ -272,7 +273,7 @@ def _shifts(epochs: list[_Epoch]) -> list[int]:
 
 
 def _segments(
-    epochs: list[_Epoch], shifts: list[int], source: str, notes: Notes
+    epochs: list[_Epoch], shifts: list[int], source: str, notes: ReadReport
 ) -> tuple[Segment, ...]:
     def seconds(times: Integers, shift: int) -> Array:
         return (times + shift) / SECOND
@@ -280,13 +281,15 @@ def _segments(
     def command(axis: str, at: Array) -> Array:
         sent_at = [seconds(e.commands.received, s) for e, s in zip(epochs, shifts, strict=True)]
         levels = [epoch.commands.twist[axis] for epoch in epochs]
-        return Held(np.concatenate(sent_at), np.concatenate(levels)).at(at)
+        return ZeroOrderHold(np.concatenate(sent_at), np.concatenate(levels)).at(at)
 
     measured = join([epoch.measured for epoch in epochs])
     parts = [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]
     times = parts[0] if len(parts) == 1 else np.concatenate(parts)
     commanded = {a for e in epochs for a, values in e.commands.twist.items() if values.any()}
-    motion = interpret(measured, times, {a: partial(command, a) for a in commanded}, notes, source)
+    motion = body_velocities(
+        measured, times, {a: partial(command, a) for a in commanded}, notes, source
+    )
     notes.keep(motion.kept, 'non-finite pose')
     if (motion.jumped & ~np.concatenate([epoch.cuts for epoch in epochs])).any():
         notes.tell('odometry', 'The log is split where the pose jumps or is missing.')
@@ -323,7 +326,7 @@ def _commands_of(sent: Stream, times: Integers, known_from: int) -> Stream:
 
 
 def _segment(
-    sent_at: Array, sent: Stream, times: Array, motion: Motion, rows: slice | Integers
+    sent_at: Array, sent: Stream, times: Array, motion: BodyVelocities, rows: slice | Integers
 ) -> Segment:
     velocities = {axis: values[rows] for axis, values in motion.velocities.items()}
     positions = {axis: values[rows] for axis, values in motion.positions.items()}
@@ -336,13 +339,13 @@ def _on_log_clock(
     stream: Stream, places: list[int], epochs: list[_Epoch], shifts: list[int], simulated: bool
 ) -> Stream:
     """A further stream's messages within the epochs, timed in ns from the log's start."""
-    stream = _tidy(stream, Notes())
+    stream = _tidy(stream, ReadReport())
     rows = clock.backward(stream.received)
     if len(rows) != len(places):
         rows = np.searchsorted(stream.order, places)
     edges, parts = [0, *rows, len(stream)], []
     for epoch, shift in zip(epochs, shifts, strict=True):
-        part = timed(stream[edges[epoch.number] : edges[epoch.number + 1]], simulated)
+        part = stamp_reference(stream[edges[epoch.number] : edges[epoch.number + 1]], simulated)
         first, last = epoch.measured.received[[0, -1]]
         part = part[(part.received >= first) & (part.received <= last)]
         parts.append(replace(part, received=part.received + shift))
@@ -350,7 +353,7 @@ def _on_log_clock(
 
 
 def _in_log(
-    moment: Moment | None, places: list[int], epochs: list[_Epoch], shifts: list[int]
+    moment: EventTime | None, places: list[int], epochs: list[_Epoch], shifts: list[int]
 ) -> float | None:
     """A moment in seconds of the log, or the first measurement after it if none came before."""
     if moment is None:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs import cdr
-from sysid_ros.logs.records import Notes, Topic, listing, printable
+from sysid_ros.logs.bags import cdr
+from sysid_ros.logs.records import ReadReport, Topic
+from sysid_ros.text import listing, shortened
 
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
 _WISH_WORDS = re.compile(
@@ -18,7 +19,7 @@ _FEWEST_MEASUREMENTS = 10
 
 
 @dataclass(frozen=True)
-class Role:
+class TopicRole:
     """What a topic is needed for: its option, its usual name, and the types that can serve."""
 
     noun: str
@@ -27,12 +28,12 @@ class Role:
     types: tuple[str, ...]
 
 
-COMMAND = Role('command', '--cmd-topic', 'cmd_vel', (cdr.TWIST, cdr.TWIST_STAMPED))
-APPLIED = Role('applied command', '--applied-topic', 'cmd_vel', COMMAND.types)
-ODOMETRY = Role(
+COMMAND = TopicRole('command', '--cmd-topic', 'cmd_vel', (cdr.TWIST, cdr.TWIST_STAMPED))
+APPLIED = TopicRole('applied command', '--applied-topic', 'cmd_vel', COMMAND.types)
+ODOMETRY = TopicRole(
     'odometry', '--odom-topic', 'odom', (cdr.ODOMETRY, *COMMAND.types, cdr.POSE_STAMPED)
 )
-REFERENCE = Role(
+REFERENCE = TopicRole(
     'reference',
     '--reference-topic',
     '',
@@ -54,8 +55,8 @@ def namespace(name: str) -> str:
 def choose(
     counts: Counter[Topic],
     origin: str,
-    notes: Notes,
-    command_role: Role,
+    notes: ReadReport,
+    command_role: TopicRole,
     command_name: str | None,
     odometry_name: str | None,
 ) -> tuple[Topic, Topic]:
@@ -112,7 +113,9 @@ def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
     return found[0]
 
 
-def _candidates(counts: Counter[Topic], origin: str, role: Role, name: str | None) -> list[Topic]:
+def _candidates(
+    counts: Counter[Topic], origin: str, role: TopicRole, name: str | None
+) -> list[Topic]:
     topics = sorted(counts)
     if name is not None:
         named = [topic for topic in topics if matches(topic, '/' + name)]
@@ -122,7 +125,7 @@ def _candidates(counts: Counter[Topic], origin: str, role: Role, name: str | Non
             kinds = ' or '.join(kind.split('/')[-1] for kind in role.types)
             what = f'has {named[0].type} on' if named else 'has no topic'
             raise InputError(
-                f'{origin} {what} {printable(name)}. {_contents(counts)} '
+                f'{origin} {what} {shortened(name)}. {_contents(counts)} '
                 f'Give {role.option} a topic of {kinds}.'
             )
     elif role is ODOMETRY:
@@ -147,12 +150,12 @@ def _trackers(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
     ]
 
 
-def _usual(topics: list[Topic], role: Role) -> list[Topic]:
+def _usual(topics: list[Topic], role: TopicRole) -> list[Topic]:
     return [topic for topic in topics if matches(topic, role.usual)] or topics
 
 
 def _single(
-    origin: str, role: Role, among: list[Topic], likely: list[Topic], partners: Sequence[Topic]
+    origin: str, role: TopicRole, among: list[Topic], likely: list[Topic], partners: Sequence[Topic]
 ) -> Topic:
     """The one candidate that has the usual name or shares the namespace of its partner."""
     if len(partners) == 1:

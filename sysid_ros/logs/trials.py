@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import median_filter
 
-from sysid_ros.logs.records import Mask, Notes
-from sysid_ros.logs.run import Pass, Run
-from sysid_ros.motion.log import Array, Segment
-from sysid_ros.motion.trial import Trial
+from sysid_ros.data.log import Array, ClosedLoopTrial, Segment
+from sysid_ros.logs.recorded_run import RecordedRun, RecordedTrial
+from sysid_ros.logs.records import Mask, ReadReport
 
 _LONGEST_GAP = 0.5  # s without a measurement in a whole pass
 _POSE_SPAN = 0.08  # s, at least, over which a pose gives one velocity
@@ -36,8 +35,8 @@ def before(segments: Sequence[Segment], time: float) -> tuple[Segment, ...]:
 
 
 def trials_in(
-    segments: Sequence[Segment], starts: Sequence[float | None], run: Run, notes: Notes
-) -> tuple[Trial, ...]:
+    segments: Sequence[Segment], starts: Sequence[float | None], run: RecordedRun, notes: ReadReport
+) -> tuple[ClosedLoopTrial, ...]:
     """Return the run's passes, which begin at `starts`, and say why any is missing."""
     trials = []
     for one, start in zip(run.passes, starts, strict=True):
@@ -54,12 +53,12 @@ def trials_in(
     return tuple(trials)
 
 
-def _tell(notes: Notes, axis: str, models: Sequence[str], reason: str) -> None:
+def _tell(notes: ReadReport, axis: str, models: Sequence[str], reason: str) -> None:
     which = f' on the {models[0]} model' if len(models) == 1 else ''
     notes.tell('trials', f'The closed loop was not tested{which}: {reason}.', axis)
 
 
-def _trial(part: Segment, one: Pass, start: float) -> Trial | None:
+def _trial(part: Segment, one: RecordedTrial, start: float) -> ClosedLoopTrial | None:
     end = start + one.times[-1]
     inside = (part.times >= start) & (part.times <= end)
     if one.axis not in part.velocities or np.count_nonzero(inside) < 2:
@@ -74,7 +73,7 @@ def _trial(part: Segment, one: Pass, start: float) -> Trial | None:
         return None
     wanted = np.interp(times - start, one.times, one.speeds)
     kept = ~_spikes(measured - wanted, max(map(abs, one.speeds)))
-    return Trial(one.axis, one.model, times[kept], wanted[kept], measured[kept])
+    return ClosedLoopTrial(one.axis, one.model, times[kept], wanted[kept], measured[kept])
 
 
 def _from_poses(times: Array, positions: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sysid_ros.motion.log import Array
+from sysid_ros.data.log import Array
 
 WINDOW = 0.4  # s over which travel is compared
 _LAGS = np.arange(-15, 51) * 0.02

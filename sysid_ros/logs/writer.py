@@ -38,7 +38,7 @@ _ADD_MESSAGE = 'INSERT INTO messages (topic_id, timestamp, data) VALUES (?, ?, ?
 
 
 @dataclass
-class Part:
+class StorageFile:
     """One storage file of a bag.
 
     Attributes:
@@ -69,7 +69,7 @@ class BagWriter:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder)
         self._topics: dict[tuple[str, str], int] = {}
-        self._parts: list[Part] = []
+        self._parts: list[StorageFile] = []
         self._pending: list[Row] = []
         self._failure: str | None = None
         self._closed = False
@@ -135,7 +135,7 @@ class BagWriter:
             raise InputError(f'{self._folder} already holds a bag. Choose another folder.')
 
     def _create(self) -> sqlite3.Connection:
-        self._parts.append(Part(0))
+        self._parts.append(StorageFile(0))
         path = self._folder / self._parts[0].name
         database = None
         try:
@@ -213,11 +213,13 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_metadata(folder: Path, topics: Iterable[tuple[str, str]], parts: Sequence[Part]) -> None:
+def write_metadata(
+    folder: Path, topics: Iterable[tuple[str, str]], parts: Sequence[StorageFile]
+) -> None:
     """Describe a bag. `topics` are names with their types, and their ids count from 1."""
     end = max((part.span[1] for part in parts if part.span), default=0)
 
-    def extent(some: Sequence[Part]) -> dict[str, Any]:
+    def extent(some: Sequence[StorageFile]) -> dict[str, Any]:
         times = [time for part in some for time in part.span or ()] or [end]
         return {
             'starting_time': {'nanoseconds_since_epoch': min(times)},

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sysid_ros.axes import AXES
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array, Log, Segment
-from sysid_ros.motion.series import LARGEST, SMALLEST
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.estimation.series import LARGEST, SMALLEST
 
 SHORTEST = 2.0  # s of a block
 FEWEST = 8  # samples of a block
@@ -23,7 +23,7 @@ _SETTLED, _LEAD = 1000.0, 10.0  # s for which the first command of a block, or o
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class DataBlock:
     """Measurements of shape (n, 3), with the commands of shape (m, 3) that led up to them.
 
     Attributes:
@@ -49,14 +49,14 @@ class Block:
     def end(self) -> float:
         return float(self.times[-1])
 
-    def held(self, axis: str) -> Held:
+    def held(self, axis: str) -> ZeroOrderHold:
         """Return an axis's commands, as if the first had held for ever."""
-        held = Held.compressed(self.command_times, self.commands[:, AXES.index(axis)])
+        held = ZeroOrderHold.compressed(self.command_times, self.commands[:, AXES.index(axis)])
         held.times[0] -= _SETTLED
         return held
 
 
-class Cutter:
+class BlockSplitter:
     """Keeps what has come in, and hands it out block by block.
 
     Attributes:
@@ -87,7 +87,7 @@ class Cutter:
         if len(self._seen):
             self._began = min(self._began, self._seen[0, 0])
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[DataBlock]:
         """Yield each block that is complete."""
         while len(self._seen) > FEWEST:
             times = self._seen[:, 0]
@@ -105,7 +105,7 @@ class Cutter:
     def _drop_commands(self, before: float) -> None:
         self._sent = self._sent[max(np.searchsorted(self._sent[:, 0], before, 'right') - 1, 0) :]
 
-    def _block(self, rows: Array) -> Block:
+    def _block(self, rows: Array) -> DataBlock:
         start, end = rows[0, 0], rows[-1, 0]
         self._drop_commands(start - self.history)
         sent = self._sent[: np.searchsorted(self._sent[:, 0], end, 'right')]
@@ -116,7 +116,7 @@ class Cutter:
         keep[1:] = (sent[1:, 1:] != sent[:-1, 1:]).any(axis=1)
         sent, rows = sent[keep], rows.copy()
         rows[:, 1:][~(np.abs(rows[:, 1:]) < LARGEST)] = np.nan
-        return Block(sent[:, 0], sent[:, 1:], rows[:, 0], rows[:, 1:], certain, self._follows)
+        return DataBlock(sent[:, 0], sent[:, 1:], rows[:, 0], rows[:, 1:], certain, self._follows)
 
 
 def _lapsed(sent: Array, start: float, end: float) -> bool:
@@ -131,9 +131,9 @@ def _lapsed(sent: Array, start: float, end: float) -> bool:
     return len(sent) == 1 or bool(waits[overdue].max() > 3 * np.median(waits[:-1]))
 
 
-def joined(blocks: Iterable[Block]) -> Log:
+def blocks_to_log(blocks: Iterable[DataBlock]) -> Log:
     """Return blocks, in order of time, as a log. Those that touch become one segment."""
-    runs: list[list[Block]] = []
+    runs: list[list[DataBlock]] = []
     for block in blocks:
         step = (block.end - block.start) / (len(block.times) - 1)
         if runs and block.follows and 0 < block.start - runs[-1][-1].end < 3 * step:
@@ -148,7 +148,7 @@ def joined(blocks: Iterable[Block]) -> Log:
     return Log(tuple(segments))
 
 
-def _segment(run: list[Block], shift: float) -> Segment:
+def _segment(run: list[DataBlock], shift: float) -> Segment:
     sent_at, sent = [run[0].command_times.copy()], [run[0].commands]
     sent_at[0][0] = min(sent_at[0][0], run[0].start - _LEAD)
     for block in run[1:]:

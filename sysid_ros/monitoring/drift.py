@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from sysid_ros.monitoring.estimator import KEPT, Estimator, Shift
+from sysid_ros.data.log import Array
+from sysid_ros.monitoring.baseline import CONTRAST, Baseline
+from sysid_ros.monitoring.change_detector import KEPT, ChangeDetector, ParameterShift
 from sysid_ros.monitoring.events import DRIFT, Alarm
-from sysid_ros.monitoring.reference import CONTRAST, Reference
 from sysid_ros.motion.calibration import AxisCalibration
-from sysid_ros.motion.log import Array
 
 LEAST_DRIFT = np.array((0.04, 0.075))  # below a change, so that wear is called by its name
 _FIRST = 15  # informative blocks after a start
 
 
-class Drift:
+class DriftCheck:
     """Looks soon after a start, and then each time that the kept blocks are all new.
 
     Attributes:
@@ -23,11 +23,11 @@ class Drift:
     def __init__(self, axis: str, baseline: AxisCalibration, result: AxisCalibration) -> None:
         self.baseline, self.told = baseline, False
         self.alarm: Alarm | None = None
-        self._reference, self._due_in = Reference.of(axis, baseline), _FIRST
+        self._reference, self._due_in = Baseline.of(axis, baseline), _FIRST
         self._put_off = False
         # The updates that were stored show their drift before the robot has moved.
-        stored = Reference.of(axis, result)
-        shift = Shift(self._reference.point(stored.model), stored.doubt, 0)
+        stored = Baseline.of(axis, result)
+        shift = ParameterShift(self._reference.point(stored.model), stored.doubt, 0)
         if shift.beyond(LEAST_DRIFT, self._reference.doubt).max() > 0:
             self.alarm = Alarm(DRIFT, axis, 0.0, 0.0, baseline.model, stored.model)
 
@@ -40,7 +40,7 @@ class Drift:
         """End the alarm if a new fit is back at the baseline."""
         self._clear_if_back(CONTRAST @ self._reference.point(result.model))
 
-    def take(self, estimator: Estimator, settled: bool) -> Alarm | None:
+    def take(self, estimator: ChangeDetector, settled: bool) -> Alarm | None:
         """Count an informative block. Return an alarm that is new."""
         self._due_in -= 1
         if self._due_in > 0 or not settled:
@@ -50,7 +50,7 @@ class Drift:
         beyond = shift.beyond(LEAST_DRIFT, reference.doubt) > 0
         if estimator.model.structure != reference.model.structure:
             # An effect that the baseline never reached would pass for drift.
-            direct = Shift(reference.point(estimator.model), shift.doubt, 0)
+            direct = ParameterShift(reference.point(estimator.model), shift.doubt, 0)
             beyond &= np.abs(direct.relative) > LEAST_DRIFT
         if not beyond.any():
             self._clear_if_back(shift.relative)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sysid_ros.monitoring.reference import QUANTITIES
+from sysid_ros.monitoring.baseline import QUANTITIES
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.model import AxisModel
 
@@ -77,7 +77,7 @@ class Alarm:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Candidate:
     """A calibration of one axis that is precise and has passed its checks.
 
     Attributes:
@@ -90,4 +90,4 @@ class Offer:
     first: bool
 
 
-Event = Alarm | Offer
+Event = Alarm | Candidate

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sysid_ros.axes import AXES
-from sysid_ros.monitoring.blocks import SHORTEST, Block, Cutter
-from sysid_ros.monitoring.disturbances import Reading
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Array
+from sysid_ros.monitoring.axis_monitor import AxisMonitor
+from sysid_ros.monitoring.blocks import SHORTEST, BlockSplitter, DataBlock
+from sysid_ros.monitoring.disturbances import BlockAssessment
 from sysid_ros.monitoring.events import PUSH, Alarm, Event
-from sysid_ros.monitoring.watch import Watch
 from sysid_ros.motion.calibration import AxisCalibration
-from sysid_ros.motion.log import Array
 
 _CALM = 10.0  # s without a disturbance, after which it is over
 
@@ -31,7 +31,7 @@ class Monitor:
         axes: Sequence[str] = AXES,
         forgetting: float = 0.98,
     ) -> None:
-        self.watches: dict[str, Watch] = {}
+        self.watches: dict[str, AxisMonitor] = {}
         self.disturbance: Alarm | None = None
         self._forgetting = forgetting
         for axis in axes:
@@ -43,14 +43,14 @@ class Monitor:
         self, axis: str, result: AxisCalibration | None, baseline: AxisCalibration | None
     ) -> None:
         """Start an axis afresh, from a calibration if there is one."""
-        self.watches[axis] = Watch(axis, result, baseline, self._forgetting)
-        self._waiting: Block | None = None
+        self.watches[axis] = AxisMonitor(axis, result, baseline, self._forgetting)
+        self._waiting: DataBlock | None = None
 
     def restart(self) -> None:
         """Go on after a break in time, which may go backwards. What was learned is kept."""
-        self._cutter = Cutter()
+        self._cutter = BlockSplitter()
         self._waiting = self.disturbance = None
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, BlockAssessment] = {}
         self._unnamed: Alarm | None = None
         self._clean = True
         self._disturbed_at = 0.0
@@ -78,7 +78,7 @@ class Monitor:
         self._cutter.length = min(max(SHORTEST, 2 * max(times)), 10.0)
         self._cutter.history = min(max(3.0, 6 * max(times) + max(ramps)), 30.0)
 
-    def _take(self, block: Block) -> Iterator[Event]:
+    def _take(self, block: DataBlock) -> Iterator[Event]:
         """A disturbance shows late and fades slowly, so its neighbours are not learned either."""
         readings = self._read(block) if block.certain else {}
         found = {axis: one.disturbance for axis, one in readings.items() if one.disturbance}
@@ -110,13 +110,13 @@ class Monitor:
         if block.end - self._disturbed_at > _CALM:
             self.disturbance = None
 
-    def _read(self, block: Block) -> dict[str, Reading]:
+    def _read(self, block: DataBlock) -> dict[str, BlockAssessment]:
         return {axis: watch.read(block) for axis, watch in self.watches.items()}
 
     def _references(self) -> list[object]:
         return [watch.estimator for watch in self.watches.values()]
 
-    def _told(self, event: Event, block: Block) -> Iterator[Event]:
+    def _told(self, event: Event, block: DataBlock) -> Iterator[Event]:
         """Date an event by the newest data, and tell a disturbance once."""
         if isinstance(event, Alarm) and not event.after:
             self._disturbed_at = block.end

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sysid_ros.effects import KEYS
-from sysid_ros.monitoring.blocks import Block, joined
-from sysid_ros.monitoring.reference import half_width
+from sysid_ros.monitoring.baseline import half_width
+from sysid_ros.monitoring.blocks import DataBlock, blocks_to_log
 from sysid_ros.motion.calibration import AxisCalibration, Envelope, Range
 from sysid_ros.motion.fitting import fit
 from sysid_ros.motion.screening import screen
@@ -17,10 +17,10 @@ _QUICK = 0.2  # s; a shorter response time need be known no better than this one
 
 
 def refit(
-    axis: str, blocks: Sequence[Block], known: AxisCalibration | None = None
+    axis: str, blocks: Sequence[DataBlock], known: AxisCalibration | None = None
 ) -> AxisCalibration | None:
     """Fit the blocks, with the effects of `known` or else with those that they show."""
-    log = replace(screen(joined(blocks)), findings={})  # their times are not the robot's
+    log = replace(screen(blocks_to_log(blocks)), findings={})  # their times are not the robot's
     structure = known.structure if known else 'auto'
     result = fit(log, axes=[axis], structure=structure).axes.get(axis)
     if result and result.accepted and known:
@@ -40,13 +40,13 @@ def with_slip_of(old: AxisCalibration | None, new: AxisCalibration) -> AxisCalib
     )
 
 
-def width(result: AxisCalibration) -> float:
+def relative_half_width(result: AxisCalibration) -> float:
     """Return the larger relative half-width, of the steady gain and of the response time."""
     time = result.response_time
     return max(half_width(result.steady_gain), half_width(time) * min(time.value / _QUICK, 1.0))
 
 
-def objection(result: AxisCalibration) -> str | None:
+def rejection_reason(result: AxisCalibration) -> str | None:
     """Return the sentence of a check that keeps a result from being offered."""
     for check in result.checks:
         if check.verdict == (Verdict.WARN if result.accepted else Verdict.FAIL) and (

@@ -8,12 +8,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.arguments import positive
+from sysid_ros.data.log import Array
 from sysid_ros.effects import KEYS, parse
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import positive
-from sysid_ros.motion.bands import half_width
-from sysid_ros.motion.estimates import (
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.prediction_bands import half_width
+from sysid_ros.motion.result.estimates import (
     UNKNOWN,
     Covariance,
     Envelope,
@@ -29,10 +31,8 @@ from sysid_ros.motion.estimates import (
     read_noise,
     read_recursive,
 )
-from sysid_ros.motion.fields import Fields, plain
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.rungs.ladder import Ladder, read_ladder
+from sysid_ros.motion.result.fields import DocumentReader, to_plain
+from sysid_ros.motion.result.validation import ValidationResults, read_validation_results
 from sysid_ros.verdict import Check, Verdict
 
 __all__ = [
@@ -100,7 +100,7 @@ class AxisCalibration:
     noise: Noise | None = None
     covariance: Covariance | None = None
     envelope: Envelope | None = None
-    validation: Ladder | None = None
+    validation: ValidationResults | None = None
     deadband: Estimate | None = None
     speed_limit: Estimate | None = None
     accel_limit: Estimate | None = None
@@ -229,7 +229,7 @@ class Calibration:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the document of calibration.yaml: plain values, valid as strict JSON."""
-        document = {'format': FORMAT, **plain(self)}
+        document = {'format': FORMAT, **to_plain(self)}
         document['axes'] = {
             name: {
                 key: axis[key] for key in (*_AXIS_KEYS, *filter(axis.get, (*OPTIONAL, *_SOMETIMES)))
@@ -247,7 +247,7 @@ class Calibration:
             raise InputError(
                 'This is not a calibration: it has no `format`. Give a calibration.yaml.'
             )
-        top = Fields(document)
+        top = DocumentReader(document)
         version = top.count('format', least=1)
         if version > FORMAT:
             raise InputError(
@@ -264,11 +264,11 @@ class Calibration:
             revision=top.count('revision'),
             created=top.date('created'),
             verdict=top.verdict('verdict'),
-            reasons=tuple(top.entries('reasons', Fields.text)),
+            reasons=tuple(top.entries('reasons', DocumentReader.text)),
             dt=dt,
             axes={name: _read_axis(axes.section(name), dt) for name in axes.values},
             wheel_factors=top.optional('wheel_factors', _read_factors) or {},
-            log=plain(top.section('log').values) if top.has('log') else {},
+            log=to_plain(top.section('log').values) if top.has('log') else {},
         )
 
 
@@ -282,13 +282,13 @@ _AXIS_KEYS = (
 )  # fmt: skip
 
 
-def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
+def _read_axis(axis: DocumentReader, dt: float) -> AxisCalibration:
     verdict = axis.verdict('verdict')
     estimates: dict[str, Any] = {}
     if verdict != Verdict.FAIL:
         estimates = {key: read_estimate(axis, key) for key in QUANTITIES}
         estimates |= {key: axis.optional(key, read_estimate) for key in OPTIONAL}
-        estimates['full_command'] = axis.optional('full_command', Fields.positive)
+        estimates['full_command'] = axis.optional('full_command', DocumentReader.positive)
         _check_structure(axis)
     result = AxisCalibration(
         verdict=verdict,
@@ -296,15 +296,15 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
         created=axis.date('created'),
         unit=axis.text('unit'),
         recursive=axis.optional('recursive', read_recursive),
-        fit_percent=axis.optional('fit_percent', Fields.number),
+        fit_percent=axis.optional('fit_percent', DocumentReader.number),
         checks=tuple(axis.entries('checks', read_check)),
         structure=axis.text('structure'),
-        method=axis.optional('method', Fields.text),
-        condition=axis.optional('condition', Fields.size),
-        residual_std=axis.optional('residual_std', Fields.size),
+        method=axis.optional('method', DocumentReader.text),
+        condition=axis.optional('condition', DocumentReader.size),
+        residual_std=axis.optional('residual_std', DocumentReader.size),
         noise=axis.optional('noise', read_noise),
         covariance=axis.optional('covariance', read_covariance),
-        validation=axis.optional('validation', read_ladder),
+        validation=axis.optional('validation', read_validation_results),
         envelope=axis.optional('envelope', read_envelope),
         monitored=axis.values.get('monitored') is True,
         combinations=axis.optional('combinations', read_combinations) or (),
@@ -328,7 +328,7 @@ def _read_axis(axis: Fields, dt: float) -> AxisCalibration:
     return result
 
 
-def _check_structure(axis: Fields) -> None:
+def _check_structure(axis: DocumentReader) -> None:
     """Refuse a structure whose numbers are missing, and numbers that the structure lacks."""
     try:
         names = parse(axis.text('structure'))
@@ -340,7 +340,7 @@ def _check_structure(axis: Fields) -> None:
             raise axis.damaged(key, 'is missing' if key in needed else 'is not in `structure`')
 
 
-def _read_factors(parent: Fields, key: str) -> dict[str, Estimate]:
+def _read_factors(parent: DocumentReader, key: str) -> dict[str, Estimate]:
     part = parent.section(key)
     return {name: read_estimate(part, name) for name in _MULTIPLIERS if part.has(name)}
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.arrays import inverse_gram
+from sysid_ros.data.log import Array, Log
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.checks.evidence import check
-from sysid_ros.motion.combination_names import describe_combinations
-from sysid_ros.motion.estimates import Estimate
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array, Log
-from sysid_ros.motion.objective import GAIN, Fit
-from sysid_ros.motion.regression import inverse_gram
-from sysid_ros.motion.series import Mask, Piece, Series
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.estimation.objective import GAIN, AxisFit
+from sysid_ros.motion.estimation.series import AxisSegment, Mask, Series
+from sysid_ros.motion.result.combination_names import describe_combinations
+from sysid_ros.motion.result.estimates import Estimate
 from sysid_ros.verdict import Check
 
 _COMMANDED = 0.1  # of an axis's largest command
@@ -68,7 +68,7 @@ class Combinations:
         codes: A bit for each commanded axis. None if the log has the commands of only one.
     """
 
-    codes: Held | None
+    codes: ZeroOrderHold | None
 
     @classmethod
     def of(cls, log: Log) -> 'Combinations':
@@ -84,10 +84,12 @@ class Combinations:
             codes = np.zeros(len(part.command_times))
             for axis, sent in part.commands.items():
                 codes[np.abs(sent) > _COMMANDED * largest[axis]] += _BITS[axis]
-            changes.append(Held.compressed(part.command_times, codes))
+            changes.append(ZeroOrderHold.compressed(part.command_times, codes))
         times = np.concatenate([one.times for one in changes])
         order = np.argsort(times, kind='stable')
-        return cls(Held(times[order], np.concatenate([one.levels for one in changes])[order]))
+        return cls(
+            ZeroOrderHold(times[order], np.concatenate([one.levels for one in changes])[order])
+        )
 
     def tested(self, series: Series) -> tuple[str, ...]:
         """Return the combinations that command the series' own axis for long enough."""
@@ -102,7 +104,7 @@ class Combinations:
         latest = np.where(np.isin(self._at(series), codes), series.times, -np.inf)
         return np.asarray(series.times - np.maximum.accumulate(latest) <= lasting)
 
-    def gains(self, fit: Fit) -> Gains | None:
+    def gains(self, fit: AxisFit) -> Gains | None:
         """Fit one more term: the response to the commands that come with another axis's.
 
         It is one Gauss-Newton step from `fit`, in which the model's other parameters move too.
@@ -144,7 +146,7 @@ class Combinations:
         codes = [self._own(piece, piece.centres) for piece in series.pieces]
         return np.concatenate(codes)
 
-    def _own(self, piece: Piece, times: Array) -> Codes:
+    def _own(self, piece: AxisSegment, times: Array) -> Codes:
         """The codes at those times, and 0 where the piece's axis is not commanded."""
         codes = (self.codes.at(times) if self.codes else np.zeros(len(times))).astype(np.uint8)
         codes[codes & _BITS[piece.axis] == 0] = 0
@@ -160,7 +162,7 @@ class Combinations:
             )
             times = np.union1d(piece.commands.times, self.codes.times[first:last])
             levels = piece.commands.at(times) * keep(self._own(piece, times))
-            pieces.append(replace(piece, commands=Held.compressed(times, levels)))
+            pieces.append(replace(piece, commands=ZeroOrderHold.compressed(times, levels)))
         return replace(series, pieces=tuple(pieces))
 
 

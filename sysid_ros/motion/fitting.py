@@ -7,27 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.axes import UNITS
+from sysid_ros.bases.planar import UNITS
+from sysid_ros.data.log import Log
 from sysid_ros.effects import COUPLINGS
 from sysid_ros.errors import InputError
-from sysid_ros.motion.axis import calibrate, rough_model
+from sysid_ros.motion.axis_fit import fit_axis, rough_model
 from sysid_ros.motion.calibration import (
     AxisCalibration,
     Calibration,
     now,
 )
-from sysid_ros.motion.checks import Evidence, unusable
-from sysid_ros.motion.checks.target import target
+from sysid_ros.motion.checks import Evidence, check_samples
+from sysid_ros.motion.checks.precision_target import target
 from sysid_ros.motion.combinations import Combinations, with_gains
-from sysid_ros.motion.fields import plain
-from sysid_ros.motion.log import Log
+from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
-from sysid_ros.motion.progress import stage
-from sysid_ros.motion.rungs.climb import climb
-from sysid_ros.motion.series import SMALLEST, Series
+from sysid_ros.motion.result.fields import to_plain
 from sysid_ros.motion.slip import wheel_factors, with_slip
-from sysid_ros.motion.validation import held_out
+from sysid_ros.motion.validation.holdout import held_out
+from sysid_ros.motion.validation.tests import run_validation_tests
+from sysid_ros.progress import stage
 from sysid_ros.verdict import Verdict, worst
 
 __all__ = ['fit']
@@ -64,7 +64,7 @@ def fit(
         nominal_gain: With `nominal_drag`, values at `dt` to compare the fit with; none.
         nominal_drag: See `nominal_gain`.
     """
-    return examine(
+    return fit_with_evidence(
         log,
         dt=dt,
         axes=axes,
@@ -79,7 +79,7 @@ def fit(
 
 
 @dataclass(frozen=True, eq=False)
-class Examination:
+class FitWithEvidence:
     """A calibration with what it rests on.
 
     Attributes:
@@ -100,7 +100,7 @@ def check_log(log: object) -> None:
         )
 
 
-def examine(log: Log, **arguments: Any) -> Examination:
+def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
     """Do what `fit` does, and keep the evidence."""
     check_log(log)
     options = Options.of(log.settings, **arguments)
@@ -119,10 +119,10 @@ def examine(log: Log, **arguments: Any) -> Examination:
         )
         with part, np.errstate(all='ignore'):
             series = Series.of(log, group, others.of(group))
-            result, left_out, found = calibrate(series, log, options, blank)
+            result, left_out, found = fit_axis(series, log, options, blank)
             if found and result.accepted:
                 trials = [trial for trial in log.trials if trial.axis in group]
-                ladder, more = climb(
+                ladder, more = run_validation_tests(
                     found.validation, (*findings, *result.checks), trials, blank.unit
                 )
                 checks = (*result.checks, *target(log, result), *more)
@@ -160,9 +160,9 @@ def examine(log: Log, **arguments: Any) -> Examination:
         dt=options.dt,
         axes=results,
         wheel_factors={} if 'y' in _commanded(log) else wheel_factors(results),
-        log=plain({'origin': log.origin, 'dropped': dropped}),
+        log=to_plain({'origin': log.origin, 'dropped': dropped}),
     )
-    return Examination(calibration, log, options, evidence)
+    return FitWithEvidence(calibration, log, options, evidence)
 
 
 def _commanded(log: Log) -> list[str]:
@@ -181,7 +181,7 @@ def _groups(log: Log, options: Options) -> list[tuple[str, ...]]:
         return [(axis,) for axis in axes]
     # An axis with no data of its own must fail, not borrow the values of the others.
     with np.errstate(all='ignore'):
-        alone = [axis for axis in axes if unusable(Series.of(log, [axis]), '')]
+        alone = [axis for axis in axes if check_samples(Series.of(log, [axis]), '')]
     together = tuple(axis for axis in axes if axis not in alone)
     return sorted([(axis,) for axis in alone] + ([together] if together else []))
 
@@ -201,7 +201,7 @@ class _Others:
         if len(group) > 1 or self._effects == () or not names:
             return {}
         series = Series.of(self._log, group)
-        later = None if unusable(series, '') else held_out(series, self._log.held_out_from)
+        later = None if check_samples(series, '') else held_out(series, self._log.held_out_from)
         split = math.inf if later is None else float(series.times[later].min())
         self._splits[group[0]] = split
         return {axis: model for axis in names if (model := self._before(axis, split))}

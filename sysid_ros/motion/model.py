@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import number, positive, same_length, vector
+from sysid_ros.data.log import Array
 from sysid_ros.effects import SIGNED, describe, ordered
 from sysid_ros.errors import ExtrapolationWarning, InputError
-from sysid_ros.identify.arguments import number, positive, same_length, vector
-from sysid_ros.motion import control
-from sysid_ros.motion.dynamics.response import respond
-from sysid_ros.motion.estimates import ACCELERATION_SPAN, Envelope
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics import inverse
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.dynamics.response import simulate_response
+from sysid_ros.motion.result.estimates import ACCELERATION_SPAN, Envelope
 
 __all__ = ['AxisModel']
 
@@ -120,8 +120,11 @@ class AxisModel:
         if (np.diff(sent_at) < 0).any():
             raise InputError('command_times goes backwards. Sort the commands by time.')
         # Times since 1970 have too few digits left to take the delay off exactly.
-        held, ends = Held.compressed(sent_at - sent_at[0], sent), wanted - sent_at[0] - self.delay
-        velocity = respond(self, held, v0)
+        held, ends = (
+            ZeroOrderHold.compressed(sent_at - sent_at[0], sent),
+            wanted - sent_at[0] - self.delay,
+        )
+        velocity = simulate_response(self, held, v0)
         if warn and self.envelope and len(ends):
             # The velocity is fastest just after a change, and furthest just before the next.
             used = held.times < ends.max()
@@ -140,7 +143,7 @@ class AxisModel:
         rest. Limits on acceleration are not checked.
         """
         wanted = number('velocity', velocity), number('acceleration', acceleration)
-        return control.command_for(self, *wanted, self.least_command)
+        return inverse.command_for(self, *wanted, self.least_command)
 
     def matrices(self, dt: float, *, delay: bool = False) -> tuple[Array, Array]:
         """Return A and B of `state' = A @ state + B @ [command]`, for the linear range.
@@ -150,7 +153,7 @@ class AxisModel:
         them, and two lags count as one.
         """
         late = self.delay if delay else 0.0
-        return control.matrices(self.steady_gain, self.time_constant, late, positive('dt', dt))
+        return inverse.matrices(self.steady_gain, self.time_constant, late, positive('dt', dt))
 
 
 def _checked(effects: object) -> dict[str, float]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.arguments import positive, weight
 from sysid_ros.effects import parse
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import positive, weight
 from sysid_ros.motion.model import AxisModel
 
 _LOSSES = ('auto', 'free-run', 'one-step')

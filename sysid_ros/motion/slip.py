@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.data.log import Array, Log, Reference, Segment
 from sysid_ros.effects import COUPLINGS
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
 from sysid_ros.motion.checks import FEWEST_SAMPLES
-from sysid_ros.motion.comparison import Measure, Simulated, excess, ratio
-from sysid_ros.motion.log import Array, Log, Reference, Segment
-from sysid_ros.motion.refinement import search
-from sysid_ros.motion.series import SMALLEST, Mask, Series
-from sysid_ros.motion.spikes import gross_spikes, spikes
+from sysid_ros.motion.estimation.refinement import search
+from sysid_ros.motion.estimation.series import SMALLEST, Mask, Series
+from sysid_ros.motion.estimation.spikes import gross_spikes, spikes
+from sysid_ros.motion.sensor_ratio import SensorFit, Simulated, extra_coupling, ratio
 from sysid_ros.motion.wheels import RADII, SEPARATION, misscaled
 from sysid_ros.verdict import Check, Verdict, worst
 
@@ -118,13 +118,13 @@ def _compare(
     others = {name: one for name, one in simulated.items() if name != axis}
     outside = _usable(Series.of(Log(reference.segments), [axis]))
     rough = search(_usable(outside.select(~gross_spikes(outside))), hint).model
-    true = Measure.of(_usable(outside.select(~spikes(outside, rough))), rough, others)
+    true = SensorFit.of(_usable(outside.select(~spikes(outside, rough))), rough, others)
     if not true.explained > 0.05 or abs(true.gain) < SMALLEST:
         raise _UnusableError(
             'does not follow the commands. Check that it measures this robot, with z upwards.'
         )
     own = own.select(~spikes(own, hint)).smooth
-    wheels = Measure.of(_usable(own.select(_covered(own, true.fit.series))), hint, others)
+    wheels = SensorFit.of(_usable(own.select(_covered(own, true.fit.series))), hint, others)
     found = ratio(true, wheels)
     if not _relative(found) < _VAGUE:
         raise _UnusableError(
@@ -140,11 +140,15 @@ def _compare(
     gain, time = true.estimates()
     if axis == 'x' and turning and 'veer' in turning:
         # A sensor on the inside of a veering base's curve travels less than its centre.
-        left = -excess(true, wheels, 'yaw').value / turning['speed_ratio'].value
+        left = -extra_coupling(true, wheels, 'yaw').value / turning['speed_ratio'].value
         found = _plus(found, left, turning['veer'])
         gain = _plus(gain, left * wheels.gain, turning['veer'])
     result = {'speed_ratio': found, 'steady_gain': gain, 'response_time': time}
-    if axis == 'yaw' and 'x' in others and math.isfinite((veer := excess(true, wheels, 'x')).high):
+    if (
+        axis == 'yaw'
+        and 'x' in others
+        and math.isfinite((veer := extra_coupling(true, wheels, 'x')).high)
+    ):
         result['veer'] = veer
     return result
 

@@ -16,13 +16,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import same_length, vector, weight
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import same_length, vector, weight
-from sysid_ros.motion.lag import Held, recurrence
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
+from sysid_ros.motion.estimation.series import LARGEST, SMALLEST
+from sysid_ros.motion.estimation.weighted_sums import DELAYS, WIDTH, Tracked, WeightedSums, solve
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.moments import DELAYS, WIDTH, Moments, Tracked, solve
-from sysid_ros.motion.series import LARGEST, SMALLEST
 
 __all__ = ['Tracked', 'Tracker', 'pooled']
 
@@ -44,7 +44,7 @@ class Tracker:
 
     def __init__(self, forgetting: float = 0.98) -> None:
         self._forgetting = weight('forgetting', forgetting)
-        self._moments = Moments.empty()
+        self._moments = WeightedSums.empty()
         self._estimate: Tracked | None = None
         self._first_weight = 1.0
         self._model = _FIRST_GUESS  # shapes the instrument and the filter
@@ -115,15 +115,15 @@ class Tracker:
     def _add_commands(self, sent_at: Array, sent: Array) -> None:
         if np.abs(sent).max() >= LARGEST:
             raise InputError(f'commands reaches {np.abs(sent).max():g}. Check its unit.')
-        merged = Held.compressed(
+        merged = ZeroOrderHold.compressed(
             np.maximum.accumulate(np.concatenate((self._sent_at, sent_at))),
             np.concatenate((self._sent, sent)),
         )
         self._sent_at, self._sent = merged.times, merged.levels
 
-    def _commands(self, until: float) -> Held:
+    def _commands(self, until: float) -> ZeroOrderHold:
         stop = max(1, int(np.searchsorted(self._sent_at, until, 'right')))
-        return Held(self._sent_at[:stop], self._sent[:stop], self._before)
+        return ZeroOrderHold(self._sent_at[:stop], self._sent[:stop], self._before)
 
     def _drop_commands(self, before: float) -> None:
         first = int(np.searchsorted(self._sent_at, before, 'right')) - 1
@@ -154,7 +154,9 @@ class Tracker:
             self._accumulate(times, velocities, commands, self._known_from)
             self._drop_commands(times[-1] - _REACH)
 
-    def _without_spikes(self, times: Array, values: Array, commands: Held) -> tuple[Array, Array]:
+    def _without_spikes(
+        self, times: Array, values: Array, commands: ZeroOrderHold
+    ) -> tuple[Array, Array]:
         """Keep the inner samples that neither noise nor the commands put far from their median."""
         count = len(values) - 2 * _CONTEXT
         windows = values[np.arange(count)[:, None] + np.arange(2 * _CONTEXT + 1)]
@@ -167,7 +169,9 @@ class Tracker:
         keep = np.abs(values[inner] - medians) <= 6 * self._roughness + reach
         return times[inner][keep], values[inner][keep]
 
-    def _accumulate(self, times: Array, values: Array, commands: Held, known_from: float) -> None:
+    def _accumulate(
+        self, times: Array, values: Array, commands: ZeroOrderHold, known_from: float
+    ) -> None:
         steps = times[1:] - times[:-1]
         shifted = times[:, None] - DELAYS
         area = commands.integral(shifted)
@@ -195,7 +199,7 @@ class Tracker:
             return
         elapsed = np.cumsum(steps[used])
         weights = self._forgetting ** (elapsed[-1] - elapsed)
-        new = Moments.of(filtered[used], earlier[used], weights, steps[used], size[used], pole)
+        new = WeightedSums.of(filtered[used], earlier[used], weights, steps[used], size[used], pole)
         self._moments = self._moments.plus(new, keep=self._forgetting ** elapsed[-1])
         self._first_weight *= self._forgetting ** elapsed[-1]
         self._estimate = solve(self._moments)
@@ -204,7 +208,7 @@ class Tracker:
 
 def pooled(trackers: Iterable[Tracker]) -> Tracked | None:
     """Return one estimate from the data of several axes that share their parameters."""
-    total, known = Moments.empty(), []
+    total, known = WeightedSums.empty(), []
     for tracker in trackers:
         total = total.plus(tracker._moments)
         known += [tracker._estimate] if tracker._estimate else []

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import numbers, positive
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import numbers, positive
 
 __all__ = ['TransitionFit', 'fit_transitions']
 

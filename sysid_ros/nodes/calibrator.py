@@ -9,18 +9,18 @@ from typing import IO
 from sysid_ros.errors import InputError
 from sysid_ros.experiment.run import Run
 from sysid_ros.experiment.script import script_for
-from sysid_ros.nodes.bulletin import Bulletin
-from sysid_ros.nodes.clock import RunClock
-from sysid_ros.nodes.drive import Drive
-from sysid_ros.nodes.fence import Fence
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.supervision import Supervision
-from sysid_ros.safety.faults import Fault, Intrusion
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.common.sim_isolation import SimIsolation
+from sysid_ros.nodes.run.clock import RunClock
+from sysid_ros.nodes.run.driver import RunDriver
+from sysid_ros.nodes.run.reporter import RunReporter
+from sysid_ros.nodes.run.supervisor import Supervisor
+from sysid_ros.safety.faults import Fault, RealRobotDetected
 from sysid_ros.settings import Settings
-from sysid_ros.store.claims import claim, claim_folder
 from sysid_ros.store.folders import BAG, CALIBRATION, REPORT
+from sysid_ros.store.locks import acquire_lock, lock_folder
 from sysid_ros.verdict import Verdict
-from sysid_ros.workflows.conclusion import conclude, store_of, write_report
+from sysid_ros.workflows.run_result import finish_run, store_of, write_report
 
 _LINGER = 0.3  # s for the last messages to reach subscribers before we exit
 
@@ -28,12 +28,12 @@ _LINGER = 0.3  # s for the last messages to reach subscribers before we exit
 class Calibrator:
     """The node. Stopping the robot always comes before saving."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: NodeProcess) -> None:
         self._session = session
         self._settings = session.settings
         self._clock = RunClock(session)
-        self._bulletin = Bulletin(session, self._clock)
-        self._fence = Fence(session.node, self._settings)
+        self._bulletin = RunReporter(session, self._clock)
+        self._fence = SimIsolation(session.node, self._settings)
         self._published = False
 
     def work(self) -> int:
@@ -47,7 +47,7 @@ class Calibrator:
                 while not session.interruption:
                     session.spin(0.1)
                     self._fence.clear()
-            except Intrusion as intrusion:
+            except RealRobotDetected as intrusion:
                 session.console.note(f'The result is no longer published. {intrusion}')
                 return status
         session.spin_for(_LINGER)
@@ -56,15 +56,15 @@ class Calibrator:
     def _calibrate(self, outputs: ExitStack) -> int:
         """Every place that the result goes to is checked before the robot moves."""
         session, settings = self._session, self._settings
-        run, crew = Run(settings, script_for(settings)), Supervision(session)
+        run, crew = Run(settings, script_for(settings)), Supervisor(session)
         try:
             with _claim(settings):
                 store = store_of(settings)
                 store.next_revision()  # raises if it is damaged
                 store.check_writable()
-                outputs.enter_context(claim_folder(settings.out, BAG, CALIBRATION, REPORT))
+                outputs.enter_context(lock_folder(settings.out, BAG, CALIBRATION, REPORT))
                 run.stored = store.current()
-                Drive(session, run, self._clock, self._bulletin, crew).perform()
+                RunDriver(session, run, self._clock, self._bulletin, crew).perform()
         except InputError as error:
             run.abort(Fault(str(error)))
         except Exception:
@@ -93,7 +93,7 @@ class Calibrator:
         self._bulletin.status.set('fitting', progress='1.000')
         try:
             return self._fit(bag, run.coverage.shortfall())
-        except (InputError, Intrusion) as error:
+        except (InputError, RealRobotDetected) as error:
             return self._give_up('aborted', str(error))
 
     def _intrusion(self) -> str | None:
@@ -101,12 +101,12 @@ class Calibrator:
         try:
             while not (self._session.interruption or self._fence.clear()):
                 self._session.spin(0.1)
-        except Intrusion as intrusion:
+        except RealRobotDetected as intrusion:
             return str(intrusion)
         return None
 
     def _fit(self, bag: Path, shortfall: str) -> int:
-        conclusion = conclude(self._settings, bag)
+        conclusion = finish_run(self._settings, bag)
         result, text = conclusion.result, f'Saved {bag.parent / CALIBRATION}.'
         if conclusion.current:
             while not self._fence.clear():
@@ -139,12 +139,12 @@ def _claim(settings: Settings) -> IO[str]:
     """Lock the command topic against a second run from this computer, until the file closes."""
     topic = settings.resolve(settings.cmd_topic)
     taken = f'Another calibration is driving {topic}. Wait for it, or set another namespace.'
-    return claim(os.environ.get('ROS_DOMAIN_ID', '0') + topic, taken)
+    return acquire_lock(os.environ.get('ROS_DOMAIN_ID', '0') + topic, taken)
 
 
 def main() -> int:
     """Be the calibrator's process."""
-    return serve('calibrator', lambda session: Calibrator(session).work(), 'calibrate')
+    return run_node('calibrator', lambda session: Calibrator(session).work(), 'calibrate')
 
 
 if __name__ == '__main__':

@@ -5,7 +5,7 @@ from typing import Any
 
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.motion.flat import unflatten
+from sysid_ros.motion.flat_parameters import unflatten
 
 __all__ = ['Client']
 
@@ -28,7 +28,7 @@ class Client:
         # Imported here, so that every public name resolves with no ROS installed.
         from rcl_interfaces.msg import ParameterEvent
 
-        from sysid_ros.nodes.messages import latched
+        from sysid_ros.nodes.common.messages import latched
 
         self.calibration: Calibration | None = None
         self._node, self._on_update = node, on_update

@@ -5,12 +5,12 @@ import math
 import sys
 import time
 
-from sysid_ros.axes import ZERO, Twist
+from sysid_ros.bases.planar import ZERO, Twist
 from sysid_ros.errors import RunError
-from sysid_ros.nodes.bridges import Bridge, Reading, through_bindings, through_ros_gz
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.stage import Stage
-from sysid_ros.sim.child import Child
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.sim.bridges import Bridge, Reading, connect_bindings, connect_ros_gz
+from sysid_ros.nodes.sim.interface import SimInterface
+from sysid_ros.sim.child_process import ChildProcess
 from sysid_ros.sim.gazebo import Server, Topics, isolate
 from sysid_ros.sim.installation import bindings, check_installation, gz_command, parameter_bridge
 
@@ -28,17 +28,17 @@ class _Over(Exception):
 class Gazebo:
     """Keeps the world paused at the stamp of its last odometry, until the command for it comes."""
 
-    def __init__(self, session: Session, stage: Stage, server: Server) -> None:
+    def __init__(self, session: NodeProcess, stage: SimInterface, server: Server) -> None:
         self._session = session
         self._stage = stage
         self._server = server
-        self._window: Child | None = None
+        self._window: ChildProcess | None = None
 
     def work(self, stack: contextlib.ExitStack) -> None:
         """Run until the calibration ends, or a signal comes. `stack` gets all that must end."""
         topics = self._server.find_topics(self._idle)
         if self._session.settings.gui:
-            self._window = stack.enter_context(Child(gz_command(), 'sim', '-g'))
+            self._window = stack.enter_context(ChildProcess(gz_command(), 'sim', '-g'))
         bridge = self._connect(topics, stack)
         now, stride = self._find_rhythm(bridge, topics)
         command: Twist = ZERO
@@ -61,9 +61,9 @@ class Gazebo:
         """Return the first bridge that works."""
         session, ways, failures = self._session, {}, []
         if program := parameter_bridge():
-            ways['ros_gz_bridge'] = through_ros_gz(session, program, topics)
+            ways['ros_gz_bridge'] = connect_ros_gz(session, program, topics)
         if modules := bindings():
-            ways[f'the Python bindings {modules[0]}'] = through_bindings(modules, topics)
+            ways[f'the Python bindings {modules[0]}'] = connect_bindings(modules, topics)
         for name, way in ways.items():
             try:
                 with contextlib.ExitStack() as attempt:
@@ -137,10 +137,10 @@ class Gazebo:
             self._window = None
 
 
-def _work(session: Session) -> int:
+def _work(session: NodeProcess) -> int:
     check_installation()
     isolate()
-    stage = Stage(session)
+    stage = SimInterface(session)
     session.console.note('Starting Gazebo.')
     with contextlib.suppress(_Over), contextlib.ExitStack() as stack:
         Gazebo(session, stage, stack.enter_context(Server(session.settings))).work(stack)
@@ -149,7 +149,7 @@ def _work(session: Session) -> int:
 
 def main() -> int:
     """Be Gazebo's process. Started by hand, it runs in real time."""
-    return serve('gazebo', _work, 'record', robot='gazebo')
+    return run_node('gazebo', _work, 'record', robot='gazebo')
 
 
 if __name__ == '__main__':

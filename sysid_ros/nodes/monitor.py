@@ -15,20 +15,20 @@ from std_srvs.srv import Trigger
 from sysid_ros.errors import InputError
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.nodes.discovery import hint, type_on_graph
-from sysid_ros.nodes.graph import Graph
-from sysid_ros.nodes.inbox import Arrival, Inbox
-from sysid_ros.nodes.messages import COMMAND_TYPES, ODOMETRY
-from sysid_ros.nodes.publication import Publication
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.status import Status
-from sysid_ros.report.watching import State, state_of
-from sysid_ros.store.alarms import ALARMS, Clips
-from sysid_ros.store.claims import claim
+from sysid_ros.nodes.common.discovery import explain_silence, type_on_graph
+from sysid_ros.nodes.common.graph import Graph
+from sysid_ros.nodes.common.message_queue import Arrival, MessageQueue
+from sysid_ros.nodes.common.messages import COMMAND_TYPES, ODOMETRY
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.common.result_publisher import ResultPublisher
+from sysid_ros.nodes.common.status import Status
+from sysid_ros.report.monitor_state import State, state_of
+from sysid_ros.store.alarms import ALARMS, AlarmRecorder
 from sysid_ros.store.folders import robot_folder
+from sysid_ros.store.locks import acquire_lock
 from sysid_ros.store.robot import RobotStore
-from sysid_ros.workflows.feed import Feed
-from sysid_ros.workflows.keeper import Keeper
+from sysid_ros.workflows.message_decoder import MessageDecoder
+from sysid_ros.workflows.monitor_service import MonitorService
 
 _PERIOD = 0.4  # s
 _SILENCE = 5.0  # s without odometry
@@ -42,12 +42,12 @@ _CLOCK = {False: 'For a simulated robot, set use_sim_time:=true.', True: 'Check 
 class MonitorNode:
     """A fit can take seconds, so a second thread does the sums while this one serves ROS."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: NodeProcess) -> None:
         self._session, settings = session, session.settings
         self._settings = settings
-        self._graph, self._inbox = Graph(session.node), Inbox(session)
+        self._graph, self._inbox = Graph(session.node), MessageQueue(session)
         self._status = Status(session, 'calibration')
-        self._publication = Publication(session)
+        self._publication = ResultPublisher(session)
         self._commands = settings.resolve(settings.applied_topic or settings.cmd_topic)
         self._odometry = settings.resolve(settings.odom_topic)
         fixed = tuple(kind for kind in COMMAND_TYPES if kind.endswith(f'/{settings.cmd_type}'))
@@ -58,15 +58,15 @@ class MonitorNode:
         self._service = settings.resolve('sysid/accept')
         self._last_alarm = ''
         folder = Path(settings.out or robot_folder(settings.name)) / ALARMS
-        self._keeper = Keeper(
+        self._keeper = MonitorService(
             settings,
             RobotStore(settings.name, simulated=settings.use_sim_time),
-            Clips(folder, settings.max_disk, settings.name),
+            AlarmRecorder(folder, settings.max_disk, settings.name),
             self._on_alarm,
             session.console.note,
         )
         self._keeper.check_outputs(folder)
-        self._feed = Feed(settings)
+        self._feed = MessageDecoder(settings)
         self._state = state_of(self._keeper.monitor, self._keeper.dt, (), self._service)
         self._queue: queue.Queue[list[Arrival]] = queue.Queue()
         self._shown: dict[str, object] = {}
@@ -115,7 +115,7 @@ class MonitorNode:
             )
             keeper = self._keeper
             if keeper.by_pose != self._feed.by_pose:
-                self._feed = Feed(self._settings, keeper.by_pose)
+                self._feed = MessageDecoder(self._settings, keeper.by_pose)
             try:
                 jumped, *rows = self._feed.rows(sent, self._types.get(self._commands, ''), seen)
                 if jumped:
@@ -123,7 +123,7 @@ class MonitorNode:
                 keeper.take(*rows)
             except Exception as error:  # the calibration must stay published, whatever the data
                 traceback.print_exc()
-                self._feed = Feed(self._settings)
+                self._feed = MessageDecoder(self._settings)
                 keeper.recover(f'A bug in sysid_ros made the monitor begin again: {error!r}.')
             self._state = state_of(keeper.monitor, keeper.dt, keeper.offered, self._service)
 
@@ -151,11 +151,11 @@ class MonitorNode:
     def _with_troubles(self, state: State) -> State:
         silent = time.monotonic() - self._heard_at > _SILENCE
         if silent:
-            reason = hint(self._graph, self._odometry, (ODOMETRY,))
+            reason = explain_silence(self._graph, self._odometry, (ODOMETRY,))
         elif self._feed.unsteady:
             reason = f'{_UNSTEADY} {_CLOCK[self._settings.use_sim_time]}'
         elif self._commands not in self._types and self._keeper.monitor.disturbance:
-            reason = hint(self._graph, self._commands, self._wanted[self._commands])
+            reason = explain_silence(self._graph, self._commands, self._wanted[self._commands])
         elif trouble := self._keeper.trouble:
             return State('troubled', f'{trouble} {state.reason}'.strip(), state.estimates)
         else:
@@ -183,16 +183,16 @@ def _return_free_memory() -> None:
         _LIBC.malloc_trim(0)
 
 
-def _work(session: Session) -> int:
+def _work(session: NodeProcess) -> int:
     settings = session.settings
     taken = f'Another monitor is watching {settings.name}. End it, or set another name.'
-    with claim(f'monitor {settings.use_sim_time} {settings.name}', taken):
+    with acquire_lock(f'monitor {settings.use_sim_time} {settings.name}', taken):
         return MonitorNode(session).work()
 
 
 def main() -> int:
     """Be the monitor's process."""
-    return serve('monitor', _work, 'monitor')
+    return run_node('monitor', _work, 'monitor')
 
 
 if __name__ == '__main__':

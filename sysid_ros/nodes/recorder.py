@@ -11,12 +11,18 @@ from typing import Any
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
-from sysid_ros.nodes.crew import GRACE, Channel
-from sysid_ros.nodes.discovery import hint, type_on_graph
-from sysid_ros.nodes.graph import Graph
-from sysid_ros.nodes.messages import COMMAND_TYPES, IMU, ODOMETRY, POSE_STAMPED, TWIST_STAMPED
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.tape import Tape
+from sysid_ros.nodes.common.discovery import explain_silence, type_on_graph
+from sysid_ros.nodes.common.graph import Graph
+from sysid_ros.nodes.common.heartbeat import GRACE, Heartbeat
+from sysid_ros.nodes.common.messages import (
+    COMMAND_TYPES,
+    IMU,
+    ODOMETRY,
+    POSE_STAMPED,
+    TWIST_STAMPED,
+)
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.common.topic_recorder import TopicRecorder
 from sysid_ros.settings import Settings
 from sysid_ros.store.folders import BAG, new_run_folder, robot_folder
 
@@ -28,9 +34,9 @@ _ABANDONED = 10.0  # s of silence from the calibrator
 _DATED = re.compile(r'\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?')
 
 
-def record_run(session: Session, tape: Tape) -> int:
+def record_run(session: NodeProcess, tape: TopicRecorder) -> int:
     """Record the topics that the calibrator names, until it releases us."""
-    crew = Channel(session, leader=False, beat=0.2)
+    crew = Heartbeat(session, leader=False, beat=0.2)
     try:
         try:
             _follow(session, tape, crew)
@@ -47,7 +53,7 @@ def record_run(session: Session, tape: Tape) -> int:
     return 0 if report['state'] == 'closed' else 3
 
 
-def _follow(session: Session, tape: Tape, crew: Channel) -> None:
+def _follow(session: NodeProcess, tape: TopicRecorder, crew: Heartbeat) -> None:
     events = session.settings.resolve('sysid/events')
     released_at = None
     while True:
@@ -74,7 +80,7 @@ def _follow(session: Session, tape: Tape, crew: Channel) -> None:
             crew.say(state='ready' if tape.counts and not silent else 'starting', silent=silent)
 
 
-def _drain(session: Session, tape: Tape) -> None:
+def _drain(session: NodeProcess, tape: TopicRecorder) -> None:
     """Take what is still queued. The built-in robot has stopped by now, so that has an end."""
     before = -1
     while session.settings.robot == 'sim' and before != sum(tape.counts.values()):
@@ -82,7 +88,7 @@ def _drain(session: Session, tape: Tape) -> None:
         tape.run(_QUIET)
 
 
-def record_alone(session: Session, tape: Tape) -> int:
+def record_alone(session: NodeProcess, tape: TopicRecorder) -> int:
     """Record until a signal comes or `duration` has passed."""
     settings, graph, console = session.settings, Graph(session.node), session.console
     wanted = _wanted(settings)
@@ -98,7 +104,7 @@ def record_alone(session: Session, tape: Tape) -> int:
                 hinted = True
                 for topic in wanted:
                     if not tape.counts.get(topic):
-                        console.note(hint(graph, topic, wanted[topic]))
+                        console.note(explain_silence(graph, topic, wanted[topic]))
         tape.run(_QUIET)
     finally:
         tape.close()
@@ -126,11 +132,11 @@ def _wanted(settings: Settings) -> dict[str, tuple[str, ...]]:
     return {settings.resolve(topic): types for topic, types in topics.items() if topic}
 
 
-def _work(session: Session) -> int:
+def _work(session: NodeProcess) -> int:
     settings = session.settings
     out = Path(settings.out or new_run_folder(settings.name))
     if session.command == 'calibrate':
-        return record_run(session, Tape(session, out / BAG))
+        return record_run(session, TopicRecorder(session, out / BAG))
     open_bag = partial(
         RotatingWriter,
         cap=settings.max_disk,
@@ -139,12 +145,12 @@ def _work(session: Session) -> int:
         pooled=out.parent == robot_folder(settings.name) and bool(_DATED.fullmatch(out.name)),
         tell=session.console.note,
     )
-    return record_alone(session, Tape(session, out / BAG, open_bag))
+    return record_alone(session, TopicRecorder(session, out / BAG, open_bag))
 
 
 def main() -> int:
     """Be the recorder's process."""
-    return serve('recorder', _work, 'record')
+    return run_node('recorder', _work, 'record')
 
 
 if __name__ == '__main__':

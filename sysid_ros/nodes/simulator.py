@@ -5,15 +5,15 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.stage import Stage
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.sim.interface import SimInterface
 from sysid_ros.sim.robot import SimulatedRobot
 
 _START = 1_000_000_000  # ns; a stamp of zero would mean that there is none
 
 
-def _work(session: Session) -> int:
-    settings, stage = session.settings, Stage(session)
+def _work(session: NodeProcess) -> int:
+    settings, stage = session.settings, SimInterface(session)
     robot = SimulatedRobot(settings, _START / 1e9)
     _offer_load(session, robot)
     now, step = _START, round(1e9 / settings.sim_rate)
@@ -23,7 +23,7 @@ def _work(session: Session) -> int:
     return 0
 
 
-def _offer_load(session: Session, robot: SimulatedRobot) -> None:
+def _offer_load(session: NodeProcess, robot: SimulatedRobot) -> None:
     """The parameter `load` is the one that may be set while the robot drives."""
 
     def on_set(parameters: list[Any]) -> Any:
@@ -42,7 +42,7 @@ def _offer_load(session: Session, robot: SimulatedRobot) -> None:
 
 def main() -> int:
     """Be the simulator's process. Started by hand, it runs in real time."""
-    return serve('simulator', _work, 'record', robot='sim')
+    return run_node('simulator', _work, 'record', robot='sim')
 
 
 if __name__ == '__main__':

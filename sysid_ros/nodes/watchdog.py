@@ -6,20 +6,20 @@ import sys
 import time
 from typing import Any
 
-from sysid_ros.axes import ZERO
-from sysid_ros.nodes.crew import BEAT, GRACE, PULSE_TIMEOUT, Channel
-from sysid_ros.nodes.messages import command_message, message_class, reliable
-from sysid_ros.nodes.session import Session, serve
-from sysid_ros.nodes.status import Status
+from sysid_ros.bases.planar import ZERO
+from sysid_ros.nodes.common.heartbeat import BEAT, GRACE, PULSE_TIMEOUT, Heartbeat
+from sysid_ros.nodes.common.messages import command_message, message_class, reliable
+from sysid_ros.nodes.common.process import NodeProcess, run_node
+from sysid_ros.nodes.common.status import Status
 
 _ZEROS_FOR = 2.0  # s; enough to get through a poor network, then the robot is free for others
 
 
-def _work(session: Session) -> int:
+def _work(session: NodeProcess) -> int:
     # Out of the terminal's process group, we outlive a kill of that whole group.
     with contextlib.suppress(OSError):
         os.setsid()
-    crew, publisher = Channel(session, leader=False), None
+    crew, publisher = Heartbeat(session, leader=False), None
     while True:
         session.spin(BEAT / 2)
         orders = crew.last('calibrator')
@@ -44,7 +44,7 @@ def _work(session: Session) -> int:
             crew.say(state='ready' if matched else 'starting')
 
 
-def _stop(session: Session, crew: Channel, publisher: Any) -> int:
+def _stop(session: NodeProcess, crew: Heartbeat, publisher: Any) -> int:
     reason = 'The calibrator died or hung, so the watchdog stopped the robot. Run again.'
     orders, status, end = crew.last('calibrator'), None, time.monotonic() + _ZEROS_FOR
     while time.monotonic() < end:
@@ -61,7 +61,7 @@ def _stop(session: Session, crew: Channel, publisher: Any) -> int:
 
 def main() -> int:
     """Be the watchdog's process."""
-    return serve('watchdog', _work, 'calibrate', robot='floor')
+    return run_node('watchdog', _work, 'calibrate', robot='floor')
 
 
 if __name__ == '__main__':

@@ -4,8 +4,9 @@ from collections import Counter
 from typing import Any
 
 from sysid_ros.effects import PLAIN
-from sysid_ros.motion.outliers import FEWEST
-from sysid_ros.report.summary import Document, aligned, estimate_cell, printable
+from sysid_ros.motion.fleet_outliers import FEWEST
+from sysid_ros.report.summary import Document, aligned, estimate_cell
+from sysid_ros.text import printable
 
 QUANTITIES = {'steady_gain': 'steady gain', 'response_time': 'response time, s'}
 MARK = ' *'

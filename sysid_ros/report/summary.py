@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.motion.combination_names import describe_combinations
+from sysid_ros.motion.result.combination_names import describe_combinations
+from sysid_ros.text import printable
 
 Document = Mapping[str, Any]
 
@@ -42,11 +43,6 @@ _NOTABLE = (
     'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
 )  # fmt: skip
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
-
-
-def printable(text: str) -> str:
-    """Return text from a log or a user with its control characters spelt out."""
-    return ''.join(c if c.isprintable() else c.encode('unicode_escape').decode() for c in text)
 
 
 def rows(calibration: Document) -> list[list[str]]:

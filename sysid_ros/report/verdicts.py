@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from sysid_ros.report.summary import LABELS, Document, aligned, estimate_cell, percent, printable
+from sysid_ros.report.summary import LABELS, Document, aligned, estimate_cell, percent
+from sysid_ros.text import printable
 
 
-def retest_lines(retest: Document) -> list[str]:
+def revalidation_lines(retest: Document) -> list[str]:
     """Return a table of the axes, the sentence of each rung, and the reasons."""
     axes = retest['axes']
     lines = aligned(

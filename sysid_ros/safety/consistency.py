@@ -12,11 +12,10 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from sysid_ros.axes import AXES, UNITS, Twist
-from sysid_ros.odometry import wrap
+from sysid_ros.bases.planar import AXES, UNITS, Twist, wrap
 from sysid_ros.safety.faults import Fault
-from sysid_ros.safety.observer import LEVER, PARTS, WINDOW, Observer
-from sysid_ros.safety.rest import Bands
+from sysid_ros.safety.noise_floor import NoiseFloor
+from sysid_ros.safety.state_estimator import LEVER, PARTS, WINDOW, StateEstimator
 from sysid_ros.settings import Settings
 
 SUSPECT = 0.25  # the severity from which a contradiction is taken for the cause of other faults
@@ -137,14 +136,14 @@ class _Hypothesis:
         return (self._product + noise**2) / (self._square + noise**2)
 
 
-class _Comparison:
+class _TravelComparison:
     """All hypotheses on translation (`x`) or on rotation (`yaw`), after one low-pass.
 
     Attributes:
         severity: The least unexplained travel of any hypothesis. At 1, all have failed.
     """
 
-    def __init__(self, settings: Settings, bands: Bands, axis: str, smoothing: float) -> None:
+    def __init__(self, settings: Settings, bands: NoiseFloor, axis: str, smoothing: float) -> None:
         def noise(name: str) -> float:
             """Two standard deviations after the low-pass. A pose's noise cancels sooner."""
             index, share = AXES.index(name), WINDOW / 2 / smoothing
@@ -203,11 +202,13 @@ class ConsistencyGuard:
     never told to move sideways: if its pose does so, its heading is wrong.
     """
 
-    def __init__(self, settings: Settings, observer: Observer, bands: Bands) -> None:
+    def __init__(self, settings: Settings, observer: StateEstimator, bands: NoiseFloor) -> None:
         noise = {'x': max(bands.pose_velocity[:2]), 'yaw': bands.pose_velocity[2]}
         self._samplers = {a: _Sampler(a, 1.5 * noise[a], observer.seen_at) for a in noise}
         self._comparisons = [
-            _Comparison(settings, bands, axis, seconds) for axis in noise for seconds in _SMOOTHING
+            _TravelComparison(settings, bands, axis, seconds)
+            for axis in noise
+            for seconds in _SMOOTHING
         ]
         self._observer = observer
         self._sideways = 'y' in settings.axes

@@ -11,7 +11,7 @@ class Takeover(Fault):
     """Somebody else commands the robot: we send zero briefly, then leave it to them."""
 
 
-class Intrusion(Fault):
+class RealRobotDetected(Fault):
     """A simulated run has found a real robot in its namespace."""
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, Settings
 

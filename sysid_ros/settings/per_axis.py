@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.settings.values import Reader, number
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros import effects
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 
 Reader = Callable[[Any], Any]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.resources import shipped
 from sysid_ros.settings import Settings
-from sysid_ros.sim.child import Child
+from sysid_ros.sim.child_process import ChildProcess
 from sysid_ros.sim.installation import gz_command
 
 _LOADING = 50.0  # s for a world to load
@@ -51,7 +51,7 @@ def isolate() -> None:
     os.environ.setdefault('GZ_IP', '127.0.0.1')
 
 
-class Server(Child):
+class Server(ChildProcess):
     """A paused gz-sim with no window."""
 
     def __init__(self, settings: Settings) -> None:
@@ -101,7 +101,9 @@ class Server(Child):
     def _ask(self, idle: Callable[[], None], end: float, *questions: tuple[str, ...]) -> list[str]:
         """Run `gz topic` for all questions at once, as each listens for some seconds."""
         with contextlib.ExitStack() as stack:
-            asked = [stack.enter_context(Child(gz_command(), 'topic', *q)) for q in questions]
+            asked = [
+                stack.enter_context(ChildProcess(gz_command(), 'topic', *q)) for q in questions
+            ]
             while not all(child.ended for child in asked):
                 idle()
                 if self.ended:

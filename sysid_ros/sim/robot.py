@@ -3,8 +3,7 @@
 import math
 import random
 
-from sysid_ros.axes import AXES, Twist
-from sysid_ros.odometry import Odometry, rotate, wrap
+from sysid_ros.bases.planar import AXES, Odometry, Twist, rotate, wrap
 from sysid_ros.settings import Settings
 from sysid_ros.sim.axis import SimulatedAxis
 

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Array
 from sysid_ros.documents import format_yaml, write_atomically
 from sysid_ros.monitoring.events import Alarm
-from sysid_ros.motion.log import Array
 from sysid_ros.store.folders import cannot_write
 
 FORMAT = 1
@@ -22,7 +22,7 @@ _EACH_WAY = 30.0  # s
 _OURS = re.compile(r'\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_(\d+)_[a-z-]+_(x|y|yaw)_(.*)')
 
 
-class Clips:
+class AlarmRecorder:
     """Keeps the latest data, and saves them once the half minute after an alarm is in.
 
     Attributes:

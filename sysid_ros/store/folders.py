@@ -59,7 +59,7 @@ def _create(file: Path) -> bool:
     return True
 
 
-def check_out(folder: Path, *entries: str) -> None:
+def check_output_folder(folder: Path, *entries: str) -> None:
     """Refuse an output folder that cannot be written, or in which `entries` would be replaced."""
     for entry in entries:
         if os.path.lexists(folder / entry):

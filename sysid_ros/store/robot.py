@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
 from sysid_ros.store.files import load, save
@@ -19,7 +19,7 @@ _ENTRY = re.compile(r'(\d{1,18})(\.simulated)?\.yaml')
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     """A file of the history."""
 
     revision: int
@@ -55,10 +55,10 @@ class RobotStore:
             raise InputError(f'{error} Or let `sysid history --restore N` replace it.') from None
         return baseline or self.current()
 
-    def history(self) -> list[Entry]:
+    def history(self) -> list[HistoryEntry]:
         """Return the real and the simulated entries, oldest first."""
         entries = {
-            int(found[1]): Entry(int(found[1]), bool(found[2]), path)
+            int(found[1]): HistoryEntry(int(found[1]), bool(found[2]), path)
             for path in (self._folder / 'history').glob('*.yaml')
             if (found := _ENTRY.fullmatch(path.name))
         }
@@ -66,7 +66,7 @@ class RobotStore:
             path = self._file('calibration', simulated)
             with suppress(InputError):
                 revision = load(path).revision
-                entries.setdefault(revision, Entry(revision, simulated, path))
+                entries.setdefault(revision, HistoryEntry(revision, simulated, path))
         return [entries[revision] for revision in sorted(entries)]
 
     def next_revision(self) -> int:
@@ -98,7 +98,7 @@ class RobotStore:
             }
             return self._commit(current, driven)
 
-    def restore(self, entry: Entry) -> Calibration:
+    def restore(self, entry: HistoryEntry) -> Calibration:
         """Make an entry current again, under a new revision so that subscribers take it."""
         with self._locked():
             old = load(entry.path)

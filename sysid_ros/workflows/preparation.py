@@ -14,7 +14,7 @@ from sysid_ros.store.folders import (
     BAG,
     CALIBRATION,
     REPORT,
-    check_out,
+    check_output_folder,
     new_run_folder,
     robot_folder,
 )
@@ -29,10 +29,10 @@ def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
         world_file(settings)
         check_installation()
     if command == 'monitor':  # a service starts again and again, and adds to its folder
-        check_out(Path(settings.out or robot_folder(settings.name)))
+        check_output_folder(Path(settings.out or robot_folder(settings.name)))
         return dict(given)
     out = Path(settings.out) if settings.out else new_run_folder(settings.name)
-    check_out(out, BAG, *([CALIBRATION, REPORT] if command == 'calibrate' else []))
+    check_output_folder(out, BAG, *([CALIBRATION, REPORT] if command == 'calibrate' else []))
     return {**given, 'out': str(out)}
 
 

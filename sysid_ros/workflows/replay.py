@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
+from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.monitoring.axis_monitor import AxisMonitor
 from sysid_ros.monitoring.events import Alarm
-from sysid_ros.monitoring.watch import Watch
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.motion.log import Array, Log, Segment
 from sysid_ros.settings import Settings
-from sysid_ros.store.alarms import Clips
+from sysid_ros.store.alarms import AlarmRecorder
 from sysid_ros.verdict import Verdict, worst
-from sysid_ros.workflows.keeper import Keeper
+from sysid_ros.workflows.monitor_service import MonitorService
 
 _PORTION = 10.0  # s
 _CONFIRMING = 4  # informative blocks
@@ -32,8 +32,8 @@ def replay(
     log: Log,
     settings: Settings,
     start: Calibration | None = None,
-    clips: Clips | None = None,
-    each_portion: Callable[[Keeper, float], None] = lambda keeper, share: None,
+    clips: AlarmRecorder | None = None,
+    each_portion: Callable[[MonitorService, float], None] = lambda keeper, share: None,
 ) -> Replay:
     """Run the monitor over a log, from the calibration `start` if given. No store is used."""
     alarms: list[Alarm] = []
@@ -42,7 +42,7 @@ def replay(
         alarms.append(alarm)
 
     settings = replace(settings, axes=tuple(axis for axis in settings.axes if axis in log.axes))
-    keeper = Keeper(settings, start, clips, on_alarm, lambda _: None)
+    keeper = MonitorService(settings, start, clips, on_alarm, lambda _: None)
     total, done = sum(len(segment.times) for segment in log.segments), 0
     for segment in log.segments:
         for commands, measurements in _portions(segment):
@@ -69,7 +69,7 @@ def replay(
     return Replay(result, tuple(alarms))
 
 
-def _doubt(watch: Watch) -> str | None:
+def _doubt(watch: AxisMonitor) -> str | None:
     """Say why the log does not bear out the values that it ends with."""
     if not watch.settled or watch.cruise.alarm:
         return (

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from sysid_ros import identify
 from sysid_ros.cli.main import main
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.progress import watched
+from sysid_ros.progress import watched
 
 SISO = ['--input', 'heat', '--output', 'temp']
 

@@ -13,7 +13,7 @@ from fleets import start, write_log
 
 from sysid_ros import fit, read_log
 from sysid_ros.cli.progress import showing_progress
-from sysid_ros.motion.progress import stage, watched
+from sysid_ros.progress import stage, watched
 from sysid_ros.store.files import save
 
 HIDE, SHOW = b'\x1b[?25l', b'\x1b[?25h'  # the cursor

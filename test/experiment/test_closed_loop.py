@@ -9,7 +9,7 @@ from bases import Base
 from rig import STEP, drive, floor
 
 from sysid_ros import fit, read_log
-from sysid_ros.axes import AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.experiment.plan import describe
 
 

@@ -10,24 +10,24 @@ from racing import ROBOTS, Robot, fitted, half_widths, run, script, simulated
 from rig import STEP, drive, floor
 
 from sysid_ros import fit
-from sysid_ros.experiment.design import Designer, Scope, best_wave
-from sysid_ros.experiment.information import Plant
-from sysid_ros.experiment.survey import Knowledge
+from sysid_ros.experiment.design import Designer, InputLimits, best_wave
+from sysid_ros.experiment.information import DesignModel
+from sysid_ros.experiment.information_tracker import AxisInformation
 from sysid_ros.logs.events import encode
-from sysid_ros.logs.records import Notes, Topic
-from sysid_ros.logs.run import find_run
+from sysid_ros.logs.recorded_run import find_run
+from sysid_ros.logs.records import ReadReport, Topic
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.safety.braking import Braking
+from sysid_ros.safety.stopping_distance import StoppingDistance
 
-PLANT = Plant(AxisModel(0.9, 0.35, 0.1), 0.0, 0.02, 0.02)
+PLANT = DesignModel(AxisModel(0.9, 0.35, 0.1), 0.0, 0.02, 0.02)
 MEASURES = {'A': np.trace, 'D': np.linalg.det, 'E': lambda matrix: np.linalg.eigvalsh(matrix)[-1]}
 
 
 def scope(**given):
-    braking = Braking(floor(), 'x')
+    braking = StoppingDistance(floor(), 'x')
     braking.note_stop(0.2, 0.18, 0.45)
     braking.note_estimate(0.9, 0.35, 0.1, 0)
-    return Scope(0.2, braking, **given)
+    return InputLimits(0.2, braking, **given)
 
 
 def rate(hold, size=1.0):
@@ -38,7 +38,7 @@ def planned(within, count=30):
     designer, moves = Designer('0'), []
     for _ in range(count):
         level = moves[-1].end if moves else 0.0
-        known = Knowledge(PLANT, 5 * rate(1.0))
+        known = AxisInformation(PLANT, 5 * rate(1.0))
         moves += designer.plan('E', known, within, level, -1 if level > 0 else 1)
     return moves
 
@@ -48,7 +48,7 @@ def test_each_criterion_is_best_by_its_own_measure():
     for criterion in MEASURES:
         total = rate(1.0)
         for _ in range(60):
-            total = total + rate(*best_wave(criterion, Knowledge(PLANT, total), scope()))
+            total = total + rate(*best_wave(criterion, AxisInformation(PLANT, total), scope()))
         covariances[criterion] = PLANT.covariance(total)
     steady = [PLANT.covariance(61 * rate(hold)) for hold in np.geomspace(0.25, 3.5, 20)]
     for criterion, measure in MEASURES.items():
@@ -59,7 +59,9 @@ def test_each_criterion_is_best_by_its_own_measure():
 
 def test_the_next_wave_makes_up_for_what_is_missing():
     no_gain, no_time = np.diag((1.0, 1e7, 1e7)), np.diag((1e7, 1.0, 1.0))
-    long, short = (best_wave('E', Knowledge(PLANT, one), scope())[0] for one in (no_gain, no_time))
+    long, short = (
+        best_wave('E', AxisInformation(PLANT, one), scope())[0] for one in (no_gain, no_time)
+    )
     assert long > 3 > 1.5 > short
 
 
@@ -82,7 +84,7 @@ def test_the_moves_keep_to_the_limits_that_were_seen():
 
 
 def test_a_wave_and_its_stops_fit_the_room():
-    known, tight = Knowledge(PLANT, np.diag((1.0, 1e7, 1e7))), scope(room=0.6)
+    known, tight = AxisInformation(PLANT, np.diag((1.0, 1e7, 1e7))), scope(room=0.6)
     hold, size = best_wave('E', known, tight)
     assert 0.18 * size * hold + 2 * tight.braking.distance(0.18 * size, 0.2 * size) <= 0.6
     assert hold * size < 0.6 * np.prod(best_wave('E', known, scope()))
@@ -163,7 +165,7 @@ def log():
 )
 def test_the_result_says_whether_it_has_the_precision(log, wanted, reached, verdict, words):
     texts = [] if reached is None else [(0, encode('precision', 0, reached=reached).encode())]
-    notes = Notes()
+    notes = ReadReport()
     find_run({Topic('/sysid/events', 'std_msgs/msg/String'): texts}, [], 'bag', notes)
     told = replace(log, settings={'precision': wanted, 'duration': 20}, origin=notes.origin)
     result = fit(told, structure='first-order')

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from sysid_ros.experiment.information import Plant
-from sysid_ros.experiment.survey import Survey
-from sysid_ros.motion.lag import Held
+from sysid_ros.experiment.information import DesignModel
+from sysid_ros.experiment.information_tracker import InformationTracker
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
 
 MODEL = AxisModel(0.9, 0.2, 0.07)
@@ -14,7 +14,7 @@ NOISES = [(0, 0.02), (0.03, 0.02), (0.05, 0.005)]
 
 def wandering(seconds):
     times = np.arange(0, seconds, 0.7)
-    return Held(times, np.random.default_rng(0).uniform(-0.2, 0.2, len(times)))
+    return ZeroOrderHold(times, np.random.default_rng(0).uniform(-0.2, 0.2, len(times)))
 
 
 def noise(process, sensor, times, seed=1):
@@ -40,17 +40,17 @@ def test_it_equals_that_of_the_gaussian_likelihood(process, sensor):
     moved = [moments(*(theta + 1e-6 * row)) for row in np.eye(5)[:free]]
     slopes = [((one - mean) / 1e-6, inverse @ (other - matrix) / 1e-6) for one, other in moved]
     whole = [[a @ inverse @ c + np.sum(b * d.T) / 2 for c, d in slopes] for a, b in slopes]
-    ours = Plant(MODEL, process, sensor, 0.04).information(commands, 16)
+    ours = DesignModel(MODEL, process, sensor, 0.04).information(commands, 16)
     assert np.linalg.inv(ours) == pytest.approx(np.linalg.inv(whole)[:3, :3], rel=0.05)
 
 
 @pytest.mark.parametrize(('process', 'sensor'), NOISES)
 @pytest.mark.parametrize(('ramp', 'mean'), [(0.001, 0), (0.3, 0), (0.001, 0.2)])
 def test_the_rate_of_a_wave_is_what_a_long_run_gathers(process, sensor, ramp, mean):
-    plant, hold, times = Plant(MODEL, process, sensor, 0.02), 0.613, np.arange(0, 200, 0.001)
+    plant, hold, times = DesignModel(MODEL, process, sensor, 0.02), 0.613, np.arange(0, 200, 0.001)
     crossing = np.minimum(2 * (times % hold) / ramp - 1, 1)
     levels = mean + 0.2 * crossing * (-1.0) ** (times // hold)
-    gathered = plant.information(Held.compressed(times, levels), 200)
+    gathered = plant.information(ZeroOrderHold.compressed(times, levels), 200)
     (rate,) = plant.rates(*np.array([[hold], [ramp], [0.2], [mean]]))
     assert plant.half_widths(200 * rate) == pytest.approx(plant.half_widths(gathered), rel=0.03)
 
@@ -58,7 +58,7 @@ def test_the_rate_of_a_wave_is_what_a_long_run_gathers(process, sensor, ramp, me
 @pytest.mark.parametrize(('process', 'sensor'), NOISES)
 @pytest.mark.parametrize('period', [0.02, 0.004])
 def test_a_survey_finds_it_from_readings_with_spikes_and_keeps_few(process, sensor, period):
-    commands, times, survey = wandering(120), np.arange(period, 120, period), Survey()
+    commands, times, survey = wandering(120), np.arange(period, 120, period), InformationTracker()
     values = MODEL.simulate(commands.times, commands.levels, times) + noise(process, sensor, times)
     values[100::1000] = 140
     for start, level in zip(commands.times, commands.levels, strict=True):
@@ -67,7 +67,7 @@ def test_a_survey_finds_it_from_readings_with_spikes_and_keeps_few(process, sens
             survey.measured(times[index], values[index])
         if round(start / 0.7) % 10 == 0:
             survey.assess(MODEL)
-    plant = Plant(MODEL, process, sensor, period)
+    plant = DesignModel(MODEL, process, sensor, period)
     true = plant.half_widths(plant.information(commands, 120)).max()
     assert survey.assess(MODEL).half_width == pytest.approx(true, rel=0.15)
     assert len(survey._times) < 3000

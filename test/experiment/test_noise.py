@@ -5,7 +5,7 @@ from bases import Base
 from campaign import with_fault
 from rig import drive, floor
 
-from sysid_ros.odometry import rotate
+from sysid_ros.bases.planar import rotate
 
 NOISY = pytest.mark.parametrize(
     ('noise', 'pose_noise', 'every', 'speed'),

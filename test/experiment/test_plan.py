@@ -5,9 +5,9 @@ import pytest
 from bases import Base
 from rig import drive, floor
 
-from sysid_ros.axes import AXES
-from sysid_ros.experiment.forecast import ASSUMED, Expected, Forecast
-from sysid_ros.experiment.information import Plant
+from sysid_ros.bases.planar import AXES
+from sysid_ros.experiment.forecast import ASSUMED, AxisForecast, PrecisionForecast
+from sysid_ros.experiment.information import DesignModel
 from sysid_ros.experiment.plan import describe
 
 
@@ -32,7 +32,9 @@ def test_the_plan_names_the_axes_that_move(given, habits, moved):
 @pytest.mark.parametrize(('precision', 'short'), [(0.05, False), (0.04, True)])
 def test_the_plan_calls_a_duration_too_short_only_if_the_widths_miss(precision, short):
     settings = floor(axes='x', precision=precision, duration=20)
-    widths = Expected((0.023, 0.047), Plant(ASSUMED, 0.0, 0.02, 0.02), 'a robot', 'assumed')
-    plan = ' '.join(describe(settings, Forecast({('x',): widths}, 136.0)))
+    widths = AxisForecast(
+        (0.023, 0.047), DesignModel(ASSUMED, 0.0, 0.02, 0.02), 'a robot', 'assumed'
+    )
+    plan = ' '.join(describe(settings, PrecisionForecast({('x',): widths}, 136.0)))
     assert ('too short' in plan) == short
     assert ('should use its whole duration' in plan) != short

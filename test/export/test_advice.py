@@ -12,7 +12,7 @@ from sysid_ros.effects import COUPLINGS, KEYS
 from sysid_ros.export.start_stop import SteppedRobots
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.slip import wheel_factors
-from sysid_ros.report.page.words import wheel_advice
+from sysid_ros.report.page.sentences import wheel_advice
 from sysid_ros.verdict import Check, Verdict
 
 DRIVE = 'base:\n  ros__parameters:\n    wheel_separation: 0.4\n'

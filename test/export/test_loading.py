@@ -75,7 +75,7 @@ def test_a_merged_list_of_whole_numbers_loads_as_doubles(tmp_path, load):
 
 @pytest.mark.parametrize('name', [NAME, '010', 'y'])
 def test_params_has_the_values_and_types_of_the_topic(tmp_path, load, name):
-    from sysid_ros.nodes.publication import flatten
+    from sysid_ros.nodes.common.result_publisher import flatten
 
     y = axis(delay=0.0, speed_limit=0.3, brake_ramp=0.4, unseen=['brake_ramp'])
     y = replace(y, delay=replace(y.delay, high=float('inf')))

@@ -10,7 +10,7 @@ from gazebo_lab import derive
 from robots import script
 
 import sysid_ros
-from sysid_ros.motion.log import Log, Segment
+from sysid_ros.data.log import Log, Segment
 from sysid_ros.settings import complete, gather
 from sysid_ros.sim.robot import SimulatedRobot
 

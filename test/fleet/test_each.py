@@ -16,11 +16,11 @@ from lab import alive, until
 from sysid_ros import fit, load, read_log
 from sysid_ros.cli.main import main
 from sysid_ros.report.fleet import findings
-from sysid_ros.workflows.fleet import ledger as ledgers
-from sysid_ros.workflows.fleet.job import Job, perform
-from sysid_ros.workflows.fleet.ledger import Ledger, fingerprint
-from sysid_ros.workflows.fleet.survey import jobs_for, survey
-from sysid_ros.workflows.fleet.worker import Crew
+from sysid_ros.workflows.fleet import result_cache as ledgers
+from sysid_ros.workflows.fleet.fitting import fit_fleet, jobs_for
+from sysid_ros.workflows.fleet.job import Job, run_job
+from sysid_ros.workflows.fleet.result_cache import ResultCache, fingerprint
+from sysid_ros.workflows.fleet.worker import WorkerPool
 from tools.browser import MISSING, Browser, find_browser
 
 PLAIN = {'structure': 'first-order'}
@@ -96,10 +96,12 @@ def test_a_rerun_fits_only_what_changed(tmp_path):
 
     def runner(jobs):
         fitted[:] = [Path(job.path).name for job in jobs]
-        yield from ((job, perform(job)) for job in jobs)
+        yield from ((job, run_job(job)) for job in jobs)
 
     def again(**arguments):
-        found = survey('', jobs_for(logs, {}, PLAIN | arguments), runner, Ledger(tmp_path / 'out'))
+        found = fit_fleet(
+            '', jobs_for(logs, {}, PLAIN | arguments), runner, ResultCache(tmp_path / 'out')
+        )
         return found['logs']
 
     first = again()
@@ -119,7 +121,7 @@ def test_a_rerun_fits_only_what_changed(tmp_path):
 
 def test_a_run_that_can_read_nothing_loses_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
-        'sysid_ros.cli.fleet.on_cores', lambda jobs: ((job, perform(job)) for job in jobs)
+        'sysid_ros.cli.fleet.on_cores', lambda jobs: ((job, run_job(job)) for job in jobs)
     )
     log = Path(write_log(tmp_path / 'log.csv', 0))
 
@@ -167,7 +169,7 @@ def test_a_bag_that_gains_a_file_has_changed(tmp_path, given, added):
 
 
 def test_a_record_of_format_1_is_recalled(tmp_path):
-    ledger, job = Ledger(tmp_path), Job('/logs/a.csv')
+    ledger, job = ResultCache(tmp_path), Job('/logs/a.csv')
     file = tmp_path / ledger.place(job)
     assert file == tmp_path / 'results/logs-a-csv-a30e0c1b45c2/calibration.yaml'
     file.parent.mkdir(parents=True)
@@ -178,7 +180,7 @@ def test_a_record_of_format_1_is_recalled(tmp_path):
 
 
 def test_a_log_that_keeps_killing_its_worker_fails_alone(fleet):
-    crew, job, done = Crew(), Job(fleet[1][0], {}, PLAIN), threading.Event()
+    crew, job, done = WorkerPool(), Job(fleet[1][0], {}, PLAIN), threading.Event()
 
     def kill(most):
         killed = set()

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from sysid_ros.motion.estimates import Estimate
-from sysid_ros.motion.outliers import standing
+from sysid_ros.motion.fleet_outliers import find_outliers
+from sysid_ros.motion.result.estimates import Estimate
 
 
 def known(value, error=0.005):
@@ -14,7 +14,7 @@ def known(value, error=0.005):
 
 
 def apart(estimates, least=0.0):
-    return np.flatnonzero(standing(estimates, 0.05, least).apart).tolist()
+    return np.flatnonzero(find_outliers(estimates, 0.05, least).apart).tolist()
 
 
 def like(spread, count=12):
@@ -40,14 +40,14 @@ def test_a_sure_but_small_difference_does_not_count():
 
 def test_several_odd_robots_do_not_hide_each_other_or_widen_the_spread():
     fleet = [known(0.6), known(0.62), known(0.61), known(1.5), *like(0.02)]
-    found = standing(fleet, 0.05)
+    found = find_outliers(fleet, 0.05)
     assert apart(fleet) == [0, 1, 2, 3]
     assert (found.centre, found.spread) == pytest.approx((1.0, 0.02), abs=0.002)
     assert 0.62 < found.low < 0.95 < 1.05 < found.high < 1.5
 
 
 def test_three_robots_are_too_few():
-    assert standing([known(1.0), known(1.0), known(2.0)], 0.05) is None
+    assert find_outliers([known(1.0), known(1.0), known(2.0)], 0.05) is None
 
 
 @pytest.mark.slow

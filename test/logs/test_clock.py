@@ -6,9 +6,10 @@ import bags
 import numpy as np
 import pytest
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import clock, read_log
-from sysid_ros.logs.records import Notes, Stream
+from sysid_ros.logs import clock
+from sysid_ros.logs.records import ReadReport, Stream
 
 ROBOT = bags.drive()
 T = ROBOT.times
@@ -36,7 +37,7 @@ def errors(log):
 
 def aligned(received, stamps):
     ns = [bags.EPOCH + np.rint(times * 1e9).astype(np.int64) for times in (received, stamps)]
-    timing = clock.align(Stream('/odom', np.arange(len(stamps)), *ns, {}), Notes())
+    timing = clock.align(Stream('/odom', np.arange(len(stamps)), *ns, {}), ReadReport())
     return timing, (timing.times - bags.EPOCH) / 1e9
 
 

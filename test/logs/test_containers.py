@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 import zstandard
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import cdr, compression, read_log
+from sysid_ros.logs.bags import cdr, compression
 from sysid_ros.logs.records import Batch, Topic
 
 FORMS = [
@@ -383,7 +384,7 @@ def test_only_compressed_bags_need_an_extra(tmp_path, messages):
     program = """
 import sys
 sys.modules.update(dict.fromkeys(['rosbags', 'rclpy', 'zstandard', 'lz4']))
-from sysid_ros.logs import read_log
+from sysid_ros import read_log
 for path in sys.argv[1:]:
     try:
         print(read_log(path).origin['messages'])

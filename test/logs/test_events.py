@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from bags import event, ns
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import events, read_log
+from sysid_ros.logs import events
 
 ROBOT = bags.drive()
 START = event('start', 3, settings={'dt': 0.25}, cmd_topic='/cmd_vel', odom_topic='/odom')

@@ -12,8 +12,9 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import cdr, read_log
+from sysid_ros.logs.bags import cdr
 from sysid_ros.logs.records import Batch, Topic
 
 pytestmark = pytest.mark.filterwarnings('error')

@@ -8,7 +8,7 @@ import pytest
 from bags import event
 from sheets import TABLE, bagpy, drive, plain, refusal, save
 
-from sysid_ros.logs import read_log
+from sysid_ros import read_log
 
 
 def bag(folder, seed, *others):

@@ -6,11 +6,10 @@ import bags
 import numpy as np
 import pytest
 
-from sysid_ros import fit
+from sysid_ros import fit, read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
-from sysid_ros.logs.odometry import interpret
-from sysid_ros.logs.records import Notes, Stream
+from sysid_ros.logs.odometry import body_velocities
+from sysid_ros.logs.records import ReadReport, Stream
 
 ROBOT = bags.drive()
 AXES = ('x', 'y', 'yaw')
@@ -50,8 +49,8 @@ def test_each_fault_is_told_from_a_healthy_robot_despite_noise_and_spikes(rate, 
         twists[77] = 140
         poses, none = noisy(robot.poses, 0.001, seed + 100), np.zeros(len(twists), int)
         columns = (dict(zip(AXES, values.T, strict=True)) for values in (twists, poses))
-        notes = Notes()
-        interpret(
+        notes = ReadReport()
+        body_velocities(
             Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
         )
         assert set(notes.findings) == {None: set(), 'empty': {'x', 'yaw'}}.get(fault, {'x'}), seed
@@ -189,8 +188,8 @@ def test_the_lag_of_a_rolling_mean_behind_the_pose_is_measured(rate, window):
         twists[2, 77] = 140
         poses = noisy(robot.poses, 0.001, seed + 100).T
         columns = (dict(zip(AXES, values, strict=True)) for values in (twists, poses))
-        notes = Notes()
-        interpret(
+        notes = ReadReport()
+        body_velocities(
             Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
         )
         if window == 1:

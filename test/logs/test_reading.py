@@ -7,8 +7,8 @@ from contextlib import closing
 import bags
 import pytest
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 
 ROBOT = bags.drive(1.0, rate=10)
 

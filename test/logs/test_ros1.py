@@ -14,7 +14,7 @@ import pytest
 from rosbags import rosbag1
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bag import is_bag
+from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.records import Topic
 
 ROBOT = bags.drive(4.0)

@@ -16,13 +16,13 @@ import numpy as np
 import pytest
 import yaml
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
-from sysid_ros.logs.bag import read_bag
+from sysid_ros.logs.bags.bag import read_bag
 from sysid_ros.logs.recordings import MARKER, Owner, Recording, read_marker
-from sysid_ros.logs.records import Notes
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.rotation import RotatingWriter
-from sysid_ros.logs.writer import BagWriter, Part
+from sysid_ros.logs.writer import BagWriter, StorageFile
 
 CAP = 1_000_000
 OWNER = Owner('robot', False)
@@ -265,7 +265,7 @@ def test_a_kill_in_a_rotation_leaves_a_bag_that_is_read_whole(tmp_path, messages
 
 
 def test_a_reader_that_rotation_overtakes_gets_the_rest_and_says_so(tmp_path, messages):
-    later, notes = messages[1500:1900], Notes()
+    later, notes = messages[1500:1900], ReadReport()
 
     def wants(_):
         feed(writer, later)
@@ -325,7 +325,7 @@ def test_the_marker_of_format_1_is_read():
         sequence=3,
         token=1234567,
         topics=[('/odom', bags.ODOMETRY), ('/cmd_vel', bags.TWIST)],
-        parts=[Part(4, Counter({1: 50, 2: 20}), (bags.ns(0), bags.ns(1))), Part(5)],
+        parts=[StorageFile(4, Counter({1: 50, 2: 20}), (bags.ns(0), bags.ns(1))), StorageFile(5)],
     )
 
 

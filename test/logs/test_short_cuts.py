@@ -7,9 +7,9 @@ import bags
 import numpy as np
 import pytest
 
-from sysid_ros.logs import cdr, leaves, sqlite
-from sysid_ros.logs.odometry import interpret
-from sysid_ros.logs.records import Batch, Notes, Pile, Scan, Stream, Topic
+from sysid_ros.logs.bags import cdr, sqlite, sqlite_pages
+from sysid_ros.logs.odometry import body_velocities
+from sysid_ros.logs.records import Batch, FilePass, ReadReport, Stream, StreamBuffer, Topic
 
 
 def database(path, page_size, change=''):
@@ -51,11 +51,13 @@ def database(path, page_size, change=''):
 )
 def test_leaves_hold_the_rows_that_sqlite_gives(tmp_path, monkeypatch, page_size, change, usual):
     expected, count = database(tmp_path / 'bag.db3', page_size, change)
-    monkeypatch.setattr(leaves, '_AT_ONCE', max(1 << 16, 4 * page_size))
+    monkeypatch.setattr(sqlite_pages, '_AT_ONCE', max(1 << 16, 4 * page_size))
     if usual:
         monkeypatch.setattr(sqlite, '_ROWS', 'sqlite is not to be asked')
     found = []
-    scan = Scan('bag', lambda topic: topic.name != '/c', lambda batch: found.extend(batch.rows()))
+    scan = FilePass(
+        'bag', lambda topic: topic.name != '/c', lambda batch: found.extend(batch.rows())
+    )
     sqlite.read(tmp_path / 'bag.db3', scan)
     assert (sorted(found), sum(scan.counts.values()), scan.losses) == (expected, count, [])
 
@@ -74,7 +76,7 @@ def test_messages_of_one_size_need_not_be_laid_out_alike():
 def test_a_pile_keeps_every_row_as_it_grows():
     rows = np.arange(50_000)
     whole = Stream('a', rows, rows + 1, rows + 2, {'x': rows / 2}, {'x': rows / 3, 'y': rows / 4})
-    pile = Pile(whole[:0])
+    pile = StreamBuffer(whole[:0])
     for first in range(0, len(rows), 700):
         pile.add(whole[first : first + 700])
     np.testing.assert_equal(vars(pile.stream()), vars(whole))
@@ -98,8 +100,8 @@ def test_a_minute_of_motion_in_an_idle_hour_shows_the_odometry_s_fault(fault, sa
     }.get(fault, speed) + rng.normal(0, 0.005, len(times))
     twist = {'x': seen.real * (fault != 'empty'), 'y': seen.imag, 'yaw': turn}
     pose = {'x': place.real, 'y': place.imag, 'yaw': yaw}
-    rows, notes = np.arange(len(times)), Notes()
+    rows, notes = np.arange(len(times)), ReadReport()
     commands = {'x': lambda at: np.interp(at, times, speed)}
-    interpret(Stream('/odom', rows, rows, rows, twist, pose), times, commands, notes)
+    body_velocities(Stream('/odom', rows, rows, rows, twist, pose), times, commands, notes)
     details = [check.detail for check in notes.findings.get('x', [])]
     assert [said in detail for detail in details] == [True] * bool(said)

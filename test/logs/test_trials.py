@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from bags import event, ns
 
-from sysid_ros import fit
+from sysid_ros import fit, read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 from sysid_ros.report.summary import remarks
 
 ROBOT = bags.drive()

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import yaml
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 from sysid_ros.logs.writer import BagWriter
 
 ROBOT = bags.drive()

@@ -9,8 +9,8 @@ import pytest
 from disturbed import closed_loop
 from robots import REFERENCE, Robot, columns, random_holds, run, script
 
+from sysid_ros.data.log import Log
 from sysid_ros.motion.fitting import fit
-from sysid_ros.motion.log import Log
 
 ROBOT = Robot(0.9, 0.35, 0.1, sensor=0.01)
 TIMES = np.arange(3000) / 50

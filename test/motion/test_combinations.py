@@ -9,7 +9,7 @@ from robots import Robot, columns, random_holds, run
 
 from sysid_ros import Calibration, Log, fit, validate
 from sysid_ros.report.summary import table_lines
-from sysid_ros.report.verdicts import retest_lines
+from sysid_ros.report.verdicts import revalidation_lines
 
 BASE = Robot(1.0, 0.35, 0.1, sensor=0.01)
 SPOT, ARCS = 0.986, 1.07
@@ -103,7 +103,7 @@ def test_a_log_of_one_axis_says_nothing_of_the_others():
 def only_finding(calibration, log, axis='yaw'):
     """Return the one line of the output that speaks of that axis's band."""
     result = validate(calibration, log)
-    lines = [line for line in retest_lines(result.to_dict()) if line.startswith(axis)]
+    lines = [line for line in revalidation_lines(result.to_dict()) if line.startswith(axis)]
     assert not any('Nothing has changed' in line or 'has changed' in line for line in lines)
     (finding,) = (line for line in lines if 'band holds' in line)
     assert finding in result.reasons

@@ -10,7 +10,7 @@ from quirks import quirky
 from robots import Robot, run
 
 from sysid_ros import AxisModel, ExtrapolationWarning, InputError, fit, load
-from sysid_ros.motion.flat import flatten, unflatten
+from sysid_ros.motion.flat_parameters import flatten, unflatten
 
 SAMPLES = sorted((Path(__file__).parents[1] / 'store' / 'samples').glob('*.yaml'))
 

@@ -10,8 +10,8 @@ from robots import Robot, random_holds, run
 
 from sysid_ros import AxisModel, Calibration, InputError, Log, fit
 from sysid_ros.effects import KEYS
-from sysid_ros.motion.dynamics.response import respond
-from sysid_ros.motion.lag import Held
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.dynamics.response import simulate_response
 from sysid_ros.report.summary import remarks, table_lines
 
 # Effects, and the time constant that goes with them.
@@ -66,7 +66,9 @@ def test_the_response_is_that_of_the_stepped_equations(name):
 @pytest.mark.parametrize('name', OWN)
 def test_means_are_the_integral_of_the_response(name):
     effects, lag = CASES[name]
-    curve = respond(AxisModel(GAIN, lag, 0, effects), Held.compressed(TIMES, COMMANDS))
+    curve = simulate_response(
+        AxisModel(GAIN, lag, 0, effects), ZeroOrderHold.compressed(TIMES, COMMANDS)
+    )
     begins = np.linspace(-0.5, 21, 40)
     fine = curve.at(begins[:, None] + (np.arange(3000) + 0.5) * 1e-4).mean(axis=1)
     assert curve.mean(begins, begins + 0.3) == pytest.approx(fine, abs=1e-6)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from robots import REFERENCE, Robot, columns, random_holds, run
 
+from sysid_ros.data.log import Log, Segment
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit
-from sysid_ros.motion.log import Log, Segment
 from sysid_ros.verdict import Check, Verdict
 
 NOISY = Robot(0.9, 0.35, 0.1, sensor=0.01)

@@ -7,10 +7,13 @@ from robots import Robot, random_holds, run
 from scipy.ndimage import median_filter
 
 from sysid_ros import AxisModel, Log, fit
-from sysid_ros.motion import axis, intervals, objective, refinement, sampling, spikes
+from sysid_ros.data import arrays
+from sysid_ros.data.arrays import count_edges
+from sysid_ros.motion import axis_fit
 from sysid_ros.motion.dynamics import limits
-from sysid_ros.motion.lag import Held, Lags, ranks
-from sysid_ros.motion.series import Series
+from sysid_ros.motion.dynamics.lag import LagBank, ZeroOrderHold
+from sysid_ros.motion.estimation import intervals, objective, refinement, spikes
+from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.structure import selection
 
 
@@ -18,14 +21,14 @@ def test_ranks_are_those_of_a_search():
     rng = np.random.default_rng(0)
     edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (100, 2000))
     for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100):
-        assert (ranks(edges, some) == np.searchsorted(edges, some, 'right')).all()
+        assert (count_edges(edges, some) == np.searchsorted(edges, some, 'right')).all()
 
 
 def test_signals_are_lagged_together_as_they_are_alone():
     rng = np.random.default_rng(0)
     sent_at, levels, times = np.sort(rng.random(30)), rng.random((3, 30)), rng.normal(size=(2, 50))
-    alone = [Held(sent_at, row).lagged(0.2, times) for row in levels]
-    np.testing.assert_allclose(list(Lags(sent_at, levels, times).lagged(0.2)), alone, atol=1e-14)
+    alone = [ZeroOrderHold(sent_at, row).lagged(0.2, times) for row in levels]
+    np.testing.assert_allclose(list(LagBank(sent_at, levels, times).lagged(0.2)), alone, atol=1e-14)
 
 
 @pytest.mark.parametrize('count', [1, 3, 4, 5, 300])
@@ -36,8 +39,8 @@ def test_the_median_of_five(count):
 
 def test_a_sample_falls_in_step_with_no_period():
     for period in (2, 4, 8):
-        values = np.arange(8 * sampling.MOST) % period == 0
-        assert sampling.sample(values).mean() == pytest.approx(1 / period, abs=0.01)
+        values = np.arange(8 * arrays.MOST) % period == 0
+        assert arrays.sample(values).mean() == pytest.approx(1 / period, abs=0.01)
 
 
 def test_many_holds_are_skimmed_as_they_would_be_followed(monkeypatch):
@@ -60,16 +63,16 @@ def test_many_holds_are_skimmed_as_they_would_be_followed(monkeypatch):
 
 def plainly(monkeypatch, log, **arguments):
     with monkeypatch.context() as patch:
-        for module in (axis, refinement):
+        for module in (axis_fit, refinement):
             patch.setattr(module, 'is_long', lambda _: False)
         for module in (objective, selection, intervals):
             patch.setattr(module, 'MANY', 10**9)
-        patch.setattr(sampling, 'MOST', 10**9)
-        sampling.sample_rows.cache_clear()
+        patch.setattr(arrays, 'MOST', 10**9)
+        arrays.sample_rows.cache_clear()
         try:
             return fit(log, **arguments).axes['x']
         finally:
-            sampling.sample_rows.cache_clear()
+            arrays.sample_rows.cache_clear()
 
 
 def assert_alike(quick, plain):
@@ -122,4 +125,4 @@ def test_a_long_log_whose_liveliest_minutes_show_no_motion_is_searched_whole():
     commands = random_holds(np.random.default_rng(0), 1500) * np.where(times < 700, 1.0, 0.5)
     measured = AxisModel(0.9, 0.2, 1.5).simulate(times, commands, times) * (times > 700)
     series = Series.of(Log.from_arrays(times, commands, measured), ['x'])
-    assert axis._first_order(series).model.response_time == pytest.approx(1.7, abs=0.02)
+    assert axis_fit._first_order(series).model.response_time == pytest.approx(1.7, abs=0.02)

@@ -10,7 +10,7 @@ import robots
 from drivers import QUIRKS, STEP, Base, log_of
 
 from sysid_ros import fit, read_log
-from sysid_ros.motion.log import Log, Reference, Segment
+from sysid_ros.data.log import Log, Reference, Segment
 from sysid_ros.motion.screening import screen
 
 pytestmark = pytest.mark.filterwarnings('error')

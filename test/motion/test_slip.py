@@ -12,12 +12,12 @@ from quirks import quirky
 from robots import Robot, script
 
 from sysid_ros import load
+from sysid_ros.data.log import Log, Segment
 from sysid_ros.documents import read_yaml
 from sysid_ros.logs.records import Stream
-from sysid_ros.logs.reference import beside
+from sysid_ros.logs.reference import split_reference
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit
-from sysid_ros.motion.log import Log, Segment
 from sysid_ros.motion.slip import with_slip
 from sysid_ros.report.summary import remarks, table_lines
 
@@ -71,7 +71,7 @@ def drive(seed, kind, *, process=0.0, window=1, sizes=(LEFT, RIGHT, APART), spoi
         for columns in (twist, pose)
     )
     at = np.rint(TIMES[rows] * 1e9).astype(np.int64)
-    reference = beside(Stream('/truth', at, at, at, twist, pose), [segment])
+    reference = split_reference(Stream('/truth', at, at, at, twist, pose), [segment])
     return Log((segment,), held_out_from=45.0, reference=reference)
 
 
@@ -174,7 +174,7 @@ def test_a_limited_robot_gets_no_true_figures_from_a_first_order_fit():
     (part,) = quirky(1, {'accel-limit': 0.4, 'brake-limit': 0.4}).segments
     true = 0.9 * part.velocities['x'] + np.random.default_rng(0).normal(0, 0.01, 3000)
     at = np.rint(part.times * 1e9).astype(np.int64)
-    reference = beside(Stream('/truth', at, at, at, {'x': true, 'y': 0 * true}), [part])
+    reference = split_reference(Stream('/truth', at, at, at, {'x': true, 'y': 0 * true}), [part])
     x = fit(Log((part,), reference=reference), structure='accel-limit+brake-limit').axes['x']
     assert x.reference_steady_gain.value == pytest.approx(0.81, rel=0.03)
     assert x.reference_response_time is None
@@ -210,7 +210,7 @@ def test_a_mangled_reference_never_breaks_the_fit(alone):
             for axis in ('x', 'y', 'yaw')
         }
         stream = Stream('/truth', at, at, at, *[(columns, {}), ({}, columns)][seed % 2])
-        axes = with_slip(replace(log, reference=beside(stream, log.segments)), alone.axes)
+        axes = with_slip(replace(log, reference=split_reference(stream, log.segments)), alone.axes)
         assert [(axis.verdict, axis.speed_ratio) for axis in axes.values()] == [('warn', None)] * 2
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from sysid_ros.data.log import Log, Segment
 from sysid_ros.errors import InputError
 from sysid_ros.motion.fitting import fit
-from sysid_ros.motion.log import Log, Segment
 from sysid_ros.motion.transitions import fit_transitions
 
 

@@ -9,11 +9,11 @@ from quirks import quirky
 from robots import REFERENCE, Robot, columns, run
 
 from sysid_ros import AxisModel, Calibration, InputError, Log, fit, validate
+from sysid_ros.data.log import ClosedLoopTrial
 from sysid_ros.effects import KEYS
-from sysid_ros.motion.rungs.horizon import Forecast
-from sysid_ros.motion.rungs.ladder import RUNGS
-from sysid_ros.motion.series import Series
-from sysid_ros.motion.trial import Trial
+from sysid_ros.motion.estimation.series import Series
+from sysid_ros.motion.result.validation import RUNGS
+from sysid_ros.motion.validation.horizon import PredictionErrors
 
 BASE = Robot(0.9, 0.35, 0.1, sensor=0.01)
 SHAPES = ('reverse', 'curve')
@@ -58,7 +58,7 @@ def test_rungs_that_the_data_cannot_support_are_not_tested():
 def test_the_noise_floor_is_the_error_of_the_true_model(robot):
     log = run(1, robot, scripted=False, seconds=1200)
     curves = validate(fit(log), log).axes['x'].validation.horizon
-    truth = Forecast(
+    truth = PredictionErrors(
         Series.of(log, 'x'), AxisModel(robot.steady_gain, robot.time_constant, robot.delay)
     )
     for floor, error in ((curves.velocity, truth.velocity), (curves.position, truth.position)):
@@ -74,7 +74,7 @@ def test_on_a_long_new_log_the_position_error_is_the_true_models_and_the_bands_h
         ladder = validate(calibration, log).axes['x'].validation
         truth = AxisModel(REFERENCE.steady_gain, REFERENCE.time_constant)
         own = ladder.horizon.position.model[ladder.horizon.seconds.index(pytest.approx(3))]
-        ratios.append(own / Forecast(Series.of(log, 'x'), truth).position(3))
+        ratios.append(own / PredictionErrors(Series.of(log, 'x'), truth).position(3))
         shares.append(ladder.band_coverage)
     print(
         f'\nposition: up to {max(ratios):.3f} times; bands: {min(shares):.1%} to {max(shares):.1%}'
@@ -98,7 +98,9 @@ def test_the_closed_loop_rung_leaves_the_sensors_noise_out(own, verdict):
     times, rng = np.arange(2000) / 50, np.random.default_rng(0)
     wanted = 0.2 * np.sin(times)
     trials = tuple(
-        Trial('x', model, times, wanted, wanted + error + 0.02 * rng.standard_normal(2000))
+        ClosedLoopTrial(
+            'x', model, times, wanted, wanted + error + 0.02 * rng.standard_normal(2000)
+        )
         for model, error in (('identified', own), ('nominal', 0.04))
     )
     x = fit(replace(run(0, BASE), trials=trials)).axes['x']

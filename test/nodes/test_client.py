@@ -7,13 +7,13 @@ import pytest
 from lab import until
 
 import sysid_ros
-from sysid_ros.motion.flat import flatten
+from sysid_ros.motion.flat_parameters import flatten
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from rcl_interfaces.msg import ParameterEvent
 from rclpy.parameter import Parameter
 
-from sysid_ros.nodes.messages import latched
+from sysid_ros.nodes.common.messages import latched
 
 SAMPLE = Path(__file__).parents[1] / 'store' / 'samples' / 'format_1_effects.yaml'
 

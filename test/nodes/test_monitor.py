@@ -21,7 +21,7 @@ from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from sysid_ros.nodes.messages import latched
+from sysid_ros.nodes.common.messages import latched
 
 ROBOT = ('sim_steady_gain:=1', 'sim_time_constant:=0.35', 'sim_delay:=0.1')
 NOISE = ('sim_process_noise:=0', 'sim_sensor_noise:=0.02')

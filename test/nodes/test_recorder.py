@@ -16,7 +16,7 @@ from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
-from sysid_ros.nodes.messages import (
+from sysid_ros.nodes.common.messages import (
     ODOMETRY,
     TWIST,
     TWIST_STAMPED,

@@ -11,7 +11,7 @@ pytest.importorskip('rclpy', reason='rclpy is not installed')
 from rcl_interfaces.msg import ParameterEvent
 from rclpy.parameter import parameter_value_to_python
 
-from sysid_ros.nodes.messages import latched
+from sysid_ros.nodes.common.messages import latched
 
 FLOOR = ('calibrate', 'robot:=floor', 'reference_topic:=mocap')
 

@@ -21,7 +21,7 @@ from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter, parameter_value_to_python
 from std_srvs.srv import Trigger
 
-from sysid_ros.nodes.messages import latched, reliable
+from sysid_ros.nodes.common.messages import latched, reliable
 
 
 def values_of(event):

@@ -16,7 +16,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from floor import DEADLINE, assert_aborted, assert_stopped, driving
 from std_srvs.srv import Trigger
 
-from sysid_ros.nodes.messages import latched
+from sysid_ros.nodes.common.messages import latched
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from robots import Robot, run
 
-from sysid_ros.motion.fitting import examine
-from sysid_ros.motion.trial import Trial
+from sysid_ros.data.log import ClosedLoopTrial
+from sysid_ros.motion.fitting import fit_with_evidence
 from sysid_ros.report.page.assembly import render
 from sysid_ros.verdict import Check, Verdict
 from tools.browser import MISSING, Browser, find_browser
@@ -21,11 +21,13 @@ def _passing():
     times = np.arange(200) / 50
     wanted = 0.12 * np.sin(times)
     trials = tuple(
-        Trial('x', model, 70 + times, wanted, share * wanted)
+        ClosedLoopTrial('x', model, 70 + times, wanted, share * wanted)
         for model, share in (('identified', 0.97), ('nominal', 0.7))
     )
     log = replace(run(1, {'x': HEALTHY, 'y': HEALTHY}), trials=trials)
-    return examine(log, shared=True, structure='first-order', nominal_gain=3.0, nominal_drag=3.0)
+    return fit_with_evidence(
+        log, shared=True, structure='first-order', nominal_gain=3.0, nominal_drag=3.0
+    )
 
 
 def _warning():
@@ -36,12 +38,12 @@ def _warning():
         settings={'name': NAME},
         origin={'path': NAME, NAME: [NAME]},
     )
-    return examine(log, structure='first-order')
+    return fit_with_evidence(log, structure='first-order')
 
 
 def _failing():
     robots = {'x': replace(HEALTHY, steady_gain=-0.9), 'y': HEALTHY, 'yaw': Robot(0.0)}
-    return examine(run(3, robots), structure='first-order')
+    return fit_with_evidence(run(3, robots), structure='first-order')
 
 
 @pytest.fixture(scope='session')

@@ -13,9 +13,9 @@ from robots import Robot, columns, run
 import sysid_ros
 from sysid_ros import Log
 from sysid_ros.cli.main import main
-from sysid_ros.motion.fitting import examine
+from sysid_ros.motion.fitting import fit_with_evidence
 from sysid_ros.report.page.assembly import render
-from sysid_ros.workflows import conclusion
+from sysid_ros.workflows import run_result
 
 TIMES = np.arange(300) / 50
 STEPS = np.repeat([0.0, 1, -1], 100)
@@ -62,7 +62,7 @@ def test_the_report_says_which_axes_were_tested_together(page):
 
 
 def test_a_fault_in_the_report_costs_nothing_else(tmp_path, words, capsys, monkeypatch):
-    monkeypatch.setattr(conclusion, 'render', lambda _: 1 / 0)
+    monkeypatch.setattr(run_result, 'render', lambda _: 1 / 0)
     assert main(words) == 0
     assert 'No report.html was written' in capsys.readouterr().out.splitlines()[-1]
     assert sysid_ros.load(tmp_path / 'out').verdict == 'pass'
@@ -71,7 +71,7 @@ def test_a_fault_in_the_report_costs_nothing_else(tmp_path, words, capsys, monke
 
 def test_a_missing_library_is_named(tmp_path, examined, monkeypatch):
     monkeypatch.setitem(sys.modules, 'jinja2', None)
-    said = conclusion.write_report(examined('warn'), tmp_path)
+    said = run_result.write_report(examined('warn'), tmp_path)
     assert said.endswith('Install matplotlib and jinja2.')
 
 
@@ -80,7 +80,7 @@ def test_a_report_is_never_replaced(tmp_path, words, examined):
     report.parent.mkdir()
     report.write_text('mine')
     assert main(words) == 2
-    assert 'exists already' in conclusion.write_report(examined('warn'), report.parent)
+    assert 'exists already' in run_result.write_report(examined('warn'), report.parent)
     assert report.read_text() == 'mine'
 
 
@@ -97,7 +97,7 @@ def test_a_report_is_never_replaced(tmp_path, words, examined):
 )
 @pytest.mark.filterwarnings('error::RuntimeWarning', 'error::UserWarning')
 def test_a_useless_log_still_gets_a_page_with_its_reason(log):
-    examination = examine(log)
+    examination = fit_with_evidence(log)
     page = render(examination)
     assert 'No usable model' in page
     assert examination.calibration.reasons[0].partition(': ')[2][:25] in page
@@ -113,4 +113,4 @@ def test_the_report_of_ten_hours_is_small():
         for axis, told in commands.items()
     }
     log = replace(Log.from_arrays(times, commands, velocities), origin={'path': 'ten hours'})
-    assert len(render(examine(log, structure='first-order')).encode()) < 1e6
+    assert len(render(fit_with_evidence(log, structure='first-order')).encode()) < 1e6

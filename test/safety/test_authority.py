@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from sysid_ros.safety.authority import EchoWatch, RelayWatch
 from sysid_ros.safety.faults import Fault, Takeover
+from sysid_ros.safety.takeover_guards import MuxGuard, PublisherGuard
 
 STEP = 0.02
 
@@ -22,7 +22,7 @@ def script(time):
 
 def relay(apply, every=1, seconds=20):
     """Return when the watch objects, and why. `apply(time, last)` gives what reaches the base."""
-    watch, last = RelayWatch('/cmd_vel', (0.2, 0.2, 1.0)), 0.0
+    watch, last = MuxGuard('/cmd_vel', (0.2, 0.2, 1.0)), 0.0
     for tick in range(round(seconds / STEP)):
         now = tick * STEP
         try:
@@ -86,7 +86,7 @@ def test_a_lock_that_withholds_our_stop_is_noticed_while_we_send_zeros():
 
 
 def test_our_own_commands_may_come_back_late_or_not_at_all():
-    watch, commands = EchoWatch('/cmd_vel'), [(script(n * STEP), 0, 0) for n in range(600)]
+    watch, commands = PublisherGuard('/cmd_vel'), [(script(n * STEP), 0, 0) for n in range(600)]
     for command in commands:
         watch.sent(command)
     for command in commands[::7]:
@@ -96,7 +96,7 @@ def test_our_own_commands_may_come_back_late_or_not_at_all():
 
 
 def test_a_second_copy_of_our_command_is_somebody_elses():
-    watch = EchoWatch('/cmd_vel')
+    watch = PublisherGuard('/cmd_vel')
     watch.sent((0, 0, 0))
     watch.heard((0, 0, 0))
     with pytest.raises(Takeover):

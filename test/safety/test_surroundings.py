@@ -5,14 +5,14 @@ from math import inf, nan
 import pytest
 from rig import floor
 
-from sysid_ros.safety.surroundings import Surroundings
+from sysid_ros.safety.external_guards import ExternalGuards
 
 ROOM = [3.0] * 90
 
 
 def objection(before, after, least=0.05):
     """Show one scan before the start, and another for two seconds after it."""
-    guard = Surroundings(floor(scan_topic='scan', footprint_radius=0.1))
+    guard = ExternalGuards(floor(scan_topic='scan', footprint_radius=0.1))
     guard.take_scan(0, before, least)
     guard.begin()
     for time in (1, 2):

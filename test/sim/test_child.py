@@ -4,7 +4,7 @@ import sys
 import pytest
 from lab import ROOT, Program, alive, until
 
-from sysid_ros.sim.child import Child
+from sysid_ros.sim.child_process import ChildProcess
 
 # It ignores the polite signals, and so does its own child.
 STUBBORN = ('sh', '-c', 'trap "" INT TERM; sleep 600 & echo $$ $!; wait')
@@ -34,6 +34,6 @@ def test_a_program_and_its_children_end_with_their_owner(tmp_path, killed):
 
 def test_errors_are_quoted_once_without_colours_or_prefixes():
     error = r'\033[31m(12:00) [error] [Server.cc:86] No link in [robot].\033[0m\n'
-    with Child('printf', f'[Wrn] slow\n{error}{error}') as child:
+    with ChildProcess('printf', f'[Wrn] slow\n{error}{error}') as child:
         until(lambda: child.ended, 'printf')
         assert child.complaint() == 'No link in [robot].'

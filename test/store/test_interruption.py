@@ -18,11 +18,11 @@ from sysid_ros import InputError, load
 from sysid_ros.cli.main import main
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.settings import complete
-from sysid_ros.store.alarms import Clips
-from sysid_ros.store.claims import claim_folder
+from sysid_ros.store.alarms import AlarmRecorder
 from sysid_ros.store.folders import home, new_run_folder
+from sysid_ros.store.locks import lock_folder
 from sysid_ros.store.robot import RobotStore
-from sysid_ros.workflows.conclusion import conclude
+from sysid_ros.workflows.run_result import finish_run
 
 SAMPLE = Path(__file__).parent / 'samples' / 'format_1.yaml'
 FORK = multiprocessing.get_context('fork')
@@ -129,7 +129,7 @@ def test_a_run_never_claims_a_revision_that_the_store_lacks(tmp_path, monkeypatc
     log = Path(write_log(tmp_path / 'disk' / 'run' / 'log.csv', 0))
     monkeypatch.setenv('ROS_HOME', str(tmp_path / 'disk'))
     settings, claimed = complete('calibrate', {'robot': 'floor'}), set()
-    for _ in each_kill(lambda: conclude(settings, log), tmp_path / 'disk'):
+    for _ in each_kill(lambda: finish_run(settings, log), tmp_path / 'disk'):
         if log.with_name('calibration.yaml').exists():
             revision = load(log.parent).revision
             assert revision == 0 or RobotStore('robot', simulated=False).current().revision == 1
@@ -141,7 +141,7 @@ def test_a_kill_leaves_an_alarm_whole_or_absent_and_its_remains_are_deleted(tmp_
     folder, times = tmp_path / 'alarms', np.arange(100) / 50
 
     def save(kind):
-        clips, rows = Clips(folder, 1, 'robot'), np.column_stack([times] * 4)
+        clips, rows = AlarmRecorder(folder, 1, 'robot'), np.column_stack([times] * 4)
         clips.take(rows, rows)
         path = clips.begin(Alarm(kind, 'x', 1.0, 1.0))
         clips.close()
@@ -187,7 +187,7 @@ def test_of_two_fits_into_one_folder_one_is_refused(tmp_path):
 @pytest.mark.parametrize('command', ['fit', 'fit --each', 'monitor', 'identify'])
 def test_a_folder_that_is_in_use_is_refused_by_every_command(tmp_path, capsys, command):
     out, log = tmp_path / 'out', write_log(tmp_path / 'log.csv', 0)
-    with claim_folder(out):
+    with lock_folder(out):
         assert main([*command.split(), log, '--out', str(out)]) == 2
     assert f'Another command is writing in {out}' in capsys.readouterr().err
     assert not out.exists()
@@ -195,11 +195,11 @@ def test_a_folder_that_is_in_use_is_refused_by_every_command(tmp_path, capsys, c
 
 def test_a_killed_command_frees_its_folder(tmp_path):
     def work():
-        with claim_folder(tmp_path / 'out'):
+        with lock_folder(tmp_path / 'out'):
             (tmp_path / 'out' / 'absent').unlink()
 
     assert killed_at(0, work, tmp_path)
-    with claim_folder(tmp_path / 'out'):
+    with lock_folder(tmp_path / 'out'):
         assert list((tmp_path / 'out').iterdir()) == []
 
 

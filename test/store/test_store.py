@@ -5,7 +5,7 @@ import pytest
 
 import sysid_ros
 from sysid_ros.documents import read_yaml
-from sysid_ros.store.folders import check_out, home, robot_folder
+from sysid_ros.store.folders import check_output_folder, home, robot_folder
 from sysid_ros.store.robot import RobotStore
 from sysid_ros.verdict import Check, Verdict
 
@@ -72,9 +72,9 @@ def test_a_name_cannot_leave_the_store(name):
 def test_an_output_folder_is_never_overwritten(tmp_path):
     (tmp_path / 'bag').touch()
     with pytest.raises(sysid_ros.InputError, match='already holds bag'):
-        check_out(tmp_path, 'bag')
+        check_output_folder(tmp_path, 'bag')
     with pytest.raises(sysid_ros.InputError, match='Cannot write in'):
-        check_out(tmp_path / 'bag' / 'below', 'bag')
+        check_output_folder(tmp_path / 'bag' / 'below', 'bag')
 
 
 def test_a_damaged_file_is_refused_by_name(tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from bags import ODOMETRY, TWIST, message, ns
 
-from sysid_ros.odometry import rotate
+from sysid_ros.bases.planar import rotate
 from sysid_ros.settings import complete
-from sysid_ros.workflows.feed import Feed
+from sysid_ros.workflows.message_decoder import MessageDecoder
 
 TIMES = np.arange(400) / 50
 SPEEDS = 0.3 + 0.2 * np.sin(TIMES)
@@ -15,7 +15,7 @@ TRAVEL = 0.3 * TIMES - 0.2 * np.cos(TIMES)
 
 def fed(*, stamp=lambda t: ns(t + 37), arrival=lambda t: t, twist=lambda v: (v, 0, 0), by_pose=()):
     """Return the feed, how often time jumped, and the measurements."""
-    feed = Feed(complete('monitor', {}), frozenset(by_pose))
+    feed = MessageDecoder(complete('monitor', {}), frozenset(by_pose))
     jumps, parts, rng = 0, [], np.random.default_rng(0)
     messages = []
     for time, speed, travel in zip(TIMES, SPEEDS, TRAVEL, strict=True):
@@ -60,14 +60,17 @@ def test_a_simulation_that_runs_slow_is_named():
 
 
 def test_commands_keep_their_time_of_arrival_and_garbage_is_dropped():
-    feed = Feed(complete('monitor', {}))
+    feed = MessageDecoder(complete('monitor', {}))
     commands = [(ns(1), message('', TWIST, 0, (0.1, 0.2, 0.3)).data), (ns(2), b'\0\1\0\0junk')]
     _, sent, _ = feed.rows(commands, TWIST, [])
     assert sent.tolist() == [[ns(1) / 1e9, 0.1, 0.2, 0.3]]
 
 
 def test_a_fast_simulation_keeps_the_times_of_its_commands():
-    feed, times = Feed(complete('monitor', {'robot': 'sim'})), [ns(t / 5) for t in range(500)]
+    feed, times = (
+        MessageDecoder(complete('monitor', {'robot': 'sim'})),
+        [ns(t / 5) for t in range(500)],
+    )
     odometry = [(t, message('', ODOMETRY, 0, (0.1, 0, 0), (0, 0, 0), t).data) for t in times]
     commands = [(t, message('', TWIST, 0, (0.1, 0, 0)).data) for t in (*times, ns(5000))]
     _, sent, _ = feed.rows(commands, TWIST, odometry)

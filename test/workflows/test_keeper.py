@@ -10,11 +10,11 @@ from everyday import Cart, rows
 from sysid_ros import InputError, read_log
 from sysid_ros.documents import read_yaml
 from sysid_ros.monitoring.events import Alarm
-from sysid_ros.report.watching import state_of
+from sysid_ros.report.monitor_state import state_of
 from sysid_ros.settings import complete
-from sysid_ros.store.alarms import Clips
+from sysid_ros.store.alarms import AlarmRecorder
 from sysid_ros.store.robot import RobotStore
-from sysid_ros.workflows.keeper import Keeper
+from sysid_ros.workflows.monitor_service import MonitorService
 
 
 class Service:
@@ -22,7 +22,7 @@ class Service:
         self.cart, self.store, self.told = Cart(), RobotStore('robot', simulated=False), []
         if calibrated:
             self.store.accept(self.cart.calibration(structure='first-order', dt=dt))
-        self.keeper = Keeper(
+        self.keeper = MonitorService(
             complete('monitor', settings),
             self.store,
             None,
@@ -98,7 +98,7 @@ def test_a_store_that_cannot_be_written_keeps_the_candidate():
 
 
 def test_old_alarms_make_room_but_what_a_user_has_touched_stays(tmp_path):
-    clips, times, folders = Clips(tmp_path, 500_000, 'robot'), np.arange(500) / 50, []
+    clips, times, folders = AlarmRecorder(tmp_path, 500_000, 'robot'), np.arange(500) / 50, []
     for part in range(100):
         clips.take(rows(10 * part + times, np.sin(times)), rows(10 * part + times, np.cos(times)))
         if part % 10 == 4:
@@ -140,7 +140,7 @@ def test_a_damaged_baseline_is_a_trouble_but_the_calibration_stands():
 def test_robots_that_share_a_folder_keep_their_own_alarms(tmp_path):
     times = np.arange(3000) / 50
     for name in ('a', 'b/../c'):
-        clips = Clips(tmp_path, 1000, name)
+        clips = AlarmRecorder(tmp_path, 1000, name)
         clips.take(rows(times, times), rows(times, times))
         clips.begin(Alarm('push', 'x', 30.0, 30.0))
         clips.close()

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from sysid_ros import InputError, Log
-from sysid_ros.motion.lag import Held
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.report.ranking import charts
-from sysid_ros.workflows.ranking.methods import Choices
-from sysid_ros.workflows.ranking.resampling import Track, divide
+from sysid_ros.workflows.ranking.methods import RankingOptions
+from sysid_ros.workflows.ranking.resampling import SignalRecord, divide
 from sysid_ros.workflows.ranking.robot import rank_robot
 
-FEW = Choices(('physical', 'n4sid'))
+FEW = RankingOptions(('physical', 'n4sid'))
 
 
 def drive(samples=800):
@@ -23,7 +23,9 @@ def drive(samples=800):
 
 def test_an_input_is_its_mean_over_each_step_and_the_scored_samples_are_the_real_ones():
     times = np.concatenate([[0], np.cumsum(np.random.default_rng(0).uniform(0.5, 1.5, 199))])
-    track = Track([Held(np.array([0, 2.25]), np.array([1.0, 5.0]))], times, 2 * times[:, None])
+    track = SignalRecord(
+        [ZeroOrderHold(np.array([0, 2.25]), np.array([1.0, 5.0]))], times, 2 * times[:, None]
+    )
     split = divide([track], times[150], 1.0).split
     assert split.u[0][:4, 0] == pytest.approx([1, 1, 4, 5])
     assert split.y[0][:4, 0] == pytest.approx([0, 2, 4, 6])
@@ -52,7 +54,7 @@ def test_odometry_with_only_a_pose():
 def test_an_axis_that_never_moved_fails_alone():
     times, sent, velocity = drive()
     log = Log.from_arrays(times, {'x': sent, 'yaw': sent}, {'x': velocity, 'yaw': 0 * velocity})
-    x, yaw = rank_robot(log, None, Choices(('n4sid',)))
+    x, yaw = rank_robot(log, None, RankingOptions(('n4sid',)))
     assert x.useful
     assert yaw.failure
     with pytest.raises(InputError, match=r'y was never driven\. Set --axes to x,yaw'):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sysid_ros.data.arguments import Array, count, frozen, vector
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, frozen, vector
 from sysid_ros.identify.linear.system import System, predictor
 from sysid_ros.identify.model import Model
 

@@ -6,9 +6,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.linear.orders import Orders
 from sysid_ros.identify.linear.polynomial import Polynomial
@@ -70,7 +70,7 @@ def _with_constant(data: Data) -> tuple[Polynomial, NDArray[np.bool_]] | None:
     needed = (found.theta[-1] ** 2 > _SIGMAS**2 * variance) & ~found.open[-1]
     if not needed.any():
         return None
-    return Polynomial(orders, Fit.of('arx', data, values=found.theta.T.ravel())), needed
+    return Polynomial(orders, FitInfo.of('arx', data, values=found.theta.T.ravel())), needed
 
 
 def _error(model: LinearModel, data: Data, block: int) -> Array:

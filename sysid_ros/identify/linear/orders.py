@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, count, whole
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, whole
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.regression import Column
 
 PerInput = int | Sequence[int]
 
 
-class Term(NamedTuple):
+class Coefficient(NamedTuple):
     """One coefficient of an output's equation: its polynomial, signal and power of 1/q."""
 
     letter: str
@@ -94,7 +94,7 @@ class Orders:
         )
 
     @cached_property
-    def terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Coefficient, ...]:
         """The parameters of one output, in their order."""
         spans = [
             *(('a', source, 1, self.na) for source in range(self.coupled)),
@@ -104,7 +104,7 @@ class Orders:
             *(('f', source, 1, n) for source, n in enumerate(self.nf)),
         ]
         return tuple(
-            Term(letter, source, first + step)
+            Coefficient(letter, source, first + step)
             for letter, source, first, number in spans
             for step in range(number)
         )

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
-from sysid_ros.identify.fit import Fit
+from sysid_ros.data.arguments import Array
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.linear.orders import Orders
 from sysid_ros.identify.linear.system import System
 from sysid_ros.identify.model import Poles
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.model_file import ModelFileReader
 
 _LONGEST_DELAY = 100_000
 
@@ -26,7 +26,7 @@ class Polynomial(LinearModel):
 
     kind = 'polynomial'
 
-    def __init__(self, orders: Orders, fit: Fit) -> None:
+    def __init__(self, orders: Orders, fit: FitInfo) -> None:
         super().__init__(fit)
         assert fit.values is not None
         self._orders, self._parts = orders, orders.polynomials(fit.values)
@@ -119,7 +119,7 @@ class Polynomial(LinearModel):
         return {key: value for key, value in asdict(self._orders).items() if key != 'outputs'}
 
     @classmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'Polynomial':
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'Polynomial':
         def each(key: str, least: int) -> tuple[int, ...]:
             values = stored.array(key, (fit.inputs,))
             if (values % 1).any() or values.min() < least or values.max() > _LONGEST_DELAY:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, frozen, numbers, positive
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, frozen, numbers, positive
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.linear.system import System
 from sysid_ros.identify.model import Poles
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.model_file import ModelFileReader
 
 _ENTRY = re.compile(r'([ABCDK])\[(\d{1,9}),(\d{1,9})\]')
 
@@ -50,7 +50,7 @@ class StateSpace(LinearModel):
             if matrix.shape != shape:
                 raise InputError(f'{name} has shape {matrix.shape}. Give shape {shape}.')
         step = None if dt is None else positive('dt', dt)
-        super().__init__(Fit('StateSpace', inputs, outputs, step, outputs == 1))
+        super().__init__(FitInfo('StateSpace', inputs, outputs, step, outputs == 1))
         self._system, self._gain = System(a, b, c, d), k
         self._singular_values: Array | None = None
 
@@ -91,7 +91,7 @@ class StateSpace(LinearModel):
         return {**self._matrices(), 'singular_values': self._singular_values}
 
     @classmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'StateSpace':
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'StateSpace':
         shapes = _shapes(len(stored.array('A', (None, None))), fit.inputs, fit.outputs)
         A, B, C, D, K = (stored.array(name, shape) for name, shape in shapes.items())
         for entry in filter(None, map(_ENTRY.fullmatch, fit.names)):
@@ -103,7 +103,9 @@ class StateSpace(LinearModel):
         return fitted(System(A, B, C, D), K, fit, values)
 
 
-def fitted(system: System, K: Array, fit: Fit, singular_values: Array | None = None) -> StateSpace:
+def fitted(
+    system: System, K: Array, fit: FitInfo, singular_values: Array | None = None
+) -> StateSpace:
     """Return a method's result. Parameters named like `A[0,1]` are those entries."""
     model = StateSpace(*system, K)
     model._fit = fit

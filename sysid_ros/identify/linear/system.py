@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 
 _BAND = 1 << 16  # entries of the banded matrix, which should stay in the cache
 _LONGEST = 20_000  # samples from which a model estimates its initial state
@@ -35,7 +35,7 @@ class System(NamedTuple):
 
     def memory(self, samples: int) -> int:
         """Return for how many of `samples` an initial state matters, and has not overflowed."""
-        return memory(radius(self.A), len(self.A), samples)
+        return settling_samples(spectral_radius(self.A), len(self.A), samples)
 
     def start(self, u: Array, y: Array, scale: Array) -> Array:
         """Return the initial state that minimises the sum of ((y - run) / scale)²."""
@@ -49,14 +49,14 @@ class System(NamedTuple):
         return np.asarray(np.linalg.lstsq(basis / sizes, misses, rcond=1e-11)[0] / sizes)
 
 
-def memory(size: float, states: int, samples: int) -> int:
+def settling_samples(size: float, states: int, samples: int) -> int:
     """Return `System.memory` for poles whose largest modulus is `size`."""
     decades = 16 if size < 1 else 6
     reach = decades / max(abs(math.log10(size)), 1e-9) if size else 0
     return min(samples, 2 * states + math.ceil(reach))
 
 
-def radius(A: Array) -> float:
+def spectral_radius(A: Array) -> float:
     """Return the largest modulus of an eigenvalue."""
     return float(np.abs(np.linalg.eigvals(A)).max()) if len(A) else 0.0
 
@@ -87,7 +87,7 @@ def kalman(A: Array, C: Array, covariance: Array) -> tuple[Array, Array]:
             continue
         noise = C @ P @ C.T + R
         K = np.linalg.solve(noise, (A @ P @ C.T + S).T).T
-        if radius(A - K @ C) < 1 and np.linalg.eigvalsh(noise)[0] > 0:
+        if spectral_radius(A - K @ C) < 1 and np.linalg.eigvalsh(noise)[0] > 0:
             return K, noise * level
     raise InputError(
         'The model has an unstable state that no output shows. Lower the order, or record more.'

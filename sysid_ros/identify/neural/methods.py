@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from sysid_ros.data.arguments import count, whole
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import count, whole
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.neural.model import Neural
 from sysid_ros.identify.neural.physics import Known, physics_of
 from sysid_ros.identify.neural.samples import Samples, lagged_start, latent_start
-from sysid_ros.identify.neural.training import Plan, load_torch, train
+from sysid_ros.identify.neural.training import TrainingOptions, load_torch, train
 from sysid_ros.identify.nonlinear.functions import Function
-from sysid_ros.identify.nonlinear.lagged import Lags
+from sysid_ros.identify.nonlinear.lagged import LagLayout
 
 _FEWEST = 30  # runs to train on
 
@@ -47,7 +47,7 @@ def neural_arx(
         dt: Seconds between samples.
     """
     plan, data = _plan(hidden, steps, iterations, members, seed), experiments(u, y, dt)
-    return _fit('neural_arx', data, Lags.checked(data, na, nb), plan)
+    return _fit('neural_arx', data, LagLayout.checked(data, na, nb), plan)
 
 
 def neural_residual(
@@ -81,7 +81,7 @@ def neural_residual(
     """
     plan = _plan(hidden, steps, iterations, members, seed)
     data = experiments(u, y, physics.dt if dt is None and isinstance(physics, Model) else dt)
-    lags = Lags.checked(data, na, nb)
+    lags = LagLayout.checked(data, na, nb)
     x, inputs, _ = lags.transitions(data)
     known = physics_of(physics, x[:, : data.outputs], inputs, data.dt)
     return _fit('neural_residual', data, lags, plan, physics=known)
@@ -121,17 +121,19 @@ def neural_state_space(
     plan, data = _plan(hidden, steps, iterations, members, seed), experiments(u, y, dt)
     order = count('order', order)
     reach = 3 * order if lags is None else count('lags', lags)
-    layout = Lags.checked(data, reach, reach)
+    layout = LagLayout.checked(data, reach, reach)
     if layout.width < order:
         raise InputError(f'{reach} lags cannot show {order} states. Raise lags, or lower order.')
     return _fit('neural_state_space', data, layout, plan, order=order)
 
 
-def _plan(hidden: Sequence[int], steps: int, iterations: int, members: int, seed: int) -> Plan:
+def _plan(
+    hidden: Sequence[int], steps: int, iterations: int, members: int, seed: int
+) -> TrainingOptions:
     load_torch()
     if not isinstance(hidden, list | tuple) or not hidden:
         raise InputError(f"hidden is {hidden!r:.40}. Give each layer's width, such as (32, 32).")
-    return Plan(
+    return TrainingOptions(
         tuple(count('hidden', width) for width in hidden),
         count('steps', steps),
         count('iterations', iterations),
@@ -141,7 +143,12 @@ def _plan(hidden: Sequence[int], steps: int, iterations: int, members: int, seed
 
 
 def _fit(
-    method: str, data: Data, lags: Lags, plan: Plan, physics: Known | None = None, order: int = 0
+    method: str,
+    data: Data,
+    lags: LagLayout,
+    plan: TrainingOptions,
+    physics: Known | None = None,
+    order: int = 0,
 ) -> Neural:
     if (runs := data.rows(lags.reach + plan.steps - 1)) < max(_FEWEST, order):
         raise InputError(
@@ -150,6 +157,8 @@ def _fit(
         )
     samples = Samples.of(data, lags, physics)
     starts = latent_start(samples, order, plan.steps) if order else lagged_start(samples)
-    model = Neural(train(samples, starts, plan), physics, lags, samples.span, Fit.of(method, data))
+    model = Neural(
+        train(samples, starts, plan), physics, lags, samples.span, FitInfo.of(method, data)
+    )
     model._assess(data)
     return model

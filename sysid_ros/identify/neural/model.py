@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import ExtrapolationWarning, InputError
-from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.data import Data, Signals, several, signals
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Poles
+from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.neural import structures
 from sysid_ros.identify.neural.network import Network
 from sysid_ros.identify.neural.physics import Known, OwnPhysics, restore_physics
 from sysid_ros.identify.nonlinear.functions import Function
-from sysid_ros.identify.nonlinear.lagged import Lagged, Lags, Span, restore_layout
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.nonlinear.lagged import Lagged, LagLayout, Scaling, restore_layout
 
 _AHEAD = 5  # steps; after one, members differ as much by noise as by ignorance
 _MARGIN = 1.5  # times the largest disagreement on the fitted data
@@ -30,7 +30,12 @@ class Neural(Lagged):
     kind = 'neural'
 
     def __init__(
-        self, networks: Sequence[Network], physics: Known | None, lags: Lags, span: Span, fit: Fit
+        self,
+        networks: Sequence[Network],
+        physics: Known | None,
+        lags: LagLayout,
+        span: Scaling,
+        fit: FitInfo,
     ) -> None:
         super().__init__(fit)
         self._networks, self._physics, self._lags, self._span = networks, physics, lags, span
@@ -157,7 +162,7 @@ class Neural(Lagged):
         }
 
     @classmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'Neural':
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'Neural':
         lags, span = restore_layout(stored, fit.inputs, fit.outputs)
         sizes = [(lags.width + fit.inputs, fit.outputs)]
         if stored.has('order'):

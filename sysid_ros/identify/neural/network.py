@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.model_file import ModelFileReader
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Network:
         return {'linear': self.linear, 'layers': [{'weight': w, 'bias': b} for w, b in pairs]}
 
     @classmethod
-    def restore(cls, stored: Stored, members: int, sizes: tuple[int, int]) -> 'Network':
+    def restore(cls, stored: ModelFileReader, members: int, sizes: tuple[int, int]) -> 'Network':
         weights, biases, width = [], [], sizes[0]
         for layer in stored.sections('layers'):
             weights.append(layer.array('weight', (members, width, None)))

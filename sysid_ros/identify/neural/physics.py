@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
+from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.nonlinear.equations import GreyBox
-from sysid_ros.identify.nonlinear.functions import Function, name_of, probes, verify
-from sysid_ros.identify.nonlinear.mechanism import Mechanism
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.nonlinear.functions import Function, name_of, probe_points, verify
+from sysid_ros.identify.nonlinear.state_equations import StateEquations
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class LinearPhysics:
 class OwnPhysics:
     """The user's equations, which gave `results` at `points`."""
 
-    mechanism: Mechanism
+    mechanism: StateEquations
     points: Array
     results: Array
 
@@ -56,7 +56,7 @@ def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) ->
     """Return what the user gave as the physics of the samples `y` and `u`."""
     outputs = y.shape[1]
     if not isinstance(given, Model):
-        mechanism = Mechanism(name_of('physics', given), outputs, True, None, dynamics=given)
+        mechanism = StateEquations(name_of('physics', given), outputs, True, None, dynamics=given)
     elif (given.inputs, given.outputs) != (u.shape[1], outputs):
         raise InputError(
             f'physics has {given.inputs} inputs and {given.outputs} outputs, and the data have '
@@ -78,15 +78,15 @@ def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) ->
             'physics must be a grey-box or linear model whose states are all measured, or a '
             'function. Measure the other states, or use neural_state_space.'
         )
-    points = probes(np.hstack([y, u]))
+    points = probe_points(np.hstack([y, u]))
     return OwnPhysics(mechanism, points, mechanism.results(points, outputs))
 
 
-def restore_physics(stored: Stored, inputs: int, outputs: int) -> Known:
+def restore_physics(stored: ModelFileReader, inputs: int, outputs: int) -> Known:
     if stored.has('weights'):
         return LinearPhysics(stored.array('weights', (outputs + inputs, outputs)))
     points = stored.array('points', (None, outputs + inputs))
     if not len(points):
         raise stored.damaged('points', 'is empty')
     results = stored.array('results', (len(points), 2 * outputs))
-    return OwnPhysics(Mechanism.restore(stored.section('mechanism'), outputs), points, results)
+    return OwnPhysics(StateEquations.restore(stored.section('mechanism'), outputs), points, results)

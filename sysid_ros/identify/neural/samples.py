@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.neural.physics import Known
-from sysid_ros.identify.nonlinear.lagged import Lags, Span
+from sysid_ros.identify.nonlinear.lagged import LagLayout, Scaling
 
 Rows = NDArray[np.intp]
 
@@ -27,8 +27,8 @@ class Samples:
         known: The next outputs by the physics, whose slopes by the outputs are `slopes`.
     """
 
-    lags: Lags
-    span: Span
+    lags: LagLayout
+    span: Scaling
     x: Array
     u: Array
     following: Array
@@ -37,9 +37,9 @@ class Samples:
     slopes: Array | None = None
 
     @classmethod
-    def of(cls, data: Data, lags: Lags, physics: Known | None = None) -> 'Samples':
+    def of(cls, data: Data, lags: LagLayout, physics: Known | None = None) -> 'Samples':
         x, u, following = lags.transitions(data)
-        span, width, outputs = Span.of(x, u), lags.width, lags.outputs
+        span, width, outputs = Scaling.of(x, u), lags.width, lags.outputs
         mean, sizes, known, slopes = span.mean, span.sizes, None, None
         if physics:
             y, size = x[:, :outputs], sizes[:outputs]

@@ -9,13 +9,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sysid_ros.identify.neural.network import Network
-from sysid_ros.identify.nonlinear.lagged import Lags
+from sysid_ros.identify.nonlinear.lagged import LagLayout
 
 Physics = Callable[[int, Any, Any], Any]  # from the step's number, x and u to the next outputs
 
 
 def lagged(
-    networks: Sequence[Network], lags: Lags, x: Any, u: Any, library: Any, physics: Physics | None
+    networks: Sequence[Network],
+    lags: LagLayout,
+    x: Any,
+    u: Any,
+    library: Any,
+    physics: Physics | None,
 ) -> Any:
     """y(t + 1) = network(x, u), plus the physics if there is one."""
     outputs = []
@@ -41,7 +46,12 @@ def latent(networks: Sequence[Network], x: Any, u: Any, library: Any) -> Any:
 
 
 def run(
-    networks: Sequence[Network], lags: Lags, x: Any, u: Any, library: Any, physics: Physics | None
+    networks: Sequence[Network],
+    lags: LagLayout,
+    x: Any,
+    u: Any,
+    library: Any,
+    physics: Physics | None,
 ) -> Any:
     """Run whichever of the two structures has that many networks."""
     if len(networks) == 1:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 from sysid_ros.identify.neural import structures
 from sysid_ros.identify.neural.network import Network
 from sysid_ros.identify.neural.samples import Rows, Samples, Start
@@ -24,7 +24,7 @@ _EVERY = 20  # iterations between judgements
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingOptions:
     """The arguments that all neural methods share."""
 
     hidden: tuple[int, ...]
@@ -45,7 +45,7 @@ def load_torch() -> Any:
     return torch
 
 
-def train(samples: Samples, starts: Sequence[Start], plan: Plan) -> list[Network]:
+def train(samples: Samples, starts: Sequence[Start], plan: TrainingOptions) -> list[Network]:
     """Return the networks, each member as it was when it did best on the held-back runs.
 
     All members train at once, each from its own weights and on its own batches. The runs grow from
@@ -121,7 +121,9 @@ class _Trainee:
     cancel that where there are data, and nowhere else.
     """
 
-    def __init__(self, torch: Any, start: Start, plan: Plan, random: np.random.Generator) -> None:
+    def __init__(
+        self, torch: Any, start: Start, plan: TrainingOptions, random: np.random.Generator
+    ) -> None:
         sizes = [len(start.linear), *plan.hidden, len(start.bias)]
         shapes = [(plan.members, *pair) for pair in pairwise(sizes)]
         weights = [random.normal(0, shape[1] ** -0.5, shape) for shape in shapes]

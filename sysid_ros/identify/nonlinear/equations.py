@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
-from sysid_ros.identify.fit import Fit, Parameter
+from sysid_ros.identify.fit_info import FitInfo, Parameter
 from sysid_ros.identify.model import Model, Poles
+from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.nonlinear.functions import Function, name_of, verify
-from sysid_ros.identify.nonlinear.mechanism import Mechanism
 from sysid_ros.identify.nonlinear.start import WINDOW, search
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.nonlinear.state_equations import StateEquations
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class GreyBoxContext:
     """What the model keeps beside its equations.
 
     Attributes:
@@ -40,7 +40,7 @@ class GreyBox(Model):
 
     kind = 'grey_box'
 
-    def __init__(self, mechanism: Mechanism, setting: Setting, fit: Fit) -> None:
+    def __init__(self, mechanism: StateEquations, setting: GreyBoxContext, fit: FitInfo) -> None:
         super().__init__(fit)
         self._mechanism, self._setting = mechanism, setting
 
@@ -94,8 +94,8 @@ class GreyBox(Model):
         return {'mechanism': self._mechanism.stored(), **vars(self._setting)}
 
     @classmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'GreyBox':
-        mechanism = Mechanism.restore(stored.section('mechanism'), fit.outputs)
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'GreyBox':
+        mechanism = StateEquations.restore(stored.section('mechanism'), fit.outputs)
         rest = stored.array('rest', (None,))
         states = len(rest)
         if states < (fit.outputs if mechanism.direct else 1):
@@ -103,7 +103,7 @@ class GreyBox(Model):
         points = stored.array('points', (None, states + fit.inputs))
         if not len(points):
             raise stored.damaged('points', 'is empty')
-        setting = Setting(
+        setting = GreyBoxContext(
             rest,
             stored.array('sizes', (states,)),
             stored.array('bounds', (2, len(fit.names)), finite=False),
@@ -114,6 +114,6 @@ class GreyBox(Model):
         return cls(mechanism, setting, fit)
 
 
-def guess(mechanism: Mechanism, rest: Array, y: Array) -> Array:
+def guess(mechanism: StateEquations, rest: Array, y: Array) -> Array:
     """Return a first state: what `y` measures of it, and otherwise `rest`."""
     return np.concatenate([y[0], rest[y.shape[1] :]]) if mechanism.direct else rest

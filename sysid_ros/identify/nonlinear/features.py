@@ -9,11 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
-from sysid_ros.identify.nonlinear.functions import Function, name_of, probes, tried, unbound, verify
-from sysid_ros.identify.nonlinear.lagged import Lags, Span
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.model_file import ModelFileReader
+from sysid_ros.identify.nonlinear.functions import (
+    Function,
+    call_checked,
+    name_of,
+    probe_points,
+    unbound,
+    verify,
+)
+from sysid_ros.identify.nonlinear.lagged import LagLayout, Scaling
 
 SETS = ('quadratic', 'cubic', 'trig', 'friction', 'rbf')
 
@@ -30,7 +37,7 @@ class Features:
         name: Of the user's function, if there is one. It gave `results` at the states `points`.
     """
 
-    lags: Lags
+    lags: LagLayout
     sets: tuple[str, ...]
     centres: Array
     widths: Array
@@ -41,7 +48,11 @@ class Features:
 
     @classmethod
     def of(
-        cls, given: str | Function | Sequence[str | Function], lags: Lags, x: Array, span: Span
+        cls,
+        given: str | Function | Sequence[str | Function],
+        lags: LagLayout,
+        x: Array,
+        span: Scaling,
     ) -> 'Features':
         """Return the features that the user asked for, suited to the fitted states `x`."""
         items = list(given) if isinstance(given, list | tuple) else [given]
@@ -64,7 +75,7 @@ class Features:
         features = cls(lags, sets, centres, widths, x[:0], np.zeros((0, 0)))
         if not own:
             return features
-        name, points = name_of('features', own[0]), probes(x)
+        name, points = name_of('features', own[0]), probe_points(x)
         results = _own(own[0], points)
         return replace(features, points=points, results=results, name=name, function=own[0])
 
@@ -110,7 +121,7 @@ class Features:
         return {key: getattr(self, key) for key in keys}
 
     @classmethod
-    def restore(cls, stored: Stored, lags: Lags) -> 'Features':
+    def restore(cls, stored: ModelFileReader, lags: LagLayout) -> 'Features':
         sets, points = stored.texts('sets'), stored.array('points', (None, lags.width))
         if not set(sets) <= set(SETS) or _products(sets, lags.width) > _MOST:
             raise stored.damaged('sets', 'holds features that this release does not know')
@@ -153,7 +164,7 @@ def _gaussians(x: Array, sizes: Array) -> tuple[Array, Array]:
 
 
 def _own(function: Function, x: Array) -> Array:
-    found = np.atleast_2d(tried('features(x)', function, x.T.copy()))
+    found = np.atleast_2d(call_checked('features(x)', function, x.T.copy()))
     if found.ndim != 2 or found.shape[1] != len(x):
         raise InputError(
             f'features(x) returned shape {found.shape} for x of shape {x.T.shape}. Return a list '

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array
 
 Function = Callable[..., Any]
 
@@ -24,7 +24,7 @@ def name_of(role: str, function: object) -> str:
     return str(getattr(function, '__name__', type(function).__name__))
 
 
-def tried(call: str, function: Function, *arguments: object) -> Array:
+def call_checked(call: str, function: Function, *arguments: object) -> Array:
     """Return a function's result as an array, or say what is wrong with it."""
     try:
         with np.errstate(all='ignore'):
@@ -39,7 +39,7 @@ def tried(call: str, function: Function, *arguments: object) -> Array:
         raise InputError(f'{call} returned {result!r:.60}. Return a list of numbers.') from None
 
 
-def probes(rows: Array) -> Array:
+def probe_points(rows: Array) -> Array:
     """Return a few rows: some spread over the data, and the extremes of the first columns."""
     spread = np.linspace(0, len(rows) - 1, _PROBES).astype(int)
     ends = rows[:, :_PROBES].argmin(axis=0), rows[:, :_PROBES].argmax(axis=0)

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, frozen, numbers, switch, vector
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, frozen, numbers, switch, vector
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.fit import Fit
-from sysid_ros.identify.nonlinear import coloured
-from sysid_ros.identify.nonlinear.equations import GreyBox, Setting, guess
-from sysid_ros.identify.nonlinear.functions import Function, name_of, probes
-from sysid_ros.identify.nonlinear.mechanism import MOST_SUBSTEPS, Mechanism
+from sysid_ros.identify.fit_info import FitInfo
+from sysid_ros.identify.nonlinear import robust_covariance
+from sysid_ros.identify.nonlinear.equations import GreyBox, GreyBoxContext, guess
+from sysid_ros.identify.nonlinear.functions import Function, name_of, probe_points
 from sysid_ros.identify.nonlinear.shooting import Shooting
 from sysid_ros.identify.nonlinear.start import sizes_of
-from sysid_ros.identify.regression import opened
+from sysid_ros.identify.nonlinear.state_equations import MOST_SUBSTEPS, StateEquations
+from sysid_ros.identify.regression import mark_undetermined
 
 _SHORT, _SHORT_RUNS = 6, 100  # samples in each short run that finds a start, and how many runs
 _ROUNDS = 8
@@ -65,7 +65,7 @@ def grey_box(
         )
     data.require(-(-(len(values) + len(rest) * len(data.y)) // data.outputs))
     step = data.dt if continuous else None
-    mechanism = Mechanism(name, data.outputs, not output, values, step, 1, dynamics, output)
+    mechanism = StateEquations(name, data.outputs, not output, values, step, 1, dynamics, output)
     starts = [guess(mechanism, rest, part) for part in data.y]
     mechanism.check(starts[0], data.u[0][0])
     first = np.array(list(values.values()))
@@ -184,7 +184,9 @@ def _model(
         states = states / np.maximum(np.linalg.norm(states, axis=0), 1e-300)
         own = own - states @ np.linalg.lstsq(states, own, rcond=1e-6)[0]
         slopes.append(own.reshape(*part.shape[:2], count))
-    covariance, unknown = coloured.covariance(slopes, errors, np.sqrt(squares), len(unknowns))
+    covariance, unknown = robust_covariance.covariance(
+        slopes, errors, np.sqrt(squares), len(unknowns)
+    )
     if unknown.any():
         notes.append(
             f'The data do not determine {", ".join(np.array(names)[unknown])}. Use a richer '
@@ -198,13 +200,13 @@ def _model(
     ]
     misses, freedom = np.concatenate(errors) * problem.scale, data.rows() * data.outputs
     noise = misses.T @ misses / len(misses) * freedom / (freedom - len(unknowns))
-    fit = Fit.of(
+    fit = FitInfo.of(
         'grey_box',
         data,
         noise=noise,
         names=names,
         values=values,
-        covariance=opened(covariance, unknown),
+        covariance=mark_undetermined(covariance, unknown),
         freedom=freedom - len(unknowns),
         free_run_std=np.sqrt(np.diag(noise)),
         notes=tuple(notes),
@@ -215,12 +217,12 @@ def _model(
     return GreyBox(mechanism, _setting(mechanism, rows, rest, problem.bounds), fit)
 
 
-def _setting(mechanism: Mechanism, rows: Array, rest: Array, bounds: Array) -> Setting:
+def _setting(mechanism: StateEquations, rows: Array, rest: Array, bounds: Array) -> GreyBoxContext:
     states, mean = len(rest), rows.mean(axis=0)
-    sizes, points = sizes_of(rows[:, :states]), probes(rows)
+    sizes, points = sizes_of(rows[:, :states]), probe_points(rows)
     moves, u = np.diag(1e-5 * sizes), np.tile(mean[states:], (states, 1))
     up, down = (mechanism.advance(mean[:states] + move, u) for move in (moves, -moves))
     slope = np.nan_to_num((up - down).T / (2e-5 * sizes))
     results = mechanism.results(points, states)
     known = np.isfinite(results).all(axis=1)
-    return Setting(rest, sizes, bounds, slope, points[known], results[known])
+    return GreyBoxContext(rest, sizes, bounds, slope, points[known], results[known])

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, frozen, switch
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, frozen, switch
 from sysid_ros.identify.data import Signals, experiments, several
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Poles
+from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.nonlinear.features import Features
 from sysid_ros.identify.nonlinear.functions import Function
-from sysid_ros.identify.nonlinear.lagged import Lagged, Lags, Span, restore_layout
+from sysid_ros.identify.nonlinear.lagged import Lagged, LagLayout, Scaling, restore_layout
 from sysid_ros.identify.notes import undetermined
-from sysid_ros.identify.regression import factor, opened, solve
-from sysid_ros.identify.stored import Stored
+from sysid_ros.identify.regression import factor, mark_undetermined, solve
 
 
 class Koopman(Lagged):
@@ -24,7 +24,7 @@ class Koopman(Lagged):
     kind = 'koopman'
 
     def __init__(
-        self, features: Features, span: Span, weights: Array, relift: bool, fit: Fit
+        self, features: Features, span: Scaling, weights: Array, relift: bool, fit: FitInfo
     ) -> None:
         super().__init__(fit)
         self._lags, self._span, self._features = features.lags, span, features
@@ -79,7 +79,7 @@ class Koopman(Lagged):
         return super()._stored() | own | {'A': self.A, 'B': self.B}
 
     @classmethod
-    def _restore(cls, stored: Stored, fit: Fit) -> 'Koopman':
+    def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'Koopman':
         lags, span = restore_layout(stored, fit.inputs, fit.outputs)
         features = Features.restore(stored.section('features'), lags)
         size = len(features.names)
@@ -116,9 +116,9 @@ def koopman(
         dt: Seconds between samples.
     """
     data, relift = experiments(u, y, dt), switch('relift', relift)
-    lags = Lags.checked(data, na, nb)
+    lags = LagLayout.checked(data, na, nb)
     x, inputs, following = lags.transitions(data)
-    span = Span.of(x, inputs)
+    span = Scaling.of(x, inputs)
     lifting = Features.of(features, lags, x, span)
     terms = [*lifting.names, *(f'u{index}' for index in range(data.inputs))]
     data.require(len(terms), lags.reach)
@@ -133,8 +133,8 @@ def koopman(
     outputs, freedom = data.outputs, len(rows) - len(terms)
     noise = found.squares[:outputs, :outputs] / freedom
     names = tuple(f'y{row}: {term}' for row in range(outputs) for term in terms)
-    covariance = opened(np.kron(noise, found.inverse), np.tile(found.open, outputs))
-    fit = Fit.of(
+    covariance = mark_undetermined(np.kron(noise, found.inverse), np.tile(found.open, outputs))
+    fit = FitInfo.of(
         'koopman',
         data,
         noise=noise,

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array, count
+from sysid_ros.data.arguments import Array, count
 from sysid_ros.identify.data import Data, Signals, paired
 from sysid_ros.identify.model import Model, Poles
+from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.nonlinear.start import WINDOW, search, sizes_of
-from sysid_ros.identify.stored import Stored
 
 DIVERGES = (
     'The free run diverges on the fitted data. Use predict(), or try other lags or another method.'
@@ -20,7 +20,7 @@ _ROWS = 2000  # that are predicted at a time
 
 
 @dataclass(frozen=True)
-class Lags:
+class LagLayout:
     """The layout of a state: y(t), ..., y(t - na + 1), then u(t - 1), ..., u(t - nb + 1)."""
 
     na: int
@@ -29,7 +29,7 @@ class Lags:
     outputs: int
 
     @classmethod
-    def checked(cls, data: Data, na: int, nb: int) -> 'Lags':
+    def checked(cls, data: Data, na: int, nb: int) -> 'LagLayout':
         lags = cls(count('na', na), count('nb', nb), data.inputs, data.outputs)
         data.require(lags.width + lags.inputs + 1, lags.reach)
         return lags
@@ -82,27 +82,27 @@ class Lags:
 
 
 @dataclass(frozen=True, eq=False)
-class Span:
+class Scaling:
     """The mean and the spread, in the fitted data, of a state followed by its inputs."""
 
     mean: Array
     sizes: Array
 
     @classmethod
-    def of(cls, x: Array, u: Array) -> 'Span':
+    def of(cls, x: Array, u: Array) -> 'Scaling':
         rows = np.hstack([x, u])
         return cls(rows.mean(axis=0), sizes_of(rows))
 
 
 class Lagged(Model):
-    """A model that starts from the state that `Lags` describes.
+    """A model that starts from the state that `LagLayout` describes.
 
     A subclass supplies `_run`, and sets `_lags` and `_span`. It may turn the state into one of its
     own, as an encoder does.
     """
 
-    _lags: Lags
-    _span: Span
+    _lags: LagLayout
+    _span: Scaling
 
     @property
     def states(self) -> int:
@@ -192,10 +192,10 @@ class Lagged(Model):
         return {'na': self._lags.na, 'nb': self._lags.nb, **vars(self._span)}
 
 
-def restore_layout(stored: Stored, inputs: int, outputs: int) -> tuple[Lags, Span]:
+def restore_layout(stored: ModelFileReader, inputs: int, outputs: int) -> tuple[LagLayout, Scaling]:
     """Read what `Lagged._stored` wrote."""
-    lags = Lags(stored.whole('na', 1), stored.whole('nb', 1), inputs, outputs)
+    lags = LagLayout(stored.whole('na', 1), stored.whole('nb', 1), inputs, outputs)
     mean, sizes = (stored.array(key, (lags.width + inputs,)) for key in ('mean', 'sizes'))
     if sizes.min() <= 0:
         raise stored.damaged('sizes', 'is not above zero')
-    return lags, Span(mean, sizes)
+    return lags, Scaling(mean, sizes)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
-from sysid_ros.identify.nonlinear.mechanism import Mechanism
+from sysid_ros.data.arguments import Array
+from sysid_ros.identify.nonlinear.state_equations import StateEquations
 
 _NUDGE = 1e-7
 _EVALUATIONS = 100
@@ -22,14 +22,14 @@ class Shooting:
         known: The first states, if they are not among the unknowns.
     """
 
-    mechanism: Mechanism
+    mechanism: StateEquations
     parts: tuple[tuple[Array, Array], ...]
     bounds: Array
     typical: Array
     scale: Array
     known: Array | None = None
 
-    def at(self, unknowns: Array) -> Mechanism:
+    def at(self, unknowns: Array) -> StateEquations:
         names = list(self.mechanism.values or ())
         return replace(self.mechanism, values=dict(zip(names, unknowns.tolist(), strict=False)))
 
@@ -95,6 +95,6 @@ class Shooting:
         )
         return found.x, bool(found.status > 0)
 
-    def _errors(self, mechanism: Mechanism, index: int, start: Array) -> Array:
+    def _errors(self, mechanism: StateEquations, index: int, start: Array) -> Array:
         u, y = self.parts[index]
         return np.asarray((mechanism.observe(mechanism.run(u, start), u) - y) / self.scale)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 
 WINDOW = 50  # samples
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sysid_ros.data.arguments import Array, positive, vector
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, positive, vector
 from sysid_ros.identify.data import Signals, experiments
 
 Complex = NDArray[np.complex128]

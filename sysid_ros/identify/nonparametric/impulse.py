@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.filters import ONE, filtered, whitened_products, whitener
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.nonparametric.kernel import posterior
 from sysid_ros.identify.notes import undetermined, unmoved
-from sysid_ros.identify.regression import gram, opened, records, solve, triangle
+from sysid_ros.identify.regression import gram, mark_undetermined, records, solve, triangle
 
 _FEWEST = 10  # samples for the kernel's few settings
 _LONG = 10  # coefficients, from which a response is meant to die away within them
@@ -108,11 +108,11 @@ def _model(
     spread = inverse @ (gram(coloured, lags, reach) * noise) @ inverse
     if doubts is not None:
         spread += block_diag(*doubts)
-    spread, names = opened(spread, np.tile(unknown, data.outputs)), orders.names()
+    spread, names = mark_undetermined(spread, np.tile(unknown, data.outputs)), orders.names()
     notes += (_CUT_SHORT,) * _cut_short(orders, theta, spread)
     if doubts is None:
         notes += unmoved(orders, theta.ravel(), spread)
-    fit = Fit.of(
+    fit = FitInfo.of(
         method,
         data,
         noise=whitened_products(errors, [ONE] * data.outputs) / freedom,

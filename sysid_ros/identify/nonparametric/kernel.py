@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.regression import factor
 
 _SLOWER = math.log(1.5)  # of the prior's time constant, for the intervals

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.linear.system import System
 
 Entry = tuple[str, int, int]

@@ -13,10 +13,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.filters import ONE, filtered, largest_root
 from sysid_ros.identify.linear.orders import Orders
-from sysid_ros.identify.linear.system import memory
+from sysid_ros.identify.linear.system import settling_samples
 from sysid_ros.identify.regression import Record, factor, span
 
 _GROWTH = 5.0  # e-foldings over an experiment that F may have, so that integrators can be fitted
@@ -55,7 +55,7 @@ class Equation:
             parts[letter, source].append(value)
         return {key: np.array(part) for key, part in parts.items()}
 
-    def at(self, theta: Array) -> 'Trial | None':
+    def at(self, theta: Array) -> 'Iterate | None':
         """Return the errors, or None if the predictor is unstable."""
         if not np.isfinite(theta).all():
             return None
@@ -66,7 +66,7 @@ class Equation:
             return None
         runs = [_Run(self, parts, record, max(noise, plant)) for record in self.records]
         cost = sum(float(run.errors @ run.errors) for run in runs)
-        return Trial(self, theta, runs, cost, self.samples) if math.isfinite(cost) else None
+        return Iterate(self, theta, runs, cost, self.samples) if math.isfinite(cost) else None
 
     def at_edge(self, theta: Array) -> bool:
         """Return whether F is more unstable than an integrator's estimate would be."""
@@ -74,12 +74,12 @@ class Equation:
         plant = max(largest_root(parts['f', source]) for source in range(self.orders.inputs))
         return plant > 1 + _GROWTH / 2 / longest
 
-    def moved(self, trial: 'Trial', step: Array) -> 'Trial | None':
+    def moved(self, trial: 'Iterate', step: Array) -> 'Iterate | None':
         return self.at(trial.theta + step)
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Iterate:
     equation: Equation
     theta: Array
     runs: Sequence['_Run']
@@ -117,7 +117,7 @@ class _Run:
         self.errors = self._whitened(self._noise)
         self._span = np.zeros((0, 0))
         if orders.transient:
-            self._settle(memory(size, orders.transient, len(self.errors)))
+            self._settle(settling_samples(size, orders.transient, len(self.errors)))
 
     def slopes(self) -> Array:
         orders, reach = self._equation.orders, self._equation.reach

@@ -7,9 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.linear.system import System, memory, predictor, propagate, radius
+from sysid_ros.identify.linear.system import (
+    System,
+    predictor,
+    propagate,
+    settling_samples,
+    spectral_radius,
+)
 from sysid_ros.identify.regression import factor, span, stacked
 
 _BLOCK = 1 << 20  # entries of the states' derivatives that exist at a time
@@ -52,7 +58,7 @@ class Innovations:
         if not np.isfinite(matrix).all():
             return None
         ahead = predictor(*unpacked(matrix, data.outputs))
-        size, states = radius(ahead.A), len(ahead.A)
+        size, states = spectral_radius(ahead.A), len(ahead.A)
         if size >= 1:
             return None
         runs, cost = [], 0.0
@@ -60,7 +66,7 @@ class Innovations:
             known = np.hstack([u, y])
             x = propagate(ahead.A, known @ ahead.B.T)
             errors = y - x @ ahead.C.T - known @ ahead.D.T
-            window = memory(size, states, len(y))
+            window = settling_samples(size, states, len(y))
             basis, back = span((weight @ ahead.free(window)).reshape(-1, states))
             start = back @ ((errors[:window] @ weight.T).ravel() @ basis)
             added = propagate(ahead.A, np.zeros((window, states)), start)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array, count
+from sysid_ros.data.arguments import Array, count
 from sysid_ros.identify.data import Signals, experiments
 from sysid_ros.identify.filters import ONE, filtered, largest_root, monic, stable, whitener
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.notes import UNFINISHED, UNSTABLE
-from sysid_ros.identify.parametric.intervals import Estimate, covariance, polynomial
+from sysid_ros.identify.parametric.intervals import OutputEstimate, covariance, polynomial
 from sysid_ros.identify.regression import Record, factor, records, regress, solve, span
 
 _PLAIN = 4  # rounds before the noise's colour is estimated
@@ -49,13 +49,13 @@ def instrumental_variables(
     return polynomial('instrumental_variables', data, orders, estimates, spread, freedom, notes)
 
 
-def _iterate(data: Sequence[Record], orders: Orders) -> tuple[Estimate, bool]:
+def _iterate(data: Sequence[Record], orders: Orders) -> tuple[OutputEstimate, bool]:
     """Return the estimate for records that end in one output, and whether it settled."""
     columns = [(orders.inputs if k == 'a' else source, lag) for k, source, lag in orders.terms]
     theta = regress(data, [*columns, (orders.inputs, 0)], orders.reach)
     theta[: orders.na] *= -1
     whiten = ONE
-    best: tuple[float, Estimate] | None = None
+    best: tuple[float, OutputEstimate] | None = None
     for done in range(_ROUNDS):
         parts = [_Filtered(record, orders, theta) for record in data]
         errors = [part.errors for part in parts]
@@ -70,7 +70,7 @@ def _iterate(data: Sequence[Record], orders: Orders) -> tuple[Estimate, bool]:
         step = found.theta[:, 0] - theta
         gain = found.inverse @ projected[:, :-1].T @ mix
         influence = [filtered(whiten, ONE, gain @ pair[0][:, ::-1])[:, ::-1] for pair in rows]
-        estimate = Estimate(theta, errors, influence, found.open)
+        estimate = OutputEstimate(theta, errors, influence, found.open)
         misses = regressors[-1] - theta @ regressors[:-1]
         noise = max(misses @ misses, 1e-22 * regressors[-1] @ regressors[-1]) / len(misses)
         if done > _PLAIN and np.sum((projected[:, :-1] @ step) ** 2) <= 1e-4 * noise:

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.filters import ONE, filtered, whitened_products, whitener
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.notes import undetermined, unmoved
 from sysid_ros.identify.parametric.cancellation import CANCELLED, polynomial_moves, widened
-from sysid_ros.identify.regression import opened
+from sysid_ros.identify.regression import mark_undetermined
 
 
-class Estimate(NamedTuple):
+class OutputEstimate(NamedTuple):
     """One output's parameters, whose error is the sum of `influence @ errors` over experiments."""
 
     theta: Array
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
     open: NDArray[np.bool_]
 
 
-def covariance(estimates: Sequence[Estimate], freedom: float, *, coloured: bool) -> Array:
+def covariance(estimates: Sequence[OutputEstimate], freedom: float, *, coloured: bool) -> Array:
     """Return that of all outputs' parameters. `coloured` allows for autocorrelated errors."""
     filters = [whitener(one.errors) if coloured else ONE for one in estimates]
     noise = whitened_products([one.errors for one in estimates], filters) / freedom
@@ -39,14 +39,14 @@ def covariance(estimates: Sequence[Estimate], freedom: float, *, coloured: bool)
     )
     size = len(estimates[0].theta)
     spread = rows @ rows.T * np.kron(noise, np.ones((size, size)))
-    return opened(spread, np.concatenate([one.open for one in estimates]))
+    return mark_undetermined(spread, np.concatenate([one.open for one in estimates]))
 
 
 def polynomial(
     method: str,
     data: Data,
     orders: Orders,
-    estimates: Sequence[Estimate],
+    estimates: Sequence[OutputEstimate],
     spread: Array,
     freedom: float,
     notes: tuple[str, ...] = (),
@@ -57,7 +57,7 @@ def polynomial(
     local, notes = None, notes + unmoved(orders, values, spread)
     if np.isfinite(spread).all() and (moves := polynomial_moves(orders, values, spread)):
         local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
-    fit = Fit.of(
+    fit = FitInfo.of(
         method,
         data,
         noise=errors @ errors.T / freedom,

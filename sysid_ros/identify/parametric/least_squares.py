@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
 from sysid_ros.identify.linear.system import System
 from sysid_ros.identify.notes import undetermined, unmoved
-from sysid_ros.identify.regression import opened, records, solve, triangle
+from sysid_ros.identify.regression import mark_undetermined, records, solve, triangle
 
 
 def arx(
@@ -74,9 +74,9 @@ def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
     found = solve(root, orders.size)
     freedom = data.rows(orders.reach) - orders.size
     noise = found.squares / freedom
-    covariance = opened(np.kron(noise, found.inverse), np.tile(found.open, data.outputs))
+    covariance = mark_undetermined(np.kron(noise, found.inverse), np.tile(found.open, data.outputs))
     names, values = orders.names(), found.theta.T.ravel()
-    fit = Fit.of(
+    fit = FitInfo.of(
         method,
         data,
         noise=noise,

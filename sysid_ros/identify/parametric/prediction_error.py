@@ -1,13 +1,13 @@
 """Polynomial models that minimise the error of the one-step prediction."""
 
-from sysid_ros.identify.arguments import count
+from sysid_ros.data.arguments import count
 from sysid_ros.identify.data import Data, Signals, experiments
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
 from sysid_ros.identify.notes import EDGE, UNFINISHED
-from sysid_ros.identify.parametric.descent import descend
-from sysid_ros.identify.parametric.equation import Equation, Trial
-from sysid_ros.identify.parametric.intervals import Estimate, covariance, polynomial
+from sysid_ros.identify.parametric.equation import Equation, Iterate
+from sysid_ros.identify.parametric.intervals import OutputEstimate, covariance, polynomial
+from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
 from sysid_ros.identify.parametric.starts import Starts
 from sysid_ros.identify.regression import records, solve
 
@@ -101,17 +101,17 @@ def equations(data: Data, orders: Orders, reach: int) -> list[Equation]:
     return [Equation(usable, orders, row, reach) for row in range(data.outputs)]
 
 
-def search(equation: Equation) -> tuple[Trial, bool]:
+def search(equation: Equation) -> tuple[Iterate, bool]:
     """Return the best minimum, and whether its search converged.
 
     Further starts are tried only while a long ARX model shows that a better fit may exist.
     """
     starts = Starts(equation)
-    best: tuple[Trial, bool] | None = None
+    best: tuple[Iterate, bool] | None = None
     for theta in starts:
         if (start := equation.at(theta)) is None:
             continue
-        end = descend(start, equation.moved, equation.exact)
+        end = levenberg_marquardt(start, equation.moved, equation.exact)
         if best is None or end[0].cost < best[0].cost:
             best = end
             if end[0].cost <= 1e6 * equation.exact or starts.is_best(end[0].errors):
@@ -126,7 +126,7 @@ def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
         trial, converged = search(equation)
         found = solve(trial.root, orders.size)
         influence = [found.inverse @ rows[:-1] for rows in trial.slopes]
-        estimates.append(Estimate(trial.theta, trial.errors, influence, found.open))
+        estimates.append(OutputEstimate(trial.theta, trial.errors, influence, found.open))
         if equation.at_edge(trial.theta):
             notes.add(EDGE)
         elif not converged:

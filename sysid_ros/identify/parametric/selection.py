@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, count, whole
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, whole
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.linear.orders import Orders, Term
-from sysid_ros.identify.parametric.descent import descend
-from sysid_ros.identify.parametric.equation import Equation, Trial
+from sysid_ros.identify.linear.orders import Coefficient, Orders
+from sysid_ros.identify.parametric.equation import Equation, Iterate
+from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
 from sysid_ros.identify.parametric.prediction_error import equations
 from sysid_ros.identify.parametric.starts import Starts
 from sysid_ros.identify.regression import records, solve, triangle
@@ -103,7 +103,7 @@ def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays:
     long = [pair for pair in data if len(pair[0]) > reach + top * (inputs + 1)]
     data = Data(tuple(u for u, _ in long), tuple(y for _, y in long))
 
-    leader: list[dict[Term, float]] = []
+    leader: list[dict[Coefficient, float]] = []
     lowest = math.inf
 
     @cache
@@ -128,7 +128,7 @@ def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays:
     return _climb(start, score, least, top, delays)
 
 
-def _rough_fit(equation: Equation, leader: list[dict[Term, float]]) -> Trial:
+def _rough_fit(equation: Equation, leader: list[dict[Coefficient, float]]) -> Iterate:
     """Return a short search's end, from the best candidate so far and from a start of its own.
 
     Where no model fits, as on a nonlinear plant, a full search creeps along flat valleys for every
@@ -141,7 +141,7 @@ def _rough_fit(equation: Equation, leader: list[dict[Term, float]]) -> Trial:
         starts += filter(None, [equation.at(theta)])
     ends = []
     for start in sorted(starts, key=lambda trial: trial.cost):
-        ends.append(descend(start, equation.moved, equation.exact, _STEPS)[0])
+        ends.append(levenberg_marquardt(start, equation.moved, equation.exact, _STEPS)[0])
         if own.is_best(ends[-1].errors):
             break
     return min(ends, key=lambda trial: trial.cost)

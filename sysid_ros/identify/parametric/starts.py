@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.filters import ONE, filtered, monic, stable
 from sysid_ros.identify.parametric.equation import Equation
 from sysid_ros.identify.regression import Column, regress

@@ -6,20 +6,20 @@ from itertools import islice
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, count, switch
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, switch
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
-from sysid_ros.identify.linear.system import System, radius
+from sysid_ros.identify.linear.system import System, spectral_radius
 from sysid_ros.identify.notes import UNFINISHED, undetermined
 from sysid_ros.identify.parametric.cancellation import CANCELLED, state_space_moves, widened
 from sysid_ros.identify.parametric.canonical import observability_form
-from sysid_ros.identify.parametric.descent import descend
 from sysid_ros.identify.parametric.innovations import Innovations, packed, unpacked
 from sysid_ros.identify.parametric.least_squares import arx
-from sysid_ros.identify.regression import opened, solve
+from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
+from sysid_ros.identify.regression import mark_undetermined, solve
 from sysid_ros.identify.subspace.hankel import Hankel
 from sysid_ros.identify.subspace.methods import estimate
 from sysid_ros.identify.subspace.missed import missed_response
@@ -84,7 +84,7 @@ def _starts(data: Data, hankel: Hankel, order: int, feedthrough: bool) -> Iterat
     rng = np.random.default_rng(0)
     while True:
         A = system.A + 0.3 * rng.standard_normal(system.A.shape) / np.sqrt(order)
-        A *= min(1.0, 0.98 / radius(A))
+        A *= min(1.0, 0.98 / spectral_radius(A))
         yield packed(system._replace(A=A), np.zeros(K.shape))
 
 
@@ -108,7 +108,7 @@ def _search(point: Innovations) -> tuple[Innovations, bool]:
         weight = _weight(_noise(point))
         point = Innovations.of(point.data, point.matrix, weight, point.feedthrough) or point
         exact = 1e-26 * point.samples * float(np.sum(weight**2))
-        point, converged = descend(point, Innovations.moved, exact)
+        point, converged = levenberg_marquardt(point, Innovations.moved, exact)
     return point, converged
 
 
@@ -135,7 +135,7 @@ def _result(
     form = observability_form(system, K)
     point = form and Innovations.of(data, packed(*form[:2]), _weight(noise), feedthrough)
     if form is None or point is None:
-        fit = Fit.of('state_space', data, noise=noise, notes=(*notes, _NO_FORM))
+        fit = FitInfo.of('state_space', data, noise=noise, notes=(*notes, _NO_FORM))
         return fitted(system, K, fit, singular_values)
     system, K, free = form
     free += [('D', i, j) for i, j in np.ndindex(system.D.shape) if feedthrough]
@@ -145,14 +145,17 @@ def _result(
     for direction, (letter, i, j) in zip(directions, free, strict=True):
         direction[corners[letter][0] + i, corners[letter][1] + j] = 1.0
     found = solve(point.triangle(directions), len(free))
-    names, spread = tuple(f'{k}[{i},{j}]' for k, i, j in free), opened(found.inverse, found.open)
+    names, spread = (
+        tuple(f'{k}[{i},{j}]' for k, i, j in free),
+        mark_undetermined(found.inverse, found.open),
+    )
     sizes = np.sqrt(np.mean(np.vstack(point.runs)[:, :n] ** 2, axis=0))
     local = None
     if not found.open.any() and (
         moves := state_space_moves(point.matrix, directions, spread, sizes)
     ):
         local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
-    fit = Fit.of(
+    fit = FitInfo.of(
         'state_space',
         data,
         noise=noise,

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from sysid_ros.data.arguments import Array, count
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.excitation import rich_lags
-from sysid_ros.identify.linear.system import radius
+from sysid_ros.identify.excitation import excited_lags
+from sysid_ros.identify.linear.system import spectral_radius
 from sysid_ros.identify.regression import records, solve, triangle
 
 _HORIZON = 20
@@ -77,7 +77,7 @@ class Hankel:
         outputs, lags = self.outputs, self.horizon * self.outputs
         root = self._root[:, self._ahead : self._known + outputs]
         newest = solve(root, self._known - self._ahead).theta[-lags:].T
-        return radius(np.vstack([np.eye(lags)[outputs:], newest]))
+        return spectral_radius(np.vstack([np.eye(lags)[outputs:], newest]))
 
     def order(self) -> int:
         return min(max(1, int((self.singular_values > 1).sum())), (self.horizon - 1) * self.outputs)
@@ -123,10 +123,10 @@ def _horizon(data: Data, order: int | None, wanted: int | None, longest: int) ->
     data.require(width * horizon, 2 * horizon - 1)
     # A signal's first samples tell cheaply that it is rich enough, and nearly always do.
     needed, fewest = (2 * rows + (order or rows) for rows in (horizon, least))
-    if rich_lags([data.u[0][:2000]], needed) < needed:
+    if excited_lags([data.u[0][:2000]], needed) < needed:
         # Short experiments cannot show an order beyond their own length.
         needed = min(needed, max(2 * horizon, max(map(len, data.u)) // 2))
-        rich = rich_lags(data.u, needed)
+        rich = excited_lags(data.u, needed)
         if rich == needed:
             return horizon
         if rich < fewest:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.linear.system import System, memory, propagate, radius
+from sysid_ros.identify.linear.system import System, propagate, settling_samples, spectral_radius
 from sysid_ros.identify.regression import factor, solve, stacked
 
 _BLOCK = 1 << 17  # entries of the regressors that exist at a time
@@ -42,7 +42,7 @@ def _triangles(u: Array, y: Array, A: Array, C: Array, K: Array, weight: Array) 
     (samples, inputs), states, outputs = u.shape, len(A), len(C)
     width, seen = (states + outputs) * inputs + 1, weight @ C
     step = _STRIDE * (max(_BLOCK // (width * outputs), 4 * width) // _STRIDE + 1)
-    window = memory(radius(A), states, samples)
+    window = settling_samples(spectral_radius(A), states, samples)
     target = weight @ (y - propagate(A, y @ K.T) @ C.T).T
     early, strides = np.zeros((states + width, states + width)), _Strides(A, seen)
     # One more run, with no input, starts from C: it gives the effect of the initial state.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array, count, switch
+from sysid_ros.data.arguments import Array, count, switch
 from sysid_ros.identify.data import Data, Signals, experiments
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
-from sysid_ros.identify.linear.system import System, kalman, radius
+from sysid_ros.identify.linear.system import System, kalman, spectral_radius
 from sysid_ros.identify.notes import UNSTABLE
 from sysid_ros.identify.regression import solve
 from sysid_ros.identify.subspace.hankel import Hankel, long_horizon
@@ -99,14 +99,14 @@ def estimate(
 
     weight = np.diag(1 / (size * np.sqrt(np.diag(squares)[order:] + 1e-18)))
     found, cost = completed(A)
-    if radius(A) <= 1:
+    if spectral_radius(A) <= 1:
         return found
     # Noise can put a pole outside the unit circle, and so can too low an order. It stays there only
     # if it predicts clearly better, and a long ARX model, which has no such order, has one too.
     other, more = completed(_mirrored(A))
     if more <= cost * (1 + _INSIST / (hankel.rows * outputs)):
         return other
-    return other if radius(A) > 1 + 1 / hankel.rows and hankel.arx_radius() < 1 else found
+    return other if spectral_radius(A) > 1 + 1 / hankel.rows and hankel.arx_radius() < 1 else found
 
 
 def _mirrored(A: Array) -> Array:
@@ -156,11 +156,11 @@ def _checked(
         estimate(method, data, hankel, order or hankel.order(), feedthrough),
         hankel.horizon,
     )
-    if horizon is None and _SLOW ** (1 / usual) < radius(found[0].A) <= edge:
+    if horizon is None and _SLOW ** (1 / usual) < spectral_radius(found[0].A) <= edge:
         hankel, found = _lengthened(method, data, hankel, found, order, feedthrough)
     system, K, noise = found
     notes = missed_response(data, system, K, usual)
-    notes += (UNSTABLE,) * (radius(system.A) > edge)
+    notes += (UNSTABLE,) * (spectral_radius(system.A) > edge)
     shown, states = int((hankel.singular_values > 1).sum()), len(system.A)
     if not shown:
         notes += ('No singular value stands above the noise. Use larger inputs, or more data.',)
@@ -171,5 +171,5 @@ def _checked(
         )
     elif order is None and shown > states:
         notes += ('The horizon is too short to show the order. Raise it, or record more.',)
-    fit = Fit.of(method, data, noise=noise, notes=notes)
+    fit = FitInfo.of(method, data, noise=noise, notes=notes)
     return with_offset_note(fitted(system, K, fit, hankel.singular_values), data)

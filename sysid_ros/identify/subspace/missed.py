@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sysid_ros.identify.arguments import Array
+from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data, label
 from sysid_ros.identify.filters import ONE, filtered, whitener
 from sysid_ros.identify.linear.system import System, predictor

@@ -5,11 +5,11 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_ros.data.arguments import Array, count, numbers, positive, weight
 from sysid_ros.errors import InputError
-from sysid_ros.identify.arguments import Array, count, numbers, positive, weight
-from sysid_ros.identify.fit import Fit
+from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.state_space import StateSpace, fitted
-from sysid_ros.identify.linear.system import System, radius
+from sysid_ros.identify.linear.system import System, spectral_radius
 from sysid_ros.identify.notes import UNSTABLE
 
 _ROWS = 200  # most block rows of the Hankel matrix
@@ -52,13 +52,16 @@ def ho_kalman(
             if (less := _missed(plain[0], response, units)) < missed:
                 (system, values), missed = plain, less
     outputs, inputs = system.D.shape
-    step, notes = None if dt is None else positive('dt', dt), (UNSTABLE,) * (radius(system.A) > 1)
+    step, notes = (
+        None if dt is None else positive('dt', dt),
+        (UNSTABLE,) * (spectral_radius(system.A) > 1),
+    )
     if missed > _MISSED:
         notes += (
             f'The model misses {min(100 * missed, 100):.0f} % of the impulse response. '
             'Unless that is noise, give a higher order, or more samples.',
         )
-    fit = Fit('ho_kalman', inputs, outputs, step, given.ndim == 1, len(given), notes=notes)
+    fit = FitInfo('ho_kalman', inputs, outputs, step, given.ndim == 1, len(given), notes=notes)
     return fitted(system, np.zeros((len(system.A), outputs)), fit, values)
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Integers, printable
-from sysid_ros.motion.log import Array
+from sysid_ros.logs.records import Integers
+from sysid_ros.text import shortened
 
 MAX_CELL = 80  # characters; a longer cell is no number and no date
 
@@ -42,7 +43,7 @@ _GROUPED = {
 }
 
 
-class Kind(Enum):
+class CellKind(Enum):
     """What a cell holds."""
 
     BLANK = 0  # nothing, or a word that stands in for a number
@@ -50,14 +51,14 @@ class Kind(Enum):
     TEXT = 2
 
 
-def kind(cell: str) -> Kind:
+def kind(cell: str) -> CellKind:
     """Classify a cell by its looks."""
     cell = cell.strip()
     if cell.lower() in _WORDS:
-        return Kind.BLANK
+        return CellKind.BLANK
     if len(cell) <= MAX_CELL and (_NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell)):
-        return Kind.VALUE
-    return Kind.TEXT
+        return CellKind.VALUE
+    return CellKind.TEXT
 
 
 @dataclass(eq=False)
@@ -87,9 +88,9 @@ class Column:
     def fault(self, row: int, remedy: str) -> InputError:
         """An error that quotes a cell."""
         start, block = [entry for entry in self if entry[0] <= row][-1]
-        cell = printable(block.split('\n')[row - start].strip(), 40)
+        cell = shortened(block.split('\n')[row - start].strip(), 40)
         return InputError(
-            f'{self.path}, line {self.lines[row]}: {printable(self.name)} is {cell!r}. {remedy}'
+            f'{self.path}, line {self.lines[row]}: {shortened(self.name)} is {cell!r}. {remedy}'
         )
 
     def find(self, pattern: re.Pattern[str]) -> int | None:

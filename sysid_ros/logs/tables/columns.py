@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import Flag, auto
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import listing, printable
 from sysid_ros.logs.tables import units
-from sysid_ros.logs.tables.sheet import Sheet
+from sysid_ros.logs.tables.layout import TableLayout
+from sysid_ros.text import listing, shortened
 
 # In order of preference. The stamp of a message's header comes last: see `Table.clock`.
 _TIME_NAMES = (
@@ -42,7 +42,7 @@ _COMMAND_WORDS = re.compile('cmd|command|teleop|reference|setpoint|target|desire
 _MEASURED_WORDS = re.compile('odom|measur|feedback|mocap|actual')
 
 
-class Role(Flag):
+class ColumnRole(Flag):
     """What a source can serve as."""
 
     COMMAND = auto()
@@ -51,7 +51,7 @@ class Role(Flag):
 
 
 @dataclass(frozen=True)
-class Term:
+class ColumnProduct:
     """A product of columns, by their places, and of a constant."""
 
     places: tuple[int, ...]
@@ -59,7 +59,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Source:
+class ColumnGroup:
     """Columns that belong together: the commands, the velocities, or the fields of one topic.
 
     Attributes:
@@ -69,8 +69,8 @@ class Source:
         clash: The places of columns that have the same meaning, which makes the source unusable.
     """
 
-    role: Role
-    twist: dict[str, Term]
+    role: ColumnRole
+    twist: dict[str, ColumnProduct]
     topic: str = ''
     pose: dict[str, int] = field(default_factory=dict)
     stamp: int | None = None
@@ -85,13 +85,13 @@ class Source:
         }
 
 
-def words(name: str) -> str:
+def normalise_name(name: str) -> str:
     """A name in lower case, with `_` for each sign, so that every tool's spelling is the same."""
     return ''.join(letter.lower()[0] if letter.isalnum() else '_' for letter in name)
 
 
 def _letters(name: str) -> str:
-    return words(name).replace('_', '')
+    return normalise_name(name).replace('_', '')
 
 
 class Table:
@@ -102,9 +102,9 @@ class Table:
         sources: The commands and measurements that the names make evident.
     """
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: TableLayout) -> None:
         self.sheet, self.path, self.names = sheet, sheet.path, sheet.names
-        divided = [units.divide(name) for name in sheet.names]
+        divided = [units.split_unit(name) for name in sheet.names]
         self._bare = [_letters(name) for name, _ in divided]
         self._stems = [name for name, _ in divided]
         self._whole = [_letters(name) for name in sheet.names]
@@ -122,7 +122,7 @@ class Table:
     def find(self, name: str) -> int | None:
         """The place of a column that the user named, perhaps with a unit that the header lacks."""
         name = ' '.join(name.split())
-        stem, unit = units.divide(name)
+        stem, unit = units.split_unit(name)
         for wanted, among in (
             (name, self.names),
             (_letters(name), self._whole),
@@ -138,11 +138,11 @@ class Table:
                 return places[0]
         return None
 
-    def term(self, text: str) -> Term | None:
+    def term(self, text: str) -> ColumnProduct | None:
         """A column, or a product such as `throttle*enabled*0.5`; None if a column is missing."""
         if '*' not in text or text in self.names:
             place = self.find(text)
-            return None if place is None else Term((place,))
+            return None if place is None else ColumnProduct((place,))
         places, factor = [], 1.0
         for part in text.split('*'):
             constant = re.fullmatch(r' *-?\d{1,9}(?:\.\d+)?(?:e-?\d)? *', part)
@@ -152,12 +152,12 @@ class Table:
                 places.append(place)
             else:
                 return None
-        return Term(tuple(places), factor) if places else None
+        return ColumnProduct(tuple(places), factor) if places else None
 
-    def label(self, term: Term) -> str:
+    def label(self, term: ColumnProduct) -> str:
         """A term as the user would write it."""
         factor = [] if term.factor == 1 else [f'{term.factor:g}']
-        return printable('*'.join([*(self.names[place] for place in term.places), *factor]))
+        return shortened('*'.join([*(self.names[place] for place in term.places), *factor]))
 
     def clock(self, name: str | None) -> int | None:
         """The place of the time: the one named, or the evident one, which no stamp is."""
@@ -180,35 +180,39 @@ class Table:
 
     def fraction(self, place: int) -> int | None:
         """The place of the nanoseconds that go with a column of whole seconds."""
-        match = re.fullmatch('(.*)sec(?:ond)?s?', words(self.names[place]))
+        match = re.fullmatch('(.*)sec(?:ond)?s?', normalise_name(self.names[place]))
         for other in (place + 1, place - 1) if match else ():
             pattern = re.escape(match[1] if match else '') + 'n(?:ano)?sec(?:ond)?s?'
-            if 0 <= other < len(self.names) and re.fullmatch(pattern, words(self.names[other])):
+            if 0 <= other < len(self.names) and re.fullmatch(
+                pattern, normalise_name(self.names[other])
+            ):
                 return other
         return None
 
-    def _plain(self) -> list[Source]:
-        found: dict[tuple[Role, str], list[int]] = {}
+    def _plain(self) -> list[ColumnGroup]:
+        found: dict[tuple[ColumnRole, str], list[int]] = {}
         for place, name in enumerate(self._bare):
             if match := _PLAIN.fullmatch(name):
-                role = Role.COMMAND if match[1] else Role.VELOCITY
+                role = ColumnRole.COMMAND if match[1] else ColumnRole.VELOCITY
                 found.setdefault((role, _AXES[match[2]]), []).append(place)
-        twists: dict[Role, dict[str, Term]] = {}
-        clashes: dict[Role, tuple[int, ...]] = {}
+        twists: dict[ColumnRole, dict[str, ColumnProduct]] = {}
+        clashes: dict[ColumnRole, tuple[int, ...]] = {}
         for (role, axis), places in found.items():
-            usual = ('cmd' if role is Role.COMMAND else 'vel') + axis
+            usual = ('cmd' if role is ColumnRole.COMMAND else 'vel') + axis
             best = [place for place in places if self._bare[place] == usual] or places
             if len(best) > 1:
                 clashes[role] = tuple(best)
-            twists.setdefault(role, {})[axis] = Term((best[0],))
-        return [Source(role, twist, clash=clashes.get(role, ())) for role, twist in twists.items()]
+            twists.setdefault(role, {})[axis] = ColumnProduct((best[0],))
+        return [
+            ColumnGroup(role, twist, clash=clashes.get(role, ())) for role, twist in twists.items()
+        ]
 
-    def _topics(self) -> list[Source]:
+    def _topics(self) -> list[ColumnGroup]:
         found: dict[str, dict[str, int]] = {}
         clashes: dict[str, tuple[int, ...]] = {}
         for place, stem in enumerate(self._stems):
             name = self.names[place] if self.units[place] in units.NANOSECONDS else stem
-            if match := _FIELD.search(words(name)):
+            if match := _FIELD.search(normalise_name(name)):
                 fields = found.setdefault(name[: match.start()], {})
                 key = next(filter(None, match.groups()))
                 if key in fields:
@@ -216,7 +220,9 @@ class Table:
                 fields[key] = place
         sources = []
         for prefix, fields in found.items():
-            twist = {axis: Term((fields[key],)) for key, axis in _TWIST.items() if key in fields}
+            twist = {
+                axis: ColumnProduct((fields[key],)) for key, axis in _TWIST.items() if key in fields
+            }
             pose = {key: fields[key] for key in 'xy' if key in fields}
             pose |= {
                 f'q{p}': fields[f'orientation_{p}'] for p in 'xyzw' if f'orientation_{p}' in fields
@@ -225,9 +231,9 @@ class Table:
             stamp = next((place for key, place in fields.items() if key.startswith('stamp')), None)
             topic = self.path.stem if _letters(prefix) in ('', 'field', 'msg') else prefix
             if twist or pose:
-                role = Role.VELOCITY if pose else role_by_name(topic)
+                role = ColumnRole.VELOCITY if pose else role_by_name(topic)
                 sources.append(
-                    Source(role, twist, printable(topic), pose, stamp, clashes.get(prefix, ()))
+                    ColumnGroup(role, twist, shortened(topic), pose, stamp, clashes.get(prefix, ()))
                 )
         return sources
 
@@ -240,7 +246,13 @@ class Table:
         )
 
 
-def role_by_name(name: str) -> Role:
+def role_by_name(name: str) -> ColumnRole:
     """What the name of a topic or a file says that its twist is."""
     command, measured = (bool(p.search(name.lower())) for p in (_COMMAND_WORDS, _MEASURED_WORDS))
-    return Role.EITHER if command == measured else Role.COMMAND if command else Role.VELOCITY
+    return (
+        ColumnRole.EITHER
+        if command == measured
+        else ColumnRole.COMMAND
+        if command
+        else ColumnRole.VELOCITY
+    )

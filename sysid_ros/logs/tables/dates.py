@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.records import Integers, Mask
-from sysid_ros.logs.tables.cells import MAX_CELL, Column, Kind, kind
+from sysid_ros.logs.tables.cells import MAX_CELL, CellKind, Column, kind
 
 _DAY = 86_400
 _MONTHS = ('jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec')
@@ -34,7 +34,7 @@ def read_dates(column: Column) -> tuple[Integers, Mask]:
     for first, block in column:
         found = _MOMENT.findall(block)
         for row, fields in enumerate(found):
-            if fields[7] and kind(fields[7]) is not Kind.BLANK:
+            if fields[7] and kind(fields[7]) is not CellKind.BLANK:
                 raise column.fault(first + row, _REMEDY)
         day, hour, minute, second, fraction, noon, zone, _ = zip(*found, strict=True)
         hours, minutes, seconds = (_whole(cells) for cells in (hour, minute, second))

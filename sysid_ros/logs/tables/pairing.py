@@ -4,10 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import listing, printable
-from sysid_ros.logs.tables.columns import Role, Source, Table, Term, role_by_name, words
+from sysid_ros.logs.tables.columns import (
+    ColumnGroup,
+    ColumnProduct,
+    ColumnRole,
+    Table,
+    normalise_name,
+    role_by_name,
+)
+from sysid_ros.text import listing, shortened
 
-_COMMAND, _VELOCITY = Role.COMMAND, Role.VELOCITY
+_COMMAND, _VELOCITY = ColumnRole.COMMAND, ColumnRole.VELOCITY
 _NOUNS = {_COMMAND: 'commands', _VELOCITY: 'velocities'}
 _COLUMN_OPTIONS = {_COMMAND: '--command', _VELOCITY: '--velocity'}
 TOPIC_OPTIONS = {_COMMAND: '--cmd-topic', _VELOCITY: '--odom-topic'}
@@ -15,7 +22,7 @@ _USUAL = {_COMMAND: 'cmd_vel', _VELOCITY: 'odom'}
 
 
 @dataclass(frozen=True, eq=False)
-class Half:
+class TableSide:
     """A log's commands or its velocities.
 
     Attributes:
@@ -24,22 +31,22 @@ class Half:
     """
 
     table: Table
-    source: Source
+    source: ColumnGroup
     others: tuple[str, ...] = ()
     guessed: bool = False
 
 
 def pair(
-    tables: Sequence[Table], columns: dict[Role, str], topics: dict[Role, str]
-) -> list[tuple[Half, Half]]:
+    tables: Sequence[Table], columns: dict[ColumnRole, str], topics: dict[ColumnRole, str]
+) -> list[tuple[TableSide, TableSide]]:
     """Return the commands and the velocities of each log.
 
     A table that has both is a log. Of the others, the first with commands goes with the first
     with velocities, and so on. `columns` and `topics` are what the user chose.
     """
-    pairs: list[tuple[Half, Half]] = []
-    halves: dict[Role, list[Half]] = {_COMMAND: [], _VELOCITY: []}
-    unknown: list[dict[Role, Half]] = []
+    pairs: list[tuple[TableSide, TableSide]] = []
+    halves: dict[ColumnRole, list[TableSide]] = {_COMMAND: [], _VELOCITY: []}
+    unknown: list[dict[ColumnRole, TableSide]] = []
     # Files of one type all have the named column, so there it says nothing of their role.
     vague = {
         role
@@ -69,17 +76,23 @@ def pair(
     return pairs + list(zip(halves[_COMMAND], halves[_VELOCITY], strict=True))
 
 
-def is_called(topic: str, name: str) -> bool:
+def matches_topic(topic: str, name: str) -> bool:
     """Whether a name, in full or as its last words, can mean this topic."""
-    own, wanted = '_' + words(topic), '_' + words(name.removesuffix('.csv')).strip('_')
+    own, wanted = (
+        '_' + normalise_name(topic),
+        '_' + normalise_name(name.removesuffix('.csv')).strip('_'),
+    )
     return bool(topic) and own.endswith(wanted)
 
 
 def _offers(
-    table: Table, columns: dict[Role, str], topics: dict[Role, str], vague: set[Role]
-) -> tuple[Half | None, Half | None]:
+    table: Table,
+    columns: dict[ColumnRole, str],
+    topics: dict[ColumnRole, str],
+    vague: set[ColumnRole],
+) -> tuple[TableSide | None, TableSide | None]:
     """The table's best commands and its best velocities, which may be the same columns."""
-    found: dict[Role, list[Source]] = {}
+    found: dict[ColumnRole, list[ColumnGroup]] = {}
     for role, other in ((_COMMAND, _VELOCITY), (_VELOCITY, _COMMAND)):
         if role in columns:
             term = table.term(columns[role])
@@ -89,12 +102,12 @@ def _offers(
             continue
         sources = [source for source in table.sources if role is _VELOCITY or source.twist]
         if role in topics:
-            called = [s for s in sources if not s.topic or is_called(s.topic, topics[role])]
-            exact = words(topics[role]).strip('_')
-            sources = [s for s in called if words(s.topic).strip('_') == exact] or called
+            called = [s for s in sources if not s.topic or matches_topic(s.topic, topics[role])]
+            exact = normalise_name(topics[role]).strip('_')
+            sources = [s for s in called if normalise_name(s.topic).strip('_') == exact] or called
             found[role] = [s for s in sources if s.topic or role in s.role]
         elif other in topics:
-            rest = [s for s in sources if not is_called(s.topic, topics[other])]
+            rest = [s for s in sources if not matches_topic(s.topic, topics[other])]
             alone = len(table.sources) == 1 and role is _VELOCITY
             found[role] = [s for s in rest if role in s.role or (alone and s.topic)]
         else:
@@ -103,17 +116,17 @@ def _offers(
     taken = sent.source.places if sent else set()
     seen = _best(table, [s for s in found[_VELOCITY] if not s.places & taken], _VELOCITY)
     if sent and not seen and found[_VELOCITY]:
-        seen = Half(table, found[_VELOCITY][0])
+        seen = TableSide(table, found[_VELOCITY][0])
     return sent, seen
 
 
-def _named(table: Table, term: Term, role: Role) -> Source:
+def _named(table: Table, term: ColumnProduct, role: ColumnRole) -> ColumnGroup:
     """The user's columns as axis x, with their message's stamp if they are fields of one."""
     stamps = (source.stamp for source in table.sources if source.places & set(term.places))
-    return Source(role, {'x': term}, stamp=next(stamps, None))
+    return ColumnGroup(role, {'x': term}, stamp=next(stamps, None))
 
 
-def _holds_one_thing(table: Table, columns: dict[Role, str]) -> bool:
+def _holds_one_thing(table: Table, columns: dict[ColumnRole, str]) -> bool:
     """Whether the user's choice leaves a table with commands or velocities, but not both."""
     terms = {term for text in columns.values() if (term := table.term(text))}
     if len(terms) != 1 or len(columns) == 2:
@@ -122,23 +135,23 @@ def _holds_one_thing(table: Table, columns: dict[Role, str]) -> bool:
     return len(table.sources) == 1 and places <= table.sources[0].places
 
 
-def _role_of(table: Table, topics: dict[Role, str]) -> Role:
+def _role_of(table: Table, topics: dict[ColumnRole, str]) -> ColumnRole:
     """The role of a table as a whole."""
     for role, name in topics.items():
-        if is_called(table.path.stem, name):
+        if matches_topic(table.path.stem, name):
             return role
     topical = [source.role for source in table.sources if source.topic]
     return topical[0] if len(topical) == 1 else role_by_name(table.path.stem)
 
 
-def _best(table: Table, sources: list[Source], role: Role) -> Half | None:
+def _best(table: Table, sources: list[ColumnGroup], role: ColumnRole) -> TableSide | None:
     """The one evident source, narrowed down as the topics of a bag are."""
     likely = sources
     for better in (
         [s for s in sources if not s.topic],
         [s for s in sources if s.role is role],
         [s for s in sources if role is _VELOCITY and s.pose and s.twist],
-        [s for s in sources if is_called(s.topic, _USUAL[role])],
+        [s for s in sources if matches_topic(s.topic, _USUAL[role])],
     ):
         likely = [s for s in likely if s in better] or likely
     if len(likely) > 1:
@@ -151,10 +164,10 @@ def _best(table: Table, sources: list[Source], role: Role) -> Half | None:
     if likely[0].clash:
         raise table.clash(likely[0].clash)
     others = tuple(s.topic for s in sources if s is not likely[0] and s.topic and s.role is role)
-    return Half(table, likely[0], others, likely[0].role is Role.EITHER)
+    return TableSide(table, likely[0], others, likely[0].role is ColumnRole.EITHER)
 
 
-def _unclear(unknown: list[Table], count: int, columns: dict[Role, str]) -> InputError:
+def _unclear(unknown: list[Table], count: int, columns: dict[ColumnRole, str]) -> InputError:
     """The error for tables whose one twist may be the commands or the velocities."""
     path = unknown[0].path
     if count == 1 and (len(columns) == 2 or not any(s.topic for s in unknown[0].sources)):
@@ -169,13 +182,13 @@ def _unclear(unknown: list[Table], count: int, columns: dict[Role, str]) -> Inpu
     return InputError(
         f'Nothing tells whether {listing([str(table.path) for table in unknown])} holds commands '
         'or velocities. Give one table of each for each log, and name that of the commands, as in '
-        f'--cmd-topic={printable(path.stem)}.'
+        f'--cmd-topic={shortened(path.stem)}.'
     )
 
 
-def _lacking(table: Table, roles: list[Role], columns: dict[Role, str]) -> InputError:
+def _lacking(table: Table, roles: list[ColumnRole], columns: dict[ColumnRole, str]) -> InputError:
     missing = [
-        f'column {printable(columns[role])}' if role in columns else f'evident {_NOUNS[role]}'
+        f'column {shortened(columns[role])}' if role in columns else f'evident {_NOUNS[role]}'
         for role in roles
     ]
     beside = f', or give the table of the {_NOUNS[roles[0]]} beside it' if len(roles) == 1 else ''

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sysid_ros.data.log import Log
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Notes, listing, printable
-from sysid_ros.logs.run import Run
+from sysid_ros.logs.recorded_run import RecordedRun
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.segments import assemble
-from sysid_ros.logs.tables.columns import Role, Table
-from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, is_called, pair
-from sysid_ros.logs.tables.sheet import open_sheet
+from sysid_ros.logs.tables.columns import ColumnRole, Table
+from sysid_ros.logs.tables.layout import read_layout
+from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, matches_topic, pair
 from sysid_ros.logs.tables.streams import read_streams
-from sysid_ros.motion.log import Log
-from sysid_ros.motion.progress import reached
+from sysid_ros.progress import reached
+from sysid_ros.text import listing, shortened
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnSelection:
     """The columns and the topics that the user named."""
 
     time: str | None
@@ -28,16 +29,18 @@ class Choice:
     velocity_source: str | None = None
 
 
-def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dict[Path, Log]:
+def read_tables(
+    paths: Sequence[Path], choice: ColumnSelection, beside_bags: bool
+) -> dict[Path, Log]:
     """Return each log under the first of its files.
 
     With `beside_bags`, a topic that no table has is taken to be meant for the bags.
     """
-    tables = [Table(open_sheet(path)) for path in paths]
+    tables = [Table(read_layout(path)) for path in paths]
     columns = _given(choice.command, choice.velocity)
     topics = _given(choice.cmd_topic, choice.odom_topic)
     for role, name in list(topics.items()):
-        if not any(is_called(own, name) for table in tables for own in _topics(table, columns)):
+        if not any(matches_topic(own, name) for table in tables for own in _topics(table, columns)):
             if not beside_bags:
                 raise _no_topic(tables, role, name)
             del topics[role]
@@ -48,27 +51,29 @@ def read_tables(paths: Sequence[Path], choice: Choice, beside_bags: bool) -> dic
     for sent, seen in pair(tables, columns, topics):
         reached(len(logs) / len(tables))
         own = [table.path for table in tables if table in (sent.table, seen.table)]
-        notes = Notes(origin={'path': ' and '.join(map(str, own))})
+        notes = ReadReport(origin={'path': ' and '.join(map(str, own))})
         commands, measured = read_streams(sent, seen, times, notes)
         stamped, source = bool(measured.stamps.any()), choice.velocity_source
-        logs[own[0]] = assemble(commands, measured, Run(), notes, stamped, velocity_source=source)
+        logs[own[0]] = assemble(
+            commands, measured, RecordedRun(), notes, stamped, velocity_source=source
+        )
     return logs
 
 
-def _given(command: str | None, velocity: str | None) -> dict[Role, str]:
-    both = {Role.COMMAND: command, Role.VELOCITY: velocity}
+def _given(command: str | None, velocity: str | None) -> dict[ColumnRole, str]:
+    both = {ColumnRole.COMMAND: command, ColumnRole.VELOCITY: velocity}
     return {role: name for role, name in both.items() if name}
 
 
-def _topics(table: Table, columns: dict[Role, str]) -> list[str]:
+def _topics(table: Table, columns: dict[ColumnRole, str]) -> list[str]:
     """The table's topics. Where columns are named, its file stands for one too."""
     return [s.topic for s in table.sources if s.topic] + [table.path.stem] * bool(columns)
 
 
-def _no_topic(tables: list[Table], role: Role, name: str) -> InputError:
+def _no_topic(tables: list[Table], role: ColumnRole, name: str) -> InputError:
     option, names = TOPIC_OPTIONS[role], [own for table in tables for own in _topics(table, {})]
     if not names:
         return InputError(f'{tables[0].path} has no topics, so {option} does not apply. Omit it.')
     return InputError(
-        f'No table has the topic {printable(name)}. Give {option} one of {listing(names)}.'
+        f'No table has the topic {shortened(name)}. Give {option} one of {listing(names)}.'
     )

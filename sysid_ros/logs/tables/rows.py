@@ -8,9 +8,10 @@ from itertools import chain, islice
 import numpy as np
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Integers, Notes, printable
-from sysid_ros.logs.tables.cells import Column, Kind, kind
-from sysid_ros.logs.tables.sheet import Sheet, header_names, lines, split
+from sysid_ros.logs.records import Integers, ReadReport
+from sysid_ros.logs.tables.cells import CellKind, Column, kind
+from sysid_ros.logs.tables.layout import TableLayout, header_names, lines, split
+from sysid_ros.text import shortened
 
 BLOCK = 1 << 18  # characters
 
@@ -18,7 +19,7 @@ _WORD_FIRST = re.compile(r'\n *[^-+.,\d\s]')
 
 
 def read_columns(
-    sheet: Sheet, clock: int, places: Iterable[int], notes: Notes
+    sheet: TableLayout, clock: int, places: Iterable[int], notes: ReadReport
 ) -> dict[int, Column]:
     """Return the cells of the time, which is at `clock`, and of the other places."""
     rows = _Rows(sheet, clock, places, notes)
@@ -45,7 +46,9 @@ def _lines(text: str) -> list[str]:
 class _Rows:
     """Gathers columns. A block of regular rows is cut up whole; any other goes row by row."""
 
-    def __init__(self, sheet: Sheet, clock: int, places: Iterable[int], notes: Notes) -> None:
+    def __init__(
+        self, sheet: TableLayout, clock: int, places: Iterable[int], notes: ReadReport
+    ) -> None:
         self._sheet, self._clock, self._notes = sheet, clock, notes
         self._columns = {p: Column(sheet.path, sheet.names[p]) for p in sorted({clock, *places})}
         self._lines: list[Integers] = []
@@ -94,7 +97,7 @@ class _Rows:
         except csv.Error as error:
             if self._ended or self._short or self._read > line - first + 1:
                 raise InputError(
-                    f'{self._sheet.path}, line {line + 1}: {printable(str(error))}. '
+                    f'{self._sheet.path}, line {line + 1}: {shortened(str(error))}. '
                     'Check the quotes there.'
                 ) from None
             self._short = (line + 1, 0)
@@ -120,7 +123,7 @@ class _Rows:
             self._ended = line.endswith('\n')
             # A comment may hold a lone quote.
             comment = (
-                line.startswith('#') and kind(line.split(self._sheet.delimiter)[0]) is Kind.TEXT
+                line.startswith('#') and kind(line.split(self._sheet.delimiter)[0]) is CellKind.TEXT
             )
             yield '\n' if comment else line.rstrip('\0').replace('\0', '\ufffd')
 
@@ -138,10 +141,10 @@ class _Rows:
         time = row[min(self._clock, len(row) - 1)].strip()
         if not time[:1].isdigit() or len(row) < self._least:
             kinds = [kind(cell) for cell in row]
-            if Kind.VALUE not in kinds and Kind.TEXT in kinds and not time[:1].isdigit():
-                self._check_note(row, kinds.count(Kind.TEXT), line)
+            if CellKind.VALUE not in kinds and CellKind.TEXT in kinds and not time[:1].isdigit():
+                self._check_note(row, kinds.count(CellKind.TEXT), line)
                 return False
-            if time[:1].isalpha() and kind(time) is Kind.TEXT:
+            if time[:1].isalpha() and kind(time) is CellKind.TEXT:
                 self._notes.drop('no time', 1)
                 return False
         if self._short:

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bag import is_bag
+from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Notes, listing, printable
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables import times
 from sysid_ros.logs.tables.cells import Column, decimal_marks, numbers
-from sysid_ros.logs.tables.columns import Table, Term
+from sysid_ros.logs.tables.columns import ColumnProduct, Table
 from sysid_ros.logs.tables.dates import are_dates, read_dates
+from sysid_ros.logs.tables.layout import read_layout
 from sysid_ros.logs.tables.rows import read_columns
-from sysid_ros.logs.tables.sheet import open_sheet
-from sysid_ros.logs.tables.units import NANOSECONDS, divide
-from sysid_ros.motion.log import Array
+from sysid_ros.logs.tables.units import NANOSECONDS, split_unit
+from sysid_ros.text import listing, shortened
 
 _LARGEST = 1e30
 
@@ -39,7 +40,7 @@ class Signals:
     times: Array | None
 
 
-def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: Notes) -> Signals:
+def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport) -> Signals:
     """Read columns, each given by its name, by its number from 1, or as a product such as `a*b`."""
     try:
         path.stat()
@@ -63,15 +64,15 @@ def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: Not
 
 
 def _from_text(
-    path: Path, wanted: Sequence[str], time: str | None, notes: Notes
+    path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport
 ) -> tuple[list[str], list[Array], Array | None]:
-    table = Table(open_sheet(path))
+    table = Table(read_layout(path))
     terms = [_term(table, name) for name in wanted]
     places = [place for term in terms for place in term.places]
     clock = table.clock(None) if time is None else _term(table, time).places[0]
     if clock in places:
         if time is not None:
-            raise InputError(f'The column {printable(time)} is the time and a signal. Choose one.')
+            raise InputError(f'The column {shortened(time)} is the time and a signal. Choose one.')
         clock = None
     fraction = None if clock is None else table.fraction(clock)
     key, dropped = places[0] if clock is None else clock, notes.dropped['no time']
@@ -98,40 +99,40 @@ def _check_unbroken(column: Column, skip: int) -> None:
     before = np.concatenate([[skip], column.lines[:-1]])
     if len(missing := before[column.lines - before > 1]):
         raise InputError(
-            f'{column.path}, line {missing[0] + 1}: {printable(column.name)} is no number. Give a '
+            f'{column.path}, line {missing[0] + 1}: {shortened(column.name)} is no number. Give a '
             'plain number, or remove the rows that are no samples.'
         )
 
 
-def _term(table: Table, name: str) -> Term:
+def _term(table: Table, name: str) -> ColumnProduct:
     if (term := table.term(name)) is not None:
         return term
     if name.isdecimal() and len(name) < 9 and 0 < int(name) <= len(table.names):
-        return Term((int(name) - 1,))
-    raise InputError(f'{table.path} has no column {printable(name)}. {table.contents()}')
+        return ColumnProduct((int(name) - 1,))
+    raise InputError(f'{table.path} has no column {shortened(name)}. {table.contents()}')
 
 
-def _seconds(column: Column, values: Array | None, unit: str, notes: Notes) -> Array:
+def _seconds(column: Column, values: Array | None, unit: str, notes: ReadReport) -> Array:
     if values is None:
         stamps, timed = read_dates(column)
     else:
         known = values[np.abs(values) < 1e19]
         if unit not in NANOSECONDS:
-            unit = (len(known) and times.dated_unit(known)) or ''
+            unit = (len(known) and times.unit_from_epoch(known)) or ''
         if not unit:
-            name = printable(column.name)
+            name = shortened(column.name)
             notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
         stamps, timed = times.nanoseconds(column, values, unit or 's')
     if not timed.any():
         raise InputError(
-            f'{printable(column.name)} in {column.path} has no time for any sample. '
+            f'{shortened(column.name)} in {column.path} has no time for any sample. '
             'Choose the time with --time.'
         )
     return np.where(timed, (stamps - stamps[timed].min()) / SECOND, np.nan)
 
 
 def _from_matlab(
-    path: Path, wanted: Sequence[str], time: str | None, notes: Notes
+    path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport
 ) -> tuple[list[str], list[Array], Array | None]:
     """Each vector is a column, and so is `u(:,2)` of a matrix. A scalar may be a factor."""
     from scipy.io import loadmat
@@ -154,7 +155,7 @@ def _from_matlab(
         known = [part for part in parts if part is not None]
         if len(known) < len(parts) or len({len(part) for part in known} - {1}) != 1:
             raise InputError(
-                f'{path} has no vector {printable(text)}. Its vectors and scalars are '
+                f'{path} has no vector {shortened(text)}. Its vectors and scalars are '
                 f'{listing(list(found)) or "none"}.'
             )
         return np.asarray(math.prod(known))
@@ -165,17 +166,17 @@ def _from_matlab(
         )
     unit = ''
     if time and time.endswith(']'):
-        time, unit = divide(time)
+        time, unit = split_unit(time)
         if unit not in NANOSECONDS:
-            raise InputError(f'{printable(unit or time)} is no unit of time. Give s, ms, us or ns.')
+            raise InputError(f'{shortened(unit or time)} is no unit of time. Give s, ms, us or ns.')
     columns = [column(name) for name in (*wanted, *([time] if time else []))]
     if len({len(one) for one in columns}) > 1:
         raise InputError(f'The chosen vectors of {path} differ in length. Save ones that pair up.')
     if time and not unit:
-        name = printable(time)
+        name = shortened(time)
         notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
     seconds = columns[-1] * (NANOSECONDS[unit or 's'] / SECOND) if time else None
-    return list(map(printable, wanted)), columns[: len(wanted)], seconds
+    return list(map(shortened, wanted)), columns[: len(wanted)], seconds
 
 
 def _vectors(name: str, value: Array) -> list[tuple[str, Array]]:

@@ -4,25 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.logs.cdr import _heading
+from sysid_ros.logs.bags.cdr import _heading
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import MAX_VALUE, Integers, Mask, Notes, Stream, listing, printable
+from sysid_ros.logs.records import MAX_VALUE, Integers, Mask, ReadReport, Stream
 from sysid_ros.logs.tables import times
 from sysid_ros.logs.tables.cells import decimal_marks, numbers
-from sysid_ros.logs.tables.columns import Source, Table, Term
+from sysid_ros.logs.tables.columns import ColumnGroup, ColumnProduct, Table
 from sysid_ros.logs.tables.dates import are_dates, read_dates
-from sysid_ros.logs.tables.pairing import Half
+from sysid_ros.logs.tables.pairing import TableSide
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.units import NANOSECONDS, TO_SI
-from sysid_ros.motion.log import Array
+from sysid_ros.text import listing, shortened
 
 _RECORD = 'Record it with `ros2 topic echo --csv --include-message-info`, or record a bag.'
 _TOOL_UNITS = {'%time': 'ns', '__time': 's'}  # rostopic and PlotJuggler
 
 
 def read_streams(
-    sent: Half, seen: Half, clocks: dict[Table, str | None], notes: Notes
+    sent: TableSide, seen: TableSide, clocks: dict[Table, str | None], notes: ReadReport
 ) -> tuple[Stream, Stream]:
     """Return the commands and the measurements. `clocks` names each table's time, or is None."""
     together = sent.table is seen.table
@@ -43,7 +44,7 @@ def read_streams(
         measured = replace(measured, order=measured.order + commands.order[-1] + 1)
     notes.origin.update(
         format='table',
-        time=printable(seen.table.names[measuring.clock(seen.source)]),
+        time=shortened(seen.table.names[measuring.clock(seen.source)]),
         columns={
             axis: [sent.table.label(sent.source.twist[axis]), _label(seen, axis)]
             for axis in commands.twist
@@ -60,14 +61,16 @@ def read_streams(
     return commands, measured
 
 
-def _label(seen: Half, axis: str) -> str:
+def _label(seen: TableSide, axis: str) -> str:
     return seen.table.label(seen.source.twist[axis]) if axis in seen.source.twist else 'pose'
 
 
 class _Data:
     """The numbers in the columns of a table's sources."""
 
-    def __init__(self, table: Table, sources: list[Source], time: str | None, notes: Notes) -> None:
+    def __init__(
+        self, table: Table, sources: list[ColumnGroup], time: str | None, notes: ReadReport
+    ) -> None:
         self._table, self._notes, self._shared = table, notes, len(sources) > 1
         self._clock = table.clock(time)
         if self._clock is None and (time or any(source.stamp is None for source in sources)):
@@ -89,13 +92,13 @@ class _Data:
         self._times: dict[int, tuple[Integers, Mask]] = {}
         self._backward: bool | None = None
 
-    def clock(self, source: Source) -> int:
+    def clock(self, source: ColumnGroup) -> int:
         """The place of the time of a source's rows."""
         place = source.stamp if self._clock is None else self._clock
         assert place is not None
         return place
 
-    def measurements(self, source: Source) -> Stream:
+    def measurements(self, source: ColumnGroup) -> Stream:
         """The rows that have a velocity or a pose."""
         twist = {axis: self._product(term, axis) for axis, term in source.twist.items()}
         pose = _pose({key: self._number(place) for key, place in source.pose.items()})
@@ -113,7 +116,7 @@ class _Data:
         self._check_resolution(stream, self.clock(source))
         return stream
 
-    def commands(self, source: Source, measured_at: Integers) -> Stream:
+    def commands(self, source: ColumnGroup, measured_at: Integers) -> Stream:
         """The rows that have a command. An empty cell holds the value before it."""
         cells = {str(place): self._number(place) for place in source.places}
         filled = _any_value(cells)
@@ -135,23 +138,25 @@ class _Data:
         values = self._values[place]
         return np.where(np.abs(values) < MAX_VALUE, values, np.nan)
 
-    def _product(self, term: Term, axis: str, held: dict[int, Array] | None = None) -> Array:
+    def _product(
+        self, term: ColumnProduct, axis: str, held: dict[int, Array] | None = None
+    ) -> Array:
         product = np.array(term.factor)
         for place in term.places:
             unit = self._table.units[place]
             factor = TO_SI.get(unit, 1.0)
             if factor != 1:
-                name = printable(self._table.names[place])
+                name = shortened(self._table.names[place])
                 self._notes.tell('table', f'{name} is converted from {unit} to SI units.', axis)
             product = product * factor * (held[place] if held else self._number(place))
             product = np.where(np.abs(product) < MAX_VALUE, product, np.nan)
         return product
 
-    def _check_filled(self, source: Source, filled: Mask) -> None:
+    def _check_filled(self, source: ColumnGroup, filled: Mask) -> None:
         """A message may leave a field empty, but not all. A plain column is there to be used."""
         empty = [p for p in sorted(source.places) if np.isnan(self._number(p)).all()]
         if not filled.any() or (empty and not source.topic):
-            name = printable(self._table.names[min(empty or source.places)])
+            name = shortened(self._table.names[min(empty or source.places)])
             raise InputError(
                 f'The column {name} of {self._table.path} holds no numbers. Fill it in, or choose '
                 'another.'
@@ -187,20 +192,20 @@ class _Data:
         values = values[rows & (np.abs(values) < 1e19)]
         if not len(values):
             raise InputError(
-                f'{printable(column.name)} in {column.path} has no time for any sample. '
+                f'{shortened(column.name)} in {column.path} has no time for any sample. '
                 'Choose the time with --time.'
             )
-        if unit := self._stated_unit(place) or times.dated_unit(values):
+        if unit := self._stated_unit(place) or times.unit_from_epoch(values):
             return unit
         if other is None:
-            unit = times.paced_unit(column, values)
+            unit = times.unit_from_rate(column, values)
         else:  # commands may be sent only on change, so their pace says nothing
             unit = times.matching_unit(values, other)
         if unit != 's':
-            self._notes.tell('table', f'{printable(column.name)} is taken to be in {unit}.')
+            self._notes.tell('table', f'{shortened(column.name)} is taken to be in {unit}.')
         return unit
 
-    def _stamps(self, source: Source, rows: Mask) -> Integers:
+    def _stamps(self, source: ColumnGroup, rows: Mask) -> Integers:
         """The header stamps. One that is no help is zero, which leaves the receive time."""
         place, clock = source.stamp, self.clock(source)
         assert place is not None
@@ -208,13 +213,13 @@ class _Data:
             stamps, timed = read_dates(self._columns[place])
             return stamps * timed
         values = self._values[place][rows & (np.abs(self._values[place]) < 1e19)]
-        unit = self._stated_unit(place) or (len(values) and times.dated_unit(values))
+        unit = self._stated_unit(place) or (len(values) and times.unit_from_epoch(values))
         stamps, timed = self._in_unit(place, unit or self._stated_unit(clock) or 's')
         return stamps * timed
 
     def _stream(
         self,
-        source: Source,
+        source: ColumnGroup,
         received: Integers,
         stamps: Integers,
         twist: dict[str, Array],
@@ -236,7 +241,7 @@ class _Data:
 
     def _check_resolution(self, stream: Stream, place: int) -> None:
         """Refuse times that cannot tell the samples apart."""
-        name, path = printable(self._table.names[place]), self._table.path
+        name, path = shortened(self._table.names[place]), self._table.path
         repeated = np.diff(stream.received) == 0
         if len(stream) > 1 and repeated.all():
             if self._clock is None:
@@ -266,17 +271,17 @@ class _Data:
             )
 
 
-def _no_time(table: Table, time: str | None, sources: list[Source]) -> InputError:
+def _no_time(table: Table, time: str | None, sources: list[ColumnGroup]) -> InputError:
     if not time and not table.sheet.headed and table.names[0] == 'linear.x':
         return InputError(
             f'{table.path} looks like the Twists of `ros2 topic echo --csv`, which have no time, '
             f'so they cannot be matched with the other topic. {_RECORD}'
         )
-    what = f'column {printable(time)}' if time else 'evident column of time'
+    what = f'column {shortened(time)}' if time else 'evident column of time'
     return InputError(f'{table.path} has no {what}. {table.contents()} Choose with --time.')
 
 
-def _check_width(table: Table, notes: Notes) -> None:
+def _check_width(table: Table, notes: ReadReport) -> None:
     unfilled = [name for name in table.names[table.sheet.width :] if name]
     # bagpy names the angular velocity of an Odometry, and does not write it.
     if unfilled and unfilled != ['angular.x', 'angular.y', 'angular.z']:
@@ -298,7 +303,7 @@ def _check_overlap(commands: Stream, measured: Stream) -> None:
 
 
 def _common_axes(
-    commands: Stream, measured: Stream, sent: Half, notes: Notes
+    commands: Stream, measured: Stream, sent: TableSide, notes: ReadReport
 ) -> tuple[Stream, Stream]:
     """Leave out the axes that lack commands or measurements."""
     given, known = (

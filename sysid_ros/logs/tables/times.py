@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Integers, Mask, printable
+from sysid_ros.logs.records import Integers, Mask
 from sysid_ros.logs.tables.cells import Column
 from sysid_ros.logs.tables.units import NANOSECONDS
-from sysid_ros.motion.log import Array
+from sysid_ros.text import shortened
 
 UNITS = ('s', 'ms', 'µs', 'ns')
 MAX_STEP = 2.0  # s between measurements, above which a unit is not believed
@@ -28,7 +29,7 @@ def usual_step(values: Array) -> float:
     return float(np.median(steps)) / reach if len(steps) else 0.0
 
 
-def dated_unit(values: Array) -> str | None:
+def unit_from_epoch(values: Array) -> str | None:
     """The unit in which the values are dates of this century, if there is one."""
     middle, step = float(np.median(values)), usual_step(values)
     # Nanoseconds since a simulation began pass through the same numbers, but much faster.
@@ -40,9 +41,9 @@ def dated_unit(values: Array) -> str | None:
     return 'days' if _SERIAL[0] < middle < _SERIAL[1] and 0 < step * 86_400 < MAX_STEP else None
 
 
-def paced_unit(column: Column, values: Array) -> str:
+def unit_from_rate(column: Column, values: Array) -> str:
     """The unit in which measurements come at a rate that odometry has."""
-    step, name = usual_step(values), printable(column.name)
+    step, name = usual_step(values), shortened(column.name)
     for unit, smaller in zip(UNITS, (*UNITS[1:], ''), strict=True):
         seconds = step * NANOSECONDS[unit] / SECOND
         if seconds <= _SURE_STEP * 1.001 or (seconds <= MAX_STEP and not smaller):

@@ -27,22 +27,22 @@ _PART = re.compile(r'\d+|[xyz]|yaw', re.IGNORECASE)  # an index or an axis
 _TRAILING = re.compile(r'(.+?)(?: in | / |[ _/])([^ _]{1,12})')
 
 
-def bare(cell: str) -> str:
+def strip_brackets(cell: str) -> str:
     """A unit without its brackets."""
     return cell.strip().strip('()[] ').lower()
 
 
 def is_unit(cell: str) -> bool:
     """Whether a cell is a unit and nothing else."""
-    unit = bare(cell)
+    unit = strip_brackets(cell)
     return unit in NANOSECONDS or unit in TO_SI or unit in ('m', 'rad', 'deg', '%', 'rpm', 'm/s^2')
 
 
-def divide(name: str) -> tuple[str, str]:
+def split_unit(name: str) -> tuple[str, str]:
     """A column's name without its unit, and the unit, or '' if it states none."""
     if len(name) < 200:
         if (match := _BRACKETED.fullmatch(name)) and not _PART.fullmatch(match[2]):
-            return match[1], bare(match[2])
+            return match[1], strip_brackets(match[2])
         match = _TRAILING.fullmatch(name)
         # As a suffix, one letter other than s is more likely part of the name.
         if match and match[2].lower() not in ('d', 'h', 'min'):

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from sysid_ros.motion.drift import Drift, drifts
-from sysid_ros.motion.intervals import Intervals
-from sysid_ros.motion.log import Log
-from sysid_ros.motion.moments import Tracked
-from sysid_ros.motion.objective import Fit
-from sysid_ros.motion.residuals import Residuals
-from sysid_ros.motion.rungs.horizon import rms
-from sysid_ros.motion.series import Series
-from sysid_ros.motion.structure.selection import Choice
-from sysid_ros.motion.timing_errors import TimingError, timing_errors
-from sysid_ros.motion.validation import Validation
+from sysid_ros.data.log import Log
+from sysid_ros.motion.checks.timing_errors import TimingError, timing_errors
+from sysid_ros.motion.estimation.intervals import Intervals
+from sysid_ros.motion.estimation.objective import AxisFit
+from sysid_ros.motion.estimation.series import Series
+from sysid_ros.motion.estimation.weighted_sums import Tracked
+from sysid_ros.motion.structure.selection import SelectedStructure
+from sysid_ros.motion.validation.holdout import HoldoutData
+from sysid_ros.motion.validation.horizon import rms
+from sysid_ros.motion.validation.parameter_drift import ParameterDrift, drifts
+from sysid_ros.motion.validation.residuals import Residuals
 from sysid_ros.verdict import Check, Verdict
 
 
@@ -31,19 +31,19 @@ class Evidence:
         spikes: How many samples were left out as spikes.
     """
 
-    choice: Choice
-    predictive: Fit
+    choice: SelectedStructure
+    predictive: AxisFit
     feedback: float | None
     intervals: Intervals
     recursive: Tracked | None
-    validation: Validation | None
+    validation: HoldoutData | None
     spikes: int
     dt: float
     unit: str
     log: Log | None = None
 
     @property
-    def fit(self) -> Fit:
+    def fit(self) -> AxisFit:
         return self.choice.fit
 
     @property
@@ -55,7 +55,7 @@ class Evidence:
         return Residuals(self.fit)
 
     @cached_property
-    def drifts(self) -> list[Drift]:
+    def drifts(self) -> list[ParameterDrift]:
         return drifts(self.residuals, self.intervals)
 
     @cached_property

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 
 from sysid_ros.motion.checks.evidence import check
-from sysid_ros.motion.rungs.horizon import POSITION_STEPS
-from sysid_ros.motion.validation import Validation
+from sysid_ros.motion.validation.holdout import HoldoutData
+from sysid_ros.motion.validation.horizon import POSITION_STEPS
 from sysid_ros.verdict import Check, Verdict
 
 
-def held_out(tested: Validation | None, unit: str) -> Iterator[Check]:
+def held_out(tested: HoldoutData | None, unit: str) -> Iterator[Check]:
     if tested is None:
         yield check(
             'free_run',
@@ -66,7 +66,7 @@ def held_out(tested: Validation | None, unit: str) -> Iterator[Check]:
         )
 
 
-def extrapolation(tested: Validation | None) -> Iterator[Check]:
+def extrapolation(tested: HoldoutData | None) -> Iterator[Check]:
     """Say whether the held-out commands are like those that the scored model was fitted to."""
     if not tested:
         return

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sysid_ros.motion.dynamics.curve import Curve
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.data.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.dynamics.piecewise_response import PiecewiseResponse
 
 _GRAIN = 0.02  # s
 _MOST_STEPS = 5000  # of one ramp
 _MANY_HOLDS = 100
 
 
-def ramped(target: Held, accel: float, brake: float) -> Curve:
+def rate_limit(target: ZeroOrderHold, accel: float, brake: float) -> PiecewiseResponse:
     """Return the target as it leaves a rate limiter."""
     v = target.before
     knots = [target.times[0], v, 0.0]
@@ -37,10 +37,10 @@ def ramped(target: Held, accel: float, brake: float) -> Curve:
         else:
             knots += (t, v, 0.0)
     times, levels, slopes = np.array(knots).reshape(-1, 3).T.copy()
-    return Curve(times, levels, slopes)
+    return PiecewiseResponse(times, levels, slopes)
 
 
-def stepped(ramp: Curve, offset: float) -> Held:
+def to_steps(ramp: PiecewiseResponse, offset: float) -> ZeroOrderHold:
     """Return the output of `ramped` in steps too fine to show behind a lag, plus an offset."""
     sloping = np.flatnonzero(ramp.slopes[:-1])
     first, last = (np.ceil(ramp.knots[index] / _GRAIN) for index in (sloping, sloping + 1))
@@ -48,10 +48,12 @@ def stepped(ramp: Curve, offset: float) -> Held:
     ticks = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
     times = np.unique(np.concatenate((ramp.knots, ticks * _GRAIN)))
     middles = np.append((times[:-1] + times[1:]) / 2, times[-1])
-    return Held(times, ramp.at(middles) + offset, float(ramp.levels[0]) + offset)
+    return ZeroOrderHold(times, ramp.at(middles) + offset, float(ramp.levels[0]) + offset)
 
 
-def limited(target: Held, lag: float, friction: float, effects: Mapping[str, float]) -> Curve:
+def solve_limited(
+    target: ZeroOrderHold, lag: float, friction: float, effects: Mapping[str, float]
+) -> PiecewiseResponse:
     """Solve dv/dt = (target - friction * sign(v) - v) / lag, within the limits on v and dv/dt."""
     accel, brake, cap = (
         effects.get(name, math.inf) for name in ('accel-limit', 'brake-limit', 'speed-cap')
@@ -66,7 +68,7 @@ def limited(target: Held, lag: float, friction: float, effects: Mapping[str, flo
         table = base.skim(target, knots)
     times, levels, slopes, up, down = table
     modes = ((lag, up + down),) if lag == slowing_lag else ((lag, up), (slowing_lag, down))
-    return Curve(times, levels, slopes, modes)
+    return PiecewiseResponse(times, levels, slopes, modes)
 
 
 class _Base(NamedTuple):
@@ -120,7 +122,7 @@ class _Base(NamedTuple):
                 t, v = reached, sign * stop
         return v
 
-    def skim(self, target: Held, knots: list[float]) -> Array:
+    def skim(self, target: ZeroOrderHold, knots: list[float]) -> Array:
         """Return the knots as columns. Of many short holds, most stay in one regime.
 
         Those take a few operations each, and get their knots together afterwards.
@@ -169,7 +171,7 @@ class _Base(NamedTuple):
         table[:, rows] = np.array(knots).reshape(-1, 5).T
         return table
 
-    def _first_knots(self, target: Held, starts: Array) -> Array:
+    def _first_knots(self, target: ZeroOrderHold, starts: Array) -> Array:
         """The knot of each hold that stays in one regime."""
         signs = np.sign(starts)
         goals = target.levels - signs * self.friction
@@ -183,6 +185,6 @@ class _Base(NamedTuple):
         return np.array((target.times, levels, slopes, fading * rising, fading * ~rising))
 
 
-def _holds(target: Held) -> Iterator[tuple[float, float, float]]:
+def _holds(target: ZeroOrderHold) -> Iterator[tuple[float, float, float]]:
     times = target.times.tolist()
     return zip(times, [*times[1:], math.inf], target.levels.tolist(), strict=True)

@@ -7,11 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.effects import INNER
-from sysid_ros.motion.dynamics.curve import Curve, Mode
-from sysid_ros.motion.dynamics.limits import limited, ramped, stepped
-from sysid_ros.motion.lag import Held, recurrence
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
+from sysid_ros.motion.dynamics.limits import rate_limit, solve_limited, to_steps
+from sysid_ros.motion.dynamics.piecewise_response import Mode, PiecewiseResponse
 
 
 class Dynamics(Protocol):
@@ -27,7 +27,9 @@ class Dynamics(Protocol):
     def full_command(self) -> float: ...
 
 
-def respond(model: Dynamics, commands: Held, v0: float | None = None) -> Curve:
+def simulate_response(
+    model: Dynamics, commands: ZeroOrderHold, v0: float | None = None
+) -> PiecewiseResponse:
     """Return the velocity, with no delay. It starts at `v0`, or else as under a zero command."""
     effects, lag = model.effects, model.time_constant
     friction = abs(model.steady_gain) * effects.get('friction', 0.0)
@@ -37,16 +39,22 @@ def respond(model: Dynamics, commands: Held, v0: float | None = None) -> Curve:
     levels = _targets(model, commands.levels)
     if 'accel-ramp' in effects or 'brake-ramp' in effects:
         rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
-        target = ramped(Held(commands.times, levels, v0 - offset), *rates)
+        target = rate_limit(ZeroOrderHold(commands.times, levels, v0 - offset), *rates)
         if effects.keys() & INNER:
-            return limited(stepped(target, offset), lag, friction, effects)
+            return solve_limited(to_steps(target, offset), lag, friction, effects)
     elif effects.keys() & INNER:
-        return limited(Held(commands.times, levels + offset, v0), lag, friction, effects)
+        return solve_limited(
+            ZeroOrderHold(commands.times, levels + offset, v0), lag, friction, effects
+        )
     else:
         knots = np.concatenate((commands.times[:1], commands.times))
-        target = Curve(knots, np.concatenate(([v0 - offset], levels)), np.zeros(len(knots)))
+        target = PiecewiseResponse(
+            knots, np.concatenate(([v0 - offset], levels)), np.zeros(len(knots))
+        )
     modes = tuple(_mode(target, *one) for one in _poles(lag, effects.get('second-lag')))
-    return Curve(target.knots, target.levels + offset - lag * target.slopes, target.slopes, modes)
+    return PiecewiseResponse(
+        target.knots, target.levels + offset - lag * target.slopes, target.slopes, modes
+    )
 
 
 def _targets(model: Dynamics, commands: Array) -> Array:
@@ -77,7 +85,7 @@ def _poles(lag: float, frequency: float | None) -> list[tuple[complex, complex]]
     return [(slow, slow / gap), (fast, -fast / gap)]
 
 
-def _mode(target: Curve, lag: complex, weight: complex) -> Mode:
+def _mode(target: PiecewiseResponse, lag: complex, weight: complex) -> Mode:
     """Return how far a lag is, at each knot, from its steady way of following the target."""
     spans, steady = np.diff(target.knots), target.levels - lag * target.slopes
     jumps = np.concatenate(([0.0], steady[:-1] + target.slopes[:-1] * spans - steady[1:]))

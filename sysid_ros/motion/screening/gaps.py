@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sysid_ros.motion.log import Array, Segment
-from sysid_ros.motion.screening.trace import Mask, Rows, Trace
+from sysid_ros.data.log import Array, Segment
+from sysid_ros.motion.screening.binned_log import BinnedLog, Mask, Rows
 
 SHORTEST_GAP = 0.25  # s
 
@@ -34,7 +34,7 @@ class Gaps:
         silent: Which of them interrupt a steady stream, rather than follow a change.
     """
 
-    def __init__(self, trace: Trace, shortest: float = SHORTEST_GAP) -> None:
+    def __init__(self, trace: BinnedLog, shortest: float = SHORTEST_GAP) -> None:
         self.trace = trace
         levels = np.array(list(trace.commands.values()))
         intervals = np.diff(trace.command_times, append=trace.command_times[-1])

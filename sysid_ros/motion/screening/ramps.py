@@ -7,16 +7,16 @@ import math
 
 import numpy as np
 
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.screening.sketch import curve, held
-from sysid_ros.motion.screening.timing import HIGH, LOW, Axis, Timed
-from sysid_ros.motion.screening.trace import Rows
+from sysid_ros.data.log import Array
+from sysid_ros.motion.screening.binned_log import Rows
+from sysid_ros.motion.screening.coarse_model import curve, held
+from sysid_ros.motion.screening.timeout_model import HIGH, LOW, TimeoutAxis, TimeoutModel
 
 _MOST_STEPS = 2500
 _AROUND = 4.0  # s before and after a timeout that are simulated with it
 
 
-def retimed(axis: Axis, model: Timed) -> float:
+def refine_timeout(axis: TimeoutAxis, model: TimeoutModel) -> float:
     """Return the timeout: the model's, unless limits explain much more; infinite if it is none."""
     from scipy.optimize import least_squares
 
@@ -63,7 +63,7 @@ def retimed(axis: Axis, model: Timed) -> float:
     return timeout if cost < plain @ plain / 2 else model.timeout
 
 
-def _near(axis: Axis, model: Timed) -> Rows:
+def _near(axis: TimeoutAxis, model: TimeoutModel) -> Rows:
     times = axis.gaps.trace.times
     late = axis.gaps.index(model.delay + model.timeout)
     acting = (late < len(axis.gaps.rows)) & (late == axis.gaps.index(model.delay))

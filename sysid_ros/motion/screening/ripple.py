@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sysid_ros.motion.log import Segment
-from sysid_ros.motion.sampling import typical
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.data.log import Segment
+from sysid_ros.motion.screening.binned_log import BinnedLog
 from sysid_ros.motion.screening.gaps import Gaps
-from sysid_ros.motion.screening.timing import Axis, Timed
-from sysid_ros.motion.screening.trace import Trace
+from sysid_ros.motion.screening.timeout_model import TimeoutAxis, TimeoutModel
 
 SHORTEST_INTERVAL = 0.06  # s; no base times out sooner
 _SPAN = 60.0  # s of the log that are searched
@@ -31,7 +31,7 @@ def as_sent(segment: Segment) -> Segment:
     if len(times) != len(segment.times) or len(times) < 100 or (times != segment.times).any():
         return segment
     changed = np.any([np.diff(values) != 0 for values in segment.commands.values()], axis=0)
-    changes, step = times[1:][changed], typical(np.diff(times))
+    changes, step = times[1:][changed], sampled_median(np.diff(times))
     if len(changes) < 10:
         return segment
     holds = np.diff(changes)
@@ -87,9 +87,9 @@ def busiest(segments: list[Segment]) -> Segment | None:
 
 def timeout_from_ripple(segment: Segment, axes: list[str]) -> float | None:
     """Return the timeout in seconds, if one explains a ripple that is beyond chance."""
-    gaps = Gaps(Trace.of([segment], axes, _CELL), SHORTEST_INTERVAL)
+    gaps = Gaps(BinnedLog.of([segment], axes, _CELL), SHORTEST_INTERVAL)
     found = []
-    for axis in filter(None, (Axis.of(gaps, name) for name in axes if len(gaps.rows))):
+    for axis in filter(None, (TimeoutAxis.of(gaps, name) for name in axes if len(gaps.rows))):
         interval, holding = float(np.median(gaps.lengths)), axis.on_grid(math.inf)
         if _ripple(axis, holding, interval)[1] < _SIGMAS:
             continue
@@ -104,7 +104,7 @@ def timeout_from_ripple(segment: Segment, axes: list[str]) -> float | None:
     return round(float(max(found)[1]), 4) if found else None
 
 
-def _ripple(axis: Axis, model: Timed, interval: float) -> tuple[float, float]:
+def _ripple(axis: TimeoutAxis, model: TimeoutModel, interval: float) -> tuple[float, float]:
     """The model's error at the rate of the commands and in step with the speed.
 
     Returns its size as a share of the speed, and in standard errors.

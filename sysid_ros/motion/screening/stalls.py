@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sysid_ros.motion.sampling import typical
-from sysid_ros.motion.screening.sketch import Sketch
-from sysid_ros.motion.screening.trace import Mask, Trace
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.motion.screening.binned_log import BinnedLog, Mask
+from sysid_ros.motion.screening.coarse_model import CoarseModel
 
 SHORTEST = 1.0  # s of standing; three times that for a robot that strays far from its sketch
 LEAST_PROOF = 0.4  # s of that, in which the robot should have been seen to move
@@ -15,14 +15,14 @@ _SIGMAS = 8.0
 _BRAKING = 3.0  # s before a stall, in which the robot may have been stopped against its command
 
 
-def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mask) -> Mask:
+def stalls(trace: BinnedLog, sketches: Mapping[str, CoarseModel], axis: str, trusted: Mask) -> Mask:
     """Mark the stalls of an axis. Only `trusted` cells show what the robot responds to."""
     sketch = sketches[axis]
     if sketch.top < LEAST_CONTRAST * sketch.still:
         return np.zeros(len(trace.times), bool)
     standing = np.abs(sketch.velocities) <= sketch.still
     # One bad cell does not end a stall.
-    standing = trace.bridged(standing, 2.5 * typical(trace.widths)) & ~(
+    standing = trace.bridged(standing, 2.5 * sampled_median(trace.widths)) & ~(
         np.abs(sketch.velocities) > 2 * sketch.still
     )
     standing_for = np.zeros(len(standing))
@@ -60,7 +60,9 @@ def stalls(trace: Trace, sketches: Mapping[str, Sketch], axis: str, trusted: Mas
     return found
 
 
-def _starting(trace: Trace, sketch: Sketch, sign: int, trusted: Mask) -> tuple[float, float] | None:
+def _starting(
+    trace: BinnedLog, sketch: CoarseModel, sign: int, trusted: Mask
+) -> tuple[float, float] | None:
     """A command that is seen to start the robot in one direction, and the time that it needs."""
     speeds = sign * sketch.velocities
     rows = np.arange(len(speeds))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.screening.sketch import STILL, Sketch
-from sysid_ros.motion.screening.trace import Mask, Trace
+from sysid_ros.data.log import Array
+from sysid_ros.motion.screening.binned_log import BinnedLog, Mask
+from sysid_ros.motion.screening.coarse_model import STILL, CoarseModel
 
 LEAST_PROOF = 1.0  # s
 LEAST_SPEED = 0.2  # of the top speed
@@ -13,7 +13,7 @@ _LEAST_BRAKING = 0.01  # of the speed, each second
 _BY_CHANCE = 1.5  # s for which another driver may happen to do what the log asks
 
 
-def takeovers(trace: Trace, sketch: Sketch) -> Mask:
+def takeovers(trace: BinnedLog, sketch: CoarseModel) -> Mask:
     """Mark the takeovers of an axis."""
     least = max(LEAST_SPEED * sketch.top, 4 * sketch.scatter, 2 * sketch.still)
     proof = np.zeros(len(trace.times), bool)
@@ -42,13 +42,13 @@ def takeovers(trace: Trace, sketch: Sketch) -> Mask:
     return found
 
 
-def _gained(speeds: Array, sketch: Sketch) -> bool:
+def _gained(speeds: Array, sketch: CoarseModel) -> bool:
     """Momentum only fades, however weak the brakes."""
     rise = np.max(speeds - np.minimum.accumulate(speeds))
     return bool(rise > max(3 * sketch.still, 0.15 * sketch.top))
 
 
-def _kept(times: Array, speeds: Array, sketch: Sketch) -> bool:
+def _kept(times: Array, speeds: Array, sketch: CoarseModel) -> bool:
     """Whether the speed stays up for longer than the robot's lag, and is not seen to fall."""
     half = len(speeds) // 2
     if not half or times[-1] - times[0] < 2 * sketch.lag:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sysid_ros.motion.log import Array
+from sysid_ros.data.log import Array
+from sysid_ros.motion.screening.binned_log import BinnedLog, Mask, spread
+from sysid_ros.motion.screening.coarse_model import LEAST_EXPLAINED
 from sysid_ros.motion.screening.gaps import SHORTEST_GAP, Gaps
-from sysid_ros.motion.screening.ramps import retimed
-from sysid_ros.motion.screening.sketch import LEAST_EXPLAINED
-from sysid_ros.motion.screening.timing import Axis, Timed
-from sysid_ros.motion.screening.trace import Mask, Trace, spread
+from sysid_ros.motion.screening.ramps import refine_timeout
+from sysid_ros.motion.screening.timeout_model import TimeoutAxis, TimeoutModel
 
 LONG_SILENCE = 1.0  # s; a longer one is kept only if the data shows what the base did
 _TIMEOUTS = (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0)
@@ -21,7 +21,7 @@ _SIGMAS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Habit:
+class TimeoutBehaviour:
     """What the gaps of a trace show.
 
     Attributes:
@@ -37,34 +37,36 @@ class Habit:
     pulsed: bool = False
 
 
-def habit(trace: Trace) -> Habit:
+def detect_timeout(trace: BinnedLog) -> TimeoutBehaviour:
     """Find what the base does in the gaps, from the axis that shows it best."""
     gaps = Gaps(trace)
-    found = (Axis.of(gaps, name) for name in trace.velocities if len(gaps.rows))
+    found = (TimeoutAxis.of(gaps, name) for name in trace.velocities if len(gaps.rows))
     holding = {axis: axis.on_grid(math.inf) for axis in found if axis}
     stopping = {axis: model for axis in holding if (model := _stopping(axis, holding[axis]))}
     models, timeout = holding, math.inf
     if stopping:
         best = min(stopping, key=lambda axis: stopping[axis].cost / holding[axis].cost)
-        timeout = float(retimed(best, stopping[best]))
+        timeout = float(refine_timeout(best, stopping[best]))
     if timeout < math.inf:
         models = stopping
     models = {axis: model for axis, model in models.items() if _explains(axis, model)}
     if not models:
-        return Habit()
+        return TimeoutBehaviour()
     wrong = np.any([_contradicted(*pair) for pair in models.items()], axis=0)
     if timeout < math.inf:
         going = np.any([_kept_going(a, m, m.timeout) for a, m in models.items()], axis=0)
         brief = timeout < 2 * min(model.lag for model in models.values())
         pulsed = brief and bool(np.mean(gaps.intervals[gaps.intervals > 0] > timeout) > 0.8)
-        return Habit(gaps.cells(wrong & (gaps.silent | going)), round(timeout, 3), pulsed=pulsed)
+        return TimeoutBehaviour(
+            gaps.cells(wrong & (gaps.silent | going)), round(timeout, 3), pulsed=pulsed
+        )
     shown = [_kept_going(*pair, timeout) for pair in models.items() for timeout in _TIMEOUTS]
     longest = float(gaps.lengths[np.any(shown, axis=0) & ~wrong].max(initial=0.0))
     untold = gaps.lengths > max(LONG_SILENCE, 1.25 * longest)
-    return Habit(gaps.cells(gaps.silent & (wrong | untold)), None, longest)
+    return TimeoutBehaviour(gaps.cells(gaps.silent & (wrong | untold)), None, longest)
 
 
-def _stopping(axis: Axis, holding: Timed) -> Timed | None:
+def _stopping(axis: TimeoutAxis, holding: TimeoutModel) -> TimeoutModel | None:
     """The model with a timeout, if the gaps plainly show one."""
     shorter = [timeout for timeout in _TIMEOUTS if timeout < axis.gaps.lengths.max()]
     model = min(map(axis.on_grid, shorter), key=lambda model: model.cost)
@@ -88,18 +90,18 @@ def _stopping(axis: Axis, holding: Timed) -> Timed | None:
     return model if plain else None
 
 
-def _explains(axis: Axis, model: Timed) -> bool:
+def _explains(axis: TimeoutAxis, model: TimeoutModel) -> bool:
     return bool(model.cost < (1 - LEAST_EXPLAINED) * len(axis.rows) * axis.values[axis.rows].var())
 
 
-def _kept_going(axis: Axis, model: Timed, timeout: float) -> Mask:
+def _kept_going(axis: TimeoutAxis, model: TimeoutModel, timeout: float) -> Mask:
     """The gaps in which the base is seen not to stop after `timeout`."""
     if timeout >= axis.gaps.lengths.max():
         return np.zeros(len(axis.gaps.rows), bool)
     return _prefers(axis, model, axis.predict(model, math.inf), axis.predict(model, timeout))
 
 
-def _contradicted(axis: Axis, model: Timed) -> Mask:
+def _contradicted(axis: TimeoutAxis, model: TimeoutModel) -> Mask:
     """The gaps in which the robot strays from the model much further than it usually does."""
     predicted = axis.predict(model, model.timeout)
     errors = axis.values - predicted
@@ -108,7 +110,7 @@ def _contradicted(axis: Axis, model: Timed) -> Mask:
     return _sums(axis, model, far * axis.gaps.trace.widths) > SHORTEST_GAP
 
 
-def _reversed(axis: Axis, model: Timed) -> Mask:
+def _reversed(axis: TimeoutAxis, model: TimeoutModel) -> Mask:
     """The gaps in which the robot drives the other way, so that commands must have been lost."""
     offset = model.weights[-1]
     way = np.sign(axis.predict(model, math.inf) - offset)
@@ -117,14 +119,14 @@ def _reversed(axis: Axis, model: Timed) -> Mask:
     return _sums(axis, model, against * axis.gaps.trace.widths) > 1.0
 
 
-def _sums(axis: Axis, model: Timed, terms: Array) -> Array:
+def _sums(axis: TimeoutAxis, model: TimeoutModel, terms: Array) -> Array:
     """Add up a term of each cell, by gap."""
     terms = np.where(np.isnan(axis.values), 0, terms)
     sums = np.bincount(axis.gaps.index(model.delay), terms, len(axis.gaps.rows) + 1)
     return np.asarray(sums[:-1], np.float64)
 
 
-def _prefers(axis: Axis, model: Timed, one: Array, other: Array) -> Mask:
+def _prefers(axis: TimeoutAxis, model: TimeoutModel, one: Array, other: Array) -> Mask:
     """The gaps in which one prediction beats the other, where they differ by a clear amount."""
     noise = max(axis.gaps.trace.noise[axis.name], 0.02 * axis.top)
     apart = np.abs(one - other) > 2 * noise

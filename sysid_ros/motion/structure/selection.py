@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sysid_ros.data.arrays import residual
+from sysid_ros.data.log import Array
 from sysid_ros.effects import KEYS
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.objective import CORE, FEW, MANY, Fit
-from sysid_ros.motion.progress import reached
-from sysid_ros.motion.refinement import refit
-from sysid_ros.motion.regression import remainder
-from sysid_ros.motion.series import Series
-from sysid_ros.motion.structure.folds import SIGNIFICANT, Tested
-from sysid_ros.motion.structure.starts import PAIRS, starts
-from sysid_ros.motion.structure.window import readings_averaged
-from sysid_ros.motion.threshold import rescanned
+from sysid_ros.identify.rolling_mean import readings_averaged
+from sysid_ros.motion.estimation.deadband_search import search_deadband
+from sysid_ros.motion.estimation.objective import CORE, FEW, MANY, AxisFit
+from sysid_ros.motion.estimation.refinement import refit
+from sysid_ros.motion.estimation.series import Series
+from sysid_ros.motion.structure.cross_validation import SIGNIFICANT, CrossValidatedFit
+from sysid_ros.motion.structure.guesses import PAIRS, initial_guesses
+from sysid_ros.progress import reached
 
 _ROUNDS = 6
 _TRIED = 5  # most candidates that are fitted in full in a round
@@ -26,7 +26,7 @@ _WINDOW = 'rolling-mean'
 
 
 @dataclass(frozen=True)
-class Choice:
+class SelectedStructure:
     """A fit with its effects.
 
     Attributes:
@@ -35,18 +35,18 @@ class Choice:
         unseen: Effects that were asked for, and without which the model is as good.
     """
 
-    fit: Fit
+    fit: AxisFit
     rivals: tuple[str, ...] = ()
     shifts: tuple[Array, ...] = ()
     unseen: tuple[str, ...] = ()
 
 
-def choose(series: Series, plain: Fit, loss: str) -> Choice:
+def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStructure:
     """Return the structure that a series needs, from its first-order fit."""
-    choice = Choice(plain)
+    choice = SelectedStructure(plain)
     for done in range(_ROUNDS if len(series) >= _FEWEST else 0):
         reached(1 - 0.6**done)
-        current = Tested(_with_window(series, choice.fit, loss))
+        current = CrossValidatedFit(_with_window(series, choice.fit, loss))
         choice = replace(choice, fit=current.fit)
         if current.fit.exact:
             break
@@ -61,11 +61,13 @@ def choose(series: Series, plain: Fit, loss: str) -> Choice:
         if fit.effects == current.fit.effects:
             break
         shifts = tuple(other.fit.theta[:CORE] - best.fit.theta[:CORE] for other in others)
-        choice = Choice(fit, rivals, shifts if rivals else ())
+        choice = SelectedStructure(fit, rivals, shifts if rivals else ())
     return choice
 
 
-def impose(series: Series, plain: Fit, names: Sequence[str], loss: str) -> Choice:
+def fit_structure(
+    series: Series, plain: AxisFit, names: Sequence[str], loss: str
+) -> SelectedStructure:
     """Return the fit with the named effects, but for those that the series has no place for."""
     fit, left = plain, list(names)
     if _WINDOW in left:
@@ -74,18 +76,18 @@ def impose(series: Series, plain: Fit, names: Sequence[str], loss: str) -> Choic
     while groups := [
         group
         for group in (*pairs, *((name,) for name in left if not any(name in p for p in pairs)))
-        if group[0] not in fit.effects and starts(fit, group)
+        if group[0] not in fit.effects and initial_guesses(fit, group)
     ]:
         trials = (_fitted(_screened(fit, group)[1]) for group in groups)
         fit = min(trials, key=lambda trial: trial.cost)
-    whole = Tested(refit(series, fit, loss)[0])
+    whole = CrossValidatedFit(refit(series, fit, loss)[0])
     needless = _needless(whole)
-    return Choice(
+    return SelectedStructure(
         whole.fit, unseen=tuple(n for n in names if n in needless or n not in fit.effects)
     )
 
 
-def _better(current: Tested) -> list[Tested]:
+def _better(current: CrossValidatedFit) -> list[CrossValidatedFit]:
     """Return the fits with one more effect that beat this one, or else those with two more."""
     trials = _trials(current.fit)
     if better := [trial for trial in trials if trial.beats(current)]:
@@ -97,19 +99,21 @@ def _better(current: Tested) -> list[Tested]:
     return [trial for trial in _trials(half.fit) if trial.beats(half) and trial.beats(current)]
 
 
-def _trials(fit: Fit) -> list[Tested]:
+def _trials(fit: AxisFit) -> list[CrossValidatedFit]:
     if len(fit.series) < MANY:
-        return [Tested(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)]
+        return [
+            CrossValidatedFit(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)
+        ]
     # On so many samples, most trials are soon seen to be far behind the best.
     rough = [_roughly(start, fit) for start in _promising(fit)]
-    trials: list[Fit] = []
+    trials: list[AxisFit] = []
     for start in sorted(rough, key=lambda trial: trial.cost):
         trial = _fitted(start, min((other.cost for other in trials), default=0.0))
         trials += [trial] * _credible(trial)
-    return [Tested(trial) for trial in trials]
+    return [CrossValidatedFit(trial) for trial in trials]
 
 
-def _roughly(start: Fit, rival: Fit) -> Fit:
+def _roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
     """Return a rough fit, made on a third of the pieces if there are many."""
     series = start.series
     if len(series.pieces) < 6 or len(third := replace(series, pieces=series.pieces[::3])) < FEW:
@@ -118,7 +122,7 @@ def _roughly(start: Fit, rival: Fit) -> Fit:
     return min(start, replace(found, series=series), key=lambda fit: fit.cost)
 
 
-def _promising(fit: Fit) -> Iterator[Fit]:
+def _promising(fit: AxisFit) -> Iterator[AxisFit]:
     """Yield a start for each of the effects towards which the residuals point most."""
     groups = [*PAIRS, *((name,) for name in KEYS)]
     groups = [group for group in groups if not set(group) & set(fit.effects)]
@@ -127,12 +131,12 @@ def _promising(fit: Fit) -> Iterator[Fit]:
     return (start for score, start in ranked[:_TRIED] if score > least)
 
 
-def _screened(fit: Fit, names: tuple[str, ...]) -> tuple[float, Fit]:
+def _screened(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
     """Return a score test of the effects, in long-run variances, and the best start for them."""
-    own = remainder(fit.slopes, fit.residuals)
+    own = residual(fit.slopes, fit.residuals)
     score, least, best = 0.0, float('inf'), fit
-    for start in map(fit.of_model, starts(fit, names)):
-        left = remainder(fit.slopes, start.residuals)
+    for start in map(fit.of_model, initial_guesses(fit, names)):
+        left = residual(fit.slopes, start.residuals)
         change = own - left
         if (along := float(own @ change)) > 0 and change @ change > 1e-12 * fit.cost:
             score = max(score, along**2 / float(change @ change))
@@ -143,41 +147,44 @@ def _screened(fit: Fit, names: tuple[str, ...]) -> tuple[float, Fit]:
     return score / fit.slow_variance, best
 
 
-def _fitted(start: Fit, rival: float = 0.0) -> Fit:
-    return rescanned(start.optimised(rounds=_EVALUATIONS, rival=rival))
+def _fitted(start: AxisFit, rival: float = 0.0) -> AxisFit:
+    return search_deadband(start.optimised(rounds=_EVALUATIONS, rival=rival))
 
 
-def _credible(fit: Fit) -> bool:
+def _credible(fit: AxisFit) -> bool:
     """Blame the odometry for a lag only if all else is explained: the robot may be that slow."""
     by_shape = _WINDOW in fit.effects and _WINDOW not in fit.pinned
     return not by_shape or fit.white or fit.exact or _window_in_noise(fit) is not None
 
 
-def _penalised(trial: Tested) -> float:
+def _penalised(trial: CrossValidatedFit) -> float:
     """Return the held-out cost, with a little added for each effect, and for a rarer one."""
     fit = trial.fit
     places = sum(2 + list(KEYS).index(name) / len(KEYS) for name in fit.effects)
     return trial.cost + places * fit.slow_variance
 
 
-def _pruned(fit: Fit) -> Fit:
+def _pruned(fit: AxisFit) -> AxisFit:
     """Drop each effect that the others make needless."""
-    current = Tested(fit)
+    current = CrossValidatedFit(fit)
     while len(current.fit.effects) > 1 and (simpler := _needless(current)):
         current = min(simpler.values(), key=_penalised)
     return current.fit
 
 
-def _needless(whole: Tested) -> dict[str, Tested]:
+def _needless(whole: CrossValidatedFit) -> dict[str, CrossValidatedFit]:
     """Return the fits that lack one effect and are as good, by that effect."""
     fit = whole.fit
     names = (name for name in fit.effects if name not in fit.pinned)
     rival = fit.cost if len(fit.series) >= MANY else 0.0
-    fits = {name: Tested(_fitted(fit.of_model(fit.model.without(name)), rival)) for name in names}
+    fits = {
+        name: CrossValidatedFit(_fitted(fit.of_model(fit.model.without(name)), rival))
+        for name in names
+    }
     return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
 
 
-def _window_in_noise(fit: Fit) -> float | None:
+def _window_in_noise(fit: AxisFit) -> float | None:
     """Return the seconds over which the residuals were averaged, if they show that."""
     series = fit.series
     bends = np.diff(series.values - fit.predicted, 2)[~(series.fresh[2:] | series.fresh[1:-1])]
@@ -185,13 +192,13 @@ def _window_in_noise(fit: Fit) -> float | None:
     return count * series.step if count else None
 
 
-def _with_window(series: Series, fit: Fit, loss: str) -> Fit:
+def _with_window(series: Series, fit: AxisFit, loss: str) -> AxisFit:
     """Add the rolling mean that the noise shows, unless the response is too quick for it."""
     window = None if series.from_pose else _window_in_noise(fit)
     if _WINDOW in fit.pinned and not window and not fit.exact:
         # The mark came from an effect that has since been found.
         plainer = _fitted(fit.of_model(fit.model.without(_WINDOW)))
-        return fit if Tested(fit).beats(Tested(plainer)) else plainer
+        return fit if CrossValidatedFit(fit).beats(CrossValidatedFit(plainer)) else plainer
     if _WINDOW in fit.pinned or not window:
         return fit
     trials = []
@@ -200,6 +207,6 @@ def _with_window(series: Series, fit: Fit, loss: str) -> Fit:
         added = (window - model.effects.get(_WINDOW, fit.series.step)) / 2
         effects = {**model.effects, _WINDOW: window}
         start = fit.of_model(replace(model, delay=max(0.0, model.delay - added), effects=effects))
-        trials.append(Tested(replace(start, pinned=fit.pinned | {_WINDOW}).optimised()))
+        trials.append(CrossValidatedFit(replace(start, pinned=fit.pinned | {_WINDOW}).optimised()))
     best = trials[0] if trials[0].beats(trials[-1]) else trials[-1]
-    return fit if Tested(fit).beats(best) else refit(series, best.fit, loss)[0]
+    return fit if CrossValidatedFit(fit).beats(best) else refit(series, best.fit, loss)[0]

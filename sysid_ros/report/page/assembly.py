@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from sysid_ros.motion.fitting import Examination
-from sysid_ros.report.page import certainty, driving, leftovers, prediction, words
+from sysid_ros.motion.fitting import FitWithEvidence
+from sysid_ros.report.page import driving, prediction, residuals, sentences, uncertainty
 from sysid_ros.report.page.chart import Chart
 from sysid_ros.report.page.environment import environment
-from sysid_ros.report.page.subject import Subject, subjects
+from sysid_ros.report.page.section import Section, sections_of
 
 
-def charts_of(subject: Subject) -> list[Chart]:
+def charts_of(subject: Section) -> list[Chart]:
     """Return the charts of one fit's section: those that its evidence can support."""
     makers = (
         prediction.horizons,
-        certainty.envelope,
-        leftovers.residuals,
-        certainty.ellipse,
-        certainty.settling,
+        uncertainty.envelope,
+        residuals.residuals,
+        uncertainty.ellipse,
+        uncertainty.convergence,
         prediction.closed_loop,
     )
     return [chart for make in makers for chart in make(subject)]
 
 
-def render(examination: Examination) -> str:
+def render(examination: FitWithEvidence) -> str:
     """Return the whole of report.html."""
     templates = environment()
-    templates.globals.update(words=words, charts_of=charts_of)
-    fits = subjects(examination)
+    templates.globals.update(words=sentences, charts_of=charts_of)
+    fits = sections_of(examination)
     with np.errstate(all='ignore'):
         first = [prediction.held_out(fit) for fit in fits]
         if not fits and examination.log.axes:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sysid_ros.motion.log import Array
+from sysid_ros.data.log import Array
 
 _BLUE, _ORANGE, _GREY = '#0b63a8', '#c85a00', '#7b848e'
 
 
 @dataclass(frozen=True)
-class Pen:
+class LineStyle:
     """How a mark is drawn. Pens that share a chart differ in more than their hue.
 
     Attributes:
@@ -25,25 +25,25 @@ class Pen:
     opacity: float = 1.0
 
 
-MEASURED = Pen('trace', '#22282f', 0.8)
-MODEL = Pen('trace', _BLUE, 2.0)
-COMMAND = Pen('trace', _ORANGE, 1.1, (4, 2))
-NOMINAL = Pen('trace', _GREY, 1.5, (7, 2, 1.5, 2))
-FLOOR = Pen('trace', '#22282f', 1.3, (1.3, 2.4))
-BAND = Pen('band', '#cfe2f3')
-HELD_OUT = Pen('span', '#e9edf1')
-CLOUD = Pen('dots', _GREY, 2.6, opacity=0.55)
-POINT = Pen('dots', '#22282f', 8.0)
-STEMS = Pen('stems', _BLUE, 4.0)
-CURVE = Pen('line', _BLUE, 1.6)
-BOUNDS = Pen('line', '#22282f', 1.0, (4, 3))
+MEASURED = LineStyle('trace', '#22282f', 0.8)
+MODEL = LineStyle('trace', _BLUE, 2.0)
+COMMAND = LineStyle('trace', _ORANGE, 1.1, (4, 2))
+NOMINAL = LineStyle('trace', _GREY, 1.5, (7, 2, 1.5, 2))
+FLOOR = LineStyle('trace', '#22282f', 1.3, (1.3, 2.4))
+BAND = LineStyle('band', '#cfe2f3')
+HELD_OUT = LineStyle('span', '#e9edf1')
+CLOUD = LineStyle('dots', _GREY, 2.6, opacity=0.55)
+POINT = LineStyle('dots', '#22282f', 8.0)
+STEMS = LineStyle('stems', _BLUE, 4.0)
+CURVE = LineStyle('line', _BLUE, 1.6)
+BOUNDS = LineStyle('line', '#22282f', 1.0, (4, 3))
 
 
 @dataclass(frozen=True, eq=False)
-class Mark:
+class PlotSeries:
     """Values to draw, which NaN breaks. With a label, it is in the legend."""
 
-    pen: Pen
+    pen: LineStyle
     label: str
     x: Array
     y: Array
@@ -55,7 +55,7 @@ class Panel:
     """One pair of axes. `label` is the vertical quantity, with its unit."""
 
     label: str
-    marks: Sequence[Mark]
+    marks: Sequence[PlotSeries]
     limits: tuple[float, float] | None = None
     from_zero: bool = False
 
@@ -78,6 +78,6 @@ class Chart:
     to_scale: bool = False
 
     @property
-    def legend(self) -> dict[str, Pen]:
+    def legend(self) -> dict[str, LineStyle]:
         marks = (mark for panel in self.panels for mark in panel.marks)
         return {mark.label: mark.pen for mark in marks if mark.label}

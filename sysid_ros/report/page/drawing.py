@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sysid_ros.report.page.chart import Chart, Mark, Panel
-from sysid_ros.report.page.thinning import outline, stride
+from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
+from sysid_ros.report.page.decimation import min_max_decimate, stride
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +100,7 @@ def _tick(value: float, _: object) -> str:
     return re.sub(r'e\+?(-?)0*', r'e\1', f'{round(value, 14) + 0.0:.6g}').replace('-', '−')
 
 
-def _mark(axes: 'Axes', mark: Mark, columns: int) -> None:
+def _mark(axes: 'Axes', mark: PlotSeries, columns: int) -> None:
     pen, x, y = mark.pen, mark.x, mark.y
     if pen.shape == 'span':
         axes.axvspan(x[0], x[-1], color=pen.colour, linewidth=0, zorder=0)
@@ -111,7 +111,7 @@ def _mark(axes: 'Axes', mark: Mark, columns: int) -> None:
         axes.fill_between(x[keep], y[keep], mark.top[keep], color=pen.colour, linewidth=0, zorder=0)
         return
     if pen.shape == 'trace':
-        x, y = outline(x, y, columns)
+        x, y = min_max_decimate(x, y, columns)
     elif pen.shape != 'line':
         # A dot is a stroke of no length with round ends: a fifth the size of a marker in SVG.
         foot = y if pen.shape == 'dots' else np.zeros(len(y))

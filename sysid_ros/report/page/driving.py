@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.axes import AXES, UNITS
-from sysid_ros.motion.fitting import Examination
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array, Log, Segment
-from sysid_ros.motion.series import LARGEST
+from sysid_ros.bases.planar import AXES, UNITS
+from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.estimation.series import LARGEST
+from sysid_ros.motion.fitting import FitWithEvidence
 from sysid_ros.report.page import chart as pens
-from sysid_ros.report.page.chart import Chart, Mark, Panel
-from sysid_ros.report.page.subject import commands_are_speeds
-from sysid_ros.report.page.thinning import broken, stride
+from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
+from sysid_ros.report.page.decimation import stride, with_gaps
+from sysid_ros.report.page.section import commands_are_speeds
 
 _COMPARABLE = 5.0  # ratio of sizes up to which a command and a velocity share a panel
 
 
-def script(examination: Examination) -> Chart | None:
+def script(examination: FitWithEvidence) -> Chart | None:
     """Return the commands and velocities of the whole log."""
     axes = list(examination.calibration.axes) or examination.log.axes
     if not (panels := [panel for axis in axes for panel in _panels(examination, axis)]):
@@ -30,7 +30,7 @@ def script(examination: Examination) -> Chart | None:
     return Chart('Commands and response', reading, 'time, s', panels, wide=True)
 
 
-def data_alone(examination: Examination, axes: Sequence[str]) -> Chart | None:
+def data_alone(examination: FitWithEvidence, axes: Sequence[str]) -> Chart | None:
     """Return the same for axes that have no prediction to show."""
     if not (panels := [panel for axis in axes for panel in _panels(examination, axis)]):
         return None
@@ -50,21 +50,21 @@ def comparable(log: Log, commands: Array, velocities: Array) -> bool:
     return commands_are_speeds(log) and near
 
 
-def _panels(examination: Examination, axis: str) -> list[Panel]:
+def _panels(examination: FitWithEvidence, axis: str) -> list[Panel]:
     log, unit = examination.log, UNITS[axis]
     if not any(axis in part.commands or axis in part.velocities for part in log.segments):
         return []
-    told = Mark(pens.COMMAND, 'command', *_commands(log, axis))
+    told = PlotSeries(pens.COMMAND, 'command', *_commands(log, axis))
     times = np.concatenate([part.times for part in log.segments])
     reach = _reach(examination, axis)
     values = np.concatenate([_velocity(part, axis, reach) for part in log.segments])
     known = np.isfinite(values)
-    done = Mark(pens.MEASURED, 'measured', *broken(times[known], values[known]))
+    done = PlotSeries(pens.MEASURED, 'measured', *with_gaps(times[known], values[known]))
     shade, evidence = [], examination.evidence.get(axis)
     if evidence and evidence.validation:
         unseen = evidence.validation.unseen.times
         ends = np.array((unseen.min(), unseen.max()))
-        shade = [Mark(pens.HELD_OUT, 'held out', ends, ends)]
+        shade = [PlotSeries(pens.HELD_OUT, 'held out', ends, ends)]
     if comparable(log, told.y, done.y):
         return [Panel(f'{axis} velocity, {unit}', [told, done, *shade])]
     return [
@@ -78,14 +78,14 @@ def _commands(log: Log, axis: str) -> tuple[Array, Array]:
     times, levels = [np.empty(0)], [np.empty(0)]
     for part in log.segments:
         if len(part.commands.get(axis, ())) and len(part.times):
-            held = Held.compressed(part.command_times, _bounded(part.commands[axis]))
+            held = ZeroOrderHold.compressed(part.command_times, _bounded(part.commands[axis]))
             edges = np.clip(np.append(held.times, np.inf), part.times[0], part.times[-1])
             times.append(np.repeat(edges, 2)[1:])
             levels.append(np.append(np.repeat(held.levels, 2), np.nan))
     return np.concatenate(times), np.concatenate(levels)
 
 
-def _reach(examination: Examination, axis: str) -> float:
+def _reach(examination: FitWithEvidence, axis: str) -> float:
     """Return the size past which a velocity is a spike that would flatten or bend the picture."""
     evidence = examination.evidence.get(axis)
     return 2 * float(np.abs(evidence.fit.series.values).max()) if evidence else LARGEST
@@ -99,7 +99,7 @@ def _bounded(values: Array, reach: float = LARGEST) -> Array:
     return np.where(np.abs(values) < reach, values, np.nan)
 
 
-def path(examination: Examination) -> Chart | None:
+def path(examination: FitWithEvidence) -> Chart | None:
     """Return the integral of the measured velocities: a map, or against time for a single axis."""
     parts = [part for part in examination.log.segments if len(part.times)]
     if not parts:
@@ -111,15 +111,17 @@ def path(examination: Examination) -> Chart | None:
     if len(moved) == 1:
         axis, times = moved[0], np.concatenate([part.times for part in parts])
         label = 'heading, rad' if axis == 'yaw' else f'distance along {axis}, m'
-        panel = Panel(label, [Mark(pens.MODEL, '', *broken(times, np.cumsum(moves[axis])))])
+        panel = Panel(
+            label, [PlotSeries(pens.MODEL, '', *with_gaps(times, np.cumsum(moves[axis])))]
+        )
         reading = 'The integral of the measured velocity. The log shows motion on this axis only.'
         return Chart('Path driven', reading, 'time, s', [panel])
     heading = np.cumsum(moves['yaw']) - moves['yaw'] / 2
     places = np.cumsum((moves['x'] + 1j * moves['y']) * np.exp(1j * heading))
     places = np.append(places[:: stride(len(places), 3000)], places[-1])
     marks = [
-        Mark(pens.CURVE, 'path', places.real, places.imag),
-        Mark(pens.POINT, 'start', np.zeros(1), np.zeros(1)),
+        PlotSeries(pens.CURVE, 'path', places.real, places.imag),
+        PlotSeries(pens.POINT, 'start', np.zeros(1), np.zeros(1)),
     ]
     reading = 'Seen from above. It is the integral of the measured velocities, so it drifts'
     reading += ', and skips any motion between segments.' if len(parts) > 1 else ' as they do.'

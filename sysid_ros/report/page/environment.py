@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sysid_ros.report.page.chart import Chart
 from sysid_ros.report.page.drawing import NARROW, WIDE, draw
-from sysid_ros.report.summary import printable
+from sysid_ros.text import printable
 
 if TYPE_CHECKING:
     import jinja2

@@ -5,12 +5,21 @@ import math
 import numpy as np
 
 from sysid_ros.report import fleet as words
-from sysid_ros.report.page.chart import BAND, COMMAND, FLOOR, MODEL, Chart, Mark, Panel, Pen
+from sysid_ros.report.page.chart import (
+    BAND,
+    COMMAND,
+    FLOOR,
+    MODEL,
+    Chart,
+    LineStyle,
+    Panel,
+    PlotSeries,
+)
 from sysid_ros.report.page.environment import environment
 from sysid_ros.report.summary import Document
 
-_APART = Pen('dots', COMMAND.colour, 10.0)
-_INTERVAL = Pen('line', MODEL.colour, 1.0)
+_APART = LineStyle('dots', COMMAND.colour, 10.0)
+_INTERVAL = LineStyle('line', MODEL.colour, 1.0)
 
 
 def render_fleet(fleet: Document) -> str:
@@ -38,14 +47,14 @@ def _chart(fleet: Document, axis: str, key: str) -> Chart:
     limits = max(0.0, values.min() - margin), values.max() + margin
     if found := fleet['axes'][axis][key]:
         bottom, top = (np.full(2, np.clip(found[end], *limits)) for end in ('low', 'high'))
-        marks.append(Mark(BAND, 'not apart', ends, bottom, top))
-        marks.append(Mark(FLOOR, 'typical', ends, np.full(2, found['centre'])))
+        marks.append(PlotSeries(BAND, 'not apart', ends, bottom, top))
+        marks.append(PlotSeries(FLOOR, 'typical', ends, np.full(2, found['centre'])))
     bars = np.column_stack((low, high, np.full(len(x), np.nan))).clip(*limits)
-    marks.append(Mark(_INTERVAL, '', np.repeat(x, 3), bars.ravel()))
-    dots = Pen('dots', MODEL.colour, 6.0 if len(x) < 50 else 3.5)
-    marks.append(Mark(dots, 'robot', x[apart == 0], values[apart == 0]))
+    marks.append(PlotSeries(_INTERVAL, '', np.repeat(x, 3), bars.ravel()))
+    dots = LineStyle('dots', MODEL.colour, 6.0 if len(x) < 50 else 3.5)
+    marks.append(PlotSeries(dots, 'robot', x[apart == 0], values[apart == 0]))
     if apart.any():
-        marks.append(Mark(_APART, 'apart', x[apart > 0], values[apart > 0]))
+        marks.append(PlotSeries(_APART, 'apart', x[apart > 0], values[apart > 0]))
     return Chart(
         f'{key.replace("_", " ").capitalize()} of {axis}',
         'Each line is a 95 % interval. A robot outside the band stands apart, unless its own '

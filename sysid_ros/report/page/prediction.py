@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sysid_ros.axes import UNITS
-from sysid_ros.motion.log import Array
-from sysid_ros.motion.series import Mask, Series
+from sysid_ros.bases.planar import UNITS
+from sysid_ros.data.log import Array
+from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.report.page import chart as pens
-from sysid_ros.report.page.chart import Chart, Mark, Panel
+from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
+from sysid_ros.report.page.decimation import with_gaps
 from sysid_ros.report.page.driving import comparable, data_alone
-from sysid_ros.report.page.subject import Subject
-from sysid_ros.report.page.thinning import broken
+from sysid_ros.report.page.section import Section
 
 _WINDOW = 30.0  # seconds in which single responses can still be told apart
 
 
-def held_out(subject: Subject) -> Chart | None:
+def held_out(subject: Section) -> Chart | None:
     """Return measured against predicted, or the data alone where nothing was predicted."""
     tested = subject.evidence.validation if subject.evidence else None
     if tested is None:
@@ -30,15 +30,15 @@ def held_out(subject: Subject) -> Chart | None:
         if not shown.any():
             continue
         columns = (series.values, predicted, tested.band, commands)
-        at, measured, model, band, told = broken(times[shown], *(one[shown] for one in columns))
+        at, measured, model, band, told = with_gaps(times[shown], *(one[shown] for one in columns))
         name = 'predicted' if subject.result.accepted else 'rejected model'
         marks = [
-            Mark(pens.MEASURED, 'measured', at, measured),
-            Mark(pens.MODEL, name, at, model),
-            Mark(pens.BAND, '95 % band', at, model - band, model + band),
+            PlotSeries(pens.MEASURED, 'measured', at, measured),
+            PlotSeries(pens.MODEL, name, at, model),
+            PlotSeries(pens.BAND, '95 % band', at, model - band, model + band),
         ]
         if comparable(subject.examination.log, told, measured):
-            marks.insert(0, Mark(pens.COMMAND, 'command', at, told))
+            marks.insert(0, PlotSeries(pens.COMMAND, 'command', at, told))
         panels.append(Panel(f'{axis} velocity, {UNITS[axis]}', marks))
     reading = 'Predicted from the commands. The measured line should stay in the band.'
     if (seconds := float(np.ptp(times))) > end - start:
@@ -62,7 +62,7 @@ def _window(times: Array, commands: Array, seconds: float) -> tuple[float, float
     return start, start + seconds
 
 
-def horizons(subject: Subject) -> Iterator[Chart]:
+def horizons(subject: Section) -> Iterator[Chart]:
     """Yield the errors of velocity and of position, against how far ahead they are predicted."""
     ladder = subject.result.validation
     if not (ladder and ladder.horizon):
@@ -88,12 +88,14 @@ def horizons(subject: Subject) -> Iterator[Chart]:
             (pens.COMMAND, 'as told', errors.as_told),
             (pens.NOMINAL, 'nominal', errors.nominal),
         )
-        marks = [Mark(pen, label, seconds, np.array(one)) for pen, label, one in curves if one]
+        marks = [
+            PlotSeries(pen, label, seconds, np.array(one)) for pen, label, one in curves if one
+        ]
         panel = Panel(f'RMS error, {unit}', marks, from_zero=True)
         yield Chart(f'{name} error against horizon', reading, 'time ahead, s', [panel])
 
 
-def closed_loop(subject: Subject) -> Iterator[Chart]:
+def closed_loop(subject: Section) -> Iterator[Chart]:
     """Yield, for each axis that drove them, the passes of the speed profile over one another."""
     for axis in subject.axes:
         trials = [t for t in subject.examination.log.trials if t.axis == axis and len(t.times)]
@@ -102,7 +104,7 @@ def closed_loop(subject: Subject) -> Iterator[Chart]:
         panels = []
         for model in dict.fromkeys(trial.model for trial in trials):
             marks = [
-                Mark(pen, label, trial.times - trial.times[0], values)
+                PlotSeries(pen, label, trial.times - trial.times[0], values)
                 for trial in trials
                 if trial.model == model
                 for pen, label, values in (

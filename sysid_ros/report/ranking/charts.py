@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from sysid_ros import identify
-from sysid_ros.axes import UNITS
+from sysid_ros.bases.planar import UNITS
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.nonparametric.frequency import FrequencyResponse
-from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.report.page import chart as pens
-from sysid_ros.report.page.chart import Chart, Mark, Panel
-from sysid_ros.report.ranking.records import Entry, Ranking, Split
+from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
+from sysid_ros.report.ranking.records import MethodResult, Ranking, Split
 
 _MOST = 3  # inputs, outputs and linear models that are drawn
 _PENS = (pens.MODEL, pens.COMMAND, pens.FLOOR)
@@ -32,10 +32,10 @@ def held_out(ranking: Ranking) -> Chart | None:
 
     times, panels = np.insert(split.times, split.breaks, split.times[list(split.breaks)]), []
     for row, measured in enumerate(split.measured.T[:_MOST]):
-        marks = [Mark(pens.MEASURED, 'measured', times, broken(measured))]
+        marks = [PlotSeries(pens.MEASURED, 'measured', times, broken(measured))]
         for entry, pen in zip(shown, _PENS, strict=False):
             assert entry.run is not None
-            marks.append(Mark(pen, entry.method, times, broken(entry.run[:, row])))
+            marks.append(PlotSeries(pen, entry.method, times, broken(entry.run[:, row])))
         room = 0.2 * float(np.ptp(measured))
         label = f'velocity, {UNITS[ranking.axis]}' if ranking.axis else _output(ranking, row)
         panels.append(Panel(label, marks, (measured.min() - room, measured.max() + room)))
@@ -69,7 +69,7 @@ def responses(ranking: Ranking) -> Iterator[Chart]:
             break
 
 
-Linear = list[tuple[Entry, identify.LinearModel]]
+Linear = list[tuple[MethodResult, identify.LinearModel]]
 
 
 def _step(ranking: Ranking, split: Split, linear: Linear, source: int, name: str) -> Chart:
@@ -81,14 +81,14 @@ def _step(ranking: Ranking, split: Split, linear: Linear, source: int, name: str
     reading = 'The best linear models, after the input steps from 0 to 1. Trust what they share.'
     for row in range(min(len(ranking.outputs), _MOST)):
         marks = [
-            Mark(pen, entry.method, times, _bounded(step[:samples, row]))
+            PlotSeries(pen, entry.method, times, _bounded(step[:samples, row]))
             for (entry, _), step, pen in zip(linear, steps, _PENS, strict=False)
         ]
         if ranking.physical and isinstance(model := ranking.physical.model, AxisModel):
             commands = np.concatenate(split.u)
             size = float(np.sqrt(np.mean(commands[commands != 0] ** 2)))
             run = model.simulate([0.0], [size], times) / size
-            marks.append(Mark(pens.NOMINAL, 'physical', times, run))
+            marks.append(PlotSeries(pens.NOMINAL, 'physical', times, run))
             reading += f' The physical model is scaled from a typical step, of {size:.2g}.'
         panels.append(Panel(f'{_output(ranking, row)} per unit of input', marks))
     return Chart(f'Step response{name}', reading, _clock(split), panels)
@@ -107,8 +107,10 @@ def _frequency(
     x, gains, phases, pick = np.log10(frequencies), [], [], (slice(None), *path)
     for (entry, model), pen in zip(linear, _PENS, strict=False):
         response = model.frequency_response(frequencies)[pick]
-        gains.append(Mark(pen, entry.method, x, _decibels(np.abs(response))))
-        phases.append(Mark(pen, '', x, np.degrees(np.unwrap(np.nan_to_num(np.angle(response))))))
+        gains.append(PlotSeries(pen, entry.method, x, _decibels(np.abs(response))))
+        phases.append(
+            PlotSeries(pen, '', x, np.degrees(np.unwrap(np.nan_to_num(np.angle(response)))))
+        )
     top = float(np.nanmax(gains[0].y))
     limits = (max(top - 70, float(np.nanmin(gains[0].y))) - 8, top + 8)
     reading = 'The best linear models.'
@@ -119,9 +121,11 @@ def _frequency(
         # A measured phase is known only up to whole turns: take the turn nearest the model's.
         near = np.interp(at, x, phases[0].y)
         turned = near + (np.degrees(np.angle(found)) - near + 180) % 360 - 180
-        gains.append(Mark(pens.BAND, '95 % band', at, np.nan_to_num(low, nan=limits[0]), high))
-        gains.insert(0, Mark(pens.CLOUD, 'measured', at, _decibels(np.abs(found)) * sure))
-        phases.insert(0, Mark(pens.CLOUD, '', at, turned * sure))
+        gains.append(
+            PlotSeries(pens.BAND, '95 % band', at, np.nan_to_num(low, nan=limits[0]), high)
+        )
+        gains.insert(0, PlotSeries(pens.CLOUD, 'measured', at, _decibels(np.abs(found)) * sure))
+        phases.insert(0, PlotSeries(pens.CLOUD, '', at, turned * sure))
         reading += ' Where the band is wide, the data say little. It holds only without feedback.'
     of = f' of output {path[0] + 1}' if len(ranking.outputs) > 1 else ''
     unit = 'Hz' if split.step else 'cycles per row'
@@ -134,9 +138,9 @@ def _singular_values(method: str, model: identify.StateSpace) -> Chart:
     values = np.log10(np.maximum(model.singular_values[: max(_VALUES, model.states + 3)], 1e-16))
     order, kept = np.arange(1.0, len(values) + 1), model.states
     marks = [
-        Mark(pens.CURVE, '', order, values),
-        Mark(pens.POINT, f'kept by {method}', order[:kept], values[:kept]),
-        Mark(pens.BOUNDS, 'noise', order[[0, -1]], np.zeros(2)),
+        PlotSeries(pens.CURVE, '', order, values),
+        PlotSeries(pens.POINT, f'kept by {method}', order[:kept], values[:kept]),
+        PlotSeries(pens.BOUNDS, 'noise', order[[0, -1]], np.zeros(2)),
     ]
     reading = (
         'Each value above the noise is one state that the data show. A delay takes states too.'

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.identify import Model
-from sysid_ros.motion.log import Array
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.verdict import Verdict, worst
 
@@ -18,7 +18,7 @@ POOR = 50.0  # percent of fit
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class MethodResult:
     """How one method did.
 
     Attributes:
@@ -75,17 +75,17 @@ class Ranking:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     split: Split | None = None
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[MethodResult, ...] = ()
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     failure: str | None = None
 
     @property
-    def scored(self) -> list[Entry]:
+    def scored(self) -> list[MethodResult]:
         return [entry for entry in self.entries if entry.fits is not None]
 
     @property
-    def physical(self) -> Entry | None:
+    def physical(self) -> MethodResult | None:
         return next((entry for entry in self.scored if entry.method == PHYSICAL), None)
 
     @property
@@ -105,7 +105,7 @@ class Ranking:
             return Verdict.FAIL
         return Verdict.WARN if self.doubts or self.unexplained else Verdict.PASS
 
-    def file_of(self, entry: Entry) -> str | None:
+    def file_of(self, entry: MethodResult) -> str | None:
         """Return where a model is saved, within the output folder."""
         stem = entry.method if self.axis is None else f'{self.axis}_{entry.method}'
         return f'models/{stem}.json' if isinstance(entry.model, Model) else None

@@ -1,7 +1,8 @@
 """A ranking in words, for the terminal and the page."""
 
-from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
-from sysid_ros.report.summary import aligned, printable
+from sysid_ros.report.ranking.records import PHYSICAL, MethodResult, Ranking
+from sysid_ros.report.summary import aligned
+from sysid_ros.text import printable
 
 _CLOSE = 2.0  # points of fit that are not worth a more complex model
 
@@ -96,7 +97,7 @@ def _column(name: str) -> str:
     return f'column {name}' if name.isdecimal() else name
 
 
-def _structure(entry: Entry) -> str:
+def _structure(entry: MethodResult) -> str:
     if entry.method == PHYSICAL:
         return str(entry.settings.get('structure', ''))
     return ' '.join(

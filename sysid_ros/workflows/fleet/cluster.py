@@ -12,10 +12,10 @@ from typing import Any
 
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.workflows.fleet.job import Job, Outcome
-from sysid_ros.workflows.fleet.worker import Crew
+from sysid_ros.workflows.fleet.worker import WorkerPool
 
 _PATIENCE = 10.0  # seconds for the scheduler to answer
-_crews: dict[str, Crew] = {}  # on a Dask worker, by run
+_crews: dict[str, WorkerPool] = {}  # on a Dask worker, by run
 
 
 def on_cluster(
@@ -72,8 +72,8 @@ def _outcome(future: Any, killed: type[Exception]) -> Outcome:
 
 
 def _perform(run: str, job: Job) -> Outcome:
-    return _crews.setdefault(run, Crew()).perform(job)
+    return _crews.setdefault(run, WorkerPool()).perform(job)
 
 
 def _dismiss(run: str) -> None:
-    _crews.setdefault(run, Crew()).dismiss()
+    _crews.setdefault(run, WorkerPool()).dismiss()

@@ -19,10 +19,10 @@ class Job:
     version: str = __version__
 
 
-def perform(job: Job) -> Outcome:
+def run_job(job: Job) -> Outcome:
     """Fit the log as `sysid fit` would. No fault of it is raised."""
-    from sysid_ros.logs.reading import read_log
     from sysid_ros.motion.fitting import fit
+    from sysid_ros.workflows.reading import read_log
 
     if job.version != __version__:
         return {'error': f'The worker has sysid_ros {__version__}. Install {job.version} there.'}

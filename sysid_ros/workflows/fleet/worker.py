@@ -13,7 +13,7 @@ from dataclasses import asdict
 from tempfile import TemporaryDirectory
 
 from sysid_ros.errors import RunError
-from sysid_ros.workflows.fleet.job import Job, Outcome, perform
+from sysid_ros.workflows.fleet.job import Job, Outcome, run_job
 
 _START = f'import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()'
 _ONE_THREAD = dict.fromkeys(('OPENBLAS_NUM_THREADS', 'OMP_NUM_THREADS', 'MKL_NUM_THREADS'), '1')
@@ -21,7 +21,7 @@ _TRIES = 2  # the first death may be another log's doing, as when memory runs ou
 _IDLE = 60.0  # seconds without a job, after which the process ends
 
 
-class Crew:
+class WorkerPool:
     """Workers, started as they are needed. Any number of threads may call `perform`."""
 
     def __init__(self) -> None:
@@ -137,5 +137,5 @@ def serve() -> None:
     with suppress(queue.Empty, BrokenPipeError):
         while True:
             job = Job(**json.loads(lines.get(timeout=_IDLE)))
-            print(json.dumps(perform(job)), file=answers, flush=True)
+            print(json.dumps(run_job(job)), file=answers, flush=True)
     os._exit(0)

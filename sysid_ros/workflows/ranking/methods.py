@@ -14,10 +14,10 @@ import numpy as np
 from sysid_ros import identify
 from sysid_ros.errors import InputError
 from sysid_ros.identify.nonlinear.lagged import DIVERGES
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.progress import stage
-from sysid_ros.report.ranking.records import PHYSICAL, Entry, Split
-from sysid_ros.workflows.ranking.resampling import Contest, Track, divide
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.progress import stage
+from sysid_ros.report.ranking.records import PHYSICAL, MethodResult, Split
+from sysid_ros.workflows.ranking.resampling import SignalRecord, TrainTestSplit, divide
 
 Settings = dict[str, Any]
 
@@ -57,7 +57,7 @@ def chosen(text: str | None) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Choices:
+class RankingOptions:
     """What the user asked for. `feedback` is whether a controller computed a table's inputs."""
 
     methods: Sequence[str] = USUAL
@@ -67,44 +67,50 @@ class Choices:
     feedback: bool | None = None
 
 
-def compete(contest: Contest, choices: Choices, min_delay: int) -> list[Entry]:
+def fit_methods(
+    contest: TrainTestSplit, choices: RankingOptions, min_delay: int
+) -> list[MethodResult]:
     """Return each general method's entry."""
     search = _Search(contest.split, min_delay, choices.seed)
 
-    def attempt(method: str) -> Entry:
+    def attempt(method: str) -> MethodResult:
         settings = search.settings(method)
         model = search.fit(method, settings)
         if method in _SUBSPACE:
             settings = {'order': model.states, **settings}
-        return scored(contest, Entry(method, model, settings, notes=model.notes), None)
+        return score_method(contest, MethodResult(method, model, settings, notes=model.notes), None)
 
     methods, entries = [method for method in choices.methods if method != PHYSICAL], []
     for done, method in enumerate(methods):
         with stage(done / len(methods), (done + 1) / len(methods), f'Fitting {method}'):
-            entries.append(alone(method, attempt))
+            entries.append(try_method(method, attempt))
     return entries
 
 
-def alone(method: str, attempt: Callable[[str], Entry]) -> Entry:
+def try_method(method: str, attempt: Callable[[str], MethodResult]) -> MethodResult:
     """Return what the attempt gives, or its failure, which then costs no other method anything."""
     try:
         with np.errstate(all='ignore'), warnings.catch_warnings():
             warnings.simplefilter('ignore')
             return attempt(method)
     except InputError as error:
-        return Entry(method, failure=str(error))
+        return MethodResult(method, failure=str(error))
     except Exception as error:
-        return Entry(method, failure=f'It failed through a bug in sysid_ros: {error!r:.200}.')
+        return MethodResult(
+            method, failure=f'It failed through a bug in sysid_ros: {error!r:.200}.'
+        )
 
 
-def scored(contest: Contest, entry: Entry, run: Any) -> Entry:
+def score_method(contest: TrainTestSplit, entry: MethodResult, run: Any) -> MethodResult:
     """Return the entry with the score of `run`, which by default is its model's free run."""
     if isinstance(entry.model, identify.Model):
         run = contest.free_run(entry.model)
     fits = contest.fits(run)
     if not (fits > -1e6).all():
-        return Entry(entry.method, entry.model, entry.settings, failure='The free run diverges.')
-    return Entry(entry.method, entry.model, entry.settings, fits, run, entry.notes)
+        return MethodResult(
+            entry.method, entry.model, entry.settings, failure='The free run diverges.'
+        )
+    return MethodResult(entry.method, entry.model, entry.settings, fits, run, entry.notes)
 
 
 class _Search:
@@ -186,12 +192,12 @@ class _Search:
         return self._best('output_error', options)
 
     @cached_property
-    def _inner(self) -> Contest:
+    def _inner(self) -> TrainTestSplit:
         """The training data, divided in turn."""
         tracks, first = [], 0.0
         for u, y in zip(self._u, self._y, strict=True):
             times = np.arange(first, first + len(y), dtype=np.float64)
-            tracks.append(Track([Held(times, column) for column in u.T], times, y))
+            tracks.append(SignalRecord([ZeroOrderHold(times, column) for column in u.T], times, y))
             first += len(y)
         return divide(tracks, _INNER * first, 1.0)
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bag import is_bag
-from sysid_ros.logs.reading import read_log
-from sysid_ros.logs.records import Notes
+from sysid_ros.logs.bags.bag import is_bag
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.signals import Signals, read_signals
-from sysid_ros.motion.progress import stage
+from sysid_ros.progress import stage
 from sysid_ros.report.ranking.records import PHYSICAL, Ranking
 from sysid_ros.verdict import Check
-from sysid_ros.workflows.ranking.methods import Choices
+from sysid_ros.workflows.ranking.methods import RankingOptions
 from sysid_ros.workflows.ranking.robot import rank_robot
 from sysid_ros.workflows.ranking.table import rank_tables
+from sysid_ros.workflows.reading import read_log
 
 _READING = 0.1  # of the work
 
@@ -22,7 +22,7 @@ def from_robot(
     paths: Sequence[Path],
     sources: Mapping[str, str | None],
     axes: Sequence[str] | None,
-    choices: Choices,
+    choices: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:
     """Rank on a robot's logs. `sources` has the keywords of `read_log`."""
     try:
@@ -43,12 +43,12 @@ def from_tables(
     inputs: Sequence[str],
     outputs: Sequence[str],
     time: str | None,
-    choices: Choices,
+    choices: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:
     """Rank on the named columns of any tables."""
     if list(choices.methods) == [PHYSICAL]:
         raise InputError("Only a robot's log has a physical model. Give --methods another.")
-    notes = Notes()
+    notes = ReadReport()
     with stage(0.0, _READING, 'Reading'):
         tables = [read_signals(path, [*inputs, *outputs], time, notes) for path in paths]
     known: dict[bytes, Signals] = {}

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify import Model
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.report.ranking.records import Split
 
 Rows = NDArray[np.intp]
@@ -27,16 +27,16 @@ _FEWEST = 60, 20  # samples to fit, and to score
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class SignalRecord:
     """An unbroken record: held inputs, and outputs of shape (n, outputs) at rising `times`."""
 
-    inputs: Sequence[Held]
+    inputs: Sequence[ZeroOrderHold]
     times: Array
     y: Array
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ScoredRun:
     """One free run to score.
 
     Attributes:
@@ -53,12 +53,12 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class TrainTestSplit:
     """Training data, and the runs on which a model is scored."""
 
     split: Split
-    tracks: Sequence[Track]
-    runs: Sequence[Run]
+    tracks: Sequence[SignalRecord]
+    runs: Sequence[ScoredRun]
     notes: tuple[str, ...] = ()
 
     def free_run(self, model: Model) -> Array:
@@ -75,7 +75,7 @@ class Contest:
         spread = np.linalg.norm(measured - measured.mean(axis=0), axis=0)
         return np.asarray(100 * (1 - np.linalg.norm(measured - run, axis=0) / spread))
 
-    def about(self, offsets: tuple[Array, Array]) -> 'Contest':
+    def about(self, offsets: tuple[Array, Array]) -> 'TrainTestSplit':
         """Return the contest for models of the deviations from these inputs and outputs."""
         u, y = (
             [part - offsets[i] for part in p] for i, p in enumerate((self.split.u, self.split.y))
@@ -83,7 +83,7 @@ class Contest:
         return replace(self, split=replace(self.split, u=u, y=y, offsets=offsets))
 
 
-def usual_step(tracks: Sequence[Track]) -> float:
+def usual_step(tracks: Sequence[SignalRecord]) -> float:
     """Return the time between samples: that of the slowest track, if the rates differ."""
     whole, step = sum(np.ptp(track.times) for track in tracks), _pooled_step(tracks)
     large = (
@@ -93,7 +93,7 @@ def usual_step(tracks: Sequence[Track]) -> float:
     return slowest if slowest > _SLOWER * step else step
 
 
-def _pooled_step(tracks: Sequence[Track]) -> float:
+def _pooled_step(tracks: Sequence[SignalRecord]) -> float:
     """Return the mean time between samples, gaps aside. Bursts would spoil a median."""
     steps = np.concatenate([np.diff(track.times) for track in tracks])
     if not len(steps):
@@ -104,7 +104,7 @@ def _pooled_step(tracks: Sequence[Track]) -> float:
     return middle if np.mean(np.abs(steps - middle) < 1e-3 * middle) > 0.8 else float(steps.mean())
 
 
-def model_step(tracks: Sequence[Track], asked: float | None) -> tuple[float, list[str]]:
+def model_step(tracks: Sequence[SignalRecord], asked: float | None) -> tuple[float, list[str]]:
     """Return the models' step, and a sentence if that is not the one expected."""
     usual, samples = usual_step(tracks), sum(len(track.times) for track in tracks)
     if asked is None and usual != (pooled := _pooled_step(tracks)):
@@ -122,7 +122,9 @@ def model_step(tracks: Sequence[Track], asked: float | None) -> tuple[float, lis
     return asked or usual, []
 
 
-def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = True) -> Contest:
+def divide(
+    tracks: Sequence[SignalRecord], start: float, step: float, timed: bool = True
+) -> TrainTestSplit:
     """Train on the samples before the time `start`, and score on the others."""
     gap, u, y, runs = max(_GAP * usual_step(tracks), 1.5 * step), [], [], []
     unused = sum(len(track.times) for track in tracks)
@@ -155,10 +157,12 @@ def divide(tracks: Sequence[Track], start: float, step: float, timed: bool = Tru
         tuple(np.cumsum([len(run.scored) for run in runs[:-1]], dtype=int).tolist()),
     )
     said = f'Samples that are left out, in stretches of under {_SHORTEST} steps: {unused}.'
-    return Contest(split, tracks, runs, (said,) * bool(unused))
+    return TrainTestSplit(split, tracks, runs, (said,) * bool(unused))
 
 
-def _run(track: Track, index: int, rows: Rows, start: float, step: float) -> Run | None:
+def _run(
+    track: SignalRecord, index: int, rows: Rows, start: float, step: float
+) -> ScoredRun | None:
     """Lead in from the training samples if there are enough, and else from the first held out."""
     times = track.times[rows]
     length = round((times[-1] - times[0]) / step) + 1
@@ -170,14 +174,14 @@ def _run(track: Track, index: int, rows: Rows, start: float, step: float) -> Run
     before = rows[:first][times[:first] > begin - step / 2]
     grid = begin + step * np.arange(round((times[-1] - begin) / step) + 2)
     known = _interpolated(grid[:lead], times[:first], track.y[rows[:first]])
-    return Run(index, grid, _means(track, grid, step), known, before, rows[first:])
+    return ScoredRun(index, grid, _means(track, grid, step), known, before, rows[first:])
 
 
 def _grid(times: Array, step: float) -> Array:
     return np.asarray(times[0] + step * np.arange(int((times[-1] - times[0]) / step + 1e-6) + 1))
 
 
-def _means(track: Track, grid: Array, step: float) -> Array:
+def _means(track: SignalRecord, grid: Array, step: float) -> Array:
     """Return each input's mean over the step that follows each time, exactly where it is level."""
     columns = []
     for held in track.inputs:

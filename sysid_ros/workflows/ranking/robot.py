@@ -5,27 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from sysid_ros.axes import UNITS
+from sysid_ros.bases.planar import UNITS
+from sysid_ros.data.log import Log
 from sysid_ros.effects import COUPLINGS
 from sysid_ros.errors import InputError
-from sysid_ros.motion.axis import fit_and_validate, rough_model
-from sysid_ros.motion.checks import unusable
-from sysid_ros.motion.fitting import examine
-from sysid_ros.motion.log import Log
+from sysid_ros.motion.axis_fit import fit_and_validate, rough_model
+from sysid_ros.motion.checks import check_samples
+from sysid_ros.motion.estimation.excerpt import decimate
+from sysid_ros.motion.estimation.series import SMALLEST, Mask, Series
+from sysid_ros.motion.estimation.spikes import spikes
+from sysid_ros.motion.fitting import fit_with_evidence
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.progress import stage
-from sysid_ros.motion.series import SMALLEST, Mask, Series
-from sysid_ros.motion.spikes import spikes
-from sysid_ros.motion.structure.excerpt import thinned
-from sysid_ros.motion.validation import held_out
-from sysid_ros.report.ranking.records import PHYSICAL, Entry, Ranking
+from sysid_ros.motion.validation.holdout import held_out
+from sysid_ros.progress import stage
+from sysid_ros.report.ranking.records import PHYSICAL, MethodResult, Ranking
 from sysid_ros.verdict import Verdict
-from sysid_ros.workflows.ranking.doubts import repeats
-from sysid_ros.workflows.ranking.methods import Choices, alone, compete, scored
-from sysid_ros.workflows.ranking.resampling import Contest, Track, divide, model_step
+from sysid_ros.workflows.ranking.data_warnings import find_leakage
+from sysid_ros.workflows.ranking.methods import (
+    RankingOptions,
+    fit_methods,
+    score_method,
+    try_method,
+)
+from sysid_ros.workflows.ranking.resampling import SignalRecord, TrainTestSplit, divide, model_step
 
 
-def rank_robot(log: Log, axes: Sequence[str] | None, choices: Choices) -> list[Ranking]:
+def rank_robot(log: Log, axes: Sequence[str] | None, choices: RankingOptions) -> list[Ranking]:
     """Return a ranking for each of the axes, or for each that was commanded."""
     driven = [
         axis
@@ -43,9 +48,9 @@ def rank_robot(log: Log, axes: Sequence[str] | None, choices: Choices) -> list[R
     return rankings
 
 
-def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
+def _rank(log: Log, axis: str, choices: RankingOptions) -> Ranking:
     blank, series = Ranking(axis, (f'cmd_{axis}',), (f'vel_{axis}',)), Series.of(log, [axis])
-    if cause := unusable(series, UNITS[axis]):
+    if cause := check_samples(series, UNITS[axis]):
         return replace(blank, failure=cause.detail)
     share, smooth, notes = choices.held_out, series.smooth, []
     asked = float(np.quantile(smooth.times, 1 - share)) if share else log.held_out_from
@@ -60,7 +65,7 @@ def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
     samples = Series.of(log, [axis], _others(log, axis, start)).select(~lone)
     series = samples.smooth
     scored_from = series.join(lambda p: p.centres)[series.times >= start].min(initial=np.inf)
-    tracks = [Track([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
+    tracks = [SignalRecord([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
     step, said = model_step(tracks, choices.step)
     try:
         contest = divide(tracks, float(scored_from), step)
@@ -69,16 +74,16 @@ def _rank(log: Log, axis: str, choices: Choices) -> Ranking:
     # A velocity from the pose is a mean over several samples, and none of those may be fitted.
     unseen = float(series.times[series.times < start].max()) + SMALLEST
     with stage(0.0, 0.2):
-        physical = alone(PHYSICAL, lambda _: _physical(contest, samples, log, unseen))
+        physical = try_method(PHYSICAL, lambda _: _physical(contest, samples, log, unseen))
     with stage(0.2, 1.0):
         # A command cannot act at once, and under feedback it would seem to.
-        entries = [physical, *compete(contest, choices, min_delay=1)]
+        entries = [physical, *fit_methods(contest, choices, min_delay=1)]
     return replace(
         blank,
         split=contest.split,
         entries=tuple(sorted(entries, key=lambda entry: -entry.fit)),
         notes=(*notes, *said, *contest.notes),
-        doubts=tuple(repeats(contest)),
+        doubts=tuple(find_leakage(contest)),
     )
 
 
@@ -98,7 +103,7 @@ def _others(log: Log, axis: str, start: float) -> dict[str, AxisModel]:
     return {name: model for name, model in models.items() if model}
 
 
-def _physical(contest: Contest, samples: Series, log: Log, start: float) -> Entry:
+def _physical(contest: TrainTestSplit, samples: Series, log: Log, start: float) -> MethodResult:
     """Score the model that `sysid fit` chooses for the samples before the time `start`.
 
     Like every other model, it starts from the measurements of each run's lead-in. Only its verdict
@@ -106,12 +111,12 @@ def _physical(contest: Contest, samples: Series, log: Log, start: float) -> Entr
     """
     axis, series = samples.pieces[0].axis, samples.smooth
     with stage(0.0, 0.6):
-        found = examine(log, axes=[axis], shared=False)
+        found = fit_with_evidence(log, axes=[axis], shared=False)
     result, options = found.calibration.axes[axis], found.options
     causes = [check.detail for check in result.checks if check.verdict == Verdict.FAIL]
-    if cause := unusable(samples.select(samples.times < start), UNITS[axis]):
-        return Entry(PHYSICAL, failure=cause.detail)
-    fitted = thinned(samples) if options.loss == 'one-step' else samples
+    if cause := check_samples(samples.select(samples.times < start), UNITS[axis]):
+        return MethodResult(PHYSICAL, failure=cause.detail)
+    fitted = decimate(samples) if options.loss == 'one-step' else samples
     with stage(0.6, 1.0):
         _, tested = fit_and_validate(fitted, fitted.times >= start, False, options)
     model, parts = tested.basis.model, []
@@ -131,5 +136,5 @@ def _physical(contest: Contest, samples: Series, log: Log, start: float) -> Entr
         names = dict.fromkeys(one.name for one in result.checks if one.verdict == Verdict.WARN)
         notes += (f'`sysid fit` has warnings for it: {", ".join(names)}. Run that to read them.',)
     settings = {'structure': model.structure, 'verdict': str(result.verdict)}
-    entry = Entry(PHYSICAL, model, settings, notes=(*causes, *notes))
-    return scored(contest, entry, np.concatenate(parts)[:, None])
+    entry = MethodResult(PHYSICAL, model, settings, notes=(*causes, *notes))
+    return score_method(contest, entry, np.concatenate(parts)[:, None])

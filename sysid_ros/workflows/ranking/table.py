@@ -4,21 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Notes
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.signals import Signals
-from sysid_ros.motion.lag import Held
-from sysid_ros.motion.log import Array
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.report.ranking.records import Ranking, Split
-from sysid_ros.workflows.ranking import doubts
-from sysid_ros.workflows.ranking.methods import Choices, compete
-from sysid_ros.workflows.ranking.resampling import Track, divide, model_step
+from sysid_ros.workflows.ranking import data_warnings
+from sysid_ros.workflows.ranking.methods import RankingOptions, fit_methods
+from sysid_ros.workflows.ranking.resampling import SignalRecord, divide, model_step
 
 _SHARE = 0.3
 _JITTER = 0.3  # of a step: rows this close to a grid are on it, and only their times are rounded
 
 
-def rank_tables(tables: Sequence[Signals], inputs: int, choices: Choices, notes: Notes) -> Ranking:
+def rank_tables(
+    tables: Sequence[Signals], inputs: int, choices: RankingOptions, notes: ReadReport
+) -> Ranking:
     """Return the ranking for tables whose first `inputs` columns drive the others."""
     timed, names = tables[0].times is not None, tables[0].names
     if odd := [table.path for table in tables if (table.times is not None) != timed]:
@@ -46,13 +48,17 @@ def rank_tables(tables: Sequence[Signals], inputs: int, choices: Choices, notes:
     )
     if contest.split.step is None:
         said.append('The table has no time, so each row is one step. --step gives its length.')
-    doubted = [*doubts.mismatches(tables), *doubts.strays(tables), *doubts.repeats(contest)]
-    doubted += doubts.dependent(names, contest.split)
+    doubted = [
+        *data_warnings.mismatches(tables),
+        *data_warnings.find_extreme_values(tables),
+        *data_warnings.find_leakage(contest),
+    ]
+    doubted += data_warnings.find_collinear(names, contest.split)
     if choices.feedback is None:
-        doubted += doubts.instant(contest.split)
+        doubted += data_warnings.find_feedthrough(contest.split)
     elif choices.feedback:
         said.append('Under feedback, large disturbances lower even the score of the true model.')
-    entries = compete(contest, choices, min_delay=int(bool(choices.feedback)))
+    entries = fit_methods(contest, choices, min_delay=int(bool(choices.feedback)))
     return Ranking(
         None,
         names[:inputs],
@@ -64,7 +70,7 @@ def rank_tables(tables: Sequence[Signals], inputs: int, choices: Choices, notes:
     )
 
 
-def _stretches(table: Signals, step: float, notes: Notes) -> Iterator[tuple[Array, Array]]:
+def _stretches(table: Signals, step: float, notes: ReadReport) -> Iterator[tuple[Array, Array]]:
     """Yield the times and rows of each part in which the time rises."""
     if table.times is None:
         yield np.asarray(step * np.arange(len(table.values)), dtype=np.float64), table.values
@@ -97,7 +103,7 @@ def _stretches(table: Signals, step: float, notes: Notes) -> Iterator[tuple[Arra
         yield grid if np.abs(own - grid).max() * len(own) < _JITTER * np.ptp(own) else own, rows
 
 
-def _track(times: Array, values: Array, inputs: int, notes: Notes) -> Track | None:
+def _track(times: Array, values: Array, inputs: int, notes: ReadReport) -> SignalRecord | None:
     """An empty input holds the value before it. A row that lacks an output is no measurement."""
     known = np.isfinite(values)
     begun = np.logical_or.accumulate(known[:, :inputs]).all(axis=1)
@@ -107,8 +113,8 @@ def _track(times: Array, values: Array, inputs: int, notes: Notes) -> Track | No
     if kept.sum() < 2:
         return None
     columns = zip(values.T[:inputs], known.T, strict=False)
-    signals = [Held(times[filled], column[filled]) for column, filled in columns]
-    return Track(signals, times[kept], values[kept, inputs:])
+    signals = [ZeroOrderHold(times[filled], column[filled]) for column, filled in columns]
+    return SignalRecord(signals, times[kept], values[kept, inputs:])
 
 
 def _check_varied(split: Split, names: Sequence[str]) -> None:

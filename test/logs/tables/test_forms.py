@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sheets import CLOCKS, TABLE, as_saved, drive, plain, refusal, save, text
 
-from sysid_ros.logs import read_log
-from sysid_ros.logs.tables import rows, sheet
+from sysid_ros import read_log
+from sysid_ros.logs.tables import layout, rows
 
 BODY = TABLE.partition('\n')[2]
 GERMAN = TABLE.replace(',', ';').replace('.', ',')
@@ -141,10 +141,10 @@ def test_a_wrong_option_is_refused(tmp_path, options, said):
 def test_the_limits_are_kept(tmp_path, monkeypatch):
     with (tmp_path / 'huge.csv').open('wb') as file:
         file.write(TABLE.encode())
-        file.truncate(sheet.MAX_BYTES + 1)
+        file.truncate(layout.MAX_BYTES + 1)
     assert 'over the 1 GB' in refusal(tmp_path / 'huge.csv')
     assert 'has a line of over' in refusal(save(tmp_path, plain(0, 300) + '1' * (2 << 20)))
-    monkeypatch.setattr(sheet, 'MAX_LINES', 50)
+    monkeypatch.setattr(layout, 'MAX_LINES', 50)
     for content in (plain(0), TABLE + '\n' * 60, plain(0).replace('\n', '\r')):
         assert 'over 50 lines' in refusal(save(tmp_path, content))
 

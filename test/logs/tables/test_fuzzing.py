@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sheets import TABLE, as_saved, bagpy, plain, plotjuggler, ros2_echo, rostopic, save
 
+from sysid_ros import read_log
 from sysid_ros.errors import InputError
-from sysid_ros.logs import read_log
 
 SCRAPS = [
     *(bytes([letter]) for letter in b',;\t\n\r"\' .-:e#*[(\0\xff'),

@@ -16,7 +16,7 @@ from sheets import (
     text,
 )
 
-from sysid_ros.logs import read_log
+from sysid_ros import read_log
 
 
 def check_arc(log, scale=0.9):

@@ -1,0 +1,1 @@
+"""The kinds of mobile base: their axes, units and message types."""

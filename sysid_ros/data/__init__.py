@@ -1,0 +1,1 @@
+"""Recorded signals as arrays, and the helpers that check and sample arrays."""

@@ -1,0 +1,391 @@
+"""What the robot can be made to do. Each manoeuvre is a generator of one command per step."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+from sysid_ros.bases.planar import AXES, UNITS, wrap
+from sysid_ros.experiment.moves import Move
+from sysid_ros.experiment.online_estimators import OnlineEstimators
+from sysid_ros.safety.faults import Fault
+from sysid_ros.safety.filtered_velocity import USABLE, FilteredVelocity, MovingAverage
+from sysid_ros.safety.geofence import Geofence
+from sysid_ros.safety.noise_floor import NoiseFloor
+from sysid_ros.safety.response_guards import (
+    FirstResponse,
+    ProgressGuard,
+    not_moving,
+    wrong_direction,
+)
+from sysid_ros.safety.state_estimator import WINDOW, StateEstimator
+from sysid_ros.settings import Settings
+
+_T = TypeVar('_T')
+Steps = Generator[float, None, _T]
+
+STILL = 0.3  # s within the noise band that count as rest
+_PROBE_WAIT = 2.5  # s for a first move to show
+_PROBE_HOLD = 1.2  # s that it goes on once it shows
+_FRAME_WAIT = 2.0  # s for the observer to find that a twist is in the world frame
+_COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
+_LATE_STEP = 0.3  # s between two commands, in which no controller was at work
+_EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
+# Fractions of the radius. The rest is for a base whose origin swings sideways as it turns.
+_ARC_ROOM = 0.7  # within which a stop from an arc must end, whichever way it leads
+_ARC_STOP = 0.3  # that such a stop may take
+
+
+class MotionPrimitives:
+    """Drives one axis, or an arc. The run keeps `now`, `paused`, `sent` and `turn_sent` up to date.
+
+    Attributes:
+        axis: The axis that the yielded commands are for.
+        activity: A word for what is going on.
+        paused: Seconds that the run has waited for odometry so far.
+        sent: The last command that went out, after limits and pauses.
+        turn: The command of yaw that goes with those of x, on an arc.
+        turn_sent: As `sent`, for `turn`.
+        in_doubt: The robot is far slower than its estimate predicts, or has long shown no motion.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        observer: StateEstimator,
+        bands: NoiseFloor,
+        learning: OnlineEstimators,
+    ) -> None:
+        self.arena = Geofence(settings, observer, bands)
+        self.axis = settings.axes[0]
+        self.activity = ''
+        self.now = self.paused = self.sent = self._step = 0.0
+        self.turn = self.turn_sent = 0.0
+        self.in_doubt = False
+        self.probed: set[str] = set()
+        self._settings = settings
+        self._observer = observer
+        self._bands = bands
+        self._learning = learning
+        self._guards: dict[str, ProgressGuard] = {}
+        self._paces = {axis: FilteredVelocity(settings, observer, bands, axis) for axis in AXES}
+        self._expected = MovingAverage(self._pace.span)
+        self._unseen = 0.0  # s of firm commands since the axis was seen to move
+        self._steered = False  # yaw may still be moving, after an arc
+        self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
+
+    @property
+    def driven(self) -> float:
+        """The time on a clock that stands while the run is paused."""
+        return self.now - self.paused
+
+    @property
+    def observed(self) -> tuple[StateEstimator, int]:
+        """The observer, and the axis's place in its velocities."""
+        return self._observer, AXES.index(self.axis)
+
+    @property
+    def period(self) -> float:
+        """The usual seconds between two odometry messages."""
+        return self._observer.timing.period
+
+    @property
+    def noise(self) -> float:
+        """The speed below which the axis cannot be seen to move."""
+        return self._pace.band
+
+    @property
+    def contrary(self) -> bool:
+        """Whether the guard suspects the axis of running against its commands."""
+        return self.axis in self._guards and self._guards[self.axis].suspicious
+
+    @property
+    def _moving_axes(self) -> tuple[str, ...]:
+        return (self.axis, 'yaw') if self._steered else (self.axis,)
+
+    @property
+    def _velocity(self) -> float:
+        return self._observer.velocity[AXES.index(self.axis)]
+
+    @property
+    def _band(self) -> float:
+        return self._bands.velocity[AXES.index(self.axis)]
+
+    @property
+    def _pace(self) -> FilteredVelocity:
+        return self._paces[self.axis]
+
+    def top_level(self) -> float:
+        """Return the command that a script's level of 1 stands for just now."""
+        self._learning.inform(self.axis, self.arena.braking[self.axis])
+        return self.arena.top_level(self.axis)
+
+    def switch_to(self, axis: str) -> Steps[None]:
+        """Let the present axis lose its speed, then take up another and try it gently."""
+        if axis != self.axis:
+            yield from self.slow_down()
+            self.axis, self._steady, self._unseen = axis, (0.0, 0.0), 0.0
+            self._expected = MovingAverage(self._pace.span)
+        if axis not in self.probed:
+            self.probed.add(axis)
+            yield from self._probe()
+
+    def move(
+        self,
+        move: Move,
+        scale: float,
+        floor: float = -math.inf,
+        enough: Callable[[], bool] = lambda: False,
+    ) -> Steps[bool]:
+        """Run a script's move, unless it is `enough`. Return False if the radius cut it short."""
+        self.activity = move.kind
+        start, command = self.now, 0.0
+        while (elapsed := self.now - start) < move.seconds - 1e-6 and not enough():
+            command = max(scale * move.level(elapsed), floor)
+            if not self._allows(command):
+                return False
+            yield from self._send(command)
+        # A robot that seems not to follow gets a firm command until it does, or is found stalled.
+        end = start + move.seconds + _EXTENSION + 2 * self._pace.span
+        while self.in_doubt and command and self.now < end:
+            firm = math.copysign(max(abs(command), self._guards[self.axis].response.level), command)
+            if not self._allows(firm):
+                return False
+            yield from self._send(firm)
+        return True
+
+    def arc(self, forward: float, turn: float, seconds: float) -> Steps[bool]:
+        """Hold levels of x and yaw together. Return False if the radius cut that short.
+
+        The present axis must be x. Follow the last arc with `slow_down`.
+        """
+        braking, top = self.arena.braking['x'], self.top_level()
+        command, room = abs(forward) * top, _ARC_STOP * self._settings.radius
+        while braking.distance(braking.gain * command, command) > room and command > top / 100:
+            command *= 0.95
+        self.turn, self._steered = turn * self.arena.top_level('yaw'), True
+        try:
+            move = Move('arcs', 1, 1, seconds)
+            return (yield from self.move(move, math.copysign(command, forward)))
+        finally:
+            self.turn = 0.0
+
+    def rest(self, limit: float, *, after_pulse: bool = False) -> Steps[None]:
+        """Command zero until the robot stands, or for `limit` seconds, and measure the stop."""
+        self.activity = 'rest'
+        level, since = self._steady
+        # Soon after a change, other commands are still on their way, and could shorten the stop.
+        clean = after_pulse or (level != 0 and self.sent == level and self.now - since >= 0.8)
+        clean &= not self._steered  # a curved stop is longer than the distance between its ends
+        start, where, peak = self.now, self._where(), abs(self._velocity)
+        guard = self._guards.get(self.axis)
+        wait = max(STILL, guard.response.onset if guard else 0.0)
+        moved_at = self.now
+        while self.now - start < limit:
+            yield from self._send(0.0)
+            peak = max(peak, abs(self._velocity))
+            if self._faster_than(0.0) or self.sent or self.turn_sent:
+                moved_at = self.now
+            elif self.now - moved_at >= STILL and self.now - start >= wait:
+                self._steered = False
+                break
+        shed = peak - max(abs(self._velocity) - self._band / 2, 0)
+        if clean and guard and peak > 1.5 * self._band and shed > peak / 2:
+            coast = math.dist(self._where(), where) / shed
+            self.arena.braking[self.axis].note_stop(abs(level), peak, coast)
+
+    def slow_down(self, patience: float = 2.0) -> Steps[None]:
+        """Command zero until rest, or after `patience` s until the robot cannot coast far."""
+        start = self.now
+        yield from self.rest(patience)
+        while (speed := self._faster_than(0.2)) or self.turn_sent:
+            if self.now - start > _COAST_LIMIT and not (self.sent or self.turn_sent):
+                raise Fault(
+                    f'The robot still moves at {speed} after {_COAST_LIMIT:g} s of zero commands. '
+                    'Check its brakes and its odometry.'
+                )
+            yield from self._send(0.0)
+        self._steered = False
+
+    def face_start(self, *, either_end: bool) -> Steps[None]:
+        """Turn until the robot's front, or with `either_end` its back, points at the start."""
+        yield from self.switch_to('yaw')
+        for _ in range(3):
+            error = self._bearing(either_end)
+            if abs(error) < 0.4:
+                return
+            self.activity = 'turning round'
+            command = math.copysign(self.top_level(), error)
+            if not self.arena.allows('yaw', command):
+                return
+            braking, goal = self.arena.braking['yaw'], self._observer.heading + error
+            while (goal - self._observer.heading) / command > 0 and (
+                abs(goal - self._observer.heading) > abs(self._velocity) * (braking.coast or 1.0)
+                and self.arena.allows('yaw', command)
+            ):
+                yield from self._send(command)
+            yield from self.slow_down()
+
+    def go_back(
+        self, *, may_reverse: bool, axis: str = 'x', until: Callable[[], bool] = lambda: False
+    ) -> Steps[None]:
+        """Drive along x or y to the point that is nearest to the start, or `until` is true."""
+        yield from self.switch_to(axis)
+        command = -math.copysign(self.top_level(), self.arena.outward(axis))
+        self.activity = 'returning'
+        while (command > 0 or may_reverse) and self.arena.allows(axis, command):
+            ahead = -self.arena.outward(axis) * math.copysign(1, command)
+            if ahead <= abs(self._velocity) * self.arena.braking[axis].coast or until():
+                break
+            yield from self._send(command)
+        yield from self.slow_down()
+
+    def prove(self, sign: float, least: float = 0.0) -> Steps[bool]:
+        """Drive for as long as the guard needs to find a stall. Return whether there was room."""
+        if not (guard := self._guards.get(self.axis)):
+            return False
+        move = Move('trying gently', sign, sign, guard.wait + self._pace.span + 0.2)
+        return (yield from self.move(move, max(guard.response.level, least)))
+
+    def send_unbroken(self, command: float) -> Steps[bool]:
+        """Send one command. Return False if a pause or a late step came before the next."""
+        paused = self.paused
+        yield from self._send(command)
+        return self.paused == paused and self._step <= _LATE_STEP
+
+    def _allows(self, command: float) -> bool:
+        """Whether a stop would end within the radius. On an arc it may lead in any direction."""
+        arena = self.arena
+        if not self._steered:
+            return arena.allows(self.axis, command)
+        reach = arena.distance + arena.stopping_distance(self.axis, command)
+        return reach <= _ARC_ROOM * self._settings.radius
+
+    def _faster_than(self, share: float) -> str:
+        """Describe a driven axis's speed, if it is over the noise and that share of its limit."""
+        for axis in self._moving_axes:
+            index = AXES.index(axis)
+            velocity, band = self._observer.velocity[index], self._bands.velocity[index]
+            if abs(velocity) > max(band, share * self._settings.limit(axis)):
+                return f'{velocity:+.2f} {UNITS[axis]}'
+        return ''
+
+    def _probe(self) -> Steps[None]:
+        """Make short moves of rising size, and measure each stop, until the room sets the size."""
+        axis, limit = self.axis, self._settings.limit(self.axis)
+        braking = self.arena.braking[axis]
+        level = braking.first_level()
+        while True:
+            self.activity = 'trying gently'
+            command = -level if axis == 'y' and self.arena.outward(axis) > 0 else level
+            start = self.now
+            response = yield from self._pulse(command)
+            if not response and axis in self._guards:
+                return  # the room ended the pulse; a stall is the guard's to find
+            if response and axis not in self._guards:
+                self._guards[axis] = ProgressGuard(axis, response, self._pace.band)
+            elif not response and level >= limit and self._pace.band < USABLE * limit:
+                raise not_moving(axis, command, start)
+            yield from self.rest(_COAST_LIMIT / 2 if response else 0.0, after_pulse=True)
+            larger = min(2 * level, limit)
+            if braking.level >= level:
+                larger = self.top_level()
+                if larger >= limit or larger < 1.5 * level:
+                    return
+            elif level >= limit:
+                return
+            level = larger
+
+    def _pulse(self, command: float) -> Steps[FirstResponse | None]:
+        """Hold a command until the robot has clearly answered it, or clearly not."""
+        sign, start = math.copysign(1, command), self.now
+        reached, onset, speed = None, None, 0.0
+        pace, origin, contrary_since = self._pace, self._observer.position, math.inf
+        against = max(1.5 * pace.band, abs(command) / 5) + abs(pace.velocity)
+        while self.arena.allows(self.axis, command):
+            yield from self._send(command)
+            if reached is None and self.sent == command:
+                reached = self.now
+            if sign * pace.velocity < -against:
+                contrary_since = min(contrary_since, self.now)
+                if self.now - contrary_since > _FRAME_WAIT or self._went_back(origin, sign):
+                    raise wrong_direction(self.axis, command, pace.velocity)
+                continue
+            # An average, so that noise does not pass for speed.
+            speed += (sign * pace.velocity - speed) * min(self._step / WINDOW, 1)
+            if onset is None and sign * pace.velocity > pace.band:
+                onset = self.now - start
+            wait = _PROBE_WAIT + pace.span
+            if onset is not None:
+                wait = onset + max(_PROBE_HOLD, 2 * onset - pace.span)
+            if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
+                break
+        else:
+            if sign * pace.velocity < -against:
+                raise wrong_direction(self.axis, command, pace.velocity)
+            if onset is None and self.axis not in self._guards:
+                raise Fault(
+                    f'There is no room to try {self.axis} at {abs(command):.2f} '
+                    f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius, '
+                    'or check the scale of its odometry.'
+                )
+            speed = sign * pace.velocity
+        if onset is None or speed < pace.band:
+            return None
+        return FirstResponse(abs(command), speed, onset)
+
+    def _went_back(self, origin: tuple[float, float], sign: float) -> bool:
+        """Whether the pose bears out a contrary twist, which may else be in the world frame."""
+        if self.axis == 'yaw':
+            return True
+        (x, y), (dx, dy) = self._observer.position, self.arena.direction(self.axis, sign)
+        noise = self._bands.pose_velocity[AXES.index(self.axis)] * WINDOW
+        return (x - origin[0]) * dx + (y - origin[1]) * dy < -noise
+
+    def _send(self, command: float) -> Steps[None]:
+        before = self.now
+        if command and command != self._steady[0]:
+            self._steady = (command, self.now)
+        yield command
+        self._step = self.now - before
+        guard, expected = self._guards.get(self.axis), self._learning.expected
+        for pace in self._paces.values():
+            pace.update()
+        pace, time = self._pace, self._observer.seen_at
+        on_average = self._expected.take(time, expected or 0.0)
+        self.in_doubt = False
+        for axis, sent in zip(self._moving_axes, (self.sent, self.turn_sent), strict=False):
+            own = self._paces[axis]
+            # Only the built-in robot is driven in noise that would hide a stall.
+            clear = own.band < USABLE * self._settings.limit(axis) or self._settings.robot != 'sim'
+            if clear and axis in self._guards:
+                self._guards[axis].check(time, sent, own.velocity)
+        if guard:
+            if abs(pace.velocity) > pace.band:
+                self._unseen = 0.0
+            elif abs(self.sent) >= guard.response.level:
+                self._unseen += self._step
+            self.in_doubt = (
+                self._unseen > guard.wait + pace.span
+                or self._falls_short(expected or 0.0, self._velocity, self._band)
+                or self._falls_short(on_average, pace.velocity, pace.band)
+                or self._slower_than_at_first(guard.response)
+            )
+
+    def _slower_than_at_first(self, first: FirstResponse) -> bool:
+        """In heavy noise the estimate stays vague for long, so the first move stands in for it."""
+        held = self.sent == self._steady[0] and self.now - self._steady[1] > first.onset + STILL
+        expected = first.speed * self.sent / first.level
+        pace = self._pace
+        return bool(pace.span and held) and self._falls_short(expected, pace.velocity, pace.band)
+
+    def _falls_short(self, expected: float, velocity: float, band: float) -> bool:
+        shortfall = abs(expected) - math.copysign(1, expected) * velocity
+        return expected * self.sent > 0 and shortfall > max(0.35 * abs(expected), 1.5 * band)
+
+    def _where(self) -> tuple[float, ...]:
+        return (self._observer.heading,) if self.axis == 'yaw' else self._observer.position
+
+    def _bearing(self, either_end: bool) -> float:
+        x, y = self._observer.position
+        error = wrap(math.atan2(-y, -x) - self._observer.heading)
+        return math.remainder(error, math.pi) if either_end else error

@@ -1,0 +1,106 @@
+"""What a run knows of each axis, the moves that would teach it most, and when it knows enough."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+from sysid_ros.experiment.design import Designer, InputLimits
+from sysid_ros.experiment.information_tracker import AxisInformation
+from sysid_ros.experiment.motion_primitives import MotionPrimitives
+from sysid_ros.experiment.moves import Design, Move
+from sysid_ros.experiment.online_estimators import OnlineEstimators, is_uncertain
+from sysid_ros.motion.model import AxisModel
+from sysid_ros.settings import Settings
+
+AIM = 0.95  # of `precision`; the final fit measures the noise anew, and may find a little more
+LEAST_MOVES = 1.5  # s of the script on an axis, after its gentle start
+LEAST_RESPONSES = 4.0  # and as many response times
+_FRESH = 0.2  # s for which an assessment holds,
+_FRESH_SHARE = 0.02  # or this share of the script's time on that axis
+_LONGEST_WAIT = 10.0  # s between two assessments
+_LONGEST_STEP = 0.25  # s; in a longer one, the robot did something else
+
+
+class PrecisionTarget:
+    """Keeps the account of information for the pilot.
+
+    Attributes:
+        reached: The axes that are known to `precision`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        drive: MotionPrimitives,
+        learning: OnlineEstimators,
+        earlier: Mapping[str, AxisModel],
+    ) -> None:
+        self.reached: set[str] = set()
+        self._settings = settings
+        self._drive = drive
+        self._learning = learning
+        self._earlier = earlier
+        self._designers = {axis: Designer(f'{settings.seed} {axis}') for axis in settings.axes}
+        self._known: dict[str, AxisInformation | None] = {}
+        self._stale_at = dict.fromkeys(settings.axes, -math.inf)
+        self._due = dict.fromkeys(settings.axes, -math.inf)
+        self._stepped = -math.inf
+        self._moved = dict.fromkeys(settings.axes, 0.0)
+        self._shares = dict.fromkeys(settings.axes, 0.0)
+
+    @property
+    def progress(self) -> float:
+        """The share of the wanted information that has been gathered. It never falls."""
+        return sum(self._shares.values()) / len(self._shares)
+
+    def plans(self, axis: str, design: Design, one_way: Callable[[], bool]) -> Iterator[list[Move]]:
+        """Yield one plan after another, each from what is known once the last has been driven."""
+        drive, arena = self._drive, self._drive.arena
+        end = drive.driven + design.seconds
+        while drive.driven < end:
+            ahead, behind = arena.room(axis, 1), arena.room(axis, -1)
+            scope = InputLimits(
+                drive.top_level(),
+                arena.braking[axis],
+                ahead + behind,
+                self._settings.max_command_step,
+                one_way(),
+                self._earlier.get(axis),
+            )
+            back = drive.sent > 0 if drive.sent or scope.one_way else behind > ahead
+            level = max(-1.0, min(drive.sent / scope.top, 1.0))
+            yield self._designers[axis].plan(
+                design.criterion, self._knowledge(axis), scope, level, -1.0 if back else 1.0
+            )
+
+    def step(self) -> bool:
+        """Count a step of a script's move, and tell whether the axis is now known well enough."""
+        drive, wanted = self._drive, self._settings.precision
+        axis, passed, self._stepped = drive.axis, drive.driven - self._stepped, drive.driven
+        self._moved[axis] += passed if passed < _LONGEST_STEP else 0.0
+        if not wanted or drive.in_doubt or drive.now < self._due[axis]:
+            return axis in self.reached
+        if known := self._knowledge(axis):
+            least = max(LEAST_MOVES, LEAST_RESPONSES * known.plant.model.response_time)
+            share = min((AIM * wanted / known.half_width) ** 2, self._moved[axis] / least, 1.0)
+            self._shares[axis] = max(self._shares[axis], share)
+        if self._shares[axis] == 1:
+            self.reached.add(axis)
+        # There is no hurry to look again while much is missing.
+        patience = self._moved[axis] * (1 - self._shares[axis]) / 4
+        self._due[axis] = max(self._stale_at[axis], drive.now + min(patience, _LONGEST_WAIT))
+        return axis in self.reached
+
+    def _knowledge(self, axis: str) -> AxisInformation | None:
+        if self._drive.now >= self._stale_at[axis]:
+            self._stale_at[axis] = self._drive.now + max(
+                _FRESH, min(_FRESH_SHARE * self._moved[axis], _LONGEST_WAIT)
+            )
+            tracked = self._learning.estimate(axis)
+            usable = tracked and not is_uncertain(tracked)
+            survey = self._learning.surveys[axis]
+            self._known[axis] = survey.assess(tracked.model) if tracked and usable else None
+        known = self._known[axis]
+        if known and self._settings.shared:
+            parts = [one.information for one in self._known.values() if one]
+            return AxisInformation(known.plant, sum(parts[1:], parts[0]))
+        return known

@@ -1,0 +1,241 @@
+"""Works through a script: shares out the time, and finds room for each move."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from sysid_ros.experiment.closed_loop import ClosedLoopTest, closed_loop_time
+from sysid_ros.experiment.motion_primitives import MotionPrimitives, Steps
+from sysid_ros.experiment.moves import ARC_AXES, Arcs, Design, Move, Rest
+from sysid_ros.experiment.online_estimators import OnlineEstimators
+from sysid_ros.experiment.precision_target import PrecisionTarget
+from sysid_ros.experiment.script import Entry, Script
+from sysid_ros.safety.faults import Fault, Stall
+from sysid_ros.settings import Settings
+
+VALIDATION_SHARE = 0.25
+PAUSE = 1.5  # s of rest before the validation, at most
+_LEAST_VALIDATION = 4.0  # s for each axis, in a run that ends early
+_FAR = 0.3  # of the radius; from here it pays to head back
+_SHORTEST_ARC = 0.02  # s
+
+Exclude = Callable[[float, float, str], None]
+
+
+def validation_time(settings: Settings, identified: float) -> float:
+    """Return the seconds of validation, in a run that reached its precision after that long."""
+    usual = identified * VALIDATION_SHARE / (1 - VALIDATION_SHARE)
+    return max(usual, _LEAST_VALIDATION * len(settings.axes))
+
+
+class Sequencer:
+    """Turns a script into manoeuvres.
+
+    Attributes:
+        part: The part of the script that is running, or `closed_loop` after both.
+        forward_only: True if set so, or once the base has refused to reverse.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        script: Script,
+        manoeuvres: MotionPrimitives,
+        learning: OnlineEstimators,
+        exclude: Exclude,
+        trials: ClosedLoopTest,
+        goal: PrecisionTarget,
+    ) -> None:
+        self.part = 'identify'
+        self.forward_only = settings.forward_only
+        self._settings = settings
+        self._script = script
+        self._drive = manoeuvres
+        self._learning = learning
+        self._exclude = exclude
+        self._trials = trials
+        self._goal = goal
+        self._early: tuple[float, float] | None = None  # the span of a validation that is early
+        self._mirror = dict.fromkeys(settings.axes, 1.0)
+        self._used = dict.fromkeys(settings.axes, 0.0)
+        self._reversed: list[list[float]] = []  # spans in which x was commanded backwards
+
+    @property
+    def precise(self) -> bool:
+        """Whether `precision` has been reached on every axis."""
+        return len(self._goal.reached) == len(self._settings.axes)
+
+    @property
+    def progress(self) -> float:
+        """The share of the work that is done, going by `precision` alone."""
+        done = (1 - VALIDATION_SHARE) * self._goal.progress
+        if self._early:
+            start, end = self._early
+            done += VALIDATION_SHARE * min((self._drive.driven - start) / max(end - start, 1), 1)
+        return done * (1 - closed_loop_time(self._settings) / self._settings.duration)
+
+    def fly(self, seconds: float) -> Steps[None]:
+        """Yield the commands of the whole run, which is to take `seconds`."""
+        drive = self._drive
+        for command in self._parts(drive.driven, seconds):
+            axis, before, driven = drive.axis, drive.now, drive.driven
+            yield command
+            if axis in self._used:
+                self._used[axis] += drive.driven - driven
+            if axis == 'x' and drive.sent < 0:
+                if not self._reversed or before - self._reversed[-1][1] > 2:
+                    self._reversed.append([before, before])
+                self._reversed[-1][1] = drive.now
+
+    def _parts(self, start: float, seconds: float) -> Steps[None]:
+        scripted = seconds - closed_loop_time(self._settings)
+        yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
+        yield from self._drive.rest(PAUSE)
+        self.part = 'validate'
+        now, end = self._drive.driven, start + scripted
+        if self.precise:
+            end = min(end, now + validation_time(self._settings, now - start))
+            self._early = (now, end)
+        yield from self._part(end)
+        if scripted < seconds:
+            self.part = 'closed_loop'
+            yield from self._close_loop(start + seconds)
+
+    def _close_loop(self, end: float) -> Steps[None]:
+        trials = self._trials
+        one_way = trials.axis == 'x' and self.forward_only
+        try:
+            yield from trials.fly(end, lambda: self._find_room(trials.axis), one_way)
+        except Stall as stall:
+            trials.obstacle = 'the base refused to reverse. Set forward_only:=true'
+            yield from self._handle(stall)
+
+    def _part(self, deadline: float) -> Steps[None]:
+        drive, axes = self._drive, self._settings.axes
+        seed = f'{self._settings.seed} {self.part}'
+        moves = {
+            axis: self._planned(axis, self._script.moves(self.part, f'{seed} {axis}'))
+            for axis in axes
+        }
+        self._used = dict.fromkeys(axes, 0.0)
+        identifying, seconds = self.part == 'identify', deadline - drive.driven
+        done = self._goal.reached if identifying else set()
+        while drive.driven < deadline - 0.1 and len(done) < len(axes):
+            axis = min((one for one in axes if one not in done), key=self._used.__getitem__)
+            # The time that an axis did not need goes to the others.
+            spare = seconds - sum(self._used[one] for one in axes if one in done)
+            share, before = spare / (len(axes) - len(done)), drive.now
+            try:
+                yield from drive.switch_to(axis)
+                for move in moves[axis]:
+                    if isinstance(move, Rest):
+                        yield from drive.rest(min(move.limit, deadline - drive.driven))
+                        break
+                    left = min(share - self._used[axis], deadline - drive.driven)
+                    if left < 0.1:
+                        break
+                    if isinstance(move, Arcs):
+                        # x and yaw each pay for half of the time.
+                        yield from self._arcs(move, min(drive.driven + 2 * left, deadline))
+                    else:
+                        yield from self._move(axis, move.until(left))
+                    if axis in done:
+                        break
+            except Stall as stall:
+                yield from self._handle(stall)
+            if drive.now == before:
+                yield 0.0
+
+    def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest | Arcs]:
+        """Yield a script's entries, with moves in the place of each design. Arcs fall to x."""
+        arcs = axis == 'x' and self._script.drives_arcs(self._settings.axes)
+        for entry in entries:
+            if isinstance(entry, Arcs) and not arcs:
+                continue
+            if not isinstance(entry, Design):
+                yield entry
+                continue
+            for plan in self._goal.plans(axis, entry, lambda: axis == 'x' and self.forward_only):
+                self._mirror[axis] = 1.0  # a plan knows where the room is
+                yield from plan
+
+    def _move(self, axis: str, move: Move) -> Steps[None]:
+        """Run a move, or where the radius is near, its mirror image."""
+        drive = self._drive
+        one_way = axis == 'x' and self.forward_only
+        for _ in range(1 if one_way else 2):
+            start = drive.now
+            scale = drive.top_level() * (1 if one_way else self._mirror[axis])
+            if (yield from drive.move(move, scale, 0.0 if one_way else -math.inf, self._enough)):
+                return
+            self._mirror[axis] *= -1
+            move = move.after(drive.now - start)
+            if move.seconds < 0.3 and not one_way and drive.now > start:
+                return
+        yield from self._find_room(axis)
+
+    def _arcs(self, arcs: Arcs, end: float) -> Steps[None]:
+        """Drive each arc until `end`. One that finds no room goes on from near the start."""
+        drive = self._drive
+        if 'yaw' not in drive.probed:
+            yield from drive.switch_to('yaw')
+            yield from drive.switch_to('x')
+        begun, used = drive.driven, dict(self._used)
+        # The first arc leads inward. Its mirror image lies on the same circle.
+        mirror = -1 if arcs.levels[0][0] * drive.arena.outward('x') > 0 else 1
+        for forward, turn in arcs.levels:
+            levels = (
+                (abs(forward), turn) if self.forward_only else (mirror * forward, mirror * turn)
+            )
+            left = arcs.hold
+            for again in (True, False):
+                start, left = drive.driven, min(left, end - drive.driven)
+                if left < _SHORTEST_ARC or (yield from drive.arc(*levels, left)):
+                    break
+                left -= drive.driven - start
+                yield from drive.slow_down()
+                if again and drive.driven < end:
+                    yield from drive.face_start(either_end=not self.forward_only)
+                    yield from drive.go_back(may_reverse=not self.forward_only)
+        yield from drive.slow_down()
+        for axis in ARC_AXES:
+            self._used[axis] = used[axis] + (drive.driven - begun) / 2
+
+    def _enough(self) -> bool:
+        return self.part == 'identify' and self._goal.step()
+
+    def _find_room(self, axis: str) -> Steps[None]:
+        drive = self._drive
+        yield from drive.slow_down()
+        if drive.arena.distance < _FAR * self._settings.radius and not self.forward_only:
+            return
+        if axis == 'yaw':
+            yield from drive.go_back(may_reverse=not self.forward_only)
+        elif self.forward_only or 'yaw' in self._settings.axes:
+            yield from drive.face_start(either_end=not self.forward_only)
+            if axis == 'y':
+                yield from drive.go_back(may_reverse=not self.forward_only)
+        elif axis == 'y' and 'x' in self._settings.axes:
+            yield from drive.go_back(may_reverse=True)
+        elif axis == 'x' and 'y' in self._settings.axes:
+            yield from drive.go_back(may_reverse=True, axis='y')
+        yield from drive.switch_to(axis)
+
+    def _handle(self, stall: Stall) -> Steps[None]:
+        """Go on forwards if the stall is a refusal to reverse. Any other ends the run."""
+        drive = self._drive
+        if drive.axis == 'yaw' and 'yaw' not in self._settings.axes:
+            raise Fault(
+                'The robot has used up its room going forwards, and cannot turn on the spot. '
+                'Give a larger radius or a shorter duration.'
+            )
+        if drive.axis != 'x' or drive.sent >= 0:
+            raise stall
+        self.forward_only = True
+        yield from drive.rest(2.0)
+        rested = drive.now
+        self._exclude(stall.since, rested, 'the base did not move in reverse')
+        self._learning.forget('x')
+        yield from drive.prove(1)
+        # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
+        for start, end in self._reversed:
+            self._exclude(start, min(end + 1, rested), 'the base refused to reverse')

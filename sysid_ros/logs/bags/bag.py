@@ -1,0 +1,232 @@
+"""A bag as a whole: its files in order, unpacked where need be, and their messages decoded."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.documents import read_yaml
+from sysid_ros.errors import InputError
+from sysid_ros.logs.bags import cdr, mcap, ros1, sqlite
+from sysid_ros.logs.bags.compression import ZSTD_MAGIC, CorruptData, decompress, decompress_file
+from sysid_ros.logs.records import (
+    MAX_MESSAGE,
+    Batch,
+    Batcher,
+    FilePass,
+    ReadReport,
+    Stream,
+    StreamBuffer,
+    Topic,
+    UnreadableError,
+)
+from sysid_ros.progress import stage
+from sysid_ros.text import listing
+
+METADATA = 'metadata.yaml'
+
+_READERS = {mcap.MAGIC: mcap.read, sqlite.MAGIC: sqlite.read, ros1.MAGIC: ros1.read}
+_STORAGE = re.compile(r'[^.].*\.((db3|mcap)(\.zstd?)?|bag(\.active)?)$', re.IGNORECASE)
+# Since Lyrical, a split is named by its number, the bag's name and the time when it was opened.
+_DATED_SPLIT = re.compile(r'(\d+)_(.*)_\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d(\.\w+)')
+_FILE_ORDER = 1 << 44  # more than the bytes or the rows of any one file
+
+
+@dataclass
+class Bag:
+    """The contents of a bag.
+
+    Attributes:
+        path: Where it was read from.
+        counts: Messages by topic, for every topic.
+        parts: The wanted topics that carry motion, decoded.
+        texts: Order and text of the messages of the wanted String topics.
+    """
+
+    path: Path
+    counts: Counter[Topic] = field(default_factory=Counter)
+    parts: dict[Topic, StreamBuffer] = field(default_factory=dict)
+    texts: dict[Topic, list[tuple[int, bytes]]] = field(default_factory=dict)
+
+    def stream(self, topic: Topic) -> Stream:
+        """Take a topic's decoded messages out of the bag. One that was not wanted is read now."""
+        if topic not in self.parts and self.counts[topic]:
+            self.parts.update(read_bag(self.path, topic.__eq__, ReadReport()).parts)
+        if topic in self.parts:
+            return self.parts.pop(topic).stream()
+        none = np.zeros(0, np.int64)
+        return cdr.decode(Batch(topic, none, none, b'', none, none))
+
+
+def is_bag(path: Path) -> bool:
+    """Whether a path is to be read as a bag, of ROS 2 or of ROS 1."""
+    return path.is_dir() or path.name == METADATA or _head(path).startswith((*_READERS, ZSTD_MAGIC))
+
+
+def read_bag(path: Path, wants: Callable[[Topic], bool], notes: ReadReport) -> Bag:
+    """Read a bag's folder, its metadata.yaml, a run's folder or one storage file."""
+    files, promised = _files(path, notes)
+    bag, losses = Bag(path), []
+    failures: list[Exception] = []
+    kind = 'rosbag2'
+    for number, file in enumerate(files):
+        scan = FilePass(str(file), wants, _Decoder(bag, number * _FILE_ORDER, str(file)).take)
+        try:
+            with stage(number / len(files), (number + 1) / len(files)):
+                kind = 'rosbag1' if _head(file).startswith(ros1.MAGIC) else kind
+                _read_file(file, scan)
+        except FileNotFoundError as error:
+            if file.exists() or len(files) == 1:
+                raise
+            # A recorder is rotating the bag.
+            failures.append(error)
+            scan.losses[:] = ['was deleted during the reading']
+        except UnreadableError as error:
+            # A recorder that loses power just after a split leaves an empty last file.
+            failures.append(error)
+            scan.losses[:] = ['holds nothing that can be read']
+        bag.counts.update(scan.counts)
+        losses += [f'{file.name} {loss}' for loss in scan.losses]
+    if len(failures) == len(files):
+        raise InputError(str(failures[0]))
+    total = sum(bag.counts.values())
+    if promised is not None and total < promised:
+        notes.drop('lost from the bag', promised - total)
+        losses.append(f'{promised - total} of the {promised} messages in {METADATA} are missing')
+    elif promised is not None and total > promised and not losses:
+        losses.append('The recorder did not close the bag, so its last moments may be missing')
+    if losses:
+        notes.warn('bag', f'{listing(losses, 5)}. The {total} whole messages were read.')
+    notes.origin.update(format=kind, files=len(files), messages=total)
+    return bag
+
+
+def _head(path: Path) -> bytes:
+    with path.open('rb') as file:
+        return file.read(16)
+
+
+def _read_file(path: Path, scan: FilePass, packed: bool = False) -> None:
+    head = _head(path)
+    if head.startswith(ZSTD_MAGIC) and not packed:
+        with TemporaryDirectory(prefix='sysid-') as folder:
+            if not decompress_file(path, Path(folder, 'bag')):
+                scan.losses.append('has damaged compression')
+            _read_file(Path(folder, 'bag'), scan, packed=True)
+        return
+    for magic, read in _READERS.items():
+        if head.startswith(magic):
+            read(path, scan)
+            return
+    what = 'is no bag that can be read' if head else 'is cut off' if packed else 'is empty'
+    raise UnreadableError(f'{scan.origin} {what}. Check that it is the right file, and whole.')
+
+
+def _files(path: Path, notes: ReadReport) -> tuple[list[Path], int | None]:
+    """The storage files in order, and the number of messages that the metadata gives."""
+    if path.name == METADATA:
+        path = path.parent
+    elif not path.is_dir():
+        return [path], None
+    if not _storage_files(path) and (path / 'bag').is_dir():
+        path = path / 'bag'
+    information = _information(path / METADATA, notes)
+    names = information.get('relative_file_paths')
+    # Only the name counts: before version 4, paths began with the name that the folder had then.
+    listed = {str(name).split('/')[-1] for name in names} if isinstance(names, list) else set()
+    present = {file.name: file for file in path.iterdir() if file.is_file()}
+    # The metadata of a recorder that was killed may lack the later splits.
+    series = {_series(name) for name in listed & present.keys()}
+    files = [present[name] for name in listed & present.keys()]
+    files += [f for f in _storage_files(path) if not series or _series(f.name) in series]
+    if not files:
+        inside = sorted(str(file.parent) for file in path.glob(f'*/{METADATA}'))
+        remedy = f'Name one of {listing(inside, 5)}' if inside else 'Name a bag or a table'
+        raise InputError(f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. {remedy}.')
+    # A file may lie beside its compressed copy, which may be unfinished.
+    unique = {_unpacked(file.name): file for file in sorted(files, reverse=True)}
+    # Two recordings of one name differ in their times, but both count their splits from zero.
+    counters = [split[1] for name in unique if (split := _DATED_SPLIT.fullmatch(name))]
+    repeated = len(set(counters)) < len(counters)
+    if series and repeated:
+        unique = {name: unique[name] for name in map(_unpacked, listed) if name in unique}
+    if not series and (repeated or len({_series(name) for name in unique}) > 1):
+        raise InputError(
+            f'{path} holds files of several bags: {listing(sorted(unique), 5)}. Name one of them.'
+        )
+    count = information.get('message_count')
+    ordered = [unique[name] for name in sorted(unique, key=_numeric)]
+    return ordered, count if isinstance(count, int) else None
+
+
+def _storage_files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if _STORAGE.match(file.name) and file.is_file()]
+
+
+def _information(path: Path, notes: ReadReport) -> dict[str, Any]:
+    """The metadata, if it can be read. The storage files hold all that is needed."""
+    if not path.is_file():
+        return {}
+    try:
+        document = read_yaml(path)
+    except InputError:
+        document = None
+    information = document.get('rosbag2_bagfile_information') if type(document) is dict else None
+    if isinstance(information, dict):
+        return information
+    notes.tell('bag', f'{METADATA} cannot be read, so the storage files were read without it.')
+    return {}
+
+
+def _unpacked(name: str) -> str:
+    return re.sub(r'\.(zstd?|active)$', '', name)
+
+
+def _series(name: str) -> str:
+    """The name that the splits of one bag share."""
+    if split := _DATED_SPLIT.fullmatch(_unpacked(name)):
+        return split.expand(r'*_\2\3')
+    return re.sub(r'_\d+(?=\.\w+$)', '', _unpacked(name))
+
+
+def _numeric(name: str) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r'(\d+)', name)]
+
+
+@dataclass(frozen=True)
+class _Decoder:
+    bag: Bag
+    first_order: int
+    origin: str
+
+    def take(self, batch: Batch) -> None:
+        first = int(batch.starts[0])
+        if not batch.buffer.startswith(ZSTD_MAGIC, first, first + int(batch.sizes[0])):
+            self._decode(batch)
+            return
+        batcher = Batcher(self._decode)
+        for order, received, payload in batch.rows():
+            try:
+                plain = decompress('zstd', payload, MAX_MESSAGE + 1, self.origin)
+            except CorruptData:
+                plain = b''
+            batcher.add(batch.topic, order, received, plain if len(plain) <= MAX_MESSAGE else b'')
+        batcher.flush()
+
+    def _decode(self, batch: Batch) -> None:
+        if self.first_order:
+            batch = replace(batch, order=batch.order + self.first_order)
+        if batch.topic.type != cdr.STRING:
+            if pile := self.bag.parts.get(batch.topic):
+                pile.add(cdr.decode(batch))
+            else:
+                self.bag.parts[batch.topic] = StreamBuffer(cdr.decode(batch))
+            return
+        self.bag.texts.setdefault(batch.topic, []).extend(
+            (order, cdr.decode_string(payload) or b'') for order, _, payload in batch.rows()
+        )

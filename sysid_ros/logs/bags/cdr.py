@@ -1,0 +1,179 @@
+"""The few ROS 2 messages that we read, decoded a batch at a time with numpy.
+
+A payload is four bytes that give the byte order, then the fields, each aligned to its own size
+counted from after those four. Strings vary in length, so every message may have offsets of its
+own; most often a whole batch has those of its first.
+"""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.data.log import Array
+from sysid_ros.logs.records import MAX_VALUE, Batch, Integers, Mask, Stream, at_every_byte
+
+TWIST = 'geometry_msgs/msg/Twist'
+TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
+POSE_STAMPED = 'geometry_msgs/msg/PoseStamped'
+ODOMETRY = 'nav_msgs/msg/Odometry'
+IMU = 'sensor_msgs/msg/Imu'
+STRING = 'std_msgs/msg/String'
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A stamp and `strings` strings (or neither), then `doubles` doubles.
+
+    `twist` and `pose` give the place among the doubles of each axis, and of the quaternion.
+    """
+
+    strings: int
+    doubles: int
+    twist: dict[str, int]
+    pose: dict[str, int]
+
+
+_POSE = {'x': 0, 'y': 1, 'qx': 3, 'qy': 4, 'qz': 5, 'qw': 6}
+_LAYOUTS = {
+    TWIST: _Layout(0, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
+    TWIST_STAMPED: _Layout(1, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
+    POSE_STAMPED: _Layout(1, 7, {}, _POSE),
+    ODOMETRY: _Layout(2, 85, {'x': 43, 'y': 44, 'yaw': 48}, _POSE),
+    IMU: _Layout(1, 37, {'yaw': 15}, {'qx': 0, 'qy': 1, 'qz': 2, 'qw': 3}),
+}
+
+
+def decode(batch: Batch) -> Stream:
+    """Decode a batch. Messages that do not have the layout of their type are left out."""
+    layout = _LAYOUTS[batch.topic.type]
+    return _decode_alike(batch, layout) or _decode_each(batch, layout)
+
+
+def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
+    """Decode little-endian messages that are all laid out as the first is. None if they are not."""
+    buffer, starts, count = batch.buffer, batch.starts, len(batch.starts)
+    size = int(batch.sizes[0]) if count else 0
+    if size < 4 + 8 * layout.doubles or np.count_nonzero(batch.sizes != size):
+        return None
+    first, at, shared = int(starts[0]), 12 if layout.strings else 4, [0]
+    for _ in range(layout.strings):
+        at += -at & 3
+        if at + 4 > size:
+            return None
+        shared.append(at // 4)
+        at += 4 + struct.unpack_from('<I', buffer, first + at)[0]
+    at += (4 - at) & 7
+    if not 0 <= size - at - 8 * layout.doubles < 8 or buffer[first : first + 2] != b'\0\1':
+        return None
+    # One copy takes the header and the pose, or a twist that follows at once.
+    near = layout.pose or layout.twist
+    width = at + 8 * (max(near.values()) + 1)
+    heads = at_every_byte(buffer, f'V{width}')[starts]
+    words = heads.view('<u4').reshape(count, -1)
+    marks = words.take(shared, axis=1).tobytes()
+    if marks != marks[: 4 * len(shared)] * count:
+        return None
+    values = np.ndarray(((width - at) // 8, count), '<f8', heads, at, (8, width))
+    pose = twist = _named(values, near, 0)
+    if layout.pose and layout.twist:
+        low, high = min(layout.twist.values()), max(layout.twist.values())
+        block = at_every_byte(buffer, f'V{8 * (high - low + 1)}')[starts + (at + 8 * low)]
+        twist = _named(block.view('<f8').reshape(count, -1).T, layout.twist, low)
+    stamps = np.zeros(count, np.int64)
+    if layout.strings:
+        stamps = words[:, 1].view('<i4').astype(np.int64) * 1_000_000_000 + words[:, 2]
+    twist, pose = twist if layout.twist else {}, _planar(pose) if layout.pose else {}
+    return Stream(batch.topic.name, batch.order, batch.received, stamps, twist, pose)
+
+
+def _decode_each(batch: Batch, layout: _Layout) -> Stream:
+    buffer, body, ends = batch.buffer, batch.starts + 4, batch.starts + batch.sizes
+    valid = batch.sizes >= 4 + 8 * layout.doubles
+    if not valid.any():
+        buffer = bytes(4 + 8 * layout.doubles)
+    # Invalid messages are read at offset 0, which is harmless, and dropped at the end.
+    encoding = at_every_byte(buffer, '>u2')[batch.starts * valid]
+    valid &= encoding <= 1
+    big = (encoding == 0) & valid
+    stamps = np.zeros(len(body), np.int64)
+    at = body
+    if layout.strings:
+        stamp = _gather(buffer, 'i4', 2, at * valid, big).astype(np.int64)
+        stamps = stamp[:, 0] * 1_000_000_000 + (stamp[:, 1] & 0xFFFFFFFF)
+        at = at + 8
+    for _ in range(layout.strings):
+        at = at + ((body - at) & 3)
+        valid &= at + 4 <= ends
+        at = at + 4 + _gather(buffer, 'u4', 1, at * valid, big)[:, 0]
+    at = at + ((body - at) & 7)
+    # Writers pad the end to a multiple of four or eight. More than that is another type.
+    spare = ends - at - 8 * layout.doubles
+    valid &= (spare >= 0) & (spare < 8)
+    at, big = at[valid], big[valid]
+
+    def columns(places: dict[str, int]) -> dict[str, Array]:
+        if not places:
+            return {}
+        first, last = min(places.values()), max(places.values())
+        block = _gather(buffer, 'f8', last - first + 1, at + 8 * first, big)
+        return _named(block.T, places, first)
+
+    return Stream(
+        batch.topic.name,
+        batch.order[valid],
+        batch.received[valid],
+        stamps[valid],
+        columns(layout.twist),
+        _planar(columns(layout.pose)),
+    )
+
+
+def decode_string(payload: bytes) -> bytes | None:
+    """Return the text of a std_msgs/String, or None if the payload is not one."""
+    if len(payload) < 8 or payload[:2] not in (b'\0\0', b'\0\1'):
+        return None
+    size = int.from_bytes(payload[4:8], 'little' if payload[1] else 'big')
+    return payload[8 : 8 + size].rstrip(b'\0') if 8 + size <= len(payload) else None
+
+
+def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Array]:
+    """Pick rows of the doubles, which begin at place `first`. What no robot has becomes NaN."""
+    values = np.empty((len(places), doubles.shape[1]))
+    for row, place in enumerate(places.values()):
+        values[row] = doubles[place - first]
+    # One product looks at them all: NaN and overflow fail the test too.
+    with np.errstate(all='ignore'):
+        if not np.einsum('ij,ij->', values, values) < MAX_VALUE**2:
+            values[~(np.abs(values) < MAX_VALUE)] = np.nan
+    return dict(zip(places, values, strict=True))
+
+
+def _planar(pose: dict[str, Array]) -> dict[str, Array]:
+    if pose:
+        pose['yaw'] = _heading(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
+    return pose
+
+
+def _heading(x: Array, y: Array, z: Array, w: Array) -> Array:
+    """Yaw of quaternions of any length. NaN for one that is all zero."""
+    sine, cosine = 2 * (w * z + x * y), w * w + x * x - y * y - z * z
+    yaw: Array = np.arctan2(sine, cosine)
+    return (
+        yaw
+        if np.count_nonzero(cosine == 0) == 0
+        else np.where((sine == 0) & (cosine == 0), np.nan, yaw)
+    )
+
+
+def _gather(
+    buffer: bytes | bytearray, kind: str, count: int, at: Integers, big: Mask
+) -> NDArray[Any]:
+    # Whole rows of raw bytes are copied faster than numbers that are not aligned.
+    rows = at_every_byte(buffer, f'V{int(kind[1:]) * count}')[at]
+    values = rows.view('<' + kind).reshape(len(at), count)
+    if big.any():
+        values[big] = values[big].byteswap()
+    return values

@@ -1,0 +1,136 @@
+"""The calibration run in a bag, as its events tell it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sysid_ros.bases.planar import AXES
+from sysid_ros.errors import InputError
+from sysid_ros.logs import events
+from sysid_ros.logs.records import ReadReport, Topic
+from sysid_ros.text import listing, shortened
+
+_MODELS = ('identified', 'nominal')
+
+
+@dataclass(frozen=True)
+class EventTime:
+    """A time in ns. Its event's place in the bag tells on which side of a time jump it lies."""
+
+    order: int
+    time: int
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A span, in ns, in which the base did not obey."""
+
+    order: int
+    start: int
+    end: int
+    reason: str
+    axis: str
+
+
+@dataclass(frozen=True)
+class RecordedTrial:
+    """A whole pass of a speed profile, whose corners are at `times` seconds from `start`."""
+
+    start: EventTime
+    axis: str
+    model: Literal['identified', 'nominal']
+    times: tuple[float, ...]
+    speeds: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    """What is known of a run. For a log of no run, nothing."""
+
+    start: EventTime | None = None
+    validation: EventTime | None = None
+    end: EventTime | None = None
+    exclusions: tuple[Exclusion, ...] = ()
+    setup: Mapping[str, Any] | None = None  # the fields of the start event
+    closed_loop: EventTime | None = None
+    passes: tuple[RecordedTrial, ...] = ()
+    omission: tuple[str, list[str], str] | None = None  # axis, models with no pass, and why
+
+    def get(self, field: str) -> Any:
+        """A field of the start event, or None."""
+        return (self.setup or {}).get(field)
+
+
+def find_run(
+    texts: Mapping[Topic, list[tuple[int, bytes]]], named: list[str], origin: str, notes: ReadReport
+) -> RecordedRun:
+    """Read the events of a bag. `named` are the topics that the user chose, if any."""
+    topics = sorted(texts)
+    if len(topics) > 1:
+        topics = _of_robot(topics, named, origin)
+    if not topics:
+        return RecordedRun()
+    first_places: dict[bytes, int] = {}  # a latched message may be recorded twice
+    for order, text in texts[topics[0]]:
+        first_places.setdefault(text, order)
+    told = [
+        (order, event)
+        for text, order in first_places.items()
+        if (event := events.decode(text, f'{topics[0].name} in {origin}'))
+    ]
+    starts = [place for place, (_, event) in enumerate(told) if event.name == 'start']
+    if len(starts) > 1:
+        notes.warn('run', f'The bag holds {len(starts)} calibration runs. Only the last is used.')
+    return _follow(told[max(starts, default=0) :], notes) if told else RecordedRun()
+
+
+def _of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]:
+    if not named:
+        raise InputError(
+            f'{origin} holds the runs of several robots: {listing([t.name for t in topics])}. '
+            'Choose one with --odom-topic.'
+        )
+    name = '/' + named[0].lstrip('/')
+    above = [t for t in topics if name.startswith(t.name.removesuffix(events.TOPIC_SUFFIX) + '/')]
+    return sorted(above, key=lambda topic: len(topic.name))[-1:]
+
+
+def _follow(told: list[tuple[int, events.Event]], notes: ReadReport) -> RecordedRun:
+    start = validation = end = setup = closed_loop = omission = None
+    exclusions, passes = [], []
+    for order, event in told:
+        fields, moment = event.fields, EventTime(order, event.time)
+        if event.name == 'start':
+            start, setup = moment, fields
+        elif event.name == 'phase' and fields['phase'] == 'validate':
+            validation = validation or moment
+        elif event.name == 'phase' and fields['phase'] == 'closed_loop':
+            closed_loop = closed_loop or moment
+        elif event.name == 'trial' and fields['axis'] in AXES and fields['model'] in _MODELS:
+            begins, times = EventTime(order, fields['start']), tuple(fields['times'])
+            passes.append(
+                RecordedTrial(
+                    begins, fields['axis'], fields['model'], times, tuple(fields['speeds'])
+                )
+            )
+        elif event.name == 'untested' and fields['axis'] in AXES:
+            models = [model for model in _MODELS if model in fields['models']]
+            omission = (fields['axis'], models, shortened(fields['reason']))
+        elif event.name == 'precision':
+            notes.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
+        elif event.name == 'exclude':
+            axis = fields['axis'] if fields['axis'] in AXES else ''
+            reason = shortened(fields['reason']) or 'excluded'
+            exclusions.append(Exclusion(order, fields['start'], fields['end'], reason, axis))
+        elif event.name == 'end' and end is None:
+            end = moment
+            notes.origin['outcome'] = shortened(fields['outcome'])
+            if fields['outcome'] != 'done':
+                reason = shortened(fields['reason'] or 'no reason was recorded', 500).rstrip('.')
+                notes.warn('run', f'The run was aborted: {reason}. The data before that is used.')
+    if end is None:
+        notes.origin['outcome'] = 'unfinished'
+        notes.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
+    return RecordedRun(
+        start, validation, end, tuple(exclusions), setup, closed_loop, tuple(passes), omission
+    )

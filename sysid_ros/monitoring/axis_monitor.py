@@ -1,0 +1,302 @@
+"""One axis under watch: learning it, following it, and noticing when it has changed."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+
+from sysid_ros.bases.planar import AXES
+from sysid_ros.monitoring.baseline import QUANTITIES, Baseline
+from sysid_ros.monitoring.blocks import DataBlock
+from sysid_ros.monitoring.change_detector import KEPT, LEAST_CHANGE, ChangeDetector, ParameterShift
+from sysid_ros.monitoring.command_range import has_range_changed, is_extrapolating
+from sysid_ros.monitoring.disturbances import (
+    BlockAssessment,
+    assess_block,
+    classify_disturbance,
+    is_excited,
+    without_stalls,
+)
+from sysid_ros.monitoring.drift import DriftCheck
+from sysid_ros.monitoring.events import CHANGE, Alarm, Candidate, Event
+from sysid_ros.monitoring.refitting import (
+    refit,
+    rejection_reason,
+    relative_half_width,
+    with_slip_of,
+)
+from sysid_ros.monitoring.steady_state import SteadyStateCheck
+from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.model import AxisModel
+
+MORE_DRIVING = 'It needs more driving with changes of speed.'
+PRECISE = 0.05  # relative half-width of an offer
+_USABLE = 0.15  # the same, for a robot that long driving does not show better
+_ROUGH = 0.3  # the same, to follow the robot with
+_FIRST_FIT = 8  # blocks
+_SETTLING = 3.0  # s after an informative block
+_MISFIT = 2.5  # times the variance that the model leaves at its best
+_STRANGE = 12  # unexplained blocks after which the model is suspected
+
+
+class AxisMonitor:
+    """Takes the undisturbed blocks of one axis.
+
+    Attributes:
+        result: The latest full calibration, stored or offered.
+        settled: `result` holds for the robot as it is now.
+        waiting_for: Why there is no offer yet.
+        change: The latest alarm of a change.
+        learned: How many informative blocks it has had.
+    """
+
+    def __init__(
+        self,
+        axis: str,
+        result: AxisCalibration | None,
+        baseline: AxisCalibration | None,
+        forgetting: float,
+    ) -> None:
+        self.axis, self.result = axis, result
+        self.settled = result is not None
+        self.waiting_for = MORE_DRIVING
+        self.change: Alarm | None = None
+        self.drift = DriftCheck(axis, baseline or result, result) if result else None
+        self.cruise, self.learned = SteadyStateCheck(), 0
+        self.estimator = ChangeDetector(Baseline.of(axis, result), forgetting) if result else None
+        self._forgetting = forgetting
+        self._first = result is None
+        self._blocks: deque[DataBlock] = deque(maxlen=KEPT)  # informative, since the last change
+        self._settling: deque[DataBlock] = deque(maxlen=KEPT)
+        self._strange: deque[DataBlock] = deque(maxlen=KEPT // 3)
+        self._count = self._strange_count = self._doubted = 0
+        self._fit_at = np.inf if result else _FIRST_FIT
+        self._suspect_at = _STRANGE
+
+    @property
+    def model(self) -> AxisModel | None:
+        """The recursive estimate."""
+        return self.estimator.model if self.estimator else None
+
+    def read(self, block: DataBlock) -> BlockAssessment:
+        """Judge a block, without learning from it."""
+        commands = block.commands[:, AXES.index(self.axis)]
+        if not self.estimator:
+            return BlockAssessment(varied=bool(commands.any()) and is_excited(block, commands))
+        lively = is_excited(block, commands, self.estimator.reference.model)
+        return assess_block(self.estimator, block, lively, self._least_lag)
+
+    def learn(self, block: DataBlock, reading: BlockAssessment) -> Iterator[Event]:
+        """Take a block that neither it nor its neighbours show a disturbance in."""
+        estimator, sums = self.estimator, reading.sums
+        if not reading.varied or (estimator and not sums):
+            # Where the response settles, a full fit finds the steady gain.
+            if self._blocks and 0 < block.start - self._blocks[-1].end < _SETTLING:
+                self._settling.append(block)
+            steady = self.settled and reading.cruising
+            if estimator and steady and (alarm := self.cruise.take(estimator, block, *steady)):
+                yield alarm
+            return
+        self._blocks.append(block)
+        self._count += 1
+        self.learned += 1
+        if estimator and sums:
+            estimator.learn(sums)
+            # Early on, blocks that fit badly may yet turn out to be an effect.
+            sure = self.settled and not (self._strange and self.learned < KEPT // 2)
+            if self.drift and (alarm := self.drift.take(estimator, sure)):
+                yield alarm
+            if self.result and (shift := estimator.changed()):
+                yield from self._change(estimator, shift)
+            elif sums.variance > _MISFIT * estimator.least_variance:
+                yield from self.puzzle_over(block)
+        if self._count >= self._fit_at and self._blocks:
+            yield from self._refit()
+
+    def puzzle_over(self, block: DataBlock) -> Iterator[Event]:
+        """Take a block that the model fits badly. If many come, try other effects."""
+        self._strange.append(block)
+        self._strange_count += 1
+        if self._strange_count < self._suspect_at or not (self.result and self.estimator):
+            return
+        self._suspect_at = self._strange_count + min(self._strange_count, 4 * KEPT)
+        before, strange = self.estimator.model, list(self._strange)
+        blocks = sorted({*self._blocks, *strange}, key=attrgetter('number'))[-KEPT:]
+        result = self._fit(blocks)
+        if not (result and self._fit_to_offer(result, _USABLE) and self._explains(result)):
+            return
+        earlier = [one for one in blocks if one.number < strange[0].number]
+        beyond = is_extrapolating(self.axis, self.result, strange)
+        if self.settled and not (beyond or has_range_changed(self.axis, earlier, strange)):
+            self.change = Alarm(
+                CHANGE, self.axis, block.end, strange[0].start, before, result.model
+            )
+            yield self.change
+        self._restart(blocks)
+        yield from self._offer(result)
+
+    def final(self) -> AxisCalibration | None:
+        """Return the best calibration of the robot as it is now, offered or not."""
+        if self.settled or not self._blocks:
+            return self.result
+        found = self._fit(self._blocks, self.result)
+        return found if not self.result or (found and found.accepted) else self.result
+
+    @property
+    def _least_lag(self) -> float:
+        known = (self.result, self.drift and self.drift.baseline)
+        return min((one.time_constant.value for one in known if one), default=0.0)
+
+    def _change(self, estimator: ChangeDetector, shift: ParameterShift) -> Iterator[Event]:
+        reference, blocks = estimator.reference, [sums.block for sums in estimator.kept]
+        earlier, later = blocks[: -shift.count - 1], blocks[-shift.count :]
+        shift, time = estimator.fitted(later, reference, shift.x), later[-1].end
+        if kind := classify_disturbance(reference, shift.x, self._least_lag):
+            estimator.forget(len(earlier))
+            self._blocks = deque(earlier, maxlen=KEPT)
+            yield Alarm(kind, self.axis, time, later[0].start)
+            return
+        # Wear lets a few blocks pass the limit by chance before all of them do. That is drift.
+        sure = shift.beyond(LEAST_CHANGE / 2, reference.doubt, 3.0) > 0
+        if not (sure & (np.abs(shift.relative) > LEAST_CHANGE)).any():
+            return
+        beyond = is_extrapolating(self.axis, self.result, later)
+        novel = len(earlier) >= _FIRST_FIT and has_range_changed(self.axis, earlier, later)
+        if self.settled and (novel or (beyond and self._strange)):
+            self._doubted += 1
+            if self._doubted < _FIRST_FIT:  # an effect needs more data to show than a change
+                return
+            if result := self._one_model(estimator, earlier, later):
+                yield from self._offer(result)
+                return
+        after = reference.at(shift.x)
+        self.change = Alarm(CHANGE, self.axis, time, later[0].start, reference.model, after, beyond)
+        if not self.cruise.alarm:  # which has said so already
+            yield self.change
+        self._restart(later)
+        self._follow(replace(reference, model=after, doubt=shift.doubt / (1 + shift.relative)))
+
+    def _one_model(
+        self, estimator: ChangeDetector, earlier: list[DataBlock], later: list[DataBlock]
+    ) -> AxisCalibration | None:
+        """New commands can bring out an effect that was always there. Return the model with it."""
+        result = self._fit([*earlier, *later])
+        if not (result and self._fit_to_offer(result, _USABLE)):
+            return None
+        if result.structure == estimator.reference.model.structure:
+            return None
+        reference = Baseline.of(self.axis, result)
+        new = estimator.fitted(later, reference)
+        old = ParameterShift(
+            reference.point(estimator.reference.model), estimator.reference.doubt, 0
+        )
+        if len(earlier) >= _FIRST_FIT:
+            old = estimator.fitted(earlier, reference)
+        apart = ParameterShift(new.x - old.x, new.doubt, new.count)
+        return None if apart.beyond(LEAST_CHANGE, old.doubt, 3.0).max() > 0 else result
+
+    def _explains(self, result: AxisCalibration) -> bool:
+        """Whether other effects take away most of the error, in most of the strange blocks."""
+        assert self.estimator
+        old, new = self.estimator, Baseline.of(self.axis, result)
+        if result.structure == old.model.structure:
+            return False
+        ratios = []
+        for block in self._strange:
+            pairs = ((old.reference.series(block), old.model), (new.series(block), new.model))
+            before, after = (np.std(one.errors(model)) for one, model in pairs if one)
+            ratios.append(after / (before + 1e-12))
+        return bool(np.quantile(ratios, 0.7) < 0.7)
+
+    def _restart(self, blocks: Sequence[DataBlock]) -> None:
+        """Forget at once what came before a change."""
+        self._blocks = deque(blocks, maxlen=KEPT)
+        self._strange.clear()
+        self._count, self._strange_count = len(blocks), 0
+        self._fit_at, self._suspect_at = max(_FIRST_FIT, len(blocks)), _STRANGE
+        self.settled = self._first = False
+        if self.drift:
+            self.drift.note_change()
+        self.waiting_for = MORE_DRIVING
+
+    def _follow(self, reference: Baseline) -> None:
+        """Move to another reference, and learn the kept blocks again about it."""
+        old, new = self.estimator, ChangeDetector(reference, self._forgetting)
+        if old and old.reference.coloured == reference.coloured:
+            new.scatter = old.scatter
+        for block in self._blocks:
+            if series := reference.series(block):
+                new.learn(reference.sums(block, series, new.x, new.variance))
+        self.estimator, self.cruise, self._doubted = new, SteadyStateCheck(), 0
+
+    def _refit(self) -> Iterator[Event]:
+        full = self._count >= KEPT
+        self._fit_at = self._count + KEPT if full else min(self._count * 3 // 2, KEPT)
+        wanted = float(np.interp(self._count, (KEPT // 10, KEPT // 3), (PRECISE, _USABLE)))
+        if self.estimator and not full and self.estimator.doubt.max() > 2 * wanted:
+            return
+        known = None if self._first else self.result
+        result = self._fit(self._blocks, known)
+        if self._first and result and result.accepted:
+            # Until now there was no model to tell a stall by.
+            kept, alarms = without_stalls(Baseline.of(self.axis, result), self._blocks)
+            if alarms:
+                self._settling.clear()
+                self._blocks = deque(kept, maxlen=KEPT)
+                yield from alarms
+                result = self._fit(kept) if len(kept) >= _FIRST_FIT else None
+        if known and _error(result) > 1.15 * _error(known):
+            other = self._fit(self._blocks)
+            if other and other.accepted and _error(other) < 0.9 * _error(result):
+                result = other
+        if result and self._fit_to_offer(result, wanted):
+            yield from self._offer(result)
+        elif result:
+            self.waiting_for = rejection_reason(result) or (
+                f'It is known to {100 * relative_half_width(result):.0f} %, '
+                f'and {100 * wanted:.0f} % is wanted.'
+            )
+            if not self.result and result.accepted and relative_half_width(result) < _ROUGH:
+                self._follow(Baseline.of(self.axis, result))
+        if self.settled and full:
+            self._fit_at = np.inf
+
+    def _fit(
+        self, blocks: Sequence[DataBlock], known: AxisCalibration | None = None
+    ) -> AxisCalibration | None:
+        settling = [one for one in self._settling if one.number > blocks[0].number]
+        result = refit(self.axis, sorted((*blocks, *settling), key=attrgetter('number')), known)
+        return result and with_slip_of(self.result, result)
+
+    def _fit_to_offer(self, result: AxisCalibration, wanted: float) -> bool:
+        return (
+            result.accepted
+            and relative_half_width(result) <= wanted
+            and not rejection_reason(result)
+        )
+
+    def _offer(self, result: AxisCalibration) -> Iterator[Event]:
+        old, settled = self.result, self.settled
+        self.result, self.settled = result, True
+        self._follow(Baseline.of(self.axis, result))
+        # More data sharpen it, and can show a new robot's effects.
+        again = self._count < KEPT and (self._first or relative_half_width(result) > PRECISE / 2)
+        self._fit_at = min(4 * self._count, KEPT) if again else np.inf
+        if self._first:
+            self.drift = DriftCheck(self.axis, result, result)
+        elif self.drift:
+            self.drift.note_result(result)
+        if not (settled and old) or _matters(old, result) or (self._first and self._count >= KEPT):
+            yield Candidate(self.axis, self._blocks[-1].end, result, self._first)
+
+
+def _error(result: AxisCalibration | None) -> float:
+    return result.residual_std or 0.0 if result and result.accepted else np.inf
+
+
+def _matters(old: AxisCalibration, new: AxisCalibration) -> bool:
+    """Whether a sharper fit is worth another offer."""
+    moved = (getattr(new, key).value / getattr(old, key).value - 1 for key in QUANTITIES)
+    return old.structure != new.structure or max(map(abs, moved)) > 0.02

@@ -1,0 +1,122 @@
+"""Wider intervals for what a log leaves unknown about when things happened.
+
+An error that all samples share does not average out, so noise alone gives too narrow an interval.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold
+from sysid_ros.motion.estimation.intervals import Intervals
+from sysid_ros.motion.estimation.objective import CORE, DELAY, LAG
+from sysid_ros.motion.validation.residuals import Residuals, ResidualTerm
+from sysid_ros.verdict import Check, Verdict
+
+_LEAST_LAG = 0.01  # s
+_FILTER_LAG = 1.5  # a low-pass filter's mean lag is up to this many times the shift that fits best
+_NUDGE = 0.01  # of a timeout
+_MOST_LOST = 10  # commands in a row; a longer gap is a silence
+
+
+@dataclass(frozen=True, eq=False)
+class TimingError:
+    """The intervals that allow for one such error, and what there is to say of it."""
+
+    intervals: Intervals
+    check: Check | None = None
+
+
+def timing_errors(log: Log, residuals: Residuals, found: Intervals) -> Iterator[TimingError]:
+    """Yield an allowance for bursts, a filtered twist, timeouts and lost commands."""
+    origins = (log.origin, *log.origin.get('logs', ()))
+    if error := max(origin.get('time_error', 0.0) for origin in origins):
+        yield TimingError(_off_by(found, DELAY, -error, error))
+    if residuals.fit.series.from_pose and any('velocity_source' in one for one in origins):
+        # An odometry that sums its speeds into a pose may take them at either end of each step.
+        half = residuals.fit.series.step / 2
+        yield TimingError(_off_by(found, DELAY, -half, half))
+    yield from _filtered_twist(origins, residuals, found)
+    for timeout in {origin['command_timeout'] for origin in origins if 'command_timeout' in origin}:
+        if term := _moved_commands(log, residuals, partial(_timeouts, timeout)):
+            low, high = np.clip(term.interval, -0.5 / _NUDGE, 0.5 / _NUDGE)
+            yield TimingError(found.allowing(term.effect, low, high))
+    if term := _moved_commands(log, residuals, _lost_commands):
+        # At 0 the robot missed them too, at 1 it got them all, and 2 is the whole of each gap.
+        wider = found.allowing(term.effect, *np.clip(term.interval, 0.0, 2.0))
+        detail = (
+            'The robot answers some commands before they are logged, so the log lacks commands '
+            'that reached it. The intervals allow for that. Record with a reliable QoS.'
+        )
+        seen = term.value > 0 and term.chance < 1e-4
+        yield TimingError(wider, Check('lost_commands', Verdict.PASS, detail) if seen else None)
+
+
+def _off_by(found: Intervals, index: int, low: float, high: float) -> Intervals:
+    """The intervals, if the true parameter may differ by anything from `low` to `high`."""
+    below, above = (found.shifted(end * np.eye(CORE)[index]) for end in (low, high))
+    return below.holding(above)
+
+
+def _filtered_twist(
+    origins: tuple[Mapping[str, Any], ...], residuals: Residuals, found: Intervals
+) -> Iterator[TimingError]:
+    """The part of the twist's lag behind the pose that the model counts as the robot's."""
+    series = residuals.fit.series
+    axes = {piece.axis for piece in series.pieces if piece.begins is None}
+    lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
+    lag -= (found.model.effects.get('rolling-mean', series.step) - series.step) / 2
+    if lag > _LEAST_LAG:
+        large = lag > max(2 * _LEAST_LAG, series.step)
+        trade = min(series.step / 2, lag)  # a sampled filter also moves time from delay to lag
+        ends = (-_FILTER_LAG * lag - trade, trade)
+        by_lag, by_delay = (_off_by(found, index, *ends) for index in (LAG, DELAY))
+        detail = (
+            f"About {lag:.2f} s of the response time is the lag of the odometry's twist, which the "
+            "fit cannot tell from the robot's. The intervals allow for it. Set velocity_source to "
+            'pose.'
+        )
+        check = Check('twist_lag', Verdict.WARN, detail) if large else None
+        yield TimingError(by_lag.holding(by_delay), check)
+
+
+def _timeouts(timeout: float, segment: Segment) -> Array:
+    """A small move of each zero that stands for a timeout."""
+    intervals = np.diff(segment.command_times, prepend=-np.inf)
+    return np.where(np.abs(intervals - timeout) < 1e-7, -_NUDGE * timeout, 0.0)
+
+
+def _lost_commands(segment: Segment) -> Array:
+    """The mean move of each command after a gap in a steady stream, to when it was first sent."""
+    intervals = np.diff(segment.command_times, prepend=-np.inf)
+    period = sampled_median(intervals[1:]) if len(intervals) > 20 else np.nan
+    missing = np.rint(intervals / period) - 1
+    if not np.mean(missing == 0) > 0.55:
+        return np.zeros(len(intervals))
+    return np.where((missing > 0) & (missing <= _MOST_LOST), (period - intervals) / 2, 0.0)
+
+
+def _moved_commands(
+    log: Log, residuals: Residuals, moves: Callable[[Segment], Array]
+) -> ResidualTerm | None:
+    """Estimate by how many times these moves the commands' times are off; None with no move."""
+    fit, starts = residuals.fit, [part.times[:1].sum() for part in log.segments]
+    logged, moved, changed = [], [], False
+    for piece in fit.series.pieces:
+        part = log.segments[int(np.searchsorted(starts, piece.times[0], side='right')) - 1]
+        times, levels = part.command_times, part.commands[piece.axis]
+        before, after = (
+            ZeroOrderHold.compressed(one, levels) for one in (times, times + moves(part))
+        )
+        changed |= not np.array_equal(before.times, after.times)
+        logged.append(replace(piece, commands=before))
+        moved.append(replace(piece, commands=after))
+    if not changed:
+        return None
+    one, other = (replace(fit.series, pieces=tuple(p)).predict(fit.model) for p in (logged, moved))
+    return residuals.term(fit.whitener(other - one))

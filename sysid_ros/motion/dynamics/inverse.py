@@ -1,0 +1,71 @@
+"""A model turned round for a controller: the command for a velocity, and a state-space step."""
+
+import math
+import warnings
+from typing import Protocol
+
+import numpy as np
+
+from sysid_ros.data.log import Array
+from sysid_ros.errors import ExtrapolationWarning, InputError
+from sysid_ros.motion.dynamics.response import Dynamics
+from sysid_ros.motion.result.estimates import Envelope
+
+_MOST_STATES = 1000
+
+
+class Calibrated(Dynamics, Protocol):
+    """A model that may know the range over which it was tested."""
+
+    @property
+    def envelope(self) -> Envelope | None: ...
+
+
+def command_for(model: Calibrated, velocity: float, acceleration: float, least: float) -> float:
+    """Undo the lag, and each effect on the command's way to it. Warn of an untested command."""
+    effects, gain = model.effects, model.steady_gain
+    if not gain:
+        raise InputError('The steady gain is zero, so no command gives a velocity.')
+    lag = model.time_constant
+    if velocity * acceleration < 0:
+        lag = effects.get('brake-lag', lag)
+    target = velocity + lag * acceleration - effects.get('offset', 0.0)
+    friction = abs(gain) * effects.get('friction', 0.0)
+    if velocity or acceleration:
+        target += math.copysign(friction, velocity or acceleration)
+    elif abs(target) <= friction:
+        return 0.0
+    limit = effects.get('speed-limit', math.inf)
+    command = max(-limit, min(limit, target)) / gain
+    size = abs(command) / (effects.get('reverse', 1.0) if command < 0 else 1.0)
+    if not size:
+        return 0.0
+    size = model.full_command * (size / model.full_command) ** (1 / effects.get('curve', 1.0))
+    size = max(size + effects.get('deadzone', 0.0), effects.get('deadband', 0.0), least)
+    command = math.copysign(size, command)
+    if model.envelope and (tested := model.envelope.command).excludes(np.array(command)):
+        warnings.warn(
+            f'That needs a command outside the tested {tested.low:.3g} to {tested.high:.3g}. Check '
+            f'the steady gain of {gain:.3g} against the true speed before you send it.',
+            ExtrapolationWarning,
+            stacklevel=3,
+        )
+    return command
+
+
+def matrices(gain: float, lag: float, delay: float, dt: float) -> tuple[Array, Array]:
+    """Return A and B for the state (position, velocity, the commands still on their way)."""
+    if delay > _MOST_STATES * dt:
+        raise InputError(f'The delay is over {_MOST_STATES} steps of {dt:g} s. Give a longer dt.')
+    whole, part = divmod(round(delay / dt, 9), 1)
+    waiting = int(whole) + (part > 0)
+    kept, late = math.exp(-dt / lag), math.exp(-(1 - part) * dt / lag)
+    # What the velocity takes from the commands of 0, 1, ... steps ago.
+    taken = np.zeros(waiting + 2)
+    taken[int(whole) : int(whole) + 2] = gain * (1 - late), gain * (late - kept)
+    a, b = np.eye(2 + waiting, k=-1), np.zeros((2 + waiting, 1))
+    a[1], b[1] = (0.0, kept, *taken[1:-1]), taken[0]
+    a[0], b[0] = dt * a[1], dt * b[1]
+    a[0, 0] = 1.0
+    a[2:3], b[2:3] = 0.0, 1.0
+    return a, b

@@ -1,0 +1,1 @@
+"""Fitting one model structure to data: cost, search, noise model and confidence intervals."""

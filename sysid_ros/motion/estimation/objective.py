@@ -1,0 +1,337 @@
+"""A model's cost on a series, and the nearest model of least cost."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.optimize import least_squares
+
+from sysid_ros.data.arrays import inverse_gram
+from sysid_ros.data.log import Array
+from sysid_ros.effects import COUPLINGS, INNER, KEYS
+from sysid_ros.identify import autocorrelation
+from sysid_ros.motion.dynamics.lag import recurrence
+from sysid_ros.motion.estimation.innovation_filter import InnovationFilter
+from sysid_ros.motion.estimation.series import Mask, Series
+from sysid_ros.motion.model import AxisModel
+
+# A parameter vector has these, then a number for each effect. That of a prediction-error fit ends
+# with the log of process over reading noise variance.
+GAIN, LAG, DELAY = range(3)
+CORE = 3
+LOWER = (-math.inf, 1e-3, 0.0)
+UPPER = (math.inf, 100.0, 3.0)
+_RATIO = 14.0
+
+WHITE_LAGS = 20
+WHITE_LIMIT = 4.0  # standard deviations of an autocorrelation
+_SLOWEST = 40  # errors that last over a 40th of the series are the model's, and no noise
+_EXACT = 1e-5  # of the velocity's spread
+MANY = 20_000  # samples, from which the solver works on sums and spares its last step
+FEW = 5000  # the same, for a fit that need only be told from a rival
+_CLOSE = 0.01  # variances of one residual
+_ROUGH = 0.03  # of the difference from a rival's cost
+
+
+@dataclass(frozen=True, eq=False)
+class AxisFit:
+    """Parameters, and how they explain a series.
+
+    Attributes:
+        effects: The names of the parameters that follow the first three.
+        pinned: Effects whose numbers are known from elsewhere.
+    """
+
+    series: Series
+    theta: Array
+    effects: tuple[str, ...] = ()
+    pinned: frozenset[str] = frozenset()
+    full_command: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        series: Series,
+        model: AxisModel,
+        pinned: Iterable[str] = (),
+        ratio: Iterable[float] = (),
+    ) -> 'AxisFit':
+        """Return the output-error fit at `model`, or with a `ratio` the prediction-error fit."""
+        theta = (
+            model.steady_gain,
+            model.time_constant,
+            model.delay,
+            *model.effects.values(),
+            *ratio,
+        )
+        pins = frozenset(pinned).intersection(model.effects)
+        fit = cls(series, np.array(theta), tuple(model.effects), pins, model.full_command)
+        return fit.at(fit.theta)
+
+    @property
+    def size(self) -> int:
+        """The number of the model's parameters."""
+        return CORE + len(self.effects)
+
+    @cached_property
+    def model(self) -> AxisModel:
+        gain, lag, delay, *values = self.theta[: self.size].tolist()
+        effects = dict(zip(self.effects, values, strict=True))
+        return AxisModel(gain, lag, delay, effects, self.full_command)
+
+    @property
+    def predictive(self) -> bool:
+        """Whether the loss is the prediction error, rather than the output error."""
+        return len(self.theta) > self.size
+
+    @property
+    def free(self) -> list[int]:
+        """The model's parameters that have a slope to follow. A `deadband` acts in steps."""
+        fixed = self.pinned | {'deadband'}
+        return [i for i in range(self.size) if i < CORE or self.effects[i - CORE] not in fixed]
+
+    @property
+    def share(self) -> float:
+        """The share of the noise's variance that is process noise."""
+        return 1 / (1 + math.exp(-self.theta[-1])) if self.predictive else 0.0
+
+    @cached_property
+    def whitener(self) -> InnovationFilter:
+        return InnovationFilter.of(self.series, self.theta[LAG], self.share)
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self.series.predict(self.model)
+
+    @cached_property
+    def residuals(self) -> Array:
+        errors = self.series.values - self.predicted
+        if self.predictive and INNER.intersection(self.effects) == {'friction'}:
+            errors += self._misplaced_friction()
+        return self.whitener(errors)
+
+    def _misplaced_friction(self) -> Array:
+        """Return what a predictor gains where the readings show which way friction pulls."""
+        series, model, seen = self.series, self.model, self.series.directions
+        poles = (
+            np.exp(-series.steps / model.time_constant) if series.from_pose else self.whitener.poles
+        )
+        lost = series.predict(model.without('friction')) - self.predicted
+        pull = abs(model.steady_gain) * model.effects['friction']
+        wrong = (1 - poles) * pull * seen - lost
+        wrong[1:] += poles[1:] * lost[:-1]
+        return recurrence(poles, wrong * series.one_way)
+
+    @cached_property
+    def cost(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    @property
+    def variance(self) -> float:
+        """Of one residual; never quite zero."""
+        spare = max(1, len(self.series) - len(self.series.firsts) - len(self.theta))
+        return max(self.cost / spare, (1e-10 * self.series.spread) ** 2, 1e-200)
+
+    @cached_property
+    def slow_variance(self) -> float:
+        """The residuals' long-run variance: what a slow term could explain by chance."""
+        if self.predictive and self.white:
+            return self.variance
+        count = len(self.residuals)
+        size = next_fast_len(count + count // _SLOWEST + 1, real=True)
+        products = irfft(np.abs(rfft(self.residuals, size)) ** 2, size)[: count // _SLOWEST + 1]
+        reach = int(np.argmax(np.append(products, 0.0) <= 0))
+        return self.variance * (1 + 2 * float(products[1:reach].sum() / (products[0] or 1.0)))
+
+    @property
+    def exact(self) -> bool:
+        """Whether the data are free of noise."""
+        return math.sqrt(self.variance) <= _EXACT * self.series.spread
+
+    @cached_property
+    def colour(self) -> float:
+        """The residuals' largest autocorrelation."""
+        counted = self.residuals[~self.series.fresh]
+        return float(np.abs(autocorrelation(counted, WHITE_LAGS)).max())
+
+    @property
+    def white(self) -> bool:
+        return self.colour < WHITE_LIMIT / math.sqrt(len(self.series))
+
+    @property
+    def scales(self) -> Array:
+        """A change of each parameter that would matter."""
+        time = self.theta[LAG] + self.series.step
+        values = zip(self.effects, self.theta[CORE:], strict=False)
+        extra = (_scale(self.series, name, value) for name, value in values)
+        sizes = (abs(self.theta[GAIN]) or 1.0, time, min(time, 0.3), *extra, 10.0)
+        return np.array(sizes[: len(self.theta)])
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        ends = [*zip(LOWER, UPPER, strict=True), *(_ends(self.series, n) for n in self.effects)]
+        low, high = np.array([*ends, (-_RATIO, _RATIO)][: len(self.theta)]).T
+        return low, high
+
+    def at(self, theta: Array) -> 'AxisFit':
+        """Return the fit at other parameters, brought within their bounds."""
+        return replace(self, theta=np.clip(theta, *self.bounds))
+
+    def of_model(self, model: AxisModel) -> 'AxisFit':
+        """Return the fit of another model, under the same loss."""
+        return AxisFit.of(self.series, model, self.pinned, self.theta[self.size :])
+
+    def moved(self, index: int, value: float) -> 'AxisFit':
+        theta = self.theta.copy()
+        theta[index] = value
+        moved = replace(self, theta=theta)
+        # Spare it the work that this parameter does not change.
+        if index >= self.size:
+            moved.__dict__['predicted'] = self.predicted
+        elif index != LAG:
+            moved.__dict__['whitener'] = self.whitener
+        return moved
+
+    def jacobian(self, free: Iterable[int]) -> Array:
+        """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
+        indices, scales = list(free), self.scales
+        columns = np.empty((len(indices), len(self.series)))
+        for column, index in zip(columns, indices, strict=True):
+            step = (1e-4 if index >= self.size else 1e-6) * scales[index]
+            moved = self.moved(index, self.theta[index] + step)
+            np.subtract(moved.residuals, self.residuals, out=column)
+            np.divide(column, step, out=column)
+        return columns.T
+
+    @cached_property
+    def slopes(self) -> Array:
+        """The Jacobian of the `free` parameters."""
+        known = self.__dict__.get('all_slopes')
+        return self.jacobian(self.free) if known is None else known[:, : len(self.free)]
+
+    @cached_property
+    def all_slopes(self) -> Array:
+        """The same, and then any column for the noise."""
+        known, noise = self.__dict__.get('slopes'), range(self.size, len(self.theta))
+        if known is None:
+            return self.jacobian((*self.free, *noise))
+        return np.hstack((known, self.jacobian(noise))) if noise else known
+
+    def release(self, *names: str) -> None:
+        """Free the named arrays, or all. They are computed again if they are asked for."""
+        for name in names or ('slopes', 'all_slopes', 'whitener', 'predicted', 'residuals'):
+            self.__dict__.pop(name, None)
+
+    def optimised(
+        self, fixed: Sequence[int] = (), rounds: int = 60, rival: float = 0.0
+    ) -> 'AxisFit':
+        """Return the nearest fit of least cost, with the `fixed` parameters as they are.
+
+        On many samples, it is enough to know how the cost compares with that of a `rival`.
+        """
+        free = [i for i in (*self.free, *range(self.size, len(self.theta))) if i not in fixed]
+        inside = (np.clip(self.theta, *self.bounds) == self.theta).all()
+        latest = best = self if inside else self.at(self.theta)
+        # Offset from zero, since the solver sizes its first step by the starting point.
+        origin, scales = best.theta - best.scales * 0.25, best.scales[free]
+        unit, bounds = math.sqrt(best.cost), self.bounds
+        if not 0 < unit < math.inf:
+            return best
+
+        def at(x: Array) -> 'AxisFit':
+            nonlocal latest, best
+            theta = latest.theta.copy()
+            theta[free] = origin[free] + x * scales
+            theta = np.clip(theta, *bounds)
+            # The start comes back from the solver with rounding errors.
+            moves = np.abs(theta - latest.theta)[free] > 1e-14 * scales
+            if moves.any() and np.isfinite(theta).all():
+                latest = replace(self, theta=theta)
+            if latest.cost < best.cost:
+                best = latest
+            return latest
+
+        condensed = len(self.series) >= (FEW if rival else MANY)
+
+        def residuals(x: Array) -> Array:
+            if not condensed:
+                return at(x).residuals / unit
+            return np.append(math.sqrt(at(x).cost) / unit, np.zeros(len(free)))
+
+        def jacobian(x: Array) -> Array:
+            fit = at(x)
+            if not condensed:
+                return fit.jacobian(free) * (scales / unit)
+            slopes = fit.jacobian(free) if fixed else fit.all_slopes
+            rows = _condensed(slopes, fit.residuals) * (scales / unit)
+            enough = max(
+                _CLOSE * fit.cost / len(self.series), _ROUGH * abs(fit.cost - rival) * (rival > 0)
+            )
+            if _promise(rows, x <= low, x >= high) * fit.cost <= enough:
+                raise _CloseEnoughError
+            fit.release('all_slopes')  # the solver moves on, and they are large
+            return rows
+
+        low, high = ((ends[free] - origin[free]) / scales for ends in bounds)
+        with suppress(_CloseEnoughError):
+            least_squares(
+                residuals,
+                np.clip(np.full(len(free), 0.25), low, high),
+                jacobian,
+                (low, high),
+                method='dogbox',
+                # A small part of one standard error.
+                ftol=_CLOSE / len(self.series),
+                xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.spread**2 else 1e-6,
+                gtol=1e-14,
+                max_nfev=rounds,
+            )
+        if condensed and best is not self:
+            self.release()
+        return best
+
+
+class _CloseEnoughError(Exception):
+    """Ends the solver, which would take another step to find that it gains nothing."""
+
+
+def _condensed(slopes: Array, residuals: Array) -> Array:
+    """Return the k + 1 rows that a Jacobian has in a basis that begins with the residuals."""
+    along = residuals @ slopes / (math.sqrt(residuals @ residuals) or 1.0)
+    gram = slopes.T @ slopes
+    if not np.isfinite(gram).all():
+        raise _CloseEnoughError
+    sizes = np.sqrt(np.diag(gram)) + 1e-150
+    values, vectors = np.linalg.eigh((gram - np.outer(along, along)) / np.outer(sizes, sizes))
+    return np.vstack((along, np.sqrt(np.abs(values))[:, None] * vectors.T * sizes))
+
+
+def _promise(rows: Array, at_low: Mask, at_high: Mask) -> float:
+    """Return the share of the cost that a Gauss-Newton step within the bounds would save."""
+    rows = rows[:, ~np.where(rows[0] > 0, at_low, at_high)]
+    return float(rows[0] @ inverse_gram(rows.T @ rows) @ rows[0])
+
+
+def _scale(series: Series, effect: str, value: float) -> float:
+    if effect in COUPLINGS:
+        return series.spread / (series.other_spread(COUPLINGS[effect]) or series.spread)
+    return {'deadband': series.full_command / 4, 'offset': series.spread}.get(KEYS[effect], value)
+
+
+def _ends(series: Series, effect: str) -> tuple[float, float]:
+    limit = (1e-3 * series.spread, math.inf)
+    return {
+        'deadband': (1e-6 * series.full_command, 0.9 * series.full_command),
+        'speed_limit': limit,
+        'accel_limit': limit,
+        'brake_limit': limit,
+        'brake_time_constant': (LOWER[LAG], UPPER[LAG]),
+        'reverse_ratio': (0.01, 100.0),
+        'exponent': (0.2, 5.0),
+        'natural_frequency': (0.1, 1000.0),
+        'odometry_window': (series.step, series.step + UPPER[DELAY]),
+    }.get(KEYS[effect], (-math.inf, math.inf))

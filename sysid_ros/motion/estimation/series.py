@@ -1,0 +1,280 @@
+"""The usable samples of one axis, or of several that share their parameters."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_ros.data.arrays import sampled_median
+from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.effects import COUPLINGS
+from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
+from sysid_ros.motion.dynamics.response import simulate_response
+from sysid_ros.motion.model import AxisModel
+
+Mask = NDArray[np.bool_]
+
+LARGEST = 1e12  # no robot's command or velocity; squares of it still fit a float
+SMALLEST = 1e-9  # a command below this is none, and times closer than this are one
+_SETTLING = 1.0  # seconds left out where a segment begins in motion
+_SMOOTHING = 0.2  # seconds over which a velocity from the pose is taken, to be scored
+
+
+@dataclass(frozen=True, eq=False)
+class AxisSegment:
+    """The samples of one axis in one segment.
+
+    Attributes:
+        begins: If each value is the mean over a step, when that step began.
+        others: The simulated velocity of other axes at each sample, for couplings.
+    """
+
+    axis: str
+    commands: ZeroOrderHold
+    times: Array
+    values: Array
+    begins: Array | None = None
+    others: Mapping[str, Array] = field(default_factory=dict)
+
+    def select(self, keep: Mask | slice) -> 'AxisSegment':
+        if not isinstance(keep, slice) and (count := np.count_nonzero(keep)):
+            first = int(np.argmax(keep))
+            if keep[first : first + count].all():  # then nothing need be copied
+                keep = slice(first, first + count)
+        begins = None if self.begins is None else self.begins[keep]
+        others = {axis: values[keep] for axis, values in self.others.items()}
+        return AxisSegment(
+            self.axis, self.commands, self.times[keep], self.values[keep], begins, others
+        )
+
+    @property
+    def centres(self) -> Array:
+        """The instant that each value best stands for."""
+        return self.times if self.begins is None else (self.begins + self.times) / 2
+
+    @property
+    def fresh(self) -> Mask:
+        """Which samples do not follow on from the one before."""
+        fresh = np.zeros(len(self.times), dtype=bool)
+        fresh[:1] = True
+        if self.begins is not None:
+            fresh[1:] = self.begins[1:] != self.times[:-1]
+        return fresh
+
+    def predict(self, model: AxisModel, step: float) -> Array:
+        """Return what the model would measure every `step` seconds, had it started from rest."""
+        effects, ends = model.effects, self.times - model.delay
+        if self.begins is None and not effects:
+            return model.steady_gain * self.commands.lagged(model.time_constant, ends)
+        velocity = simulate_response(model, self.commands)
+        if self.begins is not None:
+            values = velocity.mean(self.begins - model.delay, ends)
+        elif 'rolling-mean' in effects:
+            # Each reading in the mean stands for the half step on either side of it.
+            values = velocity.mean(ends + step / 2 - effects['rolling-mean'], ends + step / 2)
+        else:
+            values = velocity.at(ends)
+        for name, axis in COUPLINGS.items():
+            if name in effects and axis in self.others:
+                values += effects[name] * self.others[axis]
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Pieces laid end to end. Every array here has one entry for each sample.
+
+    Attributes:
+        from_pose: The values are differences of positions, and carry that kind of noise.
+    """
+
+    pieces: tuple[AxisSegment, ...]
+    from_pose: bool = False
+
+    @classmethod
+    def of(
+        cls, log: Log, axes: Sequence[str], others: Mapping[str, AxisModel] | None = None
+    ) -> 'Series':
+        """Gather the samples that are finite and whose commands are known.
+
+        `others` has the models of the axes that these may be coupled to.
+        """
+        found = (_piece(part, axis, others or {}) for axis in axes for part in log.segments)
+        pieces = tuple(piece for piece in found if piece and len(piece.times))
+        return cls(pieces, bool(pieces) and all(piece.begins is not None for piece in pieces))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def join(self, read: Callable[[AxisSegment], Array]) -> Array:
+        """Return one array from an array for each piece."""
+        parts = [read(piece) for piece in self.pieces]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
+
+    def split(self, values: Array) -> list[Array]:
+        """Undo `join`."""
+        return [values[part] for part in self._slices()]
+
+    def select(self, keep: Mask) -> 'Series':
+        if keep.all():
+            return self
+        parts = zip(self.pieces, self._slices(), strict=True)
+        return replace(self, pieces=tuple(p.select(keep[s]) for p, s in parts if keep[s].any()))
+
+    @cached_property
+    def times(self) -> Array:
+        return self.join(lambda piece: piece.times)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.join(lambda piece: piece.values)
+
+    @cached_property
+    def fresh(self) -> Mask:
+        return self.join(lambda piece: piece.fresh.astype(np.float64)) > 0
+
+    @cached_property
+    def firsts(self) -> NDArray[np.intp]:
+        """The places of the fresh samples."""
+        return np.flatnonzero(self.fresh)
+
+    @cached_property
+    def steps(self) -> Array:
+        """Seconds since the sample before; infinite where none leads up to it."""
+        centres = self.join(lambda piece: piece.centres)
+        return np.where(self.fresh, np.inf, np.diff(centres, prepend=0.0))
+
+    @cached_property
+    def spans(self) -> Array:
+        """Seconds over which each value is a mean."""
+        return self.join(lambda p: p.times - (p.times if p.begins is None else p.begins))
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time between samples."""
+        return 1.0 if self.fresh.all() else sampled_median(self.steps[~self.fresh])
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the values."""
+        return float(self.values.std())
+
+    @cached_property
+    def directions(self) -> Array:
+        """The sign of each value; 0 where noise could have given it."""
+        return np.sign(self.values) * (np.abs(self.values) > 5 * _noise(self.values))
+
+    @cached_property
+    def one_way(self) -> Mask:
+        """Which samples have the direction of the one that they follow."""
+        return np.asarray((self.directions * np.roll(self.directions, 1) > 0) & ~self.fresh)
+
+    @cached_property
+    def full_command(self) -> float:
+        """The size of the largest command in force at a sample."""
+        return float(np.abs(self.commands()).max(initial=SMALLEST))
+
+    def windows(self, length: int) -> NDArray[np.intp]:
+        """Return each sample that `length` more follow without a break."""
+        if len(self.firsts) == 1:
+            return np.arange(len(self) - length)
+        run = np.cumsum(self.fresh)
+        return np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
+
+    def other_spread(self, axis: str) -> float:
+        """Return the root mean square of another axis's velocity; 0 if that is not known."""
+        parts = [piece.others[axis] for piece in self.pieces if axis in piece.others]
+        return math.sqrt(sum(float(part @ part) for part in parts) / len(self))
+
+    def commands(self, delay: float = 0.0) -> Array:
+        """Return the command that was in force `delay` seconds before each sample."""
+        return self.join(lambda piece: piece.commands.at(piece.centres - delay))
+
+    def predict(self, model: AxisModel) -> Array:
+        return self.join(lambda piece: piece.predict(model, self.step))
+
+    def errors(self, model: AxisModel) -> Array:
+        """Return measured less simulated velocity, in a free run from each piece's first value."""
+        errors = self.values - self.predict(model)
+        first = self.join(lambda piece: (piece.times == piece.times[0]).astype(np.float64))
+        elapsed = self.join(lambda piece: np.diff(piece.times, prepend=piece.times[0]))
+        poles = (1 - first) * np.exp(-elapsed / model.time_constant)
+        carried: Array = recurrence(poles, first * errors)
+        return errors - carried
+
+    def reshaped(self, shape: Callable[[Array], Array]) -> 'Series':
+        """Return the series with a function, which must map 0 to 0, applied to its commands."""
+        pieces = (
+            replace(
+                piece, commands=ZeroOrderHold(piece.commands.times, shape(piece.commands.levels))
+            )
+            for piece in self.pieces
+        )
+        return replace(self, pieces=tuple(pieces))
+
+    @cached_property
+    def smooth(self) -> 'Series':
+        """The series as velocities worth scoring: those from the pose, over longer steps."""
+        if not self.from_pose:
+            return self
+        size = max(1, min(math.ceil(_SMOOTHING / self.step - 0.1), len(self) // 30))
+        pieces = tuple(piece for piece in (merged(p, size) for p in self.pieces) if piece)
+        return Series(pieces if pieces else self.pieces)
+
+    def _slices(self) -> Iterator[slice]:
+        start = 0
+        for piece in self.pieces:
+            yield slice(start, start + len(piece.times))
+            start += len(piece.times)
+
+
+def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> AxisSegment | None:
+    if axis not in segment.velocities or not len(segment.commands.get(axis, ())):
+        return None
+    commands = ZeroOrderHold.compressed(segment.command_times, segment.commands[axis])
+    times, values, begins = segment.times, segment.velocities[axis], None
+    steps = np.diff(times, prepend=-np.inf)
+    if axis in segment.positions:
+        begins = np.concatenate((times[:1], times[:-1]))
+        means = np.diff(segment.positions[axis], prepend=np.nan) / steps
+        values = np.where(np.isnan(values), np.nan, means)
+    known = (times if begins is None else begins) >= commands.times[0]
+    centres = times if begins is None else (begins + times) / 2
+    others = {
+        name: model.simulate(segment.command_times, segment.commands[name], centres)
+        for name, model in models.items()
+        if name in segment.commands
+    }
+    piece = AxisSegment(axis, commands, times, values, begins, others)
+    piece = piece.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
+    # A robot that is moving already is still obeying commands that the log lacks.
+    if np.abs(piece.values[:2]).min(initial=np.inf) > 4 * _noise(piece.values) + SMALLEST:
+        return piece.select(piece.times >= commands.times[0] + _SETTLING)
+    return piece
+
+
+def _noise(values: Array) -> float:
+    return sampled_median(np.abs(np.diff(values, 2))) / 1.65 if len(values) > 9 else 0.0
+
+
+def merged(piece: AxisSegment, size: int) -> AxisSegment | None:
+    """Return the means over whole runs of `size` steps."""
+    assert piece.begins is not None
+    index = np.arange(len(piece.times))
+    place = index - np.maximum.accumulate(np.where(piece.fresh, index, 0))
+    last = np.flatnonzero(place % size == size - 1)
+    if not len(last):
+        return None
+    spans = piece.times - piece.begins
+    begins, times = piece.begins[last - size + 1], piece.times[last]
+
+    def means(values: Array) -> Array:
+        return np.asarray(
+            (values * spans)[last[:, None] - np.arange(size)].sum(1) / (times - begins)
+        )
+
+    others = {axis: means(values) for axis, values in piece.others.items()}
+    return AxisSegment(piece.axis, piece.commands, times, means(piece.values), begins, others)

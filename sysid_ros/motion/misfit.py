@@ -1,0 +1,116 @@
+"""Why a stored model predicts a new log poorly, in a sentence with the remedy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sysid_ros.motion.calibration import AxisCalibration
+from sysid_ros.motion.combinations import Combinations
+from sysid_ros.motion.compare import Change
+from sysid_ros.motion.estimation.intervals import Intervals
+from sysid_ros.motion.estimation.objective import AxisFit
+from sysid_ros.motion.estimation.series import Mask, Series
+from sysid_ros.motion.result.combination_names import describe_combinations
+from sysid_ros.motion.validation.holdout import HoldoutData
+
+LEAST_COVERAGE = 0.85  # of the 95 % band
+ELSEWHERE = 0.1  # share of untested commands that may explain what a log shows
+SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
+_SETTLED = 3.0  # response times
+_NOTICEABLE = 0.01  # of a steady gain or a response time
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """A stored calibration beside a new log.
+
+    Attributes:
+        fit: Of the stored structure, to the new log.
+        found: The intervals of that fit.
+    """
+
+    old: AxisCalibration
+    tested: HoldoutData
+    fit: AxisFit
+    found: Intervals
+    combinations: Combinations
+
+    @cached_property
+    def coverage(self) -> float:
+        """The share of the samples within the stored model's 95 % prediction band."""
+        return float(self._inside.mean())
+
+    @cached_property
+    def untested(self) -> list[str]:
+        """The log's combinations of axes that the calibration is not known to have tested."""
+        driven = self.combinations.tested(self.fit.series)
+        known = self.old.combinations or [name for name in driven if '+' not in name]
+        return [name for name in driven if name not in known]
+
+    @cached_property
+    def of_combinations(self) -> str:
+        """The combinations of axes on which the stored model errs, or '' if there are none."""
+        missed = self.coverage < LEAST_COVERAGE
+        gains = self.combinations.gains(self.fit) if self.untested or missed else None
+        if gains and (gains.matters or (missed and gains.significant)):
+            both = 'one value cannot fit both. Use the figure for the way that you drive.'
+            remedy = self._never_tested() if self.untested else both
+            return f'In this log the steady gain is {gains}, and {remedy}'
+        if self.untested and missed and self._explains(self._affected(self.tested.unseen)):
+            return self.blame_untested()
+        return ''
+
+    def tested_part(self) -> Series:
+        """Return the samples that no untested combination bears on."""
+        return self.fit.series.select(~self._affected(self.fit.series))
+
+    def blame_untested(self) -> str:
+        """Say that the log departs from the model only on the untested combinations."""
+        where = describe_combinations(self.untested)
+        return f'The log shows that only {where}, and {self._never_tested()}'
+
+    def cause(self) -> str:
+        """Name the likeliest cause of errors that are larger than at the calibration."""
+        if self.of_combinations:
+            return self.of_combinations
+        tested, unit = self.tested, self.old.unit
+        if tested.beyond >= ELSEWHERE:
+            return (
+                f'{tested.beyond:.0%} of the commands lie outside the tested range. Calibrate over '
+                'the range that you drive.'
+            )
+        for key in ('steady_gain', 'response_time'):
+            change = Change('', key, getattr(self.old, key), self.found.estimate(key))
+            if change.distance > SURE and abs(change.relative or 0.0) > _NOTICEABLE:
+                return (
+                    f'The {key.replace("_", " ")} has moved by {change.relative:+.1%}, too little '
+                    'to fail. Calibrate again if you rely on the band.'
+                )
+        return (
+            f'The error is {tested.held_out.free_run:.2g} {unit} and was '
+            f'{tested.basis.free_run:.2g}, from noise, disturbances or an effect that the model '
+            'lacks. Calibrate in these conditions, or allow a margin.'
+        )
+
+    @cached_property
+    def _inside(self) -> Mask:
+        return np.asarray(np.abs(self.tested.forecast.errors) <= self.tested.band)
+
+    def _affected(self, series: Series) -> Mask:
+        lasting = _SETTLED * self.old.response_time.value
+        return self.combinations.during(series, self.untested, lasting)
+
+    def _never_tested(self) -> str:
+        never = 'was never tested' if self.old.combinations else 'records no test'
+        return (
+            f'the calibration {never} {describe_combinations(self.untested)}. Calibrate again, on '
+            'driving that includes this.'
+        )
+
+    def _explains(self, part: Mask) -> bool:
+        """Whether the band holds while the axis is commanded outside a part, if it ever is."""
+        rest = ~part & (self.tested.unseen.commands() != 0)
+        return bool(
+            rest.sum() < ELSEWHERE * part.sum() or self._inside[rest].mean() >= LEAST_COVERAGE
+        )

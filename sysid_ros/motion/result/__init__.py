@@ -1,0 +1,1 @@
+"""The parts of a calibration, and their form in calibration.yaml."""

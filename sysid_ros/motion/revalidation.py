@@ -1,0 +1,243 @@
+"""A stored calibration, tested on a new log."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.data.log import Log
+from sysid_ros.effects import KEYS
+from sysid_ros.errors import InputError
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.checks import check_samples, prediction
+from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.combinations import Combinations
+from sysid_ros.motion.compare import Change
+from sysid_ros.motion.estimation.excerpt import excerpt
+from sysid_ros.motion.estimation.intervals import Intervals, intervals
+from sysid_ros.motion.estimation.objective import AxisFit
+from sysid_ros.motion.estimation.refinement import refit
+from sysid_ros.motion.estimation.series import Series
+from sysid_ros.motion.estimation.spikes import gross_spikes, spikes
+from sysid_ros.motion.fitting import check_log
+from sysid_ros.motion.misfit import ELSEWHERE, LEAST_COVERAGE, SURE, Misfit
+from sysid_ros.motion.options import Options
+from sysid_ros.motion.result.estimates import Noise, Range
+from sysid_ros.motion.result.fields import to_plain
+from sysid_ros.motion.result.validation import ValidationResult, ValidationResults
+from sysid_ros.motion.structure.selection import select_structure
+from sysid_ros.motion.validation.holdout import HoldoutData, TrainingFit, true_noise
+from sysid_ros.motion.validation.horizon import rms
+from sysid_ros.motion.validation.tests import run_validation_tests
+from sysid_ros.progress import reached
+from sysid_ros.verdict import Check, Verdict, worst
+
+__all__ = ['validate']
+
+FORMAT = 1
+_MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
+_EFFECT_MATTERS = 0.15
+_WORSE = 1.25  # times the calibration's own error
+_AGAIN = 'The robot has changed: calibrate it again.'
+
+
+@dataclass(frozen=True)
+class AxisRevalidation:
+    """The outcome for one axis. Its verdict is None if the log could not test it."""
+
+    verdict: Verdict | None
+    checks: tuple[Check, ...]
+    fit_percent: float | None = None
+    validation: ValidationResults | None = None
+
+
+@dataclass(frozen=True)
+class RevalidationResult:
+    """What `validate` found. `reasons` has a sentence for each warning or failure."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    axes: Mapping[str, AxisRevalidation]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as plain values, valid as strict JSON."""
+        return {'format': FORMAT, **to_plain(self)}
+
+
+def validate(
+    calibration: Calibration,
+    log: Log,
+    *,
+    nominal_gain: float | None = None,
+    nominal_drag: float | None = None,
+) -> RevalidationResult:
+    """Test whether a calibration still describes the robot that made a new log.
+
+    The verdict is `fail` if the robot has changed, or if the log can test no axis. The nominal
+    values, at the calibration's `dt`, are scored beside it.
+    """
+    check_log(log)
+    if not isinstance(calibration, Calibration):
+        raise InputError('calibration is no Calibration. Give what fit or load returns.')
+    options = Options.of(
+        {}, dt=calibration.dt, nominal_gain=nominal_gain, nominal_drag=nominal_drag
+    )
+    models = {name: axis.model for name, axis in calibration.axes.items() if axis.accepted}
+    if not models:
+        raise InputError('The calibration failed on every axis, so it has no model to test.')
+    axes = {}
+    for done, name in enumerate(models):
+        reached(done / len(models))
+        with np.errstate(all='ignore'):
+            series = Series.of(log, [name], {k: v for k, v in models.items() if k != name})
+            axes[name] = _retest(name, calibration.axes[name], series, log, options)
+    verdicts = [axis.verdict for axis in axes.values() if axis.verdict]
+    reasons = tuple(
+        f'{name}: {one.detail}'
+        for name, axis in axes.items()
+        for one in axis.checks
+        if one.verdict != Verdict.PASS and (axis.verdict or not verdicts)
+    )
+    verdict = worst(verdicts) if verdicts else Verdict.FAIL
+    return RevalidationResult(verdict, tuple(dict.fromkeys(reasons)), axes)
+
+
+def _retest(
+    name: str, old: AxisCalibration, series: Series, log: Log, options: Options
+) -> AxisRevalidation:
+    if not (cause := check_samples(series, old.unit)):
+        series = series.select(~(gross_spikes(series) | spikes(series, old.model)))
+        cause = check_samples(series, old.unit)
+    if cause:
+        # A robot that does not move has failed. A log that does not drive it has tested nothing.
+        return AxisRevalidation(cause.verdict if cause.name == 'response' else None, (cause,))
+    tested = HoldoutData(_basis(old, series), series.smooth, True, options.nominal, old.dt)
+    score = tested.held_out
+    findings = tuple(one for key in ('', name) for one in log.findings.get(key, ()))
+    beyond = tuple(prediction.extrapolation(tested))
+    scores = (_error(tested, old.unit), *prediction.held_out(tested, old.unit))
+    ladder = None
+    if score.fit_percent > 0:
+        ladder, more = run_validation_tests(tested, (*findings, *beyond, *scores), (), old.unit)
+        scores += more
+    poor = any(one.verdict != Verdict.PASS for one in scores if one.name in ('error', 'bands'))
+    unchanged = _unchanged(old, series, tested, Combinations.of(log), poor)
+    share = ladder.band_coverage if ladder else None
+    if ladder and share is not None and share < LEAST_COVERAGE and unchanged.verdict != 'pass':
+        # One sentence says that the band holds too little, and why.
+        bands = Check('bands', Verdict.WARN, unchanged.detail)
+        ladder = replace(ladder, rungs=(*ladder.rungs[:-1], ValidationResult(**vars(bands))))
+        scores = (*(one for one in scores if one.name != 'bands'), bands)
+    causes = (unchanged, *beyond) if tested.beyond < ELSEWHERE else (*beyond, unchanged)
+    checks = (*findings, *causes, *scores)
+    percent = score.fit_percent if math.isfinite(score.fit_percent) else None
+    return AxisRevalidation(worst(one.verdict for one in checks), checks, percent, ladder)
+
+
+def _basis(old: AxisCalibration, series: Series) -> TrainingFit:
+    error = old.residual_std or 0.0
+    curves = old.validation.horizon if old.validation else None
+    explained = old.method == 'prediction-error' or old.odometry_window is not None
+    return TrainingFit(
+        old.model,
+        old.envelope.command if old.envelope else Range(-series.full_command, series.full_command),
+        error,
+        curves.velocity.model[0] if curves else math.sqrt(2) * error,
+        true_noise(old.noise or Noise(0.0, error), explained),
+        old.covariance,
+    )
+
+
+def _error(tested: HoldoutData, unit: str) -> Check:
+    now, then = tested.held_out.free_run, tested.basis.free_run
+    finding = f"The free run's error is {now:.2g} {unit}, and was {then:.2g} at the calibration"
+    if now > max(2 * then, 0.25 * tested.held_out.spread):
+        remedy = 'Calibrate again, on driving like this.'
+        return Check('error', Verdict.FAIL, f'{finding}. {remedy}')
+    return check('error', finding)
+
+
+def _unchanged(
+    old: AxisCalibration,
+    series: Series,
+    tested: HoldoutData,
+    combinations: Combinations,
+    poor: bool,
+) -> Check:
+    """Fit the log from the stored model on, and compare. `poor`: its errors are found too large."""
+    part, stored = excerpt(series), old.model
+    start = refit(part, AxisFit.of(part.smooth, stored, ['rolling-mean']), 'auto')[0]
+    wider = select_structure(part, start, 'auto').fit
+    fit = refit(series, start, 'auto')[0]
+    same = new = intervals(fit)
+    misfit = Misfit(old, tested, fit, same, combinations)
+    coverage = misfit.coverage
+    if wider is not start:
+        new = intervals(refit(series, wider, 'auto')[0])
+    # Another structure shifts the values of an unchanged robot, and so does the lack of one.
+    anyway = dict(_moved(old, same, series.step))
+    moved = [phrase for key, phrase in _moved(old, new, series.step) if key in anyway]
+    worse = tested.held_out.free_run > _WORSE * tested.basis.free_run
+    known, predicted = {KEYS[name] for name in stored.effects}, series.predict(new.model)
+    fresh = [
+        name
+        for name in new.model.effects
+        if worse
+        and KEYS[name] not in known
+        and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
+    ]
+    shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
+    band = (
+        f'The 95 % prediction band holds only {coverage:.0%} of the log. '
+        if coverage < LEAST_COVERAGE
+        else ''
+    )
+    if moved or (fresh and tested.beyond < ELSEWHERE):
+        findings = ', and the '.join(moved + [shows] * bool(fresh))
+        cause = misfit.of_combinations or _AGAIN
+        if moved and misfit.untested and not misfit.of_combinations:
+            rest = misfit.tested_part()
+            if check_samples(rest, '') or not any(
+                _moved(old, intervals(refit(rest, start, 'auto')[0]), rest.step)
+            ):
+                cause = misfit.blame_untested()
+        return Check('unchanged', Verdict.FAIL, f'The {findings}. {band}{cause}')
+    if fresh:
+        remedy = 'Calibrate over the range that you drive.'
+        return check('unchanged', f'{band}The {shows}', True, remedy)
+    gain = same.half_width('steady_gain') / old.steady_gain.value
+    half, time = same.half_width('response_time'), old.response_time.value
+    values = 'the log does not determine the steady gain and the response time'
+    if math.isfinite(gain + half):
+        values = (
+            f'the steady gain is {same.model.steady_gain:.3g} (±{gain:.1%}) and was '
+            f'{old.steady_gain.value:.3g}; the response time is {same.model.response_time:.3g} s '
+            f'(±{half:.2g}) and was {time:.3g}'
+        )
+    vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
+    if poor or band or misfit.of_combinations:
+        verdict = Verdict.WARN if poor or vague or misfit.of_combinations else Verdict.PASS
+        return Check('unchanged', verdict, f'{band}{misfit.cause()} Over the whole log, {values}.')
+    if vague:
+        remedy = 'Test on a log with more and larger steps.'
+        return check('unchanged', f'A change could go unseen: {values}', True, remedy)
+    return check('unchanged', f'Nothing has changed by enough to matter: {values}')
+
+
+def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[str, str]]:
+    """Yield the key and a phrase for each value that differs surely, and by enough to matter."""
+    found = {key: new.estimate(key) for key in _MATTERS} | dict(new.extra)
+    # Two recordings may time the same response this far apart. A shorter lag hides between samples.
+    least = {'response_time': min(step / 2, 0.02), 'time_constant': step / 10}
+    for key, after in found.items():
+        change = Change('', key, getattr(old, key), after)
+        if (
+            change.before
+            and change.distance > SURE
+            and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
+            and abs(after.value - change.before.value) > least.get(key, 0.0)
+        ):
+            values = f'{after.value:.3g} and was {change.before.value:.3g}'
+            yield key, f'{key.replace("_", " ")} is {values} ({change.relative:+.0%})'

@@ -1,1 +1,0 @@
-"""Validation in five rungs, from one step ahead to a closed loop."""

@@ -1,0 +1,116 @@
+"""Undecoded messages with their times of arrival, fetched in batches.
+
+Waking rclpy's executor costs far more than taking a message. So messages wait in Fast DDS, which
+notes when each came, and are taken a few times a second. Other middlewares may note no time, or
+that of the taking, and none knows simulated time: there the executor takes each as it comes.
+"""
+
+import heapq
+import struct
+import time
+from typing import Any, NamedTuple
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.subscription import Subscription
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from sysid_ros.logs.events import TOPIC_SUFFIX
+from sysid_ros.nodes.common.graph import Graph
+from sysid_ros.nodes.common.messages import STRING, TWIST, best_effort, message_class, reliable
+from sysid_ros.nodes.common.process import NodeProcess
+
+_DEPTH = 10_000  # messages of a topic that wait while we are busy
+_HAS_MESSAGE_INFO = hasattr(Subscription, 'CallbackType')  # in callbacks; Humble has not
+
+
+class Arrival(NamedTuple):
+    """A serialised message, and when it came, in nanoseconds on a bag's clock."""
+
+    topic: str
+    time: int
+    data: bytes
+
+
+class _Unwatched(ReentrantCallbackGroup):  # type: ignore[misc]
+    """Hides subscriptions from the executor, with their QoS events, which data would also wake."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class MessageQueue:
+    """Subscriptions for a node that needs every message and its time, but none at once."""
+
+    def __init__(self, session: NodeProcess) -> None:
+        self._session = session
+        fast_dds = get_rmw_implementation_identifier().startswith('rmw_fastrtps')
+        self._batched = fast_dds and not session.settings.use_sim_time
+        self._subscriptions: dict[str, Any] = {}
+        self._delivered: list[Arrival] = []
+        self._newest_stamp = 0
+
+    def add(self, topic: str, type_name: str) -> None:
+        """Receive a topic from now on."""
+        stamped = type_name not in (TWIST, STRING)
+
+        def deliver(data: bytes, info: Any) -> None:
+            self._delivered.append(Arrival(topic, self._time(data if stamped else b'', info), data))
+
+        self._subscriptions[topic] = self._session.node.create_subscription(
+            message_class(type_name),
+            topic,
+            deliver if _HAS_MESSAGE_INFO else lambda data: deliver(data, {}),
+            self._qos(topic),
+            callback_group=_Unwatched() if self._batched else None,
+            raw=True,
+        )
+
+    def collect(self, seconds: float) -> list[Arrival]:
+        """Run the node's callbacks for a while, and return what has come since the last call.
+
+        Each topic keeps its order, and the topics are merged by time.
+        """
+        self._session.spin_for(seconds)
+        if not self._batched:
+            delivered, self._delivered = self._delivered, []
+            return delivered
+        batches = [self._take(topic) for topic in self._subscriptions]
+        now = time.time_ns()  # what came before the clock was set back lies after this
+        return list(heapq.merge(*batches, key=lambda one: (one.time <= now, one.time)))
+
+    def close(self) -> None:
+        """Stop receiving."""
+        while self._subscriptions:
+            self._session.node.destroy_subscription(self._subscriptions.popitem()[1])
+
+    def _take(self, topic: str) -> list[Arrival]:
+        subscription = self._subscriptions[topic]
+        take, kind = subscription.handle.take_message, subscription.msg_type
+        batch: list[Arrival] = []
+        with subscription.handle:
+            while len(batch) < _DEPTH and (taken := take(kind, True)):
+                batch.append(Arrival(topic, taken[1]['received_timestamp'], taken[0]))
+        return batch
+
+    def _qos(self, topic: str) -> Any:
+        if topic.endswith(TOPIC_SUFFIX):
+            return reliable(_DEPTH)
+        # Only where we know every publisher is it safe to ask for reliable delivery.
+        own_robot = self._session.settings.robot != 'floor'
+        offers = Graph(self._session.node).publishers(topic, ours=True)
+        certain = own_robot and all(offer.reliable for offer in offers)
+        return reliable(_DEPTH) if certain else best_effort(_DEPTH)
+
+    def _time(self, stamped: bytes, info: Any) -> int:
+        settings = self._session.settings
+        if not settings.use_sim_time:
+            return int(info.get('received_timestamp') or time.time_ns())
+        if settings.robot == 'floor':
+            return int(self._session.node.get_clock().now().nanoseconds)
+        # A simulator of ours outruns any subscriber to its clock, but its stamps are exact.
+        if len(stamped) >= 12:
+            seconds, rest = struct.unpack_from('<iI' if stamped[1] & 1 else '>iI', stamped, 4)
+            if stamp := seconds * 1_000_000_000 + rest:
+                self._newest_stamp = max(self._newest_stamp, stamp)
+                return int(stamp)
+        return self._newest_stamp

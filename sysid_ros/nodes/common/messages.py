@@ -1,0 +1,85 @@
+"""ROS message types and QoS, and their conversion to plain values."""
+
+from typing import Any
+
+from geometry_msgs.msg import Twist as TwistMessage
+from geometry_msgs.msg import TwistStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from sysid_ros.bases.planar import Odometry, Twist, heading_of
+
+TWIST = 'geometry_msgs/msg/Twist'
+TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
+COMMAND_TYPES = (TWIST, TWIST_STAMPED)
+ODOMETRY = 'nav_msgs/msg/Odometry'
+POSE_STAMPED = 'geometry_msgs/msg/PoseStamped'
+IMU = 'sensor_msgs/msg/Imu'
+JOY = 'sensor_msgs/msg/Joy'
+LASER_SCAN = 'sensor_msgs/msg/LaserScan'
+STRING = 'std_msgs/msg/String'
+
+
+def reliable(depth: int = 10) -> Any:
+    """QoS for a publisher: it matches reliable and best-effort subscribers alike."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
+
+
+def best_effort(depth: int = 100) -> Any:
+    """QoS for a subscriber: it matches every publisher."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched(depth: int = 1) -> Any:
+    """QoS that keeps messages for subscribers that join later."""
+    return QoSProfile(
+        depth=depth,
+        reliability=ReliabilityPolicy.RELIABLE,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL,
+    )
+
+
+def message_class(type_name: str) -> Any:
+    """Return the class of a type such as `nav_msgs/msg/Odometry`."""
+    package, _, name = type_name.split('/')
+    return getattr(__import__(f'{package}.msg', fromlist=[name]), name)
+
+
+def stamp_ns(stamp: Any) -> int:
+    """Return a builtin_interfaces/Time in nanoseconds."""
+    return int(stamp.sec) * 1_000_000_000 + int(stamp.nanosec)
+
+
+def set_stamp(stamp: Any, nanoseconds: int) -> None:
+    """Fill in a builtin_interfaces/Time."""
+    stamp.sec, stamp.nanosec = divmod(max(nanoseconds, 0), 1_000_000_000)
+
+
+def twist_of(message: Any) -> Twist:
+    """Return x, y and yaw of a Twist or a TwistStamped."""
+    twist = getattr(message, 'twist', message)
+    return twist.linear.x, twist.linear.y, twist.angular.z
+
+
+def set_twist(message: Any, twist: Twist) -> None:
+    """Fill in a geometry_msgs/Twist."""
+    message.linear.x, message.linear.y, message.angular.z = map(float, twist)
+
+
+def command_message(type_name: str, twist: Twist, nanoseconds: int) -> Any:
+    """Return a command of either type."""
+    if type_name == TWIST:
+        message = TwistMessage()
+        set_twist(message, twist)
+        return message
+    stamped = TwistStamped()
+    stamped.header.frame_id = 'base_link'
+    set_stamp(stamped.header.stamp, nanoseconds)
+    set_twist(stamped.twist, twist)
+    return stamped
+
+
+def odometry_of(message: Any) -> Odometry:
+    """Return the plain form of a nav_msgs/Odometry."""
+    position, turn = message.pose.pose.position, message.pose.pose.orientation
+    pose = (position.x, position.y, heading_of(turn.x, turn.y, turn.z, turn.w))
+    return Odometry(stamp_ns(message.header.stamp) / 1e9, pose, twist_of(message.twist))

@@ -1,0 +1,55 @@
+"""Subscriptions that write their messages, undecoded, into a bag."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sysid_ros.logs.writer import BagWriter
+from sysid_ros.nodes.common.message_queue import MessageQueue
+from sysid_ros.nodes.common.process import NodeProcess
+
+_FLUSH = 0.25  # s; a crash loses little more than this
+
+
+class TopicRecorder:
+    """A bag that is made when its first topic is added.
+
+    Attributes:
+        counts: Messages so far, by topic.
+    """
+
+    def __init__(
+        self, session: NodeProcess, folder: Path, open_bag: Callable[[Path], BagWriter] = BagWriter
+    ) -> None:
+        self.folder = folder
+        self.counts: dict[str, int] = {}
+        self._open_bag = open_bag
+        self._inbox = MessageQueue(session)
+        self._writer: BagWriter | None = None
+        self._ids: dict[str, int] = {}
+        self._flushed_at = 0.0
+
+    def add(self, topic: str, type_name: str) -> None:
+        """Record a topic from now on."""
+        self._writer = self._writer or self._open_bag(self.folder)
+        self._ids[topic] = self._writer.add_topic(topic, type_name)
+        self.counts[topic] = 0
+        self._inbox.add(topic, type_name)
+
+    def run(self, seconds: float) -> None:
+        """Spin the node for a while. What arrives is put on the disk a few times a second."""
+        arrivals = self._inbox.collect(seconds)
+        if not self._writer:
+            return
+        for topic, received, data in arrivals:
+            self.counts[topic] += 1
+            self._writer.write(self._ids[topic], received, data)
+        if time.monotonic() - self._flushed_at >= _FLUSH:
+            self._flushed_at = time.monotonic()
+            self._writer.flush()
+
+    def close(self) -> None:
+        """Finish the bag."""
+        self._inbox.close()
+        if self._writer:
+            self._writer.close()

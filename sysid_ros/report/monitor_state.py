@@ -1,0 +1,61 @@
+"""The monitor's state in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sysid_ros.monitoring.axis_monitor import MORE_DRIVING
+from sysid_ros.monitoring.monitor import Monitor
+
+_PHASES = ('disturbed', 'changed', 'candidate', 'drift', 'learning')  # the most pressing first
+
+
+@dataclass(frozen=True)
+class State:
+    """A phase with its reason, and the live estimate of each axis that has one."""
+
+    phase: str
+    reason: str
+    estimates: dict[str, dict[str, float]]
+
+    @property
+    def healthy(self) -> bool:
+        return self.phase in ('watching', 'learning')
+
+
+def state_of(monitor: Monitor, dt: float, offered: Sequence[str], accept_service: str) -> State:
+    """Return the most pressing state. `offered` are the axes of a candidate."""
+    found: dict[str, list[str]] = {phase: [] for phase in _PHASES}
+    if alarm := monitor.disturbance:
+        found['disturbed'].append(f'{alarm.axis}: {alarm.detail}')
+    estimates = {}
+    known = any(watch.result for watch in monitor.watches.values())
+    for axis, watch in monitor.watches.items():
+        if watch.change and not watch.settled:
+            found['changed'].append(f'{axis}: {watch.change.detail} {watch.waiting_for}')
+        elif watch.cruise.alarm:
+            found['changed'].append(f'{axis}: {watch.cruise.alarm.detail} {MORE_DRIVING}')
+        elif watch.change and axis in offered:
+            found['candidate'].append(f'{axis}: {watch.change.detail}')
+        if watch.drift and watch.drift.alarm:
+            found['drift'].append(f'{axis}: {watch.drift.alarm.detail}')
+        if not watch.result and watch.learned:
+            found['learning'].append(f'{axis}: {watch.waiting_for}')
+        if watch.estimator:
+            model, doubt = watch.estimator.model, watch.estimator.doubt
+            estimates[axis] = {
+                'gain': model.gain(dt),
+                'drag': model.drag(dt),
+                'steady_gain': model.steady_gain,
+                'time_constant': model.time_constant,
+                'delay': model.delay,
+                'response_time': model.response_time,
+                'precision': 1.96 * float(doubt.max()),
+            }
+    if offered:
+        found['candidate'].append(
+            f'To use the new values of {", ".join(offered)}, call {accept_service}.'
+        )
+    if not (known or found['learning']):
+        found['learning'].append('There is no calibration yet. Drive the robot as usual.')
+    phase = next((name for name, sentences in found.items() if sentences), 'watching')
+    return State(phase, ' '.join(text for texts in found.values() for text in texts), estimates)

@@ -1,0 +1,205 @@
+"""Guards on what the robot does with its commands."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from sysid_ros.bases.planar import AXES, UNITS, Twist
+from sysid_ros.safety.faults import Fault, Stall
+from sysid_ros.safety.noise_floor import NoiseFloor
+from sysid_ros.safety.state_estimator import LEVER, PARTS, WINDOW, StateEstimator
+from sysid_ros.safety.stopping_distance import GAIN_BOUND, StoppingDistance
+from sysid_ros.settings import Settings
+
+_AT_ONCE, _SLOW_ONSET = 0.03, 1.0  # s
+_STANDING = 0.35  # of the expected speed
+_CONTRARY = 0.6  # s
+_FROZEN = 1.0  # s of commands under which not one digit of the odometry changes
+
+
+def wrong_direction(axis: str, command: float, velocity: float) -> Fault:
+    """Return the fault of a robot that moves against its command."""
+    return Fault(
+        f'The robot moves in the wrong direction: {axis} is commanded {command:+.2f} and measures '
+        f'{velocity:+.2f} {UNITS[axis]}. Check the signs of its motors and of its odometry.'
+    )
+
+
+def not_moving(axis: str, command: float, since: float) -> Stall:
+    """Return the fault of a robot that stands under a command."""
+    remedy = {
+        'x': 'Free the wheels, release the emergency stop and enable the motors.',
+        'y': 'Only a holonomic base moves sideways: leave y out of axes.',
+        'yaw': 'Check the motors. A car-like base cannot turn on the spot: set axes:=x.',
+    }[axis]
+    return Stall(
+        f'The robot is commanded {command:+.2f} {UNITS[axis]} on {axis} but is not moving, or its '
+        f'odometry is frozen. {remedy} If it did move, restart the publisher of its odometry.',
+        since,
+    )
+
+
+class SpeedGuard:
+    """Aborts when the twist or the pose shows far more speed than was ever commanded.
+
+    No axis is held to less than its first move. One that was never commanded may still pick up
+    motion from another, so x and y then share their limit.
+    """
+
+    def __init__(self, settings: Settings, observer: StateEstimator, bands: NoiseFloor) -> None:
+        self._observer = observer
+        self._bands = bands
+        self._first = [StoppingDistance(settings, axis).first_level() for axis in AXES]
+        self._largest = [0.0, 0.0, 0.0]
+        self._calm_at = observer.seen_at
+
+    def check(self, axis: str, command: float) -> None:
+        """Raise a Fault on overspeed that outlasts a glitch."""
+        active = AXES.index(axis)
+        self._largest[active] = max(self._largest[active], abs(command))
+        observer, bands = self._observer, self._bands
+        for index, name in enumerate(AXES):
+            speed = max(
+                abs(observer.velocity[index]) - bands.velocity[index],
+                abs(observer.pose_velocity[index]) - bands.pose_velocity[index],
+            )
+            largest = self._largest[index] or (0.0 if name == 'yaw' else max(self._largest[:2]))
+            limit = GAIN_BOUND * max(largest, self._first[index])
+            if name != 'yaw':
+                limit += LEVER * abs(observer.velocity[2])
+            if speed > limit:
+                # One bad sample, or a jump of the pose, stays in the average for a WINDOW.
+                by_twist = abs(observer.velocity[index]) - bands.velocity[index]
+                # An EKF may correct its pose twice in a row, which its twist does not show.
+                windows = 1 if by_twist > limit else 2
+                patience = 0.1 if by_twist >= 2 * limit else windows * WINDOW + 0.05
+                if observer.seen_at - self._calm_at > patience:
+                    raise Fault(
+                        f'Overspeed: the robot moves at {speed:.2f} {UNITS[name]} on {name}, over '
+                        'twice what it was told. Check its wheel radius and the units of odometry.'
+                    )
+                return
+        self._calm_at = observer.seen_at
+
+
+class FreezeGuard:
+    """Aborts when the pose and the twist of an axis stay exactly the same under its commands.
+
+    Odometry that is noisy at rest must change under any command. Other odometry is also constant
+    in a dead-band, in a delay and on a base that will not reverse. So it must change only under a
+    command that has moved the robot before, or else the largest, and not in reverse.
+    """
+
+    def __init__(
+        self, settings: Settings, observer: StateEstimator, bands: NoiseFloor, axis: str
+    ) -> None:
+        self._observer = observer
+        self._axis, self._index = axis, AXES.index(axis)
+        self._noisy = bands.noisy[self._index]
+        self._level = settings.limit(axis) if axis in settings.axes else math.inf
+        self._band = bands.velocity[self._index]
+        self._wait = _FROZEN
+        self._answered = False
+        self._sent = self._sent_at = self._sign = self._since = 0.0
+
+    def check(self, command: Twist) -> None:
+        """Raise a Stall once such commands have gone unanswered for long enough."""
+        observer, sent, time = self._observer, command[self._index], self._observer.seen_at
+        if sent != self._sent:
+            self._sent, self._sent_at = sent, time
+        speed = math.copysign(1, sent) * observer.velocity[self._index]
+        if sent and speed > self._band and not (self._answered or self._noisy):
+            self._answered, self._level = True, abs(sent)
+            self._wait = max(_FROZEN, time - self._sent_at + WINDOW)
+        firm = abs(sent) >= self._level and (sent > 0 or self._axis != 'x')
+        sign = 1.0 if self._noisy else firm * math.copysign(1, sent)
+        if sign != self._sign:
+            self._sign, self._since = sign, time
+        unanswered = min(time - self._since, *map(observer.unchanged, PARTS[self._axis]))
+        if sent and sign and unanswered > self._wait:
+            raise not_moving(self._axis, sent, time - unanswered)
+
+
+class DirectionGuard:
+    """Aborts when an axis keeps its speed against both its command and its estimated model.
+
+    A robot that is only slow to brake loses speed meanwhile. Unlike ProgressGuard, this needs no
+    command to be held for long.
+    """
+
+    def __init__(self, observer: StateEstimator, bands: NoiseFloor) -> None:
+        self._observer = observer
+        self._bands = bands
+        self._recent: deque[tuple[float, Twist]] = deque()
+        self._contrary = dict.fromkeys(AXES, 0.0)  # s
+
+    def check(self, seconds: float, axis: str, command: float, expected: float) -> None:
+        """Take the command of the last `seconds`, and the velocity that the model predicts."""
+        index, time, recent = AXES.index(axis), self._observer.seen_at, self._recent
+        recent.append((time, self._observer.velocity))
+        while len(recent) > 1 and time - recent[1][0] >= 2 * WINDOW:
+            recent.popleft()
+        before, velocity = recent[0][1][index], recent[-1][1][index]
+        if min(abs(velocity), abs(expected)) < 1.5 * self._bands.velocity[index]:
+            return
+        if velocity * expected > 0:
+            self._contrary[axis] = 0.0
+        elif velocity * command < 0 and (velocity - before) * velocity >= 0:
+            self._contrary[axis] += seconds
+            if self._contrary[axis] > _CONTRARY:
+                raise wrong_direction(axis, command, velocity)
+
+
+@dataclass(frozen=True)
+class FirstResponse:
+    """What a first move showed: a command of `level` gave `speed`, noticed after `onset` s."""
+
+    level: float
+    speed: float
+    onset: float
+
+
+class ProgressGuard:
+    """Aborts when an axis stands, or runs the other way, under a command known to move it.
+
+    It needs no model: a robot that is slow to brake still gains on its command, and is let be.
+    """
+
+    def __init__(self, axis: str, response: FirstResponse, band: float) -> None:
+        self.response = response
+        # Motion seen at once was noise or left from before, and says nothing of the delay.
+        self.wait = 1.5 * (response.onset if response.onset > _AT_ONCE else _SLOW_ONSET) + 0.5
+        self._axis = axis
+        self._band = band
+        self._sign = 0.0
+        self._since = self._speed_then = self._largest = 0.0
+        self._strikes = 0
+
+    @property
+    def suspicious(self) -> bool:
+        """Whether the axis has run against its command for one wait. A second one is a Fault."""
+        return bool(self._sign and self._strikes)
+
+    def check(self, time: float, command: float, velocity: float) -> None:
+        """Raise a Fault after a whole wait without progress."""
+        sign = math.copysign(1, command)
+        speed, standing = sign * velocity, _STANDING * self.response.speed
+        if abs(command) < 0.9 * self.response.level or speed > max(standing, 0.6 * self._band):
+            self._sign = 0.0
+            return
+        if sign != self._sign:
+            self._sign, self._since, self._speed_then, self._strikes = sign, time, speed, 0
+            self._largest = 0.0
+        self._largest = max(self._largest, abs(speed))
+        if time - self._since < self.wait:
+            return
+        still = max(standing, self._band)
+        if speed - self._speed_then > 0.6 * self._band:
+            self._strikes = 0
+        elif self._largest <= still:
+            raise not_moving(self._axis, command, self._since)
+        elif speed < -still:
+            self._strikes += 1
+            if self._strikes == 2:
+                raise wrong_direction(self._axis, command, velocity)
+        self._since, self._speed_then, self._largest = time, speed, 0.0

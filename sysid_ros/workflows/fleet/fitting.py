@@ -1,0 +1,118 @@
+"""From a fleet's logs to its document."""
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.bases.planar import AXES
+from sysid_ros.motion.calibration import now
+from sysid_ros.motion.fleet_outliers import find_outliers
+from sysid_ros.motion.result.estimates import Estimate
+from sysid_ros.progress import stage
+from sysid_ros.verdict import Verdict, worst
+from sysid_ros.workflows.fleet.job import Job, Outcome
+from sysid_ros.workflows.fleet.result_cache import FORMAT, ResultCache, fingerprint
+
+Runner = Callable[[Sequence[Job]], Generator[tuple[Job, Outcome], None, None]]
+Document = dict[str, Any]
+
+_LEAST = {'steady_gain': 0.0, 'response_time': 0.02}  # what is compared, and what is no difference
+_CHANCE = 0.05  # of naming any robot in a fleet of like ones
+
+
+def jobs_for(logs: Sequence[str], sources: Document, arguments: Document) -> list[Job]:
+    """Return a job for each log. One that is named twice, by any path, is fitted once."""
+    paths: dict[str, str] = {}
+    for log in logs:
+        # Links are kept, since they may be what a worker has too.
+        path = Path(log).resolve() if '..' in Path(log).parts else Path(log).absolute()
+        paths.setdefault(os.path.realpath(path), str(path))
+    return [Job(path, sources, arguments) for path in paths.values()]
+
+
+def fit_fleet(
+    name: str, jobs: Sequence[Job], runner: Runner, ledger: ResultCache | None
+) -> Document:
+    """Fit the logs that the ledger lacks, keeping each result as it comes, and compare them all."""
+    marks = {job.path: fingerprint(job) if ledger else None for job in jobs}
+    recalled = {job.path: ledger.recall(job, marks[job.path]) for job in jobs} if ledger else {}
+    outcomes = {path: outcome for path, outcome in recalled.items() if outcome}
+    reused = set(outcomes)
+
+    def tell() -> None:
+        share = len(outcomes) / len(jobs)
+        with stage(share, share, f'{len(outcomes)} of {len(jobs)} logs'):
+            pass
+
+    tell()
+    with closing(runner([job for job in jobs if job.path not in reused])) as ended:
+        for job, outcome in ended:
+            if ledger:
+                ledger.keep(job, marks[job.path], outcome)
+            outcomes[job.path] = outcome
+            tell()
+
+    root = os.path.commonpath([Path(job.path).parent for job in jobs])
+    entries: list[Document] = []
+    for job in jobs:
+        result = outcomes[job.path].get('calibration')
+        entries.append(
+            {
+                'name': os.path.relpath(job.path, root),
+                'path': job.path,
+                'verdict': result['verdict'] if result else 'fail',
+                'error': outcomes[job.path].get('error'),
+                'apart': [],
+                'reused': job.path in reused,
+                'file': str(ledger.place(job)) if ledger and result else None,
+                'calibration': result,
+            }
+        )
+    axes = {axis: found for axis in AXES if (found := _compare(entries, axis))}
+    for entry in entries:
+        if entry['apart'] and entry['verdict'] == 'pass':
+            entry['verdict'] = 'warn'
+    return {
+        'format': FORMAT,
+        'name': name,
+        'created': now(),
+        'verdict': worst(Verdict(entry['verdict']) for entry in entries).value,
+        'axes': axes,
+        'logs': entries,
+    }
+
+
+def _compare(entries: Sequence[Document], axis: str) -> Document:
+    """Return how the fleet stands on an axis, and add to `apart` of the entries that differ."""
+    fitted = [
+        (entry, own)
+        for entry in entries
+        if entry['calibration']
+        and (own := entry['calibration']['axes'].get(axis))
+        and own['verdict'] != 'fail'
+    ]
+    if not fitted:
+        return {}
+    axes = {
+        axis for entry in entries if entry['calibration'] for axis in entry['calibration']['axes']
+    }
+    summary: Document = {'count': len(fitted)}
+    for key, least in _LEAST.items():
+        estimates = [_estimate(own[key]) for _, own in fitted]
+        found = find_outliers(estimates, _CHANCE / len(axes) / len(_LEAST), least)
+        summary[key] = found and {k: v for k, v in asdict(found).items() if k != 'apart'}
+        for place, apart in enumerate(found.apart if found else ()):
+            if found and apart:
+                relative = estimates[place].value / found.centre - 1
+                fitted[place][0]['apart'].append(
+                    {'axis': axis, 'quantity': key, 'relative': relative}
+                )
+    return summary
+
+
+def _estimate(fields: Document) -> Estimate:
+    low, high = fields['low'], fields['high']
+    return Estimate(fields['value'], low or 0.0, float('inf') if high is None else high)

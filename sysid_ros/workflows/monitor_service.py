@@ -1,0 +1,251 @@
+"""Acting on what the monitor finds: offers, the store, and the data round each alarm."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sysid_ros.data.log import Array
+from sysid_ros.errors import InputError
+from sysid_ros.monitoring.events import CHANGE, Alarm, Candidate
+from sysid_ros.monitoring.monitor import Monitor
+from sysid_ros.motion.calibration import AxisCalibration, Calibration, axes_by_pose, now
+from sysid_ros.motion.compare import changes
+from sysid_ros.settings import Settings
+from sysid_ros.store.alarms import AlarmRecorder
+from sysid_ros.store.folders import check_space
+from sysid_ros.store.robot import RobotStore, merged, with_axes
+from sysid_ros.verdict import Verdict
+
+_SAME = 0.03  # an offer this near to the current calibration says that the robot is as before
+
+
+class MonitorService:
+    """Runs the monitor, for the node and for a replay alike.
+
+    `accept` and `close` may be called from another thread than the rest.
+
+    Attributes:
+        current: The accepted calibration.
+        candidate: The calibration that `accept` would make current.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        source: RobotStore | Calibration | None,
+        clips: AlarmRecorder | None,
+        on_alarm: Callable[[Alarm, Path | None], None],
+        on_note: Callable[[str], None],
+    ) -> None:
+        """With a store as `source`, what is accepted is stored, and others' results are taken."""
+        self._settings, self._clips = settings, clips
+        self._on_alarm, self._on_note = on_alarm, on_note
+        self._store = source if isinstance(source, RobotStore) else None
+        self._stamp = self._store_stamp()
+        self._offers: dict[str, AxisCalibration] = {}
+        self._lock = threading.RLock()
+        self.current = source.current() if isinstance(source, RobotStore) else source
+        self.candidate: Calibration | None = None
+        self._troubles: dict[str, str] = {}
+        self._followed = _accepted(self.current)  # what each watch began from, or has offered
+        self.monitor = Monitor(
+            self._followed, self._baselines(), axes=settings.axes, forgetting=settings.forgetting
+        )
+
+    @property
+    def dt(self) -> float:
+        """The step of gain and drag. Subscribers count on that of the current calibration."""
+        return self.current.dt if self.current else self._settings.dt
+
+    @property
+    def by_pose(self) -> frozenset[str]:
+        """The axes that the current calibration fitted to the pose, and not to the twist."""
+        return axes_by_pose(self.current) if self.current else frozenset()
+
+    @property
+    def offered(self) -> list[str]:
+        """The axes in which the candidate is new."""
+        return list(self._offers)
+
+    @property
+    def trouble(self) -> str:
+        """What went wrong with the store, the disk or the sums, and has not gone right since."""
+        return ' '.join(list(self._troubles.values()))
+
+    def check_outputs(self, alarms: Path) -> None:
+        """Say now, and not at the first change, if the store or the alarms cannot be written."""
+        with self._guarded('store'):
+            if self._store:
+                self._store.check_writable()
+        with self._guarded('alarms'):
+            check_space(alarms, 'out')
+
+    def take(self, commands: Array, measurements: Array) -> None:
+        """Take new rows of time, x, y and yaw."""
+        with self._guarded('store'):
+            self._refresh()
+        if self._clips:
+            with self._guarded('alarms'):
+                saved = self._clips.saved
+                self._clips.take(commands, measurements)
+                if self._clips.saved > saved:
+                    self._troubles.pop('alarms', None)
+        for event in self.monitor.update(commands, measurements):
+            with self._guarded('store'):
+                if isinstance(event, Candidate):
+                    self._offer(event)
+                else:
+                    self._alarm(event)
+
+    def recover(self, trouble: str) -> None:
+        """Begin every axis again from the current calibration, after a fault of our own."""
+        self.restart()
+        with self._lock:
+            self._troubles['bug'], baselines = trouble, self._baselines()
+            self._followed = _accepted(self.current)
+            self._withdraw(*self._offers)
+            for axis in self.monitor.watches:
+                self.monitor.begin(axis, self._followed.get(axis), baselines.get(axis))
+
+    def restart(self) -> None:
+        """Go on after a break in time."""
+        self.close()
+        self.monitor.restart()
+
+    def accept(self) -> Calibration:
+        """Make the candidate current. Raise InputError if there is none, or the disk fails."""
+        with self._lock:
+            if not self._offers:
+                raise InputError('There is no candidate. One is offered after a change.')
+            return self._accept(dict(self._offers), first=False)
+
+    def close(self) -> None:
+        """Save the data of the alarms that still wait for theirs."""
+        with self._guarded('alarms'):
+            if self._clips:
+                self._clips.close()
+
+    def calibration_of(self, axes: dict[str, AxisCalibration]) -> Calibration:
+        """Return a calibration of this robot with those axes."""
+        settings, sources = self._settings, dict.fromkeys(sorted(self.by_pose), 'pose')
+        blank = Calibration(
+            name=settings.name,
+            source=settings.robot if self._store else 'log',
+            created=now(),
+            verdict=Verdict.PASS,
+            dt=self.dt,
+            axes={},
+            # Everyday driving does not measure these, nor change them.
+            wheel_factors=self.current.wheel_factors if self.current else {},
+            log={'origin': {'velocity_source': sources}} if sources else {},
+        )
+        return with_axes(blank, axes)
+
+    def _alarm(self, alarm: Alarm) -> None:
+        if alarm.kind == CHANGE:
+            self._withdraw(alarm.axis)
+        elif alarm.after and alarm.axis in self._offers:
+            # The change that waits to be accepted says as much. The drift is told after that.
+            if drift := self.monitor.watches[alarm.axis].drift:
+                drift.told = False
+            return
+        self._on_alarm(alarm, self._clips.begin(alarm) if self._clips else None)
+
+    def _offer(self, offer: Candidate) -> None:
+        self._refresh()  # the fit has taken a while
+        axis, known = offer.axis, _accepted(self.current)
+        if self.monitor.watches[axis].result is not offer.result:
+            return
+        if not offer.first and axis in known and self._as_before(axis, offer.result):
+            self._withdraw(axis)
+            self._on_note(f'{axis}: The robot responds as its calibration says.')
+            return
+        self._offers[axis] = offer.result
+        self._update_candidate()
+        model = offer.result.model
+        figures = f'steady gain {model.steady_gain:.3g}, response time {model.response_time:.3g} s'
+        if offer.first or axis not in known or self._settings.update:
+            self._accept({axis: offer.result}, first=offer.first or axis not in known)
+            self._on_note(f'{axis}: {"Learned" if offer.first else "Updated"}: {figures}.')
+        else:
+            self._on_note(f'{axis}: There is a candidate: {figures}.')
+
+    def _as_before(self, axis: str, result: AxisCalibration) -> bool:
+        assert self.current
+        if result.structure != self.current.axes[axis].structure:
+            return False
+        return not any(
+            one.significant and abs(one.relative or 0.0) > _SAME
+            for one in changes(self.current, self.calibration_of({axis: result}))
+            if one.key not in ('time_constant', 'delay', 'gain', 'drag')
+        )
+
+    def _accept(self, axes: dict[str, AxisCalibration], *, first: bool) -> Calibration:
+        result = self.calibration_of(axes)
+        stored = self._store.accept(result, first=first) if self._store else None
+        self.current = stored or merged(self.current, result)
+        self._followed = self._followed | axes
+        self._troubles.pop('store', None)
+        self._stamp = None  # somebody else may have stored a result just now
+        self._withdraw(*axes)
+        return self.current
+
+    def _withdraw(self, *axes: str) -> None:
+        self._offers = {axis: one for axis, one in self._offers.items() if axis not in axes}
+        self._update_candidate()
+
+    def _update_candidate(self) -> None:
+        offered = self.calibration_of(self._offers)
+        self.candidate = merged(self.current, offered) if self._offers else None
+
+    def _refresh(self) -> None:
+        """Take what a calibration run or `sysid history` has made current."""
+        stamp, self._stamp = self._stamp, self._store_stamp()
+        if not (self._store and stamp != self._stamp and (stored := self._store.current())):
+            return
+        self._troubles.pop('store', None)
+        new, baselines = _accepted(stored), self._baselines()
+        for axis in self.monitor.watches:
+            if _identity(self._followed.get(axis)) != _identity(new.get(axis)):
+                self.monitor.begin(axis, new.get(axis), baselines.get(axis))
+                self._offers.pop(axis, None)
+        self._followed = new
+        if not self.current or stored.revision != self.current.revision:
+            self.current = stored
+            self._on_note(f'Revision {stored.revision} was stored, and is now followed.')
+        self._update_candidate()
+
+    def _baselines(self) -> dict[str, AxisCalibration]:
+        self._troubles.pop('baseline', None)
+        with self._guarded('baseline'):
+            return _accepted(self._store.baseline() if self._store else self.current)
+        return {}
+
+    def _store_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self._store.path.stat() if self._store else None
+        except OSError:
+            return None
+        return (status.st_ino, status.st_mtime_ns) if status else None
+
+    @contextmanager
+    def _guarded(self, part: str) -> Iterator[None]:
+        """A full disk or a damaged file must not end a service. A replay has a user to tell."""
+        with self._lock:
+            try:
+                yield
+            except InputError as error:
+                if not self._store:
+                    raise
+                self._troubles[part] = str(error)
+                self._on_note(str(error))
+
+
+def _accepted(calibration: Calibration | None) -> dict[str, AxisCalibration]:
+    axes = calibration.axes if calibration else {}
+    return {name: axis for name, axis in axes.items() if axis.accepted}
+
+
+def _identity(axis: AxisCalibration | None) -> object:
+    return axis and (axis.created, axis.model)
