@@ -22,7 +22,7 @@ LAYERS = [
     {'identify'},
     {'data'},
     {'settings', 'documents', 'resources'},
-    {'errors', 'verdict', 'bases', 'effects', 'progress', 'text', '_aliases'},
+    {'errors', 'verdict', 'bases', 'effects', 'progress', 'text', 'messages', '_aliases'},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
