@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.data.log import Array, Log
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS, needs_full_command
 from sysid_ros.motion.calibration import (
     AxisCalibration,
     Envelope,
@@ -124,7 +124,7 @@ def _first_order(series: Series, hint: AxisModel | None = None) -> AxisFit:
         found = search(excerpt(series), hint)
         whole = AxisFit.of(series.smooth, found.model)
         # The robot may have stood still in just those minutes.
-        if whole.cost < 0.5 * len(whole.series) * whole.series.spread**2:
+        if whole.cost < 0.5 * len(whole.series) * whole.series.std**2:
             return found
     return search(series, hint)
 
@@ -197,7 +197,7 @@ def _intervals(choice: SelectedStructure, predictive: AxisFit, closed_loop: bool
     if closed_loop and not choice.fit.predictive:
         found = found.holding(intervals(predictive))
     # A limit that the log does not show is only known to lie above what was reached.
-    keys = [KEYS[name] for name in choice.unseen if KEYS[name].endswith('_limit')]
+    keys = [EFFECTS[name].key for name in choice.unseen if EFFECTS[name].limit]
     extra = {k: replace(v, high=math.inf) if k in keys else v for k, v in found.extra.items()}
     return replace(found, extra=extra)
 
@@ -232,7 +232,7 @@ def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> Axi
         response_time=found.estimate('response_time'),
         recursive=Recursive(tracked.model.gain(dt), tracked.model.drag(dt)) if tracked else None,
         structure=found.model.structure,
-        full_command=found.model.full_command if 'curve' in found.model.effects else None,
+        full_command=found.model.full_command if needs_full_command(found.model.effects) else None,
         method=method,
         condition=evidence.condition,
         residual_std=evidence.residual_std,

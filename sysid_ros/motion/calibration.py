@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.arguments import positive
 from sysid_ros.data.log import Array
-from sysid_ros.effects import KEYS, parse
+from sysid_ros.effects import EFFECTS, needs_full_command, parse, quantities
 from sysid_ros.errors import InputError
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.prediction_bands import half_width
@@ -54,12 +54,28 @@ FORMAT = 1
 QUANTITIES = ('gain', 'drag', 'steady_gain', 'time_constant', 'delay', 'response_time')
 # These are in a document only where they were found.
 OPTIONAL = (
-    *dict.fromkeys(KEYS.values()), 'damping_ratio', 'second_lag',
-    'speed_ratio', 'reference_steady_gain', 'reference_response_time', 'veer',
-)  # fmt: skip
+    *quantities(),
+    'speed_ratio',
+    'reference_steady_gain',
+    'reference_response_time',
+    'veer',
+)
+
+T = TypeVar('T')
+
+
+def _add_effect_fields(cls: type[T]) -> type[T]:
+    """Give a class, before `dataclass` sees it, a field for each number that an effect can have."""
+    for key in quantities():
+        if key in cls.__annotations__ or hasattr(cls, key):
+            raise TypeError(f'An effect has the key {key}, which a result uses. Give it another.')
+        cls.__annotations__ = {**cls.__annotations__, key: Estimate | None}
+        setattr(cls, key, None)
+    return cls
 
 
 @dataclass(frozen=True, kw_only=True)
+@_add_effect_fields
 class AxisCalibration:
     """The result for one axis. If it failed, its estimates are unknown and `checks` says why.
 
@@ -70,8 +86,9 @@ class AxisCalibration:
         condition: Condition number of the scaled moment matrix of velocity and command.
         residual_std: Root mean square of the free run's error over the whole log.
         unit: Of the velocity.
-        structure: The model's effects. Their numbers are `deadband` to `full_command`, each None
-            where it was not found; docs/effects.md explains them.
+        structure: The model's effects. Each has a field named by its key, such as `deadband`,
+            which is an Estimate, or None where the effect was not found.
+        full_command: With the effect `curve`, the command at which `steady_gain` holds.
         speed_ratio: The true speed, by the reference, over the odometry's. None if not measured.
         reference_steady_gain: With `reference_response_time`, the fit to the reference.
         veer: Of x: the turn that the odometry misses, in rad per metre driven.
@@ -101,21 +118,6 @@ class AxisCalibration:
     covariance: Covariance | None = None
     envelope: Envelope | None = None
     validation: ValidationResults | None = None
-    deadband: Estimate | None = None
-    speed_limit: Estimate | None = None
-    accel_limit: Estimate | None = None
-    brake_limit: Estimate | None = None
-    brake_time_constant: Estimate | None = None
-    offset: Estimate | None = None
-    reverse_ratio: Estimate | None = None
-    exponent: Estimate | None = None
-    natural_frequency: Estimate | None = None
-    damping_ratio: Estimate | None = None
-    second_lag: Estimate | None = None
-    odometry_window: Estimate | None = None
-    coupling_x: Estimate | None = None
-    coupling_y: Estimate | None = None
-    coupling_yaw: Estimate | None = None
     full_command: float | None = None
     speed_ratio: Estimate | None = None
     reference_steady_gain: Estimate | None = None
@@ -123,6 +125,15 @@ class AxisCalibration:
     veer: Estimate | None = None
     monitored: bool = False
     combinations: tuple[str, ...] = ()
+
+    if TYPE_CHECKING:  # the effects' fields
+
+        def __getattr__(self, key: str) -> Estimate | None: ...
+
+    @property
+    def effects(self) -> dict[str, Estimate]:
+        """The estimate of each effect in `structure`, by the effect's name."""
+        return {name: getattr(self, EFFECTS[name].key) for name in parse(self.structure)}
 
     @property
     def accepted(self) -> bool:
@@ -135,10 +146,11 @@ class AxisCalibration:
         if not self.accepted:
             why = next((c.detail for c in self.checks if c.verdict == Verdict.FAIL), '')
             raise InputError(f'This axis failed its calibration, so it has no model. {why}'.strip())
-        effects = {name: getattr(self, KEYS[name]).value for name in parse(self.structure)}
+        found = self.effects
+        effects = {name: estimate.value for name, estimate in found.items()}
         core = (self.steady_gain.value, self.time_constant.value, self.delay.value)
-        obeyed = self.deadband.high if self.deadband and 'deadband' in effects else 0.0
-        return AxisModel(*core, effects, self.full_command or 1.0, self.envelope, obeyed)
+        least = max((found[name].high for name in found if EFFECTS[name].is_threshold), default=0.0)
+        return AxisModel(*core, effects, self.full_command or 1.0, self.envelope, least)
 
     def predict(
         self, command_times: ArrayLike, commands: ArrayLike, times: ArrayLike, v0: float = 0.0
@@ -334,10 +346,12 @@ def _check_structure(axis: DocumentReader) -> None:
         names = parse(axis.text('structure'))
     except ValueError:
         raise axis.damaged('structure', 'is unknown to this sysid_ros') from None
-    needed = {KEYS[name] for name in names} | ({'full_command'} if 'curve' in names else set())
-    for key in (*KEYS.values(), 'full_command'):
-        if axis.has(key) != (key in needed):
-            raise axis.damaged(key, 'is missing' if key in needed else 'is not in `structure`')
+    needed = {effect.key: False for effect in EFFECTS.values()}
+    needed |= {EFFECTS[name].key: True for name in names}
+    needed['full_command'] = needs_full_command(names)
+    for key, is_needed in needed.items():
+        if axis.has(key) != is_needed:
+            raise axis.damaged(key, 'is missing' if is_needed else 'is not in `structure`')
 
 
 def _read_factors(parent: DocumentReader, key: str) -> dict[str, Estimate]:

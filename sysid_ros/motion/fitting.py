@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_ros.bases.planar import UNITS
 from sysid_ros.data.log import Log
-from sysid_ros.effects import COUPLINGS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
 from sysid_ros.motion.axis_fit import fit_axis, rough_model
 from sysid_ros.motion.calibration import (
@@ -221,7 +221,7 @@ class _Others:
         series = Series.of(self._log, [axis])
         model = rough_model(series.select(series.times < split))
         # An axis that is driven only later gives the training part no coupling to fit.
-        imposed = axis in (COUPLINGS.get(name) for name in self._effects or ())
+        imposed = axis in (EFFECTS[name].other_axis for name in self._effects or ())
         return rough_model(series) if imposed and not model else model
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sysid_ros.data.arguments import number, positive, same_length, vector
 from sysid_ros.data.log import Array
-from sysid_ros.effects import SIGNED, describe, ordered
+from sysid_ros.effects import EFFECTS, describe, ordered
 from sysid_ros.errors import ExtrapolationWarning, InputError
 from sysid_ros.motion.dynamics import inverse
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
@@ -165,4 +165,6 @@ def _checked(effects: object) -> dict[str, float]:
         names = ordered(effects) if effects else ()
     except ValueError as expected:
         raise InputError(f'effects has {list(effects)!r:.80}. Give {expected}.') from None
-    return {name: (number if name in SIGNED else positive)(name, effects[name]) for name in names}
+    return {
+        name: (number if EFFECTS[name].signed else positive)(name, effects[name]) for name in names
+    }

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.data.log import Log
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.checks import check_samples, prediction
@@ -139,7 +140,7 @@ def _retest(
 def _basis(old: AxisCalibration, series: Series) -> TrainingFit:
     error = old.residual_std or 0.0
     curves = old.validation.horizon if old.validation else None
-    explained = old.method == 'prediction-error' or old.odometry_window is not None
+    explained = old.method == 'prediction-error' or ROLLING_MEAN.name in old.effects
     return TrainingFit(
         old.model,
         old.envelope.command if old.envelope else Range(-series.full_command, series.full_command),
@@ -168,7 +169,7 @@ def _unchanged(
 ) -> Check:
     """Fit the log from the stored model on, and compare. `poor`: its errors are found too large."""
     part, stored = excerpt(series), old.model
-    start = refit(part, AxisFit.of(part.smooth, stored, ['rolling-mean']), 'auto')[0]
+    start = refit(part, AxisFit.of(part.smooth, stored, [ROLLING_MEAN.name]), 'auto')[0]
     wider = select_structure(part, start, 'auto').fit
     fit = refit(series, start, 'auto')[0]
     same = new = intervals(fit)
@@ -180,13 +181,13 @@ def _unchanged(
     anyway = dict(_moved(old, same, series.step))
     moved = [phrase for key, phrase in _moved(old, new, series.step) if key in anyway]
     worse = tested.held_out.free_run > _WORSE * tested.basis.free_run
-    known, predicted = {KEYS[name] for name in stored.effects}, series.predict(new.model)
+    known, predicted = {EFFECTS[name].key for name in stored.effects}, series.predict(new.model)
     fresh = [
         name
         for name in new.model.effects
         if worse
-        and KEYS[name] not in known
-        and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.spread
+        and EFFECTS[name].key not in known
+        and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.std
     ]
     shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
     band = (

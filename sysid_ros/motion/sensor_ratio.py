@@ -77,7 +77,7 @@ class SensorFit:
     @property
     def explained(self) -> float:
         """The share of the variance that the commands explain."""
-        return 1 - self.fit.variance / (self.fit.series.spread**2 or self.fit.variance)
+        return 1 - self.fit.variance / (self.fit.series.std**2 or self.fit.variance)
 
     def estimates(self) -> tuple[Estimate, Estimate]:
         """Return the steady gain and the response time."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.data.log import Array, Log, Reference, Segment
-from sysid_ros.effects import COUPLINGS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
 from sysid_ros.motion.checks import FEWEST_SAMPLES
 from sysid_ros.motion.estimation.refinement import search
@@ -20,7 +20,6 @@ from sysid_ros.verdict import Check, Verdict, worst
 _MATTERS = 0.05  # difference of the true speed from the odometry's
 _VAGUE = 0.1  # relative half-width of their ratio
 _BACKWARDS = math.radians(135)  # a sensor turned further than this has the wrong sign
-_LINEAR = frozenset(('offset', 'rolling-mean', 'second-lag', *COUPLINGS))
 _WIDEST = 1.0  # m between the wheels, up to which each radius's interval allows for veer
 
 
@@ -59,7 +58,7 @@ def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCa
         if 'veer' in found:
             results['x'] = replace(results['x'], veer=found['veer'])
         axis = results[name]
-        if found and not _LINEAR.issuperset(axis.model.effects):
+        if found and not all(EFFECTS[effect].is_linear for effect in axis.effects):
             # The reference has a first-order fit, whose ratio holds but whose own values do not.
             own, found = axis.steady_gain, {'speed_ratio': found['speed_ratio']}
             factor = found['speed_ratio']

@@ -52,7 +52,7 @@ def check_samples(series: Series, unit: str) -> Check | None:
 
 def response(evidence: Evidence) -> Check:
     gain = evidence.intervals.estimate('steady_gain')
-    explained = 1 - (evidence.residual_std / evidence.series.spread) ** 2
+    explained = 1 - (evidence.residual_std / evidence.series.std) ** 2
     servo = explained_as_servo(evidence.series) if gain.value < 0 or explained < 0.85 else 0.0
     if servo > max(0.5, explained + (-0.05 if gain.value < 0 else 0.1)):
         cause = (

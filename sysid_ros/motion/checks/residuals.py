@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.motion.calibration import Estimate
 from sysid_ros.motion.checks.evidence import Evidence, check
 from sysid_ros.motion.estimation.objective import DELAY, GAIN, WHITE_LAGS, WHITE_LIMIT
@@ -46,20 +47,20 @@ def noise(evidence: Evidence) -> Iterator[Check]:
         return
     yield check(
         'residual_spread',
-        f'The residuals spread by {error:.2g} {evidence.unit}, {error / series.spread:.0%} of the '
+        f'The residuals spread by {error:.2g} {evidence.unit}, {error / series.std:.0%} of the '
         "velocity's own spread",
-        error > 0.7 * series.spread,
+        error > 0.7 * series.std,
         'Use larger commands, so that the response stands out.',
     )
     reading = reading_noise(noise_of(predictive), series.step)
-    slow = math.sqrt(max(error**2 - reading**2, 0.0)) / series.spread
+    slow = math.sqrt(max(error**2 - reading**2, 0.0)) / series.std
     limit = WHITE_LIMIT / math.sqrt(len(predictive.series))
     finding = (
         f'The prediction errors are {"white" if predictive.white else "not white"}: their largest '
         f'autocorrelation over {WHITE_LAGS} lags is {predictive.colour:.3f}, against a limit of '
         f'{limit:.3f}'
     )
-    averaged = 'rolling-mean' in predictive.pinned
+    averaged = ROLLING_MEAN.name in predictive.pinned
     if not predictive.white and averaged:
         finding += ', as a rolling mean makes them'
     elif not predictive.white:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.intervals import Intervals
 from sysid_ros.motion.estimation.objective import CORE, DELAY, LAG
@@ -70,7 +71,7 @@ def _filtered_twist(
     series = residuals.fit.series
     axes = {piece.axis for piece in series.pieces if piece.begins is None}
     lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
-    lag -= (found.model.effects.get('rolling-mean', series.step) - series.step) / 2
+    lag -= (found.model.effects.get(ROLLING_MEAN.name, series.step) - series.step) / 2
     if lag > _LEAST_LAG:
         large = lag > max(2 * _LEAST_LAG, series.step)
         trade = min(series.step / 2, lag)  # a sampled filter also moves time from delay to lag

@@ -7,8 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.effects import in_stage
+from sysid_ros.effects.definition import Stage
 from sysid_ros.errors import ExtrapolationWarning, InputError
-from sysid_ros.motion.dynamics.response import Dynamics
+from sysid_ros.motion.dynamics.response import Dynamics, braking_lag, friction_of
 from sysid_ros.motion.result.estimates import Envelope
 
 _MOST_STATES = 1000
@@ -26,23 +28,20 @@ def command_for(model: Calibrated, velocity: float, acceleration: float, least: 
     effects, gain = model.effects, model.steady_gain
     if not gain:
         raise InputError('The steady gain is zero, so no command gives a velocity.')
-    lag = model.time_constant
-    if velocity * acceleration < 0:
-        lag = effects.get('brake-lag', lag)
-    target = velocity + lag * acceleration - effects.get('offset', 0.0)
-    friction = abs(gain) * effects.get('friction', 0.0)
+    lag = braking_lag(model) if velocity * acceleration < 0 else model.time_constant
+    target, friction = (
+        velocity + lag * acceleration - effects.get('offset', 0.0),
+        friction_of(model),
+    )
     if velocity or acceleration:
         target += math.copysign(friction, velocity or acceleration)
     elif abs(target) <= friction:
         return 0.0
-    limit = effects.get('speed-limit', math.inf)
-    command = max(-limit, min(limit, target)) / gain
-    size = abs(command) / (effects.get('reverse', 1.0) if command < 0 else 1.0)
-    if not size:
+    command = _undo(Stage.TARGET, model, target) / gain
+    if not command:
         return 0.0
-    size = model.full_command * (size / model.full_command) ** (1 / effects.get('curve', 1.0))
-    size = max(size + effects.get('deadzone', 0.0), effects.get('deadband', 0.0), least)
-    command = math.copysign(size, command)
+    command = _undo(Stage.COMMAND, model, command)
+    command = math.copysign(max(abs(command), least), command)
     if model.envelope and (tested := model.envelope.command).excludes(np.array(command)):
         warnings.warn(
             f'That needs a command outside the tested {tested.low:.3g} to {tested.high:.3g}. Check '
@@ -51,6 +50,14 @@ def command_for(model: Calibrated, velocity: float, acceleration: float, least: 
             stacklevel=3,
         )
     return command
+
+
+def _undo(stage: Stage, model: Dynamics, signal: float) -> float:
+    """Pass a value backwards through the model's static maps of one stage."""
+    for effect in reversed(in_stage(stage, tuple(model.effects))):
+        assert effect.inverse
+        signal = float(effect.inverse(signal, model.effects[effect.name], model.full_command))
+    return signal
 
 
 def matrices(gain: float, lag: float, delay: float, dt: float) -> tuple[Array, Array]:

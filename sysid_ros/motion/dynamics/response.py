@@ -8,7 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import INNER
+from sysid_ros.effects import in_stage
+from sysid_ros.effects.definition import Stage
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
 from sysid_ros.motion.dynamics.limits import rate_limit, solve_limited, to_steps
 from sysid_ros.motion.dynamics.piecewise_response import Mode, PiecewiseResponse
@@ -32,17 +33,18 @@ def simulate_response(
 ) -> PiecewiseResponse:
     """Return the velocity, with no delay. It starts at `v0`, or else as under a zero command."""
     effects, lag = model.effects, model.time_constant
-    friction = abs(model.steady_gain) * effects.get('friction', 0.0)
+    names, friction = tuple(effects), friction_of(model)
     offset = effects.get('offset', 0.0)
     if v0 is None:
         v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
-    levels = _targets(model, commands.levels)
-    if 'accel-ramp' in effects or 'brake-ramp' in effects:
+    shaped = _apply(Stage.COMMAND, model, commands.levels)
+    levels = _apply(Stage.TARGET, model, shaped * model.steady_gain)
+    if in_stage(Stage.RAMP, names):
         rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
         target = rate_limit(ZeroOrderHold(commands.times, levels, v0 - offset), *rates)
-        if effects.keys() & INNER:
+        if in_stage(Stage.VELOCITY, names):
             return solve_limited(to_steps(target, offset), lag, friction, effects)
-    elif effects.keys() & INNER:
+    elif in_stage(Stage.VELOCITY, names):
         return solve_limited(
             ZeroOrderHold(commands.times, levels + offset, v0), lag, friction, effects
         )
@@ -57,18 +59,22 @@ def simulate_response(
     )
 
 
-def _targets(model: Dynamics, commands: Array) -> Array:
-    """Return the speed that each command asks of the robot."""
-    effects, sizes = model.effects, np.abs(commands)
-    if 'deadband' in effects:
-        sizes = np.where(sizes < effects['deadband'], 0.0, sizes)
-    if 'deadzone' in effects:
-        sizes = np.maximum(sizes - effects['deadzone'], 0.0)
-    if 'curve' in effects:
-        sizes = model.full_command * (sizes / model.full_command) ** effects['curve']
-    limit = effects.get('speed-limit', math.inf)
-    targets = np.where(commands < 0, -effects.get('reverse', 1.0), 1.0) * sizes * model.steady_gain
-    return np.asarray(np.clip(targets, -limit, limit))
+def friction_of(model: Dynamics) -> float:
+    """Return the velocity that dry friction takes off the target."""
+    return abs(model.steady_gain) * model.effects.get('friction', 0.0)
+
+
+def braking_lag(model: Dynamics) -> float:
+    """Return the time constant while the robot slows down."""
+    return model.effects.get('brake-lag', model.time_constant)
+
+
+def _apply(stage: Stage, model: Dynamics, signal: Array) -> Array:
+    """Pass a signal through the model's static maps of one stage."""
+    for effect in in_stage(stage, tuple(model.effects)):
+        assert effect.forward
+        signal = effect.forward(signal, model.effects[effect.name], model.full_command)
+    return signal
 
 
 def _poles(lag: float, frequency: float | None) -> list[tuple[complex, complex]]:

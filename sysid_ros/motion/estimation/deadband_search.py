@@ -1,4 +1,7 @@
-"""The edge of a `deadband`. The cost changes only where it passes the size of some command."""
+"""Line search for a threshold on the command, such as the edge of a dead-band.
+
+The cost changes only where the threshold passes the size of some command, so it has no gradient.
+"""
 
 from bisect import bisect_left
 
@@ -6,54 +9,49 @@ import numpy as np
 
 from sysid_ros.data.arrays import residual
 from sysid_ros.data.log import Array
+from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.estimation.objective import CORE, AxisFit
-from sysid_ros.motion.estimation.series import Series
 
 _PROBES = 9
 
 
-def command_sizes(series: Series) -> Array:
-    """Return zero, and the different sizes of the commands, in order."""
-    return np.unique(np.abs(np.append(series.join(lambda piece: piece.commands.levels), 0.0)))
-
-
 def search_deadband(fit: AxisFit) -> AxisFit:
-    """Return the fit with its dead-band between the two commands that suit it best."""
-    if 'deadband' not in fit.effects:
-        return fit
-    edges = _middles(command_sizes(fit.series))
-    low, high = 0, len(edges) - 1
-    while True:
-        probes = np.unique(np.linspace(low, high, _PROBES).round().astype(int)).tolist()
-        best = int(np.argmin([_cost(fit, edges[index]) for index in probes]))
-        if high - low < _PROBES:
-            break
-        low, high = probes[max(best - 1, 0)], probes[min(best + 1, len(probes) - 1)]
-    moved = _with_edge(fit, edges[probes[best]]).optimised()
-    return moved if moved.cost <= fit.cost else fit
+    """Return the fit with each threshold between the two command sizes that suit it best."""
+    for index, name in enumerate(fit.effects, CORE):
+        if EFFECTS[name].is_threshold:
+            moved = fit.moved(index, _best_edge(fit, index)).optimised()
+            fit = moved if moved.cost <= fit.cost else fit
+    return fit
 
 
-def edge_range(fit: AxisFit, rise: float) -> tuple[float, float]:
-    """Return the range of the dead-band over which the cost rises by less than `rise`."""
-    sizes, edge = command_sizes(fit.series), fit.model.effects['deadband']
-    edges, limit = _middles(sizes), _cost(fit, edge) + rise
+def edge_range(fit: AxisFit, index: int, rise: float) -> tuple[float, float]:
+    """Return the range of threshold `theta[index]` over which the cost rises by under `rise`."""
+    sizes, edge = fit.series.command_sizes(), float(fit.theta[index])
+    edges, limit = _midpoints(sizes), _cost(fit, index, edge) + rise
     own = min(int(np.searchsorted(sizes, edge)) - 1, len(edges) - 1)
     below, above = (
-        bisect_left(side, True, key=lambda index: _cost(fit, float(edges[index])) > limit)
+        bisect_left(side, True, key=lambda place: _cost(fit, index, float(edges[place])) > limit)
         for side in (range(own - 1, -1, -1), range(own + 1, len(edges)))
     )
     return float(sizes[own - below]), float(sizes[own + above + 1])
 
 
-def _middles(sizes: Array) -> Array:
+def _best_edge(fit: AxisFit, index: int) -> float:
+    edges = _midpoints(fit.series.command_sizes())
+    low, high = 0, len(edges) - 1
+    while True:
+        probes = np.unique(np.linspace(low, high, _PROBES).round().astype(int)).tolist()
+        best = int(np.argmin([_cost(fit, index, edges[place]) for place in probes]))
+        if high - low < _PROBES:
+            return float(edges[probes[best]])
+        low, high = probes[max(best - 1, 0)], probes[min(best + 1, len(probes) - 1)]
+
+
+def _midpoints(sizes: Array) -> Array:
     return (sizes[:-1] + sizes[1:]) / 2
 
 
-def _with_edge(fit: AxisFit, edge: float) -> AxisFit:
-    return fit.moved(CORE + fit.effects.index('deadband'), edge)
-
-
-def _cost(fit: AxisFit, edge: float) -> float:
-    """Return the cost at this edge, had the other parameters followed it."""
-    left = residual(fit.slopes, _with_edge(fit, edge).residuals)
+def _cost(fit: AxisFit, index: int, edge: float) -> float:
+    """Return the cost at this threshold, had the other parameters followed it."""
+    left = residual(fit.slopes, fit.moved(index, edge).residuals)
     return float(left @ left)

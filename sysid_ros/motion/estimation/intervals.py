@@ -9,8 +9,8 @@ from scipy.fft import dct
 from scipy.special import stdtrit
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import KEYS, SIGNED
-from sysid_ros.motion.calibration import Covariance, Estimate
+from sysid_ros.effects import EFFECTS
+from sysid_ros.effects.definition import Effect
 from sysid_ros.motion.estimation.deadband_search import edge_range
 from sysid_ros.motion.estimation.objective import (
     CORE,
@@ -23,14 +23,12 @@ from sysid_ros.motion.estimation.objective import (
     AxisFit,
 )
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.motion.result.estimates import Covariance, Estimate
 
 NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters
 _CURVED = 0.12  # relative standard error of the time constant, past which the cost is no parabola
 _REAL_DELAY = 3.3  # standard errors at which a delay of less than one step is believed
-_STEPPED = (
-    0.01  # of a rate limit: a base applies it once per control period, the model at all times
-)
 _BLOCKS = 1 << 15
 _SHIFT = 1.5  # below 1.96, since the difference that widens an interval is itself part of the error
 
@@ -140,41 +138,38 @@ def _intervals(fit: AxisFit) -> Intervals:
 
 def _of_effects(fit: AxisFit, matrix: Array, rise: float) -> dict[str, Estimate]:
     """`matrix` is the free parameters' covariance and `rise` that of the cost, both at 95 %."""
-    found = {}
+    found: dict[str, Estimate] = {}
+    derived: dict[str, Estimate] = {}
     for index, (name, value) in enumerate(fit.model.effects.items(), CORE):
-        if name == 'deadband':
-            low, high = edge_range(fit, rise)
+        effect = EFFECTS[name]
+        if effect.is_threshold:
+            low, high = edge_range(fit, index, rise)
         elif name in fit.pinned:
             low, high = value - fit.series.step / 2, value + fit.series.step / 2
         else:
-            half = math.sqrt(abs(np.diag(matrix)[fit.free.index(index)]))
-            if KEYS[name] in ('accel_limit', 'brake_limit'):
-                half = math.hypot(half, _STEPPED * value)
+            place = fit.free.index(index)
+            half = math.hypot(math.sqrt(abs(matrix[place, place])), effect.model_error * value)
             low, high = value - half, value + half
-            if name not in SIGNED and low <= 0:
+            if not effect.signed and low <= 0:
                 # The data are as well explained by a limit that is never reached.
-                low, high = 0.0, high if KEYS[name] == 'deadband' else math.inf
-        found[KEYS[name]] = Estimate(value, min(low, value), max(high, value))
-    if 'second-lag' in fit.effects and 'second-lag' not in fit.pinned:
-        both = [LAG, fit.free.index(CORE + fit.effects.index('second-lag'))]
-        found |= _of_second_lag(fit.model, matrix[np.ix_(both, both)])
-    return found
+                low, high = 0.0, high if effect.neutral == 0 else math.inf
+            derived |= _derived(effect, fit.model, matrix[np.ix_((LAG, place), (LAG, place))])
+        found[effect.key] = Estimate(value, min(low, value), max(high, value))
+    return found | derived
 
 
-def _of_second_lag(model: AxisModel, matrix: Array) -> dict[str, Estimate]:
-    """Return the damping and any shorter lag, over the ellipse of time constant and frequency."""
+def _derived(effect: Effect, model: AxisModel, matrix: Array) -> dict[str, Estimate]:
+    """Return an effect's derived quantities, over the ellipse of time constant and its value."""
+    if not effect.derive:
+        return {}
     sizes, axes = np.linalg.eigh(matrix)
     angles = np.linspace(0, 2 * math.pi, 64)
     rim = axes * np.sqrt(np.abs(sizes)) @ np.array((np.cos(angles), np.sin(angles)))
-    centre = np.array([[model.time_constant], [model.effects['second-lag']]])
-    lag, frequency = np.maximum(np.hstack((centre, centre + rim)), 1e-9)
-    damping = lag * frequency / 2
-    derived = {'damping_ratio': damping}
-    if damping[0] >= 1:
-        derived['second_lag'] = lag / 2 * (1 - np.sqrt(np.maximum(1 - damping**-2, 0.0)))
+    centre = np.array([[model.time_constant], [model.effects[effect.name]]])
+    lags, values = np.maximum(np.hstack((centre, centre + rim)), 1e-9)
     return {
         key: Estimate(float(one[0]), float(one.min()), float(one.max()))
-        for key, one in derived.items()
+        for key, one in effect.derive(lags, values).items()
     }
 
 

@@ -12,9 +12,12 @@ from scipy.optimize import least_squares
 
 from sysid_ros.data.arrays import inverse_gram
 from sysid_ros.data.log import Array
-from sysid_ros.effects import COUPLINGS, INNER, KEYS
+from sysid_ros.effects import EFFECTS, in_stage
+from sysid_ros.effects.deadbands import FRICTION
+from sysid_ros.effects.definition import LAG_BOUNDS, LONGEST_DELAY, Stage
 from sysid_ros.identify import autocorrelation
 from sysid_ros.motion.dynamics.lag import recurrence
+from sysid_ros.motion.dynamics.response import friction_of
 from sysid_ros.motion.estimation.innovation_filter import InnovationFilter
 from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.motion.model import AxisModel
@@ -23,8 +26,8 @@ from sysid_ros.motion.model import AxisModel
 # with the log of process over reading noise variance.
 GAIN, LAG, DELAY = range(3)
 CORE = 3
-LOWER = (-math.inf, 1e-3, 0.0)
-UPPER = (math.inf, 100.0, 3.0)
+LOWER = (-math.inf, LAG_BOUNDS[0], 0.0)
+UPPER = (math.inf, LAG_BOUNDS[1], LONGEST_DELAY)
 _RATIO = 14.0
 
 WHITE_LAGS = 20
@@ -90,8 +93,8 @@ class AxisFit:
 
     @property
     def free(self) -> list[int]:
-        """The model's parameters that have a slope to follow. A `deadband` acts in steps."""
-        fixed = self.pinned | {'deadband'}
+        """The indices of the model's parameters that are neither pinned nor thresholds."""
+        fixed = self.pinned | {name for name in self.effects if EFFECTS[name].is_threshold}
         return [i for i in range(self.size) if i < CORE or self.effects[i - CORE] not in fixed]
 
     @property
@@ -110,7 +113,7 @@ class AxisFit:
     @cached_property
     def residuals(self) -> Array:
         errors = self.series.values - self.predicted
-        if self.predictive and INNER.intersection(self.effects) == {'friction'}:
+        if self.predictive and in_stage(Stage.VELOCITY, self.effects) == (FRICTION,):
             errors += self._misplaced_friction()
         return self.whitener(errors)
 
@@ -120,9 +123,8 @@ class AxisFit:
         poles = (
             np.exp(-series.steps / model.time_constant) if series.from_pose else self.whitener.poles
         )
-        lost = series.predict(model.without('friction')) - self.predicted
-        pull = abs(model.steady_gain) * model.effects['friction']
-        wrong = (1 - poles) * pull * seen - lost
+        lost = series.predict(model.without(FRICTION.name)) - self.predicted
+        wrong = (1 - poles) * friction_of(model) * seen - lost
         wrong[1:] += poles[1:] * lost[:-1]
         return recurrence(poles, wrong * series.one_way)
 
@@ -134,7 +136,7 @@ class AxisFit:
     def variance(self) -> float:
         """Of one residual; never quite zero."""
         spare = max(1, len(self.series) - len(self.series.firsts) - len(self.theta))
-        return max(self.cost / spare, (1e-10 * self.series.spread) ** 2, 1e-200)
+        return max(self.cost / spare, (1e-10 * self.series.std) ** 2, 1e-200)
 
     @cached_property
     def slow_variance(self) -> float:
@@ -150,7 +152,7 @@ class AxisFit:
     @property
     def exact(self) -> bool:
         """Whether the data are free of noise."""
-        return math.sqrt(self.variance) <= _EXACT * self.series.spread
+        return math.sqrt(self.variance) <= _EXACT * self.series.std
 
     @cached_property
     def colour(self) -> float:
@@ -167,13 +169,14 @@ class AxisFit:
         """A change of each parameter that would matter."""
         time = self.theta[LAG] + self.series.step
         values = zip(self.effects, self.theta[CORE:], strict=False)
-        extra = (_scale(self.series, name, value) for name, value in values)
+        extra = (EFFECTS[name].scale(self.series, value) for name, value in values)
         sizes = (abs(self.theta[GAIN]) or 1.0, time, min(time, 0.3), *extra, 10.0)
         return np.array(sizes[: len(self.theta)])
 
     @property
     def bounds(self) -> tuple[Array, Array]:
-        ends = [*zip(LOWER, UPPER, strict=True), *(_ends(self.series, n) for n in self.effects)]
+        ends = [*zip(LOWER, UPPER, strict=True)]
+        ends += (EFFECTS[name].bounds(self.series) for name in self.effects)
         low, high = np.array([*ends, (-_RATIO, _RATIO)][: len(self.theta)]).T
         return low, high
 
@@ -286,7 +289,7 @@ class AxisFit:
                 method='dogbox',
                 # A small part of one standard error.
                 ftol=_CLOSE / len(self.series),
-                xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.spread**2 else 1e-6,
+                xtol=1e-8 if best.cost < 1e-4 * len(self.series) * self.series.std**2 else 1e-6,
                 gtol=1e-14,
                 max_nfev=rounds,
             )
@@ -314,24 +317,3 @@ def _promise(rows: Array, at_low: Mask, at_high: Mask) -> float:
     """Return the share of the cost that a Gauss-Newton step within the bounds would save."""
     rows = rows[:, ~np.where(rows[0] > 0, at_low, at_high)]
     return float(rows[0] @ inverse_gram(rows.T @ rows) @ rows[0])
-
-
-def _scale(series: Series, effect: str, value: float) -> float:
-    if effect in COUPLINGS:
-        return series.spread / (series.other_spread(COUPLINGS[effect]) or series.spread)
-    return {'deadband': series.full_command / 4, 'offset': series.spread}.get(KEYS[effect], value)
-
-
-def _ends(series: Series, effect: str) -> tuple[float, float]:
-    limit = (1e-3 * series.spread, math.inf)
-    return {
-        'deadband': (1e-6 * series.full_command, 0.9 * series.full_command),
-        'speed_limit': limit,
-        'accel_limit': limit,
-        'brake_limit': limit,
-        'brake_time_constant': (LOWER[LAG], UPPER[LAG]),
-        'reverse_ratio': (0.01, 100.0),
-        'exponent': (0.2, 5.0),
-        'natural_frequency': (0.1, 1000.0),
-        'odometry_window': (series.step, series.step + UPPER[DELAY]),
-    }.get(KEYS[effect], (-math.inf, math.inf))

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.log import Array, Log, Segment
-from sysid_ros.effects import COUPLINGS
+from sysid_ros.effects import in_stage
+from sysid_ros.effects.definition import Stage
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
 from sysid_ros.motion.dynamics.response import simulate_response
 from sysid_ros.motion.model import AxisModel
@@ -72,14 +74,14 @@ class AxisSegment:
         velocity = simulate_response(model, self.commands)
         if self.begins is not None:
             values = velocity.mean(self.begins - model.delay, ends)
-        elif 'rolling-mean' in effects:
+        elif window := effects.get(ROLLING_MEAN.name):
             # Each reading in the mean stands for the half step on either side of it.
-            values = velocity.mean(ends + step / 2 - effects['rolling-mean'], ends + step / 2)
+            values = velocity.mean(ends + step / 2 - window, ends + step / 2)
         else:
             values = velocity.at(ends)
-        for name, axis in COUPLINGS.items():
-            if name in effects and axis in self.others:
-                values += effects[name] * self.others[axis]
+        for effect in in_stage(Stage.COUPLING, tuple(effects)):
+            if effect.other_axis and effect.other_axis in self.others:
+                values += effects[effect.name] * self.others[effect.other_axis]
         return values
 
 
@@ -158,7 +160,7 @@ class Series:
         return 1.0 if self.fresh.all() else sampled_median(self.steps[~self.fresh])
 
     @cached_property
-    def spread(self) -> float:
+    def std(self) -> float:
         """The standard deviation of the values."""
         return float(self.values.std())
 
@@ -177,6 +179,15 @@ class Series:
         """The size of the largest command in force at a sample."""
         return float(np.abs(self.commands()).max(initial=SMALLEST))
 
+    @property
+    def has_step_means(self) -> bool:
+        """Whether the values are means over a step, as differences of a pose are."""
+        return self.pieces[0].begins is not None
+
+    def command_sizes(self) -> Array:
+        """Return zero and the distinct magnitudes of the commands, in rising order."""
+        return np.unique(np.abs(np.append(self.join(lambda piece: piece.commands.levels), 0.0)))
+
     def windows(self, length: int) -> NDArray[np.intp]:
         """Return each sample that `length` more follow without a break."""
         if len(self.firsts) == 1:
@@ -184,7 +195,7 @@ class Series:
         run = np.cumsum(self.fresh)
         return np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
 
-    def other_spread(self, axis: str) -> float:
+    def other_rms(self, axis: str) -> float:
         """Return the root mean square of another axis's velocity; 0 if that is not known."""
         parts = [piece.others[axis] for piece in self.pieces if axis in piece.others]
         return math.sqrt(sum(float(part @ part) for part in parts) / len(self))

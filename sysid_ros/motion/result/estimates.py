@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_ros.data.log import Array
+from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.result.combination_names import COMBINATIONS
 from sysid_ros.motion.result.fields import DocumentReader
 from sysid_ros.verdict import Check
 
 ACCELERATION_SPAN = 0.1  # s
-_SIGNED = ('veer', 'offset', 'coupling_x', 'coupling_y', 'coupling_yaw')
+_SIGNED = {'veer', *(effect.key for effect in EFFECTS.values() if effect.signed)}
 
 
 @dataclass(frozen=True)

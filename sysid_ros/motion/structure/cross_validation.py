@@ -45,7 +45,7 @@ class CrossValidatedFit:
         """Whether it is better by more than chance, and by enough to matter."""
         fit = self.fit
         change = (fit.predicted - other.fit.predicted) ** 2
-        if not math.sqrt(change.mean()) > _MATTERS * fit.series.spread:
+        if not math.sqrt(change.mean()) > _MATTERS * fit.series.std:
             return False
         # Odometry is often quiet at rest: take the noise from where the two differ.
         weights = (fit.residuals - other.fit.residuals) ** 2

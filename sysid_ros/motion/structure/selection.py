@@ -7,7 +7,9 @@ import numpy as np
 
 from sysid_ros.data.arrays import residual
 from sysid_ros.data.log import Array
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
+from sysid_ros.effects.second_lag import SECOND_LAG
 from sysid_ros.identify.rolling_mean import readings_averaged
 from sysid_ros.motion.estimation.deadband_search import search_deadband
 from sysid_ros.motion.estimation.objective import CORE, FEW, MANY, AxisFit
@@ -22,7 +24,7 @@ _TRIED = 5  # most candidates that are fitted in full in a round
 _LEAST_SHARE = 0.08  # of the cost, that makes an effect worth a trial however slow the errors are
 _EVALUATIONS = 25  # of the cost, for each of them
 _FEWEST = 100  # samples
-_WINDOW = 'rolling-mean'
+_WINDOW = ROLLING_MEAN.name
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStruc
         others = [t for t in trials if added.isdisjoint(t.fit.effects) and not best.beats(t)]
         alike = {name for trial in others for name in trial.fit.effects} - set(current.fit.effects)
         fit = _pruned(refit(series, best.fit, loss)[0])
-        rivals = tuple(name for name in KEYS if name in alike and name not in fit.effects)
+        rivals = tuple(name for name in EFFECTS if name in alike and name not in fit.effects)
         if fit.effects == current.fit.effects:
             break
         shifts = tuple(other.fit.theta[:CORE] - best.fit.theta[:CORE] for other in others)
@@ -124,7 +126,7 @@ def _roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
 
 def _promising(fit: AxisFit) -> Iterator[AxisFit]:
     """Yield a start for each of the effects towards which the residuals point most."""
-    groups = [*PAIRS, *((name,) for name in KEYS)]
+    groups = [*PAIRS, *((name,) for name in EFFECTS)]
     groups = [group for group in groups if not set(group) & set(fit.effects)]
     ranked = sorted((_screened(fit, group) for group in groups), key=lambda found: -found[0])
     least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.slow_variance)
@@ -160,7 +162,7 @@ def _credible(fit: AxisFit) -> bool:
 def _penalised(trial: CrossValidatedFit) -> float:
     """Return the held-out cost, with a little added for each effect, and for a rarer one."""
     fit = trial.fit
-    places = sum(2 + list(KEYS).index(name) / len(KEYS) for name in fit.effects)
+    places = sum(2 + list(EFFECTS).index(name) / len(EFFECTS) for name in fit.effects)
     return trial.cost + places * fit.slow_variance
 
 
@@ -203,7 +205,7 @@ def _with_window(series: Series, fit: AxisFit, loss: str) -> AxisFit:
         return fit
     trials = []
     # A second lag may have been standing in for the mean.
-    for model in dict.fromkeys((fit.model, fit.model.without('second-lag'))):
+    for model in dict.fromkeys((fit.model, fit.model.without(SECOND_LAG.name))):
         added = (window - model.effects.get(_WINDOW, fit.series.step)) / 2
         effects = {**model.effects, _WINDOW: window}
         start = fit.of_model(replace(model, delay=max(0.0, model.delay - added), effects=effects))

@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.log import Array
+from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.identify import fit_percent
 from sysid_ros.motion.estimation.objective import AxisFit
 from sysid_ros.motion.estimation.series import Mask, Series
@@ -88,7 +89,7 @@ def _white_noise(values: Array) -> float:
 
 def is_explained(predictive: AxisFit) -> bool:
     """Whether a prediction-error fit leaves nothing but noise."""
-    return predictive.white or 'rolling-mean' in predictive.pinned
+    return predictive.white or ROLLING_MEAN.name in predictive.pinned
 
 
 def true_noise(noise: Noise, explained: bool) -> Noise:
@@ -127,7 +128,7 @@ class Score:
         values = forecast.series.values
         return cls(
             fit_percent(values, values - forecast.errors),
-            forecast.series.spread,
+            forecast.series.std,
             rms(forecast.errors),
             forecast.velocity(dt),
             forecast.position(POSITION_STEPS * dt),

@@ -122,5 +122,5 @@ class Residuals:
         for term, column in zip(terms, (*self._slopes, *extra), strict=True):
             change += term * column
         return ScoreTest(
-            math.sqrt(change @ change / len(change)) / self.fit.series.smooth.spread, chance
+            math.sqrt(change @ change / len(change)) / self.fit.series.smooth.std, chance
         )
