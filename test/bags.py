@@ -1,18 +1,25 @@
-"""Bags for tests. rosbags serialises and writes them, so that our readers meet others' bytes."""
+"""Bags for tests, packed and written here without the readers' tables of fields.
 
+Where rosbags is the oracle, the helper skips the test without it.
+"""
+
+import sqlite3
 import struct
 import zlib
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
-from rosbags import rosbag1
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+import pytest
+import yaml
+from scipy.signal import lfilter
 
 from sysid_ros.logs import events
 from sysid_ros.logs.bags.bag import read_bag
 from sysid_ros.logs.records import ReadReport
+from sysid_ros.logs.writer import BagWriter
 
 TWIST = 'geometry_msgs/msg/Twist'
 TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
@@ -24,9 +31,27 @@ STRING = 'std_msgs/msg/String'
 EPOCH = 1_800_000_000 * 10**9
 
 
+def optional(module):
+    """Import a module of the `bags` extra, or skip the test."""
+    return pytest.importorskip(module, reason=f'{module.partition(".")[0]} is not installed')
+
+
+def compress(method, data):
+    """Compress with 'zstd' or 'lz4', or not at all with ''."""
+    modules = {'zstd': 'zstandard', 'lz4': 'lz4.frame'}
+    return optional(modules[method]).compress(data) if method else data
+
+
 @cache
 def store():
-    return get_typestore(Stores.ROS2_JAZZY)
+    typesys = optional('rosbags.typesys')
+    return typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
+
+
+@cache
+def _ros1_store():
+    typesys = optional('rosbags.typesys')
+    return typesys.get_typestore(typesys.Stores.ROS1_NOETIC)
 
 
 def ns(seconds):
@@ -42,58 +67,38 @@ class Message:
     data: bytes
 
 
-def _new(name, *fields):
-    package, _, kind = name.rpartition('/')
-    return store().types[f'{package or "geometry_msgs"}/msg/{kind}'](*fields)
-
-
-def _header(stamp, frame):
-    return _new('std_msgs/Header', _new('builtin_interfaces/Time', *divmod(stamp, 10**9)), frame)
-
-
-def _twist(x, y, yaw):
-    return _new('Twist', _new('Vector3', x, y, 0.0), _new('Vector3', 0.0, 0.0, yaw))
-
-
-def _quaternion(yaw):
-    if yaw is None:
-        return _new('Quaternion', 0.0, 0.0, 0.0, 0.0)
-    return _new('Quaternion', 0.0, 0.0, np.sin(yaw / 2), np.cos(yaw / 2))
-
-
-def _pose(x, y, yaw):
-    return _new('Pose', _new('Point', x, y, 0.0), _quaternion(yaw))
+def pack_cdr(doubles=(), strings=(), stamp=None, big=False):
+    """Serialise a stamp in ns, then strings, then doubles, each aligned to its size."""
+    order = '>' if big else '<'
+    body = b'' if stamp is None else struct.pack(f'{order}iI', *divmod(stamp, 10**9))
+    for string in strings:
+        letters = string.encode() + b'\0'
+        body += bytes(-len(body) % 4) + struct.pack(f'{order}I', len(letters)) + letters
+    if len(doubles):
+        body += bytes(-len(body) % 8) + struct.pack(f'{order}{len(doubles)}d', *doubles)
+    return bytes([0, not big, 0, 0]) + body
 
 
 def message(
     topic, kind, received, twist=(0, 0, 0), pose=(0, 0, 0), stamp=0, frame='odom', big=False
 ):
     """One message of any type that carries motion. A yaw of None is an all-zero quaternion."""
-    header, spread = _header(stamp, frame), np.full(36, 0.5)
-    fields = {
-        TWIST: lambda: _twist(*twist),
-        TWIST_STAMPED: lambda: _new('TwistStamped', header, _twist(*twist)),
-        POSE_STAMPED: lambda: _new('PoseStamped', header, _pose(*pose)),
-        ODOMETRY: lambda: _new(
-            'nav_msgs/Odometry',
-            header,
-            frame[::2],
-            _new('PoseWithCovariance', _pose(*pose), spread),
-            _new('TwistWithCovariance', _twist(*twist), spread),
-        ),
-        IMU: lambda: _new(
-            'sensor_msgs/Imu',
-            *(header, _quaternion(pose[2]), spread[:9]),
-            *(_twist(*twist).angular, spread[:9], _new('Vector3', 0.0, 0.0, 9.8), spread[:9]),
-        ),
-    }
-    data = store().serialize_cdr(fields[kind](), kind, little_endian=not big)
-    return Message(topic, kind, received, bytes(data))
+    linear, angular, covariance = (*twist[:2], 0), (0, 0, twist[2]), (0.5,) * 36
+    half = None if pose[2] is None else pose[2] / 2
+    turn = (0, 0, 0, 0) if half is None else (0, 0, np.sin(half), np.cos(half))
+    place, small = (*pose[:2], 0, *turn), covariance[:9]
+    frames, doubles = {
+        TWIST: ((), linear + angular),
+        TWIST_STAMPED: ((frame,), linear + angular),
+        POSE_STAMPED: ((frame,), place),
+        ODOMETRY: ((frame, frame[::2]), place + covariance + linear + angular + covariance),
+        IMU: ((frame,), (*turn, *small, *angular, *small, 0, 0, 9.8, *small)),
+    }[kind]
+    return Message(topic, kind, received, pack_cdr(doubles, frames, stamp if frames else None, big))
 
 
 def text(topic, received, data, big=False):
-    payload = store().serialize_cdr(_new('std_msgs/String', data), STRING, little_endian=not big)
-    return Message(topic, STRING, received, bytes(payload))
+    return Message(topic, STRING, received, pack_cdr(strings=[data], big=big))
 
 
 def event(name, seconds, topic='/sysid/events', **fields):
@@ -141,10 +146,8 @@ def drive(duration=20.0, rate=50, seed=0, gain=0.9, time_constant=0.35, delay=0.
     fine = np.arange(round(duration / step)) * step
     targets = gain * levels[np.maximum(fine - delay + 1e-9, 0).astype(int)]
     targets[fine < delay - 1e-9] = 0
-    velocities = np.zeros_like(targets)
-    for k in range(1, len(fine)):
-        lag = velocities[k - 1] - targets[k - 1]
-        velocities[k] = targets[k - 1] + lag * np.exp(-step / time_constant)
+    pole = np.exp(-step / time_constant)
+    velocities = lfilter([0, 1 - pole], [1, -pole], targets, axis=0)
     yaw = np.cumsum(velocities[:, 2]) * step
     place = np.cumsum(velocities[:, 0] * np.exp(1j * yaw)) * step
     poses = np.column_stack([place.real, place.imag, yaw])
@@ -159,10 +162,35 @@ def merged(*streams):
 
 
 def write(folder, messages, storage='mcap', compression=None, version=9, silent=()):
-    """Write a bag with rosbags, in the order given. `silent` are (topic, type) with no message."""
-    writer = Writer(folder, version=version, storage_plugin=StoragePlugin[storage.upper()])
+    """Write a bag in the order given. `silent` are (topic, type) with no message.
+
+    Compression and older versions are left to rosbags.
+    """
+    if compression or version != 9:
+        return write_with_rosbags(folder, messages, storage, compression, version, silent)
+    keys = list(dict.fromkeys([*((one.topic, one.type) for one in messages), *silent]))
+    if storage == 'sqlite3':
+        with BagWriter(folder) as writer:
+            ids = {key: writer.add_topic(*key) for key in keys}
+            for one in messages:
+                writer.write(ids[one.topic, one.type], one.received, one.data)
+        return folder
+    file = folder / f'{folder.name}.mcap'
+    folder.mkdir(parents=True)
+    file.write_bytes(_indexed_mcap(messages, keys))
+    information = {'relative_file_paths': [file.name], 'message_count': len(messages)}
+    (folder / 'metadata.yaml').write_text(yaml.dump({'rosbag2_bagfile_information': information}))
+    return folder
+
+
+def write_with_rosbags(folder, messages, storage='mcap', compression=None, version=9, silent=()):
+    """As `write`, so that our readers meet another writer's bytes."""
+    rosbag2 = optional('rosbags.rosbag2')
+    plugin = rosbag2.StoragePlugin[storage.upper()]
+    writer = rosbag2.Writer(folder, version=version, storage_plugin=plugin)
     if compression:
-        writer.set_compression(CompressionMode[compression.upper()], CompressionFormat.ZSTD)
+        mode = rosbag2.CompressionMode[compression.upper()]
+        writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
     with writer:
         keys = dict.fromkeys([*((one.topic, one.type) for one in messages), *silent])
         links = {key: writer.add_connection(*key, typestore=store()) for key in keys}
@@ -177,8 +205,24 @@ def storage_file(folder):
 
 
 def read_back(path):
-    """Every message of a bag, as rosbags reads it."""
-    with Reader(path) as reader:
+    """Every message of a sqlite3 bag, by SQL. If rosbags is installed, it must find the same."""
+    information = yaml.safe_load((path / 'metadata.yaml').read_text())
+    query = (
+        'SELECT name, type, timestamp, data FROM messages JOIN topics ON topic_id = topics.id '
+        'ORDER BY timestamp, messages.id'
+    )
+    messages = []
+    for name in information['rosbag2_bagfile_information']['relative_file_paths']:
+        with closing(sqlite3.connect(f'{(path / name).as_uri()}?mode=ro', uri=True)) as database:
+            messages += [Message(*row) for row in database.execute(query)]
+    if find_spec('rosbags'):
+        assert read_with_rosbags(path) == messages
+    return messages
+
+
+def read_with_rosbags(path):
+    """Every message of a bag or a storage file, as rosbags reads it."""
+    with optional('rosbags.rosbag2').Reader(path) as reader:
         return [
             Message(link.topic, link.msgtype, received, bytes(data))
             for link, received, data in reader.messages()
@@ -191,37 +235,73 @@ def contents(path, kinds=(TWIST, TWIST_STAMPED, ODOMETRY)):
     return read_bag(path, lambda topic: topic.type in kinds, notes), notes
 
 
-def plain_mcap(messages, per_chunk=0, method='', pack=bytes):
+def _record(opcode, content):
+    return struct.pack('<BQ', opcode, len(content)) + content
+
+
+def _string(value):
+    return struct.pack('<I', len(value.encode())) + value.encode()
+
+
+def _channel(number, topic, kind):
+    """The MCAP records of a schema and of its channel, both under one number."""
+    both = struct.pack('<H', number)
+    schema = _record(3, both + _string(kind) + _string('ros2msg') + bytes(4))
+    return schema + _record(4, 2 * both + _string(topic) + _string('cdr') + bytes(4))
+
+
+def _message_record(number, one):
+    return _record(5, struct.pack('<HIQQ', number, 0, one.received, one.received) + one.data)
+
+
+def _chunk(records, method='', packed=None):
+    packed = records if packed is None else packed
+    head = struct.pack('<16xQI', len(records), zlib.crc32(records)) + _string(method)
+    return _record(6, head + struct.pack('<Q', len(packed)) + packed)
+
+
+_MCAP_MAGIC = b'\x89MCAP0\r\n'
+_MCAP_START = _MCAP_MAGIC + _record(1, _string('ros2') + _string(''))
+
+
+def _indexed_mcap(messages, keys, per_chunk=2000):
+    """An MCAP with an index after each chunk, and a summary of its channels."""
+    numbers = {key: number for number, key in enumerate(keys, 1)}
+    channels = b''.join(_channel(number, *key) for key, number in numbers.items())
+    file = bytearray(_MCAP_START + channels)
+    for first in range(0, len(messages), per_chunk):
+        records, index = bytearray(), {}
+        for one in messages[first : first + per_chunk]:
+            number = numbers[one.topic, one.type]
+            index.setdefault(number, []).append(struct.pack('<QQ', one.received, len(records)))
+            records += _message_record(number, one)
+        file += _chunk(records)
+        for number, entries in index.items():
+            file += _record(7, struct.pack('<HI', number, 16 * len(entries)) + b''.join(entries))
+    file += _record(15, bytes(4))
+    return bytes(file + channels + _record(2, struct.pack('<Q12x', len(file))) + _MCAP_MAGIC)
+
+
+def plain_mcap(messages, per_chunk=0, method='', pack=None):
     """An MCAP with no summary or index, in forms that rosbags does not write.
 
     Returns its bytes and, if it is not compressed, the place at which each message ends.
     """
-
-    def record(opcode, content):
-        return struct.pack('<BQ', opcode, len(content)) + content
-
-    def string(value):
-        return struct.pack('<I', len(value)) + value.encode()
-
-    file, ends, channels = b'\x89MCAP0\r\n' + record(1, string('ros2') + string('')), [], {}
+    file, ends, channels = _MCAP_START, [], {}
     for first in range(0, len(messages), per_chunk or 1):
         records, own_ends = b'', []
         for one in messages[first : first + (per_chunk or 1)]:
             if one.topic not in channels:
-                number = channels[one.topic] = struct.pack('<H', len(channels) + 1)
-                records += record(3, number + string(one.type) + string('ros2msg') + bytes(4))
-                records += record(4, 2 * number + string(one.topic) + string('cdr') + bytes(4))
-            times = struct.pack('<IQQ', 0, one.received, one.received)
-            records += record(5, channels[one.topic] + times + one.data)
+                channels[one.topic] = len(channels) + 1
+                records += _channel(len(channels), one.topic, one.type)
+            records += _message_record(channels[one.topic], one)
             own_ends.append(len(records))
         if per_chunk:
-            packed = pack(records)
-            head = struct.pack('<16xQI', len(records), zlib.crc32(records)) + string(method)
-            file += record(6, head + struct.pack('<Q', len(packed)) + packed)
+            file += _chunk(records, method, pack(records) if pack else compress(method, records))
         else:
             file += records
         ends += [len(file) - len(records) + end for end in own_ends]
-    return file + record(15, bytes(4)) + record(2, bytes(20)) + file[:8], ends
+    return file + _record(15, bytes(4)) + _record(2, bytes(20)) + _MCAP_MAGIC, ends
 
 
 def details(log, axis=''):
@@ -236,13 +316,14 @@ def as_ros1(messages):
 
 def write_ros1(file, messages, compression=None, chunk_bytes=1 << 20):
     """Write a ROS 1 bag with rosbags, in the order given. The messages are those of `as_ros1`."""
+    rosbag1 = optional('rosbags.rosbag1')
     writer = rosbag1.Writer(file)
     writer.chunk_threshold = chunk_bytes
     if compression:
         writer.set_compression(rosbag1.Writer.CompressionFormat[compression.upper()])
     with writer:
         keys = dict.fromkeys((one.topic, one.type) for one in messages)
-        types = get_typestore(Stores.ROS1_NOETIC)
+        types = _ros1_store()
         links = {key: writer.add_connection(*key, typestore=types) for key in keys}
         for one in messages:
             writer.write(links[one.topic, one.type], one.received, one.data)

@@ -8,17 +8,17 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import closing, suppress
+from operator import attrgetter
 
 import bags
-import lz4.frame
 import numpy as np
 import pytest
-import zstandard
 
 from sysid_ros import read_log
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags import cdr, compression
 from sysid_ros.logs.records import Batch, Topic
+from sysid_ros.messages import message_type
 
 FORMS = [
     ('mcap', None),
@@ -57,7 +57,7 @@ def snapshot(folder):
 
 @pytest.mark.parametrize(('storage', 'packing'), FORMS)
 def test_every_form_of_bag_gives_the_drive(tmp_path, robot, messages, storage, packing):
-    bags.write(tmp_path / 'run' / 'bag', messages, storage, packing)
+    bags.write_with_rosbags(tmp_path / 'run' / 'bag', messages, storage, packing)
     folder = (tmp_path / 'run').rename(tmp_path / 'a #?% run') / 'bag'
     before = snapshot(folder), folder.stat().st_mtime_ns
     for path in (folder, folder / 'metadata.yaml', bags.storage_file(folder), str(folder.parent)):
@@ -82,20 +82,12 @@ def test_unreadable_metadata_is_done_without(tmp_path, robot, messages, metadata
     assert 'metadata.yaml cannot be read' in bags.details(log)[0][1]
 
 
-@pytest.mark.parametrize(
-    ('per_chunk', 'method', 'pack'),
-    [
-        (0, '', bytes),
-        (7, '', bytes),
-        (50, 'lz4', lz4.frame.compress),
-        (50, 'zstd', zstandard.compress),
-    ],
-)
-def test_mcap_without_index_is_walked(tmp_path, robot, messages, per_chunk, method, pack):
+@pytest.mark.parametrize(('per_chunk', 'method'), [(0, ''), (7, ''), (50, 'lz4'), (50, 'zstd')])
+def test_mcap_without_index_is_walked(tmp_path, robot, messages, per_chunk, method):
     file = tmp_path / 'run.mcap'
-    file.write_bytes(bags.plain_mcap(messages, per_chunk, method, pack)[0])
+    file.write_bytes(bags.plain_mcap(messages, per_chunk, method)[0])
     assert_is_the_drive(read_log(file), robot)
-    assert bags.read_back(file) == messages
+    assert bags.read_with_rosbags(file) == messages
 
 
 def split(tmp_path, messages, count, storage):
@@ -130,7 +122,7 @@ def test_splits_named_as_in_lyrical_need_no_metadata(tmp_path, robot, messages, 
     folder = dated_splits(tmp_path, messages, 12, storage)
     # A recorder that is killed has not yet compressed its last split.
     for file in set(folder.iterdir()) - set(folder.glob('11_*')) if packed else ():
-        file.with_name(f'{file.name}.zstd').write_bytes(zstandard.compress(file.read_bytes()))
+        file.with_name(f'{file.name}.zstd').write_bytes(bags.compress('zstd', file.read_bytes()))
         file.unlink()
     assert_is_the_drive(read_log(folder), robot)
 
@@ -203,6 +195,23 @@ def test_layouts_decode_at_every_alignment_in_both_byte_orders(kind, big):
     assert cdr.decode_string(bags.text('/a', 0, 'grün', big).data) == 'grün'.encode()
 
 
+@pytest.mark.parametrize('big', [False, True])
+@pytest.mark.parametrize(
+    'kind', [bags.TWIST, bags.TWIST_STAMPED, bags.POSE_STAMPED, bags.ODOMETRY, bags.IMU]
+)
+def test_rosbags_finds_each_field_where_the_table_of_types_and_our_packer_put_it(kind, big):
+    defined = message_type(kind)
+    frames = ['map', 'base_link'][: len(defined.frames)]
+    values = np.arange(len(defined.doubles)) + 0.5
+    data = bags.pack_cdr(values, frames, bags.ns(1.25) if frames else None, big)
+    found = bags.store().deserialize_cdr(data, kind)
+    assert bytes(bags.store().serialize_cdr(found, kind, little_endian=not big)) == data
+    for name, value in zip(defined.doubles, values, strict=True):
+        path, _, index = name.rstrip(']').partition('[')
+        field = attrgetter(path)(found)
+        assert (field[int(index)] if index else field) == value, name
+
+
 def test_payloads_of_the_wrong_length_are_left_out():
     whole = bags.message('/odom', bags.ODOMETRY, 0, twist=(1, 2, 3)).data
     payloads = [whole[:size] for size in range(len(whole))] + [whole + bytes(8), whole]
@@ -235,7 +244,8 @@ def test_mcap_cut_at_any_byte_gives_the_whole_messages_before_it(tmp_path, robot
 @pytest.mark.parametrize(('storage', 'packing'), FORMS)
 def test_a_cut_bag_gives_a_true_beginning_and_says_so(tmp_path, storage, packing):
     robot = bags.drive(60.0)
-    folder = bags.write(tmp_path / 'bag', bags.merged(robot.sent(), robot.seen()), storage, packing)
+    messages = bags.merged(robot.sent(), robot.seen())
+    folder = bags.write_with_rosbags(tmp_path / 'bag', messages, storage, packing)
     file = bags.storage_file(folder)
     size = file.stat().st_size
     for share in (0.8, 0.6, 0.3):
@@ -324,7 +334,7 @@ def test_damaged_bags_give_a_log_or_one_line(tmp_path, storage, packing, trials)
     robot = bags.drive(2.0, rate=10)
     run = [bags.event('start', 0), bags.event('end', 2, outcome='done')]
     sent = bags.merged(run, robot.sent(), robot.seen())
-    file = bags.storage_file(bags.write(tmp_path / 'bag', sent, storage, packing))
+    file = bags.storage_file(bags.write_with_rosbags(tmp_path / 'bag', sent, storage, packing))
     whole, random, refusals = (
         np.frombuffer(file.read_bytes(), np.uint8),
         np.random.default_rng(2),
@@ -348,7 +358,7 @@ def test_damaged_bags_give_a_log_or_one_line(tmp_path, storage, packing, trials)
 
 
 def test_a_chunk_that_expands_past_the_limit_is_refused(tmp_path, messages):
-    whole = bytearray(bags.plain_mcap(messages, 500, 'zstd', zstandard.compress)[0])
+    whole = bytearray(bags.plain_mcap(messages, 500, 'zstd')[0])
     struct.pack_into('<Q', whole, whole.index(b'zstd') - 16, 1 << 40)
     (tmp_path / 'run.mcap').write_bytes(whole)
     with pytest.raises(InputError, match='over the limit of 256 MB'):
@@ -357,7 +367,7 @@ def test_a_chunk_that_expands_past_the_limit_is_refused(tmp_path, messages):
 
 def test_a_file_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(compression, 'FREE_FILE_BYTES', 2 << 20)
-    (tmp_path / 'run.mcap.zstd').write_bytes(zstandard.compress(bytes(16 << 20)))
+    (tmp_path / 'run.mcap.zstd').write_bytes(bags.compress('zstd', bytes(16 << 20)))
     with pytest.raises(InputError, match='expands to more than 2 MB'):
         read_log(tmp_path / 'run.mcap.zstd')
 
@@ -368,7 +378,7 @@ def test_large_topics_that_are_not_needed_stay_out_of_memory(tmp_path, robot, me
     camera = [
         bags.Message('/camera', 'sensor_msgs/msg/Image', bags.ns(n / 8), picture) for n in range(40)
     ]
-    folder = bags.write(tmp_path / 'bag', bags.merged(messages, camera), storage)
+    folder = bags.write_with_rosbags(tmp_path / 'bag', bags.merged(messages, camera), storage)
     tracemalloc.start()
     try:
         log = read_log(bags.storage_file(folder))
@@ -421,6 +431,8 @@ SAMPLES = {
 
 @pytest.mark.parametrize(('name', 'count'), SAMPLES.items())
 def test_public_samples_yield_their_counts(data, name, count):
+    if 'zstd' in name or name.startswith('rosbag2/mcap'):
+        bags.optional('zstandard')
     bag, notes = bags.contents(data / 'formats' / name)
     assert sum(bag.counts.values()) == count
     assert notes.findings == {}
@@ -436,7 +448,7 @@ def test_public_samples_yield_their_counts(data, name, count):
 def test_public_samples_hold_what_rosbags_finds_in_their_files(data, storage, name):
     folder = data / 'formats/rosbag2' / storage / name
     files = sorted(file for file in folder.iterdir() if file.suffix != '.yaml')
-    theirs = [one for file in files for one in bags.read_back(file)]
+    theirs = [one for file in files for one in bags.read_with_rosbags(file)]
     bag, _ = bags.contents(folder, [bags.STRING])
     assert sum(bag.counts.values()) == len(theirs) > 0
     assert sorted(text for texts in bag.texts.values() for _, text in texts) == sorted(
@@ -447,6 +459,7 @@ def test_public_samples_hold_what_rosbags_finds_in_their_files(data, storage, na
 
 
 def test_public_messages_that_are_compressed_one_by_one_are_expanded(data):
+    bags.optional('zstandard')
     bag, _ = bags.contents(data / 'formats/rosbag2/old/v4_zstd_message', [bags.STRING])
     texts = bag.texts[Topic('/topic', bags.STRING)]
     assert len(texts) == 369
@@ -456,7 +469,7 @@ def test_public_messages_that_are_compressed_one_by_one_are_expanded(data):
 def test_turtlebot3_values_equal_those_of_rosbags(data):
     (folder,) = (data / 'robots/turtlebot3').glob('rosbag2_*')
     theirs = {'/odom': [], '/cmd_vel': [], '/imu': []}
-    for one in bags.read_back(folder):
+    for one in bags.read_with_rosbags(folder):
         with suppress(KeyError):
             theirs[one.topic].append(
                 (one.received, bags.store().deserialize_cdr(one.data, one.type))

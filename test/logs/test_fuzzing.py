@@ -3,12 +3,11 @@
 import os
 import struct
 import tracemalloc
+from importlib.util import find_spec
 
 import bags
-import lz4.frame
 import numpy as np
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,10 +35,10 @@ def written(tmp_path, form):
     if storage == 'ros1':
         return bags.write_ros1(file, bags.as_ros1(messages), packing, 6000)
     if packing in ('loose', 'lz4'):
-        chunks = (15, 'lz4', lz4.frame.compress) if packing == 'lz4' else ()
+        chunks = (15, 'lz4') if packing == 'lz4' else ()
         file.write_bytes(bags.plain_mcap(messages, *chunks)[0])
         return file
-    return bags.storage_file(bags.write(file, messages, storage, packing))
+    return bags.storage_file(bags.write_with_rosbags(file, messages, storage, packing))
 
 
 def mutated(whole, random):
@@ -104,9 +103,9 @@ def test_a_damaged_payload_never_spoils_its_neighbours(kind, trials):
 def test_any_chunking_of_an_mcap_gives_the_same_messages(tmp_path_factory, mix, per_chunk, packed):
     sent, seen = ROBOT.sent(), ROBOT.seen()
     messages = [(seen if odometry else sent)[row] for row, odometry in enumerate(mix)]
-    packing = ('zstd', zstandard.compress) if packed else ()
+    method = 'zstd' if packed and find_spec('zstandard') else ''
     file = tmp_path_factory.getbasetemp() / 'chunked.mcap'
-    file.write_bytes(bags.plain_mcap(messages, per_chunk, *packing)[0])
+    file.write_bytes(bags.plain_mcap(messages, per_chunk, method)[0])
     bag, notes = bags.contents(file)
     assert (sum(bag.counts.values()), notes.findings) == (len(mix), {})
     assert bag.stream(ODOM).twist['x'].tolist() == ROBOT.velocities[np.flatnonzero(mix), 0].tolist()

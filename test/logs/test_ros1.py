@@ -11,12 +11,12 @@ from dataclasses import replace
 import bags
 import numpy as np
 import pytest
-from rosbags import rosbag1
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.records import Topic
 
+rosbag1 = bags.optional('rosbags.rosbag1')
 ROBOT = bags.drive(4.0)
 ODOM = Topic('/odom', bags.ODOMETRY)
 PACKINGS = [None, 'bz2', 'lz4']

@@ -33,7 +33,7 @@ SAMPLE = Path(__file__).parent / 'samples' / 'recording_1.yaml'
 RECORDER = """
 import os, pickle, signal, sys
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bag import read_bag
+from sysid_ros.logs.bags.bag import read_bag
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
 folder, cap, steps, hog = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]

@@ -90,7 +90,7 @@ def test_rosbags_reads_back_every_message(tmp_path, messages):
     writer.close()
     writer.close()
     assert names(tmp_path / 'new' / 'bag') == ['bag_0.db3', 'metadata.yaml']
-    assert bags.read_back(tmp_path / 'new' / 'bag') == messages
+    assert bags.read_with_rosbags(tmp_path / 'new' / 'bag') == messages
     assert read_log(tmp_path / 'new').findings == {}
 
 
