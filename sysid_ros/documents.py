@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from sysid_ros.errors import InputError
+from sysid_ros.text import detect_encoding
 
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
@@ -129,7 +130,7 @@ def parse_yaml(text: str, origin: str) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    """Read a YAML file saved as UTF-8, UTF-16 or a Western Windows code page."""
+    """Read a YAML file in any encoding that `detect_encoding` knows."""
     try:
         with path.open('rb') as file:
             data = file.read(MAX_BYTES + 1)
@@ -137,11 +138,7 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
     if len(data) > MAX_BYTES:
         raise InputError(f'{path} is over {MAX_BYTES >> 20} MB. Check that it is the right file.')
-    try:
-        text = data.decode('utf-16' if data[:2] in (b'\xff\xfe', b'\xfe\xff') else 'utf-8-sig')
-    except UnicodeDecodeError:
-        text = data.decode('cp1252', errors='replace')
-    return parse_yaml(text, str(path))
+    return parse_yaml(data.decode(detect_encoding(data, whole=True), 'replace'), str(path))
 
 
 def check_format(version: Any, newest: int, origin: str) -> None:

@@ -4,9 +4,10 @@ import numpy as np
 from robots import Robot, random_holds, script
 from scipy.signal import lfilter
 
-from sysid_ros.logs.recorded_run import RecordedRun
-from sysid_ros.logs.records import ReadReport, Stream
-from sysid_ros.logs.segments import assemble
+from sysid_ros.data.streams import Stream, Streams
+from sysid_ros.logs import assemble
+from sysid_ros.messages import Role
+from sysid_ros.motion.screening import screen
 
 ROBOT = Robot(0.95, 0.35, 0.1)
 EPOCH = 1_800_000_000 * 10**9
@@ -41,9 +42,8 @@ class Drive:
         pose = {} if place is None else {'x': place, 'y': zero, 'yaw': zero}
         commands = Stream('/cmd_vel', sent_at, sent_at, 0 * sent_at, {'x': self.sent})
         odometry = Stream('/odom', times, times, times * stamped, {'x': twist}, pose)
-        return assemble(
-            commands, odometry, RecordedRun(), ReadReport(origin={'path': ''}), stamped, **options
-        )
+        by_role = {Role.COMMAND: commands, Role.ODOMETRY: odometry}
+        return screen(assemble(Streams(by_role, stamped=stamped, origin={'path': ''}), **options))
 
 
 def healthy(seed):

@@ -20,13 +20,6 @@ def read_like(
     calibration: 'Calibration | None', paths: list[str], sources: dict[str, Any]
 ) -> 'Log':
     """Read logs to compare with a calibration: by the twist, if that is what it was fitted to."""
-    from sysid_ros.motion.calibration import axes_by_pose
     from sysid_ros.workflows.reading import read_log
 
-    log = read_log(*paths, **sources)
-    by_pose = any('velocity_source' in one for one in (log.origin, *log.origin.get('logs', ())))
-    if not (calibration and by_pose) or sources.get('velocity_source') or axes_by_pose(calibration):
-        return log
-    if any(axis.noise and axis.noise.pose is not None for axis in calibration.axes.values()):
-        return log
-    return read_log(*paths, **(sources | {'velocity_source': 'twist'}))
+    return read_log(*paths, like=calibration, **sources)

@@ -76,7 +76,8 @@ def numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Array:
             values = given
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f'{name} must be an array of numbers.{_TIMED * timed}') from None
+        hint = _TIMED if timed else ''
+        raise InputError(f'{name} must be an array of numbers.{hint}') from None
     if finite and not np.isfinite(array).all():
         raise InputError(f'{name} holds NaN or infinity. Remove those entries.')
     return array

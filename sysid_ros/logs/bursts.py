@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.data.streams import Integers, Mask, Stream
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
+from sysid_ros.logs.records import ReadReport
 
 _CLOSE = 0.25  # of the period: messages closer than this came together
 _LONGEST = 2 * SECOND  # between bursts; a longer interval is a gap in the log

@@ -7,7 +7,8 @@ import numpy as np
 
 from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.log import Array
-from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
+from sysid_ros.data.streams import Integers, Mask, Stream
+from sysid_ros.logs.records import ReadReport
 
 SECOND = 1_000_000_000
 JUMP = 0.05  # s: a clock that steps by more than this has jumped

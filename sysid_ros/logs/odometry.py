@@ -11,10 +11,11 @@ import numpy as np
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers, Mask, Stream
 from sysid_ros.errors import InputError
 from sysid_ros.identify.rolling_mean import readings_averaged
 from sysid_ros.logs.pose_path import PosePath
-from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.twist_lag import twist_lag
 
 Commands = Mapping[str, Callable[[Array], Array]]  # by commanded axis, the command at given times
@@ -188,7 +189,7 @@ def _voters(columns: list[Array]) -> Integers:
 
 def _cause(ratio: float, axis: str) -> str:
     """What a ratio of twist to pose suggests, as the end of a sentence."""
-    causes = ['one of them has the wrong sign'] * (ratio < 0)
+    causes = ['one of them has the wrong sign'] if ratio < 0 else []
     for factor, cause in (
         (180 / np.pi, 'the twist seems to be in degrees per second, not radians'),
         (np.pi / 180, 'the twist seems to be turned into radians twice, or the pose never'),

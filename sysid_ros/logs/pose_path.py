@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
-from sysid_ros.logs.records import Integers, Mask
+from sysid_ros.data.streams import Integers, Mask
 
 WINDOW = 0.5  # s
 MIN_TRAVEL = 0.005  # m or rad in a window, below which nothing is concluded

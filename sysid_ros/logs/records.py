@@ -1,21 +1,18 @@
-"""What passes from the file readers to the steps that make a `Log`."""
+"""Types that the file readers share: topics, batches of serialised messages, and their report."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers, Mask, Stream, Streams
 from sysid_ros.errors import InputError
 from sysid_ros.text import shortened
 from sysid_ros.verdict import Check, Verdict
-
-Integers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 MAX_RECORD = 256 << 20  # bytes of one message or chunk that is read, also once decompressed
 MAX_MESSAGE = 1 << 20  # bytes of a message that is expanded or converted by itself
@@ -142,61 +139,6 @@ class FilePass:
     losses: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, eq=False)
-class Stream:
-    """Decoded messages of one topic, or the rows of a table, in the order of their file.
-
-    Attributes:
-        name: The topic or the file, for messages.
-        order: Rises with the place in the log, across streams, shape (n,).
-        received: Receive times in ns, shape (n,).
-        stamps: Header stamps in ns, or zero where there is none, shape (n,).
-        twist: Per axis, shape (n,). NaN where there is no finite value.
-        pose: The same for x, y and yaw in a fixed frame; empty if the type has no pose.
-    """
-
-    name: str
-    order: Integers
-    received: Integers
-    stamps: Integers
-    twist: dict[str, Array]
-    pose: dict[str, Array] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.order)
-
-    def __getitem__(self, rows: Mask | slice) -> 'Stream':
-        if not isinstance(rows, slice) and rows.all():
-            return self
-        return Stream(
-            self.name,
-            self.order[rows],
-            self.received[rows],
-            self.stamps[rows],
-            {axis: values[rows] for axis, values in self.twist.items()},
-            {axis: values[rows] for axis, values in self.pose.items()},
-        )
-
-
-def complete(columns: dict[str, Array]) -> Mask:
-    """True for the rows that have a value in every column."""
-    return np.asarray(np.all([np.isfinite(column) for column in columns.values()], axis=0))
-
-
-def join(parts: Sequence[Stream]) -> Stream:
-    """Lay the parts of one stream end to end."""
-    if len(parts) == 1:
-        return parts[0]
-    return Stream(
-        parts[0].name,
-        np.concatenate([part.order for part in parts]),
-        np.concatenate([part.received for part in parts]),
-        np.concatenate([part.stamps for part in parts]),
-        {axis: np.concatenate([part.twist[axis] for part in parts]) for axis in parts[0].twist},
-        {axis: np.concatenate([part.pose[axis] for part in parts]) for axis in parts[0].pose},
-    )
-
-
 class StreamBuffer:
     """A stream that grows in place, so that a long one is not held twice.
 
@@ -241,6 +183,16 @@ class ReadReport:
     dropped: Counter[str] = field(default_factory=Counter)
     findings: dict[str, list[Check]] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def continuing(cls, streams: Streams) -> 'ReadReport':
+        """Return a report that begins with a copy of what reading `streams` found."""
+        findings = {axis: list(checks) for axis, checks in streams.findings.items()}
+        return cls(Counter(streams.dropped), findings, dict(streams.origin))
+
+    def attached_to(self, streams: Streams) -> Streams:
+        """Return the streams with this report's counts, findings and origin."""
+        return replace(streams, dropped=self.dropped, findings=self.findings, origin=self.origin)
 
     def drop(self, reason: str, count: SupportsInt) -> None:
         """Count samples that were left out."""

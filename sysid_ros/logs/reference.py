@@ -9,11 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.data.log import Array, Reference, Segment
+from sysid_ros.data.streams import Mask, Stream, complete
 from sysid_ros.logs import clock
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import body_velocities
 from sysid_ros.logs.pose_path import travel
-from sysid_ros.logs.records import Mask, ReadReport, Stream, complete
+from sysid_ros.logs.records import ReadReport
 
 _GROUPS = (('x', 'y'), ('yaw',))  # each comes from the twist or from the pose as a whole
 

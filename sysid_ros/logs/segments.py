@@ -1,4 +1,4 @@
-"""From a stream of commands and one of measurements to the segments of a `Log`.
+"""`assemble`: put the streams of one log on one clock, and cut them into a `Log`'s segments.
 
 A backward jump of time splits the streams into epochs. Each is put on one clock and trimmed by
 itself; then they are laid end to end, and cut where the robot's state is lost or it disobeyed.
@@ -10,19 +10,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from sysid_ros.data.arrays import sampled_median
-from sysid_ros.data.log import Array, Log, Segment
+from sysid_ros.data.arrays import count_edges, sampled_median
+from sysid_ros.data.log import Array, Log, Reference, Segment
+from sysid_ros.data.recorded_run import EventTime, RecordedRun
+from sysid_ros.data.streams import Integers, Mask, Stream, Streams, complete, join
 from sysid_ros.errors import InputError
 from sysid_ros.logs import clock
 from sysid_ros.logs.bursts import spread_out
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import BodyVelocities, body_velocities
-from sysid_ros.logs.recorded_run import EventTime, RecordedRun
-from sysid_ros.logs.records import Integers, Mask, ReadReport, Stream, complete, join
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.reference import split_reference, stamp_reference
 from sysid_ros.logs.trials import before, trials_in
-from sysid_ros.motion.dynamics.lag import ZeroOrderHold
-from sysid_ros.motion.screening import screen
+from sysid_ros.messages import Role
 
 MARGIN = SECOND  # of measurements kept before the first command and after the last
 LONG_GAP = 1.0  # s without measurements that ends a segment
@@ -47,16 +47,16 @@ class _Epoch:
     losses: Integers
 
 
-def assemble(
-    commands: Stream,
-    measured: Stream,
-    run: RecordedRun,
-    notes: ReadReport,
-    stamped: bool,
-    reference: Stream | None = None,
-    velocity_source: str | None = None,
-) -> Log:
-    """Make the log. `stamped` says whether the measurements are of a type that has stamps."""
+def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
+    """Put commands and odometry on one clock, and cut them into the segments of a `Log`.
+
+    The log is not screened, and `streams` stays as it is. `velocity_source` is as in `read_log`.
+
+    Raises:
+        InputError: There are no commands, or no measurements while they were sent.
+    """
+    commands, measured = streams.require(Role.COMMAND), streams.require(Role.ODOMETRY)
+    run, notes = streams.run, ReadReport.continuing(streams)
     settings = run.get('settings') or {}
     source = velocity_source or settings.get('velocity_source', 'auto')
     simulated = bool(run.get('sim_time'))
@@ -86,7 +86,9 @@ def assemble(
     for number in sorted(range(len(pairs)), key=lambda number: len(pairs[number][1])):
         sent, seen = pairs[number]
         seen = seen if simulated else spread_out(seen, notes)
-        timing = (clock.align if stamped and not simulated else clock.as_received)(seen, notes)
+        timing = (clock.align if streams.stamped and not simulated else clock.as_received)(
+            seen, notes
+        )
         seen = replace(seen[timing.kept], received=timing.times)
         sent, seen = _trim(sent, seen, _Place(number, places), run, idle, notes)
         if len(seen):
@@ -107,19 +109,23 @@ def assemble(
             'Record both at once, on one clock, while the robot drives.'
         )
     notes.origin['start_ns'] = -shifts[0]
-    if reference is not None:
-        reference = _on_log_clock(reference, places, epochs, shifts, simulated)
-    log = Log(
+    reference = None
+    if Role.REFERENCE in streams.by_role:
+        stream = _on_log_clock(streams.by_role[Role.REFERENCE], places, epochs, shifts, simulated)
+        reference = split_reference(stream, segments)
+    elif topic := streams.origin.get('reference_topic'):
+        fault = 'has no readable message in the bag. Check that it was sent during the run.'
+        reference = Reference(topic, fault=fault)
+    return Log(
         segments,
         _in_log(run.validation, places, epochs, shifts),
         dict(notes.dropped),
         {axis: tuple(checks) for axis, checks in notes.findings.items()},
         settings,
         notes.origin,
-        None if reference is None else split_reference(reference, segments),
+        reference,
         trials,
     )
-    return screen(log)
 
 
 @dataclass(frozen=True)
@@ -281,7 +287,7 @@ def _segments(
     def command(axis: str, at: Array) -> Array:
         sent_at = [seconds(e.commands.received, s) for e, s in zip(epochs, shifts, strict=True)]
         levels = [epoch.commands.twist[axis] for epoch in epochs]
-        return ZeroOrderHold(np.concatenate(sent_at), np.concatenate(levels)).at(at)
+        return np.concatenate([np.zeros(1), *levels])[count_edges(np.concatenate(sent_at), at)]
 
     measured = join([epoch.measured for epoch in epochs])
     parts = [seconds(e.measured.received, shift) for e, shift in zip(epochs, shifts, strict=True)]

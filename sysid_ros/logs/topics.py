@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bags import cdr
 from sysid_ros.logs.records import ReadReport, Topic
-from sysid_ros.text import listing, shortened
+from sysid_ros.messages import Role, message_type, types_for
+from sysid_ros.text import join_words, listing, shortened
 
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
 _WISH_WORDS = re.compile(
@@ -20,25 +20,23 @@ _FEWEST_MEASUREMENTS = 10
 
 @dataclass(frozen=True)
 class TopicRole:
-    """What a topic is needed for: its option, its usual name, and the types that can serve."""
+    """How the topic of a role is named: in messages, by its option, and on most robots."""
 
+    role: Role
     noun: str
     option: str
     usual: str
-    types: tuple[str, ...]
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The message types that can serve."""
+        return types_for(self.role)
 
 
-COMMAND = TopicRole('command', '--cmd-topic', 'cmd_vel', (cdr.TWIST, cdr.TWIST_STAMPED))
-APPLIED = TopicRole('applied command', '--applied-topic', 'cmd_vel', COMMAND.types)
-ODOMETRY = TopicRole(
-    'odometry', '--odom-topic', 'odom', (cdr.ODOMETRY, *COMMAND.types, cdr.POSE_STAMPED)
-)
-REFERENCE = TopicRole(
-    'reference',
-    '--reference-topic',
-    '',
-    (cdr.IMU, cdr.ODOMETRY, cdr.POSE_STAMPED, cdr.TWIST_STAMPED),
-)
+COMMAND = TopicRole(Role.COMMAND, 'command', '--cmd-topic', 'cmd_vel')
+APPLIED = TopicRole(Role.COMMAND, 'applied command', '--applied-topic', 'cmd_vel')
+ODOMETRY = TopicRole(Role.ODOMETRY, 'odometry', '--odom-topic', 'odom')
+REFERENCE = TopicRole(Role.REFERENCE, 'reference', '--reference-topic', '')
 
 
 def matches(topic: Topic, name: str) -> bool:
@@ -59,46 +57,58 @@ def choose(
     command_role: TopicRole,
     command_name: str | None,
     odometry_name: str | None,
-) -> tuple[Topic, Topic]:
-    """Return the command topic and the odometry topic: those named, or the evident ones."""
+) -> tuple[Topic | None, Topic]:
+    """Return the command topic, if there is one, and the odometry topic: named, or evident."""
     commands = _candidates(counts, origin, command_role, command_name)
     odometry = _candidates(counts, origin, ODOMETRY, odometry_name)
     if odometry_name is None and not any(counts[topic] for topic in odometry):
         odometry = _trackers(counts, commands) or odometry
     if odometry_name is not None and command_name is None:
         commands = [topic for topic in commands if topic not in odometry]
-    missing = []
-    if not commands:
-        missing.append('command topic (Twist or TwistStamped; name it with --cmd-topic)')
     if not odometry:
-        missing.append(
-            'odometry topic (Odometry, PoseStamped or TwistStamped; name it with --odom-topic)'
-        )
-    if missing:
-        raise InputError(
-            f'{origin} has no {" and no ".join(missing)}. {_contents(counts)} '
-            'Record both while the robot drives.'
-        )
+        roles = [ODOMETRY] if commands else [COMMAND, ODOMETRY]
+        raise InputError(explain_missing(counts, origin, roles))
     likely_commands, likely_odometry = _usual(commands, COMMAND), _usual(odometry, ODOMETRY)
     # Of one body's pose and twist, the pose leaves no doubt about the frame.
-    posed = {namespace(t.name) for t in likely_odometry if t.type == cdr.POSE_STAMPED}
+    posed = {namespace(t.name) for t in likely_odometry if not message_type(t.type).twist}
     likely_odometry = [
-        t for t in likely_odometry if t.type != cdr.TWIST_STAMPED or namespace(t.name) not in posed
+        t for t in likely_odometry if not _is_stamped_twist(t) or namespace(t.name) not in posed
     ]
-    command = _single(origin, command_role, commands, likely_commands, likely_odometry)
-    measured = _single(origin, ODOMETRY, odometry, likely_odometry, [command])
+    command = None
+    if commands:
+        command = _single(origin, command_role, commands, likely_commands, likely_odometry)
+    measured = _single(origin, ODOMETRY, odometry, likely_odometry, [command] if command else [])
     if command == measured:
         raise InputError(
             f'{command.name} is both the command and the odometry. Give another --odom-topic.'
         )
     for role, chosen, among in ((command_role, command, commands), (ODOMETRY, measured, odometry)):
-        if others := [topic.name for topic in among if topic != chosen]:
+        if chosen and (others := [topic.name for topic in among if topic != chosen]):
             notes.tell(
                 'topics',
                 f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
                 f'{role.option} chooses another.',
             )
     return command, measured
+
+
+def explain_missing(counts: Counter[Topic], origin: str, roles: Sequence[TopicRole]) -> str:
+    """Return the error message for a bag in which no topic can serve these roles."""
+    missing = []
+    for role in roles:
+        # A measurement without a stamp is never taken unless it is named.
+        kinds = [kind for kind in role.types if role is COMMAND or message_type(kind).frames]
+        names = join_words(sorted(kind.split('/')[-1] for kind in kinds), 'or')
+        missing.append(f'{role.noun} topic ({names}; name it with {role.option})')
+    return (
+        f'{origin} has no {" and no ".join(missing)}. {_contents(counts)} '
+        'Record both while the robot drives.'
+    )
+
+
+def _is_stamped_twist(topic: Topic) -> bool:
+    kind = message_type(topic.type)
+    return bool(kind.frames and not kind.pose)
 
 
 def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
@@ -122,19 +132,20 @@ def _candidates(
         named = named or [topic for topic in topics if matches(topic, name)]
         found = [topic for topic in named if topic.type in role.types]
         if not found:
-            kinds = ' or '.join(kind.split('/')[-1] for kind in role.types)
+            kinds = ' or '.join(sorted(kind.split('/')[-1] for kind in role.types))
             what = f'has {named[0].type} on' if named else 'has no topic'
             raise InputError(
                 f'{origin} {what} {shortened(name)}. {_contents(counts)} '
                 f'Give {role.option} a topic of {kinds}.'
             )
     elif role is ODOMETRY:
-        found = [topic for topic in topics if topic.type == cdr.ODOMETRY]
+        found = [topic for topic in topics if topic.type in role.types]
+        found = [t for t in found if message_type(t.type).twist and message_type(t.type).pose]
     else:
         # Under a name that does not say so, a TwistStamped is more often a measurement.
         twists = [topic for topic in topics if topic.type in role.types]
         found = [topic for topic in twists if _COMMAND_WORDS.search(topic.name)]
-        found = found or [topic for topic in twists if topic.type == cdr.TWIST]
+        found = found or [topic for topic in twists if not message_type(topic.type).frames]
     return [topic for topic in found if counts[topic]] or found
 
 
@@ -143,7 +154,8 @@ def _trackers(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
     return [
         topic
         for topic in sorted(counts)
-        if topic.type in (cdr.POSE_STAMPED, cdr.TWIST_STAMPED)
+        if topic.type in ODOMETRY.types
+        and message_type(topic.type).frames
         and topic not in commands
         and counts[topic] >= _FEWEST_MEASUREMENTS
         and not (_COMMAND_WORDS.search(topic.name) or _WISH_WORDS.search(topic.name))

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from sysid_ros.data.log import Array, ClosedLoopTrial, Segment
-from sysid_ros.logs.recorded_run import RecordedRun, RecordedTrial
-from sysid_ros.logs.records import Mask, ReadReport
+from sysid_ros.data.recorded_run import RecordedRun, RecordedTrial
+from sysid_ros.data.streams import Mask
+from sysid_ros.logs.records import ReadReport
 
 _LONGEST_GAP = 0.5  # s without a measurement in a whole pass
 _POSE_SPAN = 0.08  # s, at least, over which a pose gives one velocity

@@ -8,8 +8,10 @@ import numpy as np
 
 from sysid_ros.bases.planar import AXES, Odometry, Twist
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Stream
 from sysid_ros.logs.bags import cdr
-from sysid_ros.logs.records import Batch, Stream, Topic
+from sysid_ros.logs.records import Batch, Topic
+from sysid_ros.messages import ODOMETRY
 from sysid_ros.safety.state_estimator import StateEstimator
 from sysid_ros.settings import Settings
 
@@ -45,7 +47,7 @@ class MessageDecoder:
     ) -> tuple[bool, Array, Array]:
         """Return whether time has jumped, then the rows of commands and of measurements."""
         jumped, seen = False, np.empty((0, 4))
-        if odometry and len(stream := _decoded(odometry, cdr.ODOMETRY)):
+        if odometry and len(stream := _decoded(odometry, ODOMETRY.name)):
             jumped, times = self._times(stream)
             seen = self._velocities(times, stream)
         sent = np.empty((0, 4))

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from sysid_ros import read_log
+from sysid_ros.data.streams import Stream
 from sysid_ros.errors import InputError
 from sysid_ros.logs import clock
-from sysid_ros.logs.records import ReadReport, Stream
+from sysid_ros.logs.records import ReadReport
 
 ROBOT = bags.drive()
 T = ROBOT.times

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from sysid_ros import fit, read_log
+from sysid_ros.data.streams import Stream
 from sysid_ros.errors import InputError
 from sysid_ros.logs.odometry import body_velocities
-from sysid_ros.logs.records import ReadReport, Stream
+from sysid_ros.logs.records import ReadReport
 
 ROBOT = bags.drive()
 AXES = ('x', 'y', 'yaw')

@@ -7,9 +7,10 @@ import bags
 import numpy as np
 import pytest
 
+from sysid_ros.data.streams import Stream
 from sysid_ros.logs.bags import cdr, sqlite, sqlite_pages
 from sysid_ros.logs.odometry import body_velocities
-from sysid_ros.logs.records import Batch, FilePass, ReadReport, Stream, StreamBuffer, Topic
+from sysid_ros.logs.records import Batch, FilePass, ReadReport, StreamBuffer, Topic
 
 
 def database(path, page_size, change=''):
@@ -64,12 +65,12 @@ def test_leaves_hold_the_rows_that_sqlite_gives(tmp_path, monkeypatch, page_size
 
 def test_messages_of_one_size_need_not_be_laid_out_alike():
     def payload(x, frame):
-        return bags.message('/a', cdr.TWIST_STAMPED, 1, (x, 0, 0), frame=frame).data
+        return bags.message('/a', bags.TWIST_STAMPED, 1, (x, 0, 0), frame=frame).data
 
     # Padding at its end makes the first as long as the second.
     payloads = [payload(1.0, 'a') + bytes(8), payload(2.0, 'a longer')]
     assert len(payloads[0]) == len(payloads[1])
-    batch = Batch.join(Topic('/a', cdr.TWIST_STAMPED), [(0, 0, one) for one in payloads[::-1]])
+    batch = Batch.join(Topic('/a', bags.TWIST_STAMPED), [(0, 0, one) for one in payloads[::-1]])
     assert cdr.decode(batch).twist['x'].tolist() == [2.0]
 
 

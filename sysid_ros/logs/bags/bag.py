@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.data.streams import Stream
 from sysid_ros.documents import read_yaml
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags import cdr, mcap, ros1, sqlite
@@ -20,11 +21,11 @@ from sysid_ros.logs.records import (
     Batcher,
     FilePass,
     ReadReport,
-    Stream,
     StreamBuffer,
     Topic,
     UnreadableError,
 )
+from sysid_ros.messages import STRING
 from sysid_ros.progress import stage
 from sysid_ros.text import listing
 
@@ -221,7 +222,7 @@ class _Decoder:
     def _decode(self, batch: Batch) -> None:
         if self.first_order:
             batch = replace(batch, order=batch.order + self.first_order)
-        if batch.topic.type != cdr.STRING:
+        if batch.topic.type != STRING.name:
             if pile := self.bag.parts.get(batch.topic):
                 pile.add(cdr.decode(batch))
             else:

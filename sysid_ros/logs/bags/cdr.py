@@ -1,26 +1,24 @@
-"""The few ROS 2 messages that we read, decoded a batch at a time with numpy.
+"""Decode CDR-serialised ROS 2 messages of fixed length, a batch at a time with numpy.
 
 A payload is four bytes that give the byte order, then the fields, each aligned to its own size
 counted from after those four. Strings vary in length, so every message may have offsets of its
 own; most often a whole batch has those of its first.
+
+rosbags could decode them, but it has only a pip key in rosdep, and is many times slower.
 """
 
 import struct
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sysid_ros.data.log import Array
-from sysid_ros.logs.records import MAX_VALUE, Batch, Integers, Mask, Stream, at_every_byte
-
-TWIST = 'geometry_msgs/msg/Twist'
-TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
-POSE_STAMPED = 'geometry_msgs/msg/PoseStamped'
-ODOMETRY = 'nav_msgs/msg/Odometry'
-IMU = 'sensor_msgs/msg/Imu'
-STRING = 'std_msgs/msg/String'
+from sysid_ros.data.streams import Integers, Mask, Stream
+from sysid_ros.logs.records import MAX_VALUE, Batch, at_every_byte
+from sysid_ros.messages import MessageType, message_type
 
 
 @dataclass(frozen=True)
@@ -36,19 +34,18 @@ class _Layout:
     pose: dict[str, int]
 
 
-_POSE = {'x': 0, 'y': 1, 'qx': 3, 'qy': 4, 'qz': 5, 'qw': 6}
-_LAYOUTS = {
-    TWIST: _Layout(0, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
-    TWIST_STAMPED: _Layout(1, 6, {'x': 0, 'y': 1, 'yaw': 5}, {}),
-    POSE_STAMPED: _Layout(1, 7, {}, _POSE),
-    ODOMETRY: _Layout(2, 85, {'x': 43, 'y': 44, 'yaw': 48}, _POSE),
-    IMU: _Layout(1, 37, {'yaw': 15}, {'qx': 0, 'qy': 1, 'qz': 2, 'qw': 3}),
-}
+@cache
+def _layout(kind: MessageType) -> _Layout:
+    twist, pose = (
+        {key: kind.doubles.index(name) for key, name in fields.items()}
+        for fields in (kind.twist, kind.pose)
+    )
+    return _Layout(len(kind.frames), len(kind.doubles), twist, pose)
 
 
 def decode(batch: Batch) -> Stream:
     """Decode a batch. Messages that do not have the layout of their type are left out."""
-    layout = _LAYOUTS[batch.topic.type]
+    layout = _layout(message_type(batch.topic.type))
     return _decode_alike(batch, layout) or _decode_each(batch, layout)
 
 
@@ -153,11 +150,11 @@ def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Arra
 
 def _planar(pose: dict[str, Array]) -> dict[str, Array]:
     if pose:
-        pose['yaw'] = _heading(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
+        pose['yaw'] = yaw_from_quaternion(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
     return pose
 
 
-def _heading(x: Array, y: Array, z: Array, w: Array) -> Array:
+def yaw_from_quaternion(x: Array, y: Array, z: Array, w: Array) -> Array:
     """Yaw of quaternions of any length. NaN for one that is all zero."""
     sine, cosine = 2 * (w * z + x * y), w * w + x * x - y * y - z * z
     yaw: Array = np.arctan2(sine, cosine)

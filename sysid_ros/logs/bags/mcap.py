@@ -2,6 +2,8 @@
 
 A closed file names its channels in a summary at the end. Then the index behind each chunk says
 where the wanted messages are, and a chunk that has none is never loaded.
+
+rosbags could read them, but it has only a pip key in rosdep, and refuses a bag that was cut off.
 """
 
 import struct
@@ -12,16 +14,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from sysid_ros.data.streams import Integers
 from sysid_ros.logs.bags.compression import CorruptData, decompress
-from sysid_ros.logs.records import (
-    Batch,
-    Batcher,
-    FilePass,
-    Integers,
-    Topic,
-    at_every_byte,
-    refuse_oversized,
-)
+from sysid_ros.logs.records import Batch, Batcher, FilePass, Topic, at_every_byte, refuse_oversized
 from sysid_ros.progress import reached
 
 MAGIC = b'\x89MCAP0\r\n'

@@ -1,7 +1,7 @@
 """The messages of a sound sqlite3 bag, parsed from its leaf pages thousands at a time.
 
-That is several times faster than asking sqlite for each row. Whatever is out of the ordinary raises
-`UnsupportedPages`, and is left to sqlite.
+Through `SELECT`, `read_log` takes three times as long, and misses its speed target. Whatever is out
+of the ordinary raises `UnsupportedPages`, and is left to sqlite.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.data.streams import Integers
 from sysid_ros.logs.bags.sqlite_recovery import INNER, LEAF, Pages, Row
-from sysid_ros.logs.records import Batch, FilePass, Integers, Topic, at_every_byte
+from sysid_ros.logs.records import Batch, FilePass, Topic, at_every_byte
 from sysid_ros.progress import reached
 
 _AT_ONCE = 1 << 21  # bytes

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Integers
 from sysid_ros.text import shortened
 
 MAX_CELL = 80  # characters; a longer cell is no number and no date

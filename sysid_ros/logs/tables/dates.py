@@ -1,16 +1,27 @@
-"""A column of dates or times of day, as nanoseconds."""
+"""Parse a column of dates or times of day into nanoseconds.
+
+`strptime` parses each distinct day once, and a pattern takes the time of day. For each row,
+`dateutil.parser.parse` would be over ten times slower, drop nanoseconds, and refuse `59:58.2`.
+"""
 
 import re
-from datetime import date
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
 
 import numpy as np
 
+from sysid_ros.data.streams import Integers, Mask
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Integers, Mask
 from sysid_ros.logs.tables.cells import MAX_CELL, CellKind, Column, kind
 
 _DAY = 86_400
-_MONTHS = ('jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec')
+# How a date that does not begin with a four-digit year may be meant. A month's name is put first.
+_DATE_ORDERS = (
+    ('%d %m %Y', '%d %m %y', '%b %d %Y', '%b %d %y'),
+    ('%m %d %Y', '%m %d %y', '%b %d %Y', '%b %d %y'),
+    ('%y %m %d', '%b %y %d'),
+)
 _MOMENT = re.compile(
     rf"^[ \t']*(?:(?:([\w ,./-]{{1,{MAX_CELL}}}?)[ T_]+)?"
     r'(?:(\d{1,3}):)?(\d{1,3}):(\d\d)(?:[.,:](\d{1,9})\d*)?'
@@ -57,7 +68,7 @@ def read_dates(column: Column) -> tuple[Integers, Mask]:
     if (undated := timed & (spelling == 0)).any():
         raise column.fault(int(undated.argmax()), 'Other rows have a date. Give each row one.')
     # 01/02 may be January or February. A log is short, so the right reading spans the least.
-    readings = [[_day(text, order) for text in days][1:] for order in ('dmy', 'mdy', 'ymd')]
+    readings = [[_parse_day(text, order) for text in days][1:] for order in _DATE_ORDERS]
     whole = [[n for n in reading if n is not None] for reading in readings if None not in reading]
     if not whole:
         unread = max(reading.index(None) for reading in readings) + 1
@@ -75,24 +86,17 @@ def _offset(zone: str) -> int:
     return (3600 * int(digits[:2]) + 60 * int(digits[2:])) * (-1 if zone[:1] == '-' else 1)
 
 
-def _day(text: str, order: str) -> int | None:
-    """Days since 1970. `order` is how to read three numbers that do not start with the year."""
-    text = text.lower()
-    if match := re.fullmatch(r'(\d{1,4}) days?,?', text):
+def _parse_day(text: str, formats: tuple[str, ...]) -> int | None:
+    """Return days since 1970 by the first format that fits, or a duration's count of days."""
+    if match := re.fullmatch(r'(\d{1,4}) days?,?', text.lower()):
         return int(match[1])
-    numbers = re.findall(r'\d+', text)
-    if len(numbers) == 1 and len(numbers[0]) == 8:
-        numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
-    if numbers and len(numbers[0]) == 4:
-        order = 'ymd'
-    if months := [str(place + 1) for place, name in enumerate(_MONTHS) if name in text]:
-        numbers.insert(1, months[0])
-        order = order.replace('mdy', 'dmy')
-    if len(numbers) != 3:
-        return None
-    year, month, day = (int(numbers[order.index(part)]) for part in 'ymd')
-    year += 2000 * (year < 100)
-    try:
-        return (date(year, month, day) - date(1970, 1, 1)).days if 1899 <= year <= 2100 else None
-    except (ValueError, OverflowError):
-        return None
+    text = re.sub(r'(?<!\d)(\d{4})(\d\d)(\d\d)(?!\d)', r'\1 \2 \3', text)
+    numbers = ' '.join(number.zfill(2) for number in re.findall(r'\d+', text))
+    # Any word may be the month. The others, such as a weekday, are passed over.
+    spellings = [f'{word[:3]} {numbers}' for word in re.findall('[A-Za-z]+', text)]
+    for spelling, form in product([*spellings, numbers], ('%Y %m %d', '%b %Y %d', *formats)):
+        with suppress(ValueError):
+            day = datetime.strptime(spelling, form)
+            day = day.replace(year=2000 + day.year % 100) if '%y' in form else day
+            return (day - datetime(1970, 1, 1)).days if 1899 <= day.year <= 2100 else None
+    return None

@@ -1,6 +1,5 @@
 """The top of a table's file: its encoding, its delimiter, its header and where its rows begin."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -13,6 +12,7 @@ from typing import TextIO
 from sysid_ros.errors import InputError
 from sysid_ros.logs.tables import topic_echo, units
 from sysid_ros.logs.tables.cells import CellKind, kind
+from sysid_ros.text import detect_encoding
 
 MAX_BYTES = 1 << 30
 MAX_LINES = 10_000_000
@@ -22,12 +22,6 @@ HEAD_LINES = 200  # within which the rows must begin
 
 _HEAD_CHARACTERS = 1 << 18  # of very wide rows, fewer tell as much
 _DELIMITERS = ',;\t| '
-_MARKS = {
-    codecs.BOM_UTF32_LE: 'utf-32',
-    codecs.BOM_UTF32_BE: 'utf-32',
-    codecs.BOM_UTF16_LE: 'utf-16',
-    codecs.BOM_UTF16_BE: 'utf-16',
-}
 _PACKED = {
     b'PK\3\4': 'is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.',
     b'\xd0\xcf\x11\xe0': 'is an Excel workbook. Save the sheet as CSV.',
@@ -64,7 +58,7 @@ class TableLayout:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _HeadRow:
     """A row near the top, on the lines from `start` up to `end`, counted from zero."""
 
     start: int
@@ -124,23 +118,17 @@ def header_names(cells: list[str]) -> list[str]:
 
 
 def _encoding(path: Path) -> str:
+    """Return the codec of a text file, and refuse a file that is no text."""
     with path.open('rb') as file:
         start = file.read(1 << 16)
     for mark, advice in _PACKED.items():
         if start.startswith(mark):
             raise InputError(f'{path} {advice}')
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if re.match(rb'(?:[^\0]\0){8}|(?:\0[^\0]){8}', start):
-        return 'utf-16-le' if start[0] else 'utf-16-be'
-    if 20 * len(re.findall(rb'[\0-\x08\x0e-\x1a]', start.rstrip(b'\0'))) > len(start):
+    encoding = detect_encoding(start, whole=False)
+    controls = len(re.findall(rb'[\0-\x08\x0e-\x1a]', start.rstrip(b'\0')))
+    if not encoding.startswith(('utf-16', 'utf-32')) and 20 * controls > len(start):
         raise _foreign(path)
-    try:
-        codecs.getincrementaldecoder('utf-8')().decode(start)
-    except UnicodeDecodeError:
-        return 'cp1252'
-    return 'utf-8-sig'
+    return encoding
 
 
 def _check_size(path: Path) -> None:
@@ -164,7 +152,7 @@ def _foreign(path: Path) -> InputError:
     )
 
 
-def _rows(head: list[str], delimiter: str, path: Path) -> list[_Row]:
+def _rows(head: list[str], delimiter: str, path: Path) -> list[_HeadRow]:
     rows, start, classify = [], 0, cache(kind)
     if delimiter == ' ':
         head = [
@@ -179,19 +167,19 @@ def _rows(head: list[str], delimiter: str, path: Path) -> list[_Row]:
                     'odometry.'
                 )
             if 1 < len(cells) <= MAX_COLUMNS:
-                rows.append(_Row(start, end, cells, list(map(classify, cells))))
+                rows.append(_HeadRow(start, end, cells, list(map(classify, cells))))
             start = end
     except csv.Error:  # a quote that never closes: the rows before it still show the layout
         pass
     return rows
 
 
-def _legible(rows: list[_Row]) -> int:
+def _legible(rows: list[_HeadRow]) -> int:
     pairs = (pair for row in rows for pair in zip(row.cells, row.kinds, strict=True))
     return sum(len(cell.strip()) for cell, own in pairs if own is CellKind.VALUE)
 
 
-def _layout(path: Path, encoding: str, delimiter: str, rows: list[_Row]) -> TableLayout:
+def _layout(path: Path, encoding: str, delimiter: str, rows: list[_HeadRow]) -> TableLayout:
     filled = [row for row in rows if row.kinds.count(CellKind.VALUE) > 1]
     if not filled:
         if any(cell.strip().lower() == 'time' for row in rows[-2:] for cell in row.cells):
@@ -238,7 +226,7 @@ def _layout(path: Path, encoding: str, delimiter: str, rows: list[_Row]) -> Tabl
     )
 
 
-def _is_units(row: _Row) -> bool:
+def _is_units(row: _HeadRow) -> bool:
     texts = [cell for cell, own in zip(row.cells, row.kinds, strict=True) if own is CellKind.TEXT]
     known = sum(map(units.is_unit, texts))
     return 2 * known >= len(texts) and not {'sec', 'nanosec'} <= set(texts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.tables.columns import (
@@ -38,13 +39,14 @@ class TableSide:
 
 def pair(
     tables: Sequence[Table], columns: dict[ColumnRole, str], topics: dict[ColumnRole, str]
-) -> list[tuple[TableSide, TableSide]]:
+) -> list[tuple[TableSide | None, TableSide]]:
     """Return the commands and the velocities of each log.
 
     A table that has both is a log. Of the others, the first with commands goes with the first
-    with velocities, and so on. `columns` and `topics` are what the user chose.
+    with velocities, and so on. Velocities that are left over get None for their commands.
+    `columns` and `topics` are what the user chose.
     """
-    pairs: list[tuple[TableSide, TableSide]] = []
+    pairs: list[tuple[TableSide | None, TableSide]] = []
     halves: dict[ColumnRole, list[TableSide]] = {_COMMAND: [], _VELOCITY: []}
     unknown: list[dict[ColumnRole, TableSide]] = []
     # Files of one type all have the named column, so there it says nothing of their role.
@@ -62,7 +64,7 @@ def pair(
         elif half := sent or seen:
             halves[_COMMAND if sent else _VELOCITY].append(half)
         else:
-            raise _lacking(table, [_COMMAND, _VELOCITY], columns)
+            raise missing_columns_error(table, [_COMMAND, _VELOCITY], columns)
     if unknown:
         wanting = len(halves[_VELOCITY]) - len(halves[_COMMAND])
         if len(unknown) != abs(wanting):
@@ -70,10 +72,9 @@ def pair(
         role = _COMMAND if wanting > 0 else _VELOCITY
         halves[role] += (replace(both[role], guessed=True) for both in unknown)
         halves[role].sort(key=lambda half: tables.index(half.table))
-    for role, other in ((_COMMAND, _VELOCITY), (_VELOCITY, _COMMAND)):
-        if len(halves[role]) > len(halves[other]):
-            raise _lacking(halves[role][-1].table, [other], columns)
-    return pairs + list(zip(halves[_COMMAND], halves[_VELOCITY], strict=True))
+    if len(halves[_COMMAND]) > len(halves[_VELOCITY]):
+        raise missing_columns_error(halves[_COMMAND][-1].table, [_VELOCITY], columns)
+    return pairs + list(zip_longest(halves[_COMMAND], halves[_VELOCITY]))
 
 
 def matches_topic(topic: str, name: str) -> bool:
@@ -186,7 +187,10 @@ def _unclear(unknown: list[Table], count: int, columns: dict[ColumnRole, str]) -
     )
 
 
-def _lacking(table: Table, roles: list[ColumnRole], columns: dict[ColumnRole, str]) -> InputError:
+def missing_columns_error(
+    table: Table, roles: list[ColumnRole], columns: dict[ColumnRole, str]
+) -> InputError:
+    """Return the error for a table that has no columns for these roles."""
     missing = [
         f'column {shortened(columns[role])}' if role in columns else f'evident {_NOUNS[role]}'
         for role in roles

@@ -1,18 +1,17 @@
-"""`read_tables`: from the files of tables to their logs."""
+"""`read_tables`: read the files of tables into the `Streams` of each log."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sysid_ros.data.log import Log
+from sysid_ros.data.streams import Streams
 from sysid_ros.errors import InputError
-from sysid_ros.logs.recorded_run import RecordedRun
 from sysid_ros.logs.records import ReadReport
-from sysid_ros.logs.segments import assemble
 from sysid_ros.logs.tables.columns import ColumnRole, Table
 from sysid_ros.logs.tables.layout import read_layout
-from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, matches_topic, pair
-from sysid_ros.logs.tables.streams import read_streams
+from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, matches_topic, missing_columns_error, pair
+from sysid_ros.logs.tables.streams import extract_streams
+from sysid_ros.messages import Role
 from sysid_ros.progress import reached
 from sysid_ros.text import listing, shortened
 
@@ -26,13 +25,12 @@ class ColumnSelection:
     velocity: str | None
     cmd_topic: str | None
     odom_topic: str | None
-    velocity_source: str | None = None
 
 
 def read_tables(
     paths: Sequence[Path], choice: ColumnSelection, beside_bags: bool
-) -> dict[Path, Log]:
-    """Return each log under the first of its files.
+) -> dict[Path, Streams]:
+    """Return the streams of each log under the first of its files.
 
     With `beside_bags`, a topic that no table has is taken to be meant for the bags.
     """
@@ -47,16 +45,17 @@ def read_tables(
     # Tables from different tools need not agree on the name of the time.
     timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
     times = {table: choice.time if table in timed else None for table in tables}
-    logs: dict[Path, Log] = {}
+    logs: dict[Path, Streams] = {}
     for sent, seen in pair(tables, columns, topics):
         reached(len(logs) / len(tables))
-        own = [table.path for table in tables if table in (sent.table, seen.table)]
+        own = [table.path for table in tables if table in (seen.table, sent and sent.table)]
         notes = ReadReport(origin={'path': ' and '.join(map(str, own))})
-        commands, measured = read_streams(sent, seen, times, notes)
-        stamped, source = bool(measured.stamps.any()), choice.velocity_source
-        logs[own[0]] = assemble(
-            commands, measured, RecordedRun(), notes, stamped, velocity_source=source
-        )
+        by_role, missing = extract_streams(sent, seen, times, notes), {}
+        if sent is None:
+            error = missing_columns_error(seen.table, [ColumnRole.COMMAND], columns)
+            missing[Role.COMMAND] = str(error)
+        stamped = bool(by_role[Role.ODOMETRY].stamps.any())
+        logs[own[0]] = notes.attached_to(Streams(by_role, missing, stamped))
     return logs
 
 
@@ -67,7 +66,8 @@ def _given(command: str | None, velocity: str | None) -> dict[ColumnRole, str]:
 
 def _topics(table: Table, columns: dict[ColumnRole, str]) -> list[str]:
     """The table's topics. Where columns are named, its file stands for one too."""
-    return [s.topic for s in table.sources if s.topic] + [table.path.stem] * bool(columns)
+    topics = [source.topic for source in table.sources if source.topic]
+    return [*topics, table.path.stem] if columns else topics
 
 
 def _no_topic(tables: list[Table], role: ColumnRole, name: str) -> InputError:

@@ -7,8 +7,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from sysid_ros.data.streams import Integers
 from sysid_ros.errors import InputError
-from sysid_ros.logs.records import Integers, ReadReport
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.cells import CellKind, Column, kind
 from sysid_ros.logs.tables.layout import TableLayout, header_names, lines, split
 from sysid_ros.text import shortened

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers, Mask, Stream
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bags.cdr import _heading
+from sysid_ros.logs.bags.cdr import yaw_from_quaternion
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import MAX_VALUE, Integers, Mask, ReadReport, Stream
+from sysid_ros.logs.records import MAX_VALUE, ReadReport
 from sysid_ros.logs.tables import times
 from sysid_ros.logs.tables.cells import decimal_marks, numbers
 from sysid_ros.logs.tables.columns import ColumnGroup, ColumnProduct, Table
@@ -16,56 +17,65 @@ from sysid_ros.logs.tables.dates import are_dates, read_dates
 from sysid_ros.logs.tables.pairing import TableSide
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.units import NANOSECONDS, TO_SI
+from sysid_ros.messages import Role
 from sysid_ros.text import listing, shortened
 
 _RECORD = 'Record it with `ros2 topic echo --csv --include-message-info`, or record a bag.'
 _TOOL_UNITS = {'%time': 'ns', '__time': 's'}  # rostopic and PlotJuggler
 
 
-def read_streams(
-    sent: TableSide, seen: TableSide, clocks: dict[Table, str | None], notes: ReadReport
-) -> tuple[Stream, Stream]:
-    """Return the commands and the measurements. `clocks` names each table's time, or is None."""
-    together = sent.table is seen.table
-    measuring = _Data(
-        seen.table, [seen.source, sent.source][: 1 + together], clocks[seen.table], notes
-    )
+def extract_streams(
+    sent: TableSide | None, seen: TableSide, clocks: dict[Table, str | None], notes: ReadReport
+) -> dict[Role, Stream]:
+    """Return the odometry, and the commands if there are any.
+
+    `clocks` names each table's column of time, or has None for the evident one.
+    """
+    groups = [side.source for side in (seen, sent) if side and side.table is seen.table]
+    measuring = _TableValues(seen.table, groups, clocks[seen.table], notes)
     measured = measuring.measurements(seen.source)
-    commanding = (
-        measuring if together else _Data(sent.table, [sent.source], clocks[sent.table], notes)
-    )
-    commands = commanding.commands(sent.source, measured.received)
-    _check_overlap(commands, measured)
-    commands, measured = _common_axes(commands, measured, sent, notes)
-    if together:
-        commands = replace(commands, order=2 * commands.order)
-        measured = replace(measured, order=2 * measured.order + 1)
-    else:
-        measured = replace(measured, order=measured.order + commands.order[-1] + 1)
     notes.origin.update(
-        format='table',
-        time=shortened(seen.table.names[measuring.clock(seen.source)]),
-        columns={
+        format='table', time=shortened(seen.table.names[measuring.clock(seen.source)])
+    )
+    streams = {Role.ODOMETRY: measured}
+    if sent:
+        together = sent.table is seen.table
+        commanding = (
+            measuring if together else _TableValues(sent.table, [sent.source], clocks[sent.table], notes)
+        )
+        commands = commanding.commands(sent.source, measured.received)
+        _check_overlap(commands, measured)
+        commands, measured = _common_axes(commands, measured, sent, notes)
+        if together:
+            commands = replace(commands, order=2 * commands.order)
+            measured = replace(measured, order=2 * measured.order + 1)
+        else:
+            measured = replace(measured, order=measured.order + commands.order[-1] + 1)
+        notes.origin['columns'] = {
             axis: [sent.table.label(sent.source.twist[axis]), _label(seen, axis)]
             for axis in commands.twist
             if axis in measured.twist or measured.pose
-        },
-    )
-    for half, key, noun in ((sent, 'cmd_topic', 'command'), (seen, 'odom_topic', 'odometry')):
-        if half.source.topic:
-            notes.origin[key] = half.source.topic
-        if half.others or half.guessed:
-            rather = f', rather than {listing(half.others)}' if half.others else ''
-            name = half.source.topic or half.table.path.name
-            notes.tell('topics', f'{name} was taken as the {noun}{rather}.')
-    return commands, measured
+        }
+        streams = {Role.COMMAND: commands, Role.ODOMETRY: measured}
+        _note_topic(sent, 'cmd_topic', 'command', notes)
+    _note_topic(seen, 'odom_topic', 'odometry', notes)
+    return streams
+
+
+def _note_topic(side: TableSide, key: str, noun: str, notes: ReadReport) -> None:
+    if side.source.topic:
+        notes.origin[key] = side.source.topic
+    if side.others or side.guessed:
+        rather = f', rather than {listing(side.others)}' if side.others else ''
+        name = side.source.topic or side.table.path.name
+        notes.tell('topics', f'{name} was taken as the {noun}{rather}.')
 
 
 def _label(seen: TableSide, axis: str) -> str:
     return seen.table.label(seen.source.twist[axis]) if axis in seen.source.twist else 'pose'
 
 
-class _Data:
+class _TableValues:
     """The numbers in the columns of a table's sources."""
 
     def __init__(
@@ -332,7 +342,7 @@ def _pose(parts: dict[str, Array]) -> dict[str, Array]:
     if not parts:
         return {}
     x, y, z, w = (parts.get(f'q{part}', np.zeros(1)) for part in 'xyzw')
-    return {'x': parts['x'], 'y': parts['y'], 'yaw': _heading(x, y, z, w)}
+    return {'x': parts['x'], 'y': parts['y'], 'yaw': yaw_from_quaternion(x, y, z, w)}
 
 
 def _any_value(columns: dict[str, Array]) -> Mask:

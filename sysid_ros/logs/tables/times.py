@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers, Mask
 from sysid_ros.errors import InputError
 from sysid_ros.logs.clock import SECOND
-from sysid_ros.logs.records import Integers, Mask
 from sysid_ros.logs.tables.cells import Column
 from sysid_ros.logs.tables.units import NANOSECONDS
 from sysid_ros.text import shortened

@@ -1,43 +1,34 @@
-"""`ros2 topic echo --csv` writes no header, so a message is known by the shape of its row."""
+"""Name the columns of `ros2 topic echo --csv`, which writes no header, by the shape of a row."""
 
 import re
+
+from sysid_ros.messages import MessageType, Role, message_type, types_for
 
 _FLOAT = r'(?:[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|nan|inf))'
 _FRAME = r'(?!None$)(?:[A-Za-z_/][\w/.:-]*|<string length: <\d+>>|)'
 _WHOLE = r'-?\d{1,10}'
 
 
-def _floats(prefix: str, parts: str) -> list[tuple[str, str]]:
-    return [(prefix + part, _FLOAT) for part in parts]
-
-
-def _twist(prefix: str) -> list[tuple[str, str]]:
-    return _floats(f'{prefix}linear.', 'xyz') + _floats(f'{prefix}angular.', 'xyz')
-
-
-def _pose(prefix: str) -> list[tuple[str, str]]:
-    return _floats(f'{prefix}position.', 'xyz') + _floats(f'{prefix}orientation.', 'xyzw')
-
-
-_HEADER = [('header.stamp.sec', _WHOLE), ('header.stamp.nanosec', _WHOLE), ('frame_id', _FRAME)]
-_ODOMETRY = [
-    [
-        *_HEADER,
-        ('child_frame_id', _FRAME),
-        *_pose('pose.pose.'),
-        *gap,
-        *_twist('twist.twist.'),
-        *gap,
-    ]
-    for gap in ([('', _FLOAT)] * 36, [('', '<array type: .*>')])  # the second is with --no-arr
-]
-_MESSAGES = [*_ODOMETRY, _HEADER + _pose('pose.'), _HEADER + _twist('twist.'), _twist('')]
+def _cell_patterns(kind: MessageType, arrays: bool) -> list[tuple[str, str]]:
+    """Return each cell's name and pattern. Without `arrays` (--no-arr), an array is one cell."""
+    stamp = ('header.stamp.sec', 'header.stamp.nanosec') if kind.frames else ()
+    cells = [(name, _WHOLE) for name in stamp] + [(name, _FRAME) for name in kind.frames]
+    for name in kind.doubles:
+        if not name.endswith(']'):
+            cells.append((name, _FLOAT))
+        elif arrays:
+            cells.append(('', _FLOAT))
+        elif name.endswith('[0]'):
+            cells.append(('', '<array type: .*>'))
+    return cells
 
 
 def field_names(row: list[str]) -> list[str] | None:
-    """Name the cells of an Odometry, a PoseStamped, a TwistStamped or a Twist."""
+    """Return the field name of each cell, if the row is a command or odometry of a known type."""
     cells = [cell.strip() for cell in row]
-    for fields in _MESSAGES:
+    kinds = map(message_type, dict.fromkeys(types_for(Role.ODOMETRY) + types_for(Role.COMMAND)))
+    shapes = [_cell_patterns(kind, arrays) for kind in kinds for arrays in (True, False)]
+    for fields in sorted(shapes, key=len, reverse=True):  # a short one fits the end of a long one
         extra = len(cells) - len(fields)
         if extra >= 0 and (before := _before(cells[:extra])) is not None:
             pairs = zip(fields, cells[extra:], strict=True)

@@ -22,7 +22,7 @@ CELL = 0.2  # s
 FINE_CELL = 0.05  # s, for timing a timeout
 MOST_TAKEN_OVER = 0.4  # of the time in motion
 _HISTORY = 2.0  # s of commands that a segment keeps from before its first sample
-_KEEPING = ContextVar('keeping_disturbances', default=False)
+_KEEP_BY_DEFAULT = ContextVar('keep_disturbances', default=False)
 
 _CAUSES = {
     'unknown command': (
@@ -40,25 +40,28 @@ _CAUSES = {
 }
 
 
-def screen(log: Log) -> Log:
+def screen(log: Log, *, keep_disturbances: bool | None = None) -> Log:
     """Return the log with the base's own stops inserted, and split where it did not obey.
 
     What is left out is counted in `dropped`, and described in `findings`. An axis that does not
     follow its commands in most of its motion is left as it is, for the fit to fail.
+    With `keep_disturbances`, stalls and takeovers stay in, and only timeouts are dealt with.
     """
+    if keep_disturbances is None:
+        keep_disturbances = _KEEP_BY_DEFAULT.get()
     with np.errstate(all='ignore'):
         log = _with_gaps_settled(log)
-        return log if _KEEPING.get() else _without_disobedience(log)
+        return log if keep_disturbances else _without_disobedience(log)
 
 
 @contextmanager
 def keeping_disturbances() -> Iterator[None]:
-    """Let the logs that are read meanwhile keep their stalls and takeovers, for the monitor."""
-    token = _KEEPING.set(True)
+    """Make `keep_disturbances` true by default, in the calls of `read_log` and `screen` inside."""
+    token = _KEEP_BY_DEFAULT.set(True)
     try:
         yield
     finally:
-        _KEEPING.reset(token)
+        _KEEP_BY_DEFAULT.reset(token)
 
 
 def _trace(log: Log, cell: float) -> BinnedLog | None:
@@ -153,7 +156,8 @@ def _without(log: Log, trace: BinnedLog, marked: Mask, reason: str) -> Log:
         return log
     cause, remedy = _CAUSES[reason]
     where = ', '.join(f'{start:.1f} to {end:.1f} s' for start, end in spans[:3])
-    where += f' and {len(spans) - 3} more times' * (len(spans) > 3)
+    if len(spans) > 3:
+        where += f' and {len(spans) - 3} more times'
     detail = f'{cause}, from {where}: {before - after} samples are left out. {remedy}'
     dropped = {**log.dropped, reason: log.dropped.get(reason, 0) + before - after}
     verdict = Verdict.WARN if after < before / 3 else Verdict.PASS
