@@ -41,7 +41,9 @@ def extract_streams(
     if sent:
         together = sent.table is seen.table
         commanding = (
-            measuring if together else _TableValues(sent.table, [sent.source], clocks[sent.table], notes)
+            measuring
+            if together
+            else _TableValues(sent.table, [sent.source], clocks[sent.table], notes)
         )
         commands = commanding.commands(sent.source, measured.received)
         _check_overlap(commands, measured)
