@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import deque
 from dataclasses import dataclass
 
 from sysid_ros.bases.planar import AXES, ZERO, Odometry, rotate, wrap
@@ -9,7 +10,7 @@ from sysid_ros.bases.planar import AXES, ZERO, Odometry, rotate, wrap
 
 @dataclass
 class Base:
-    """A robot written apart from the product's simulator, with the habits of real ones."""
+    """A robot written apart from the product's simulator, with the quirks of real ones."""
 
     gain: float = 0.9
     lag: float = 0.35
@@ -30,7 +31,7 @@ class Base:
         self.time = 0.0
         self.x, self.y = 3.0, -2.0
         self.velocity = [0.0, 0.0, 0.0]
-        self.pending = []
+        self.pending = deque()
         self.applied = ZERO
         self.reversed = 0.0
 
@@ -39,33 +40,32 @@ class Base:
 
     def advance(self, time):
         while self.pending and self.pending[0][0] <= time:
-            due, twist = self.pending.pop(0)
+            due, twist = self.pending.popleft()
             if twist != self.applied:
                 self._integrate(due)
                 self.applied = twist
         self._integrate(time)
-        gauss = self.random.gauss
+        gauss, off, noise = self.random.gauss, self.pose_noise, self.noise
         vx, vy, turn = self.velocity
-        twist = (vx, vy - self.skid * turn, turn + self.veer * vx)
-        pose = (self.x, self.y, wrap(self.heading))
+        vy, turn = vy - self.skid * turn, turn + self.veer * vx
         return Odometry(
             1000 + time,
-            tuple(value + gauss(0, self.pose_noise) for value in pose),
-            tuple(value + gauss(0, self.noise) for value in twist),
+            (self.x + gauss(0, off), self.y + gauss(0, off), wrap(self.heading) + gauss(0, off)),
+            (vx + gauss(0, noise), vy + gauss(0, noise), turn + gauss(0, noise)),
         )
 
     def _integrate(self, time):
         step = time - self.time
         if step <= 0:
             return
-        self.time, travel = time, []
+        self.time, travel, kept = time, [], math.exp(-step / self.lag)
         for index, axis in enumerate(AXES):
             command, old = self.applied[index], self.velocity[index]
             refused = axis == 'x' and command < 0 and self.reversed >= self.reverse_limit
             if refused or axis not in self.axes or abs(command) <= self.deadband:
                 command = 0.0
             target = self.gain * command
-            new = target + (old - target) * math.exp(-step / self.lag)
+            new = target + (old - target) * kept
             mean = target + (old - new) * self.lag / step
             most = self.brake * step * (5 if axis == 'yaw' else 1)
             if (new - old) * old < 0 and abs(new - old) > most:

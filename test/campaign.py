@@ -74,18 +74,24 @@ def with_fault(base, settings, fault, at, since=None):
             return odometry
         held.append(odometry)
         stamp, (x, y, heading), twist = odometry
-        spike = len(held) % 130 == 1
-        return {
-            'spikes': odometry._replace(twist=(*twist[:2], 140.0)) if spike else odometry,
-            'gaps': None if (time - at) % 3 < 0.3 else odometry,
-            'silence': None,
-            'frozen message': held[0],
-            'frozen values': held[0]._replace(stamp=stamp),
-            'nan': odometry._replace(twist=(math.nan, *twist[1:])),
-            'pose jump': odometry._replace(pose=(x + 0.6, y, heading)),
-            'stamps back': odometry._replace(stamp=stamp - 5),
-            'stamps ahead': odometry._replace(stamp=stamp + 5),
-        }.get(fault, odometry)
+        match fault:
+            case 'spikes' if len(held) % 130 == 1:
+                return odometry._replace(twist=(*twist[:2], 140.0))
+            case 'gaps' if (time - at) % 3 < 0.3:
+                return None
+            case 'silence':
+                return None
+            case 'frozen message':
+                return held[0]
+            case 'frozen values':
+                return held[0]._replace(stamp=stamp)
+            case 'nan':
+                return odometry._replace(twist=(math.nan, *twist[1:]))
+            case 'pose jump':
+                return odometry._replace(pose=(x + 0.6, y, heading))
+            case 'stamps back' | 'stamps ahead':
+                return odometry._replace(stamp=stamp + (5 if fault == 'stamps ahead' else -5))
+        return odometry
 
     def each_step(time, _, run):
         if not begun and run.phase == since:
@@ -97,6 +103,8 @@ def with_fault(base, settings, fault, at, since=None):
             elif fault == 'takeover':
                 run.abort(Takeover('operator'))
 
+    if fault is None:
+        return drive(base, settings)
     return drive(base, settings, spoil=spoil, each_step=each_step)
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+import pytest
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Log, Segment
@@ -12,6 +13,11 @@ from sysid_ros.experiment.script import script_for
 from sysid_ros.settings import complete, gather
 
 STEP = 0.02
+
+
+def slow(*values):
+    """Return a case of a parametrised test that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def floor(**given):
@@ -45,13 +51,13 @@ class Trace:
         begun = (e.time for e in self.run.events if e.fields.get('phase') == 'validate')
         return next(begun) - self.started
 
-    def told(self, kind):
+    def events_of(self, kind):
         return [event.fields for event in self.run.events if event.kind == kind]
 
     def tracking_errors(self):
         """The root mean square error of the true velocity in each closed-loop pass, by model."""
         errors = {}
-        for one in self.told('trial'):
+        for one in self.events_of('trial'):
             seconds = np.array(self.times) - one['start']
             inside = (seconds >= 0) & (seconds <= one['times'][-1])
             true = np.array(self.true)[inside, AXES.index(one['axis'])]
@@ -92,9 +98,10 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None, stored=No
             run.start()
             started = now
         base.command(command)
-        assert not (run.paused and any(command))
-        trace.paused += STEP * run.paused
-        trace.waits += [now] * run.paused
+        if run.paused:
+            assert not any(command)
+            trace.paused += STEP
+            trace.waits.append(now)
         trace.true.append(tuple(base.velocity))
         trace.times.append(now)
         trace.commands.append(command)

@@ -18,14 +18,17 @@ _OVERDRIVE = 1.3  # of that command; a ramp that asks for it ends a tenth short 
 
 @dataclass(frozen=True)
 class Profile:
-    """Speeds at seconds from its start, joined by straight lines, and zero outside them."""
+    """A piecewise-linear speed profile: speeds at seconds from its start, and zero outside."""
 
     times: tuple[float, ...]
     speeds: tuple[float, ...]
 
     @classmethod
     def trapezoid(cls, peak: float, lag: float, *, one_way: bool) -> 'Profile':
-        """Go out and back. One way, the robot can only coast down, so that ramp suits its lag."""
+        """Return a trapezoid out and back, or only out.
+
+        One way, the robot can only coast down, so that ramp suits its lag.
+        """
         if one_way:
             steps = [_RAMP, 2 * _HOLD, min(max(_RAMP, 2.5 * lag), _LONGEST_COAST)]
             return cls((0.0, *accumulate(steps)), (0.0, peak, peak, 0.0))
@@ -34,17 +37,17 @@ class Profile:
 
     @property
     def seconds(self) -> float:
-        """How long it takes."""
+        """The profile's duration."""
         return self.times[-1]
 
     @property
     def peak(self) -> float:
-        """Its highest speed."""
+        """The profile's highest speed."""
         return max(map(abs, self.speeds))
 
     @property
     def travel(self) -> float:
-        """How far it leads from where it begins."""
+        """The greatest distance from its start that the profile reaches."""
         times = np.linspace(0, self.seconds, 200)
         return float(np.abs(np.cumsum(np.interp(times, self.times, self.speeds))).max() * times[1])
 

@@ -1,4 +1,4 @@
-"""The closed-loop test: one profile, followed on the identified model and then on the nominal."""
+"""The closed-loop test: track one speed profile with the identified, then the nominal model."""
 
 import math
 from collections.abc import Callable
@@ -12,62 +12,68 @@ from sysid_ros.motion.model import AxisModel
 from sysid_ros.settings import Settings
 
 SHORTEST_RUN = 40.0  # s of `duration`; less would leave too little to identify the robot
-_RESERVE = (20.0, 40.0)  # s, the least and the most
+_TEST_TIME = (20.0, 40.0)  # s, the least and the most
 _ATTEMPTS = 3
 _SETTLING = 5.0  # s to wait for rest before a pass
 _ROOM = 0.7  # of the radius, for the profile and a stop
 _OVERSHOOT = 1.3  # of the profile's travel
-_AS_TOLD = AxisModel(1.0, 1e-3)
+_IDENTITY_MODEL = AxisModel(1.0, 1e-3)
 
 _NO_TIME = 'the time ran out. Give a longer duration'
-_VAGUE = 'the live estimate was too vague to control by, as with weak brakes or a short duration'
+_UNCERTAIN = (
+    'the live estimate was too vague to control by, as with weak brakes or a short duration'
+)
 _NO_ROOM = 'the profile did not fit the room. Give a larger radius'
 _CONTRARY = 'the robot moved against its commands. Check its brakes, and use a level floor'
 _GAPS = 'gaps in the odometry or in the commands broke it off. Lower the load on the network'
 
 
 def closed_loop_time(settings: Settings) -> float:
-    """Return the seconds of `duration` that are kept for the test."""
+    """Return the seconds of `duration` that are kept for the closed-loop test."""
     if not settings.closed_loop or settings.duration < SHORTEST_RUN:
         return 0.0
-    return min(max(settings.duration / 3, _RESERVE[0]), _RESERVE[1])
+    return min(max(settings.duration / 3, _TEST_TIME[0]), _TEST_TIME[1])
 
 
 class ClosedLoopTest:
-    """Drives the passes on the first axis, and notes each that was whole.
+    """Drives the closed-loop trials on the first axis, and records each that was completed.
 
     Attributes:
         missing: The models whose pass is still to be driven.
-        obstacle: Why they are, should the run end now, with the remedy.
+        skip_reason: Why they are missing, should the run end now, with the remedy.
     """
 
     def __init__(
         self,
         settings: Settings,
-        drive: MotionPrimitives,
-        learning: OnlineEstimators,
+        primitives: MotionPrimitives,
+        estimators: OnlineEstimators,
         note: Callable[..., Any],
     ) -> None:
         self.axis = settings.axes[0]
         self.missing = ['identified', 'nominal'] if settings.closed_loop else []
-        self.obstacle = _NO_TIME
+        self.skip_reason = _NO_TIME
         if not closed_loop_time(settings):
-            self.obstacle = f'the run is too short. Give a duration of {SHORTEST_RUN:g} s or more'
+            self.skip_reason = (
+                f'the run is too short. Give a duration of {SHORTEST_RUN:g} s or more'
+            )
         self._settings = settings
-        self._drive = drive
-        self._learning = learning
+        self._primitives = primitives
+        self._estimators = estimators
         self._note = note
 
-    def fly(self, end: float, find_room: Callable[[], Steps[None]], one_way: bool) -> Steps[None]:
+    def generate(
+        self, end: float, find_room: Callable[[], Steps[None]], one_way: bool
+    ) -> Steps[None]:
         """Yield the commands of the test, which is to be over when `end` has been driven."""
-        drive, settings = self._drive, self._settings
-        known = self._learning.estimate(self.axis)
-        if not known or is_uncertain(known) or self.axis not in drive.probed:
-            self.obstacle = _VAGUE
+        primitives, settings = self._primitives, self._settings
+        estimate = self._estimators.estimate(self.axis)
+        if not estimate or is_uncertain(estimate) or self.axis not in primitives.probed:
+            self.skip_reason = _UNCERTAIN
             return
-        yield from drive.switch_to(self.axis)
-        model, top = known.model, drive.top_level()
-        feedback = PIGains.tuned(known, settings, drive.period)
+        yield from primitives.switch_to(self.axis)
+        model, top = estimate.model, primitives.top_level()
+        gains = PIGains.tuned(estimate, settings, primitives.period)
         peak = peak_speed(settings, self.axis, model, top)
         profile = Profile.trapezoid(peak, model.time_constant, one_way=one_way)
         while self.axis != 'yaw' and sum(self._needs(profile, model)) > _ROOM * settings.radius:
@@ -75,22 +81,24 @@ class ClosedLoopTest:
         models = {'identified': model, 'nominal': _nominal(settings)}
         failures = 0
         while self.missing and failures < _ATTEMPTS:
-            if profile.peak < 1.5 * drive.noise:
-                self.obstacle = (
+            if profile.peak < 1.5 * primitives.noise:
+                self.skip_reason = (
                     'the speeds that it could follow are lost in the noise. Allow higher ones, '
                     'and a larger radius'
                 )
                 return
             name, seconds = self.missing[0], model.delay + profile.seconds
-            yield from drive.slow_down(_SETTLING)
+            yield from primitives.slow_down(_SETTLING)
             sign = yield from self._place(self._needs(profile, model), find_room, one_way)
-            if drive.driven + seconds > end:
+            if primitives.driven + seconds > end:
                 return
             turned, bounds = profile.scaled(sign), (0.0 if one_way else -top, top)
-            control = FeedforwardPI(models[name], feedback, turned, drive.now + model.delay, bounds)
-            if obstacle := (yield from self._pass(control, f'on the {name} model', one_way)):
-                self.obstacle, failures = obstacle, failures + 1
-                if obstacle == _NO_ROOM and name == 'identified':
+            control = FeedforwardPI(
+                models[name], gains, turned, primitives.now + model.delay, bounds
+            )
+            if skip_reason := (yield from self._pass(control, f'on the {name} model', one_way)):
+                self.skip_reason, failures = skip_reason, failures + 1
+                if skip_reason == _NO_ROOM and name == 'identified':
                     profile = profile.scaled(0.7)
                 continue
             times, speeds = list(turned.times), list(turned.speeds)
@@ -98,59 +106,73 @@ class ClosedLoopTest:
                 'trial', axis=self.axis, model=name, start=control.start, times=times, speeds=speeds
             )
             self.missing.pop(0)
-            self.obstacle, failures = _NO_TIME, 0
+            self.skip_reason, failures = _NO_TIME, 0
 
     def _needs(self, profile: Profile, model: AxisModel) -> tuple[float, float]:
-        """The metres of the way out, and of a stop from the peak."""
-        braking = self._drive.arena.braking[self.axis]
-        stop = braking.distance(profile.peak, profile.peak / model.steady_gain)
+        """Return the metres of the profile's way out, and of a stop from its peak."""
+        stopping = self._primitives.geofence.stopping[self.axis]
+        stop = stopping.distance(profile.peak, profile.peak / model.steady_gain)
         return _OVERSHOOT * profile.travel, stop
 
     def _place(
         self, needs: tuple[float, float], find_room: Callable[[], Steps[None]], one_way: bool
     ) -> Steps[float]:
         """Go where the profile fits, if it does not here. Return the direction to set out in."""
-        drive, axis, (travel, stop) = self._drive, self.axis, needs
+        primitives, axis, (travel, stop) = self._primitives, self.axis, needs
 
         def direction() -> float:
-            return 1.0 if one_way or axis == 'yaw' else -math.copysign(1, drive.arena.outward(axis))
+            return (
+                1.0
+                if one_way or axis == 'yaw'
+                else -math.copysign(1, primitives.geofence.outward(axis))
+            )
 
         def fits() -> bool:
-            ahead, behind = (drive.arena.room(axis, side * direction()) for side in (1, -1))
+            ahead, behind = (primitives.geofence.room(axis, side * direction()) for side in (1, -1))
             return ahead >= travel + stop and (one_way or behind >= stop)
 
         if fits():
             return direction()
         if not one_way:
-            yield from drive.go_back(may_reverse=True, axis=axis, until=fits)
+            yield from primitives.go_back(may_reverse=True, axis=axis, until=fits)
         if not fits():
             yield from find_room()
         if not fits():
-            yield from drive.go_back(may_reverse=not one_way, axis=axis, until=fits)
-        yield from drive.slow_down(_SETTLING)
+            yield from primitives.go_back(may_reverse=not one_way, axis=axis, until=fits)
+        yield from primitives.slow_down(_SETTLING)
         return direction()
 
     def _pass(self, control: FeedforwardPI, activity: str, one_way: bool) -> Steps[str]:
         """Drive one pass. Return what broke it, if anything."""
-        drive, doubted = self._drive, 0.0
-        drive.activity = activity
-        while drive.now < control.end:
-            command = control.command(drive.now, *drive.observed)
-            if not drive.arena.allows(self.axis, command):
+        primitives, lagging_sign = self._primitives, 0.0
+        primitives.activity = activity
+        while primitives.now < control.end:
+            command = control.command(primitives.now, *primitives.observed)
+            if not primitives.geofence.is_allowed(self.axis, command):
                 return _NO_ROOM
-            if not (yield from drive.send_unbroken(command)):
+            if not (yield from primitives.send_unbroken(command)):
                 return _GAPS
-            if drive.contrary:  # were the profile to turn now, the guard would start afresh
-                yield from drive.prove(math.copysign(1, drive.sent), abs(drive.sent))
+            if primitives.is_contrary:  # were the profile to turn now, the guard would start afresh
+                yield from primitives.verify_response(
+                    math.copysign(1, primitives.sent), abs(primitives.sent)
+                )
                 return _CONTRARY
-            doubted = math.copysign(1, drive.sent) if drive.in_doubt and drive.sent else doubted
+            lagging_sign = (
+                math.copysign(1, primitives.sent)
+                if primitives.is_lagging and primitives.sent
+                else lagging_sign
+            )
         # The profile may turn before the guards can tell a poor model from a robot that is stuck.
-        if doubted and not (yield from drive.prove(doubted)):
-            return '' if not one_way and (yield from drive.prove(-doubted)) else _NO_ROOM
+        if lagging_sign and not (yield from primitives.verify_response(lagging_sign)):
+            return (
+                ''
+                if not one_way and (yield from primitives.verify_response(-lagging_sign))
+                else _NO_ROOM
+            )
         return ''
 
 
 def _nominal(settings: Settings) -> AxisModel:
     if settings.nominal_gain is None or settings.nominal_drag is None:
-        return _AS_TOLD
+        return _IDENTITY_MODEL
     return AxisModel.from_gain_drag(settings.nominal_gain, settings.nominal_drag, settings.dt)

@@ -1,4 +1,4 @@
-"""Chooses the next moves, as those that narrow the intervals fastest. See docs/design.md."""
+"""Optimal input design: choose the moves that narrow the confidence intervals fastest."""
 
 import math
 import random
@@ -27,28 +27,28 @@ VARIETY = 0.2  # share of the time for swings that the criterion would never cho
 _HOLDS = 10  # candidates
 _JITTER = 0.2  # of a hold; a strict rhythm fits as well with a delay of one more beat
 _SETTLED = 3.0  # time constants
-_VARIETIES = ((1.0, 0.15), (0.35, 1.0), (1.0, 0.0), (0.2, 1.0), (1.0, 0.7))  # there, and back
+_VARIED_LEVELS = ((1.0, 0.15), (0.35, 1.0), (1.0, 0.0), (0.2, 1.0), (1.0, 0.7))  # there, and back
 _SHRINK = 0.8  # of a wave's size, until it fits the room
 
 
 @dataclass(frozen=True)
 class InputLimits:
-    """What an axis may do just now.
+    """The constraints on one axis's designed input: size, rate, room and direction.
 
     Attributes:
         top: The command that a level of 1 stands for.
         room: Metres from one end of its way to the other.
         step: `max_command_step`.
         one_way: It must not reverse.
-        earlier: Its last calibrated model, whose limits of speed and acceleration are kept to.
+        stored_model: Its last calibrated model, whose limits of speed and acceleration are kept to.
     """
 
     top: float
-    braking: StoppingDistance
+    stopping: StoppingDistance
     room: float = math.inf
     step: float | None = None
     one_way: bool = False
-    earlier: AxisModel | None = None
+    stored_model: AxisModel | None = None
 
     @property
     def slope(self) -> float:
@@ -65,87 +65,92 @@ class InputLimits:
         """Return the size, made smaller until a wave and a stop at each end fit the room."""
         while math.isfinite(self.room) and not self.one_way and size > 0.3:
             speed = gain * size * self.top
-            if speed * hold + 2 * self.braking.distance(speed, size * self.top) <= self.room:
+            if speed * hold + 2 * self.stopping.distance(speed, size * self.top) <= self.room:
                 break
             size *= _SHRINK
         return size
 
     def _command_for(self, *kinds: str) -> float:
-        if not self.earlier:
+        """Return the command at which the stored model reaches the least of those limits."""
+        if not self.stored_model:
             return math.inf
         keys = [f'{kind}_limit' for kind in kinds]
-        limits = [value for name, value in self.earlier.effects.items() if KEYS[name] in keys]
-        return min(limits, default=math.inf) / self.earlier.steady_gain
+        limits = [value for name, value in self.stored_model.effects.items() if KEYS[name] in keys]
+        return min(limits, default=math.inf) / self.stored_model.steady_gain
 
 
 class Designer:
-    """Plans one axis's moves, a swing there and back at a time."""
+    """Plans one axis's designed moves, one period of a square or trapezoid wave at a time."""
 
     def __init__(self, seed: str) -> None:
         self._draw = random.Random(seed)
-        self._varieties = cycle(_VARIETIES)
+        self._varied_levels = cycle(_VARIED_LEVELS)
         self._planned = self._varied = 0.0  # s
 
     def plan(
         self,
         criterion: str,
-        known: AxisInformation | None,
-        scope: InputLimits,
+        gathered: AxisInformation | None,
+        limits: InputLimits,
         level: float,
         sign: float,
     ) -> list[Move]:
         """Return the moves that follow `level`. The first goes in the direction of `sign`."""
-        lag = known.plant.lag if known else scope.braking.coast or 0.5
-        hold, size = best_wave(criterion, known, scope) if known else (0.0, 0.0)
-        if known is None or self._varied < VARIETY * self._planned:
-            moves = self._vary(max(hold, _SETTLED * lag), scope, sign)
+        lag = gathered.plant.lag if gathered else limits.stopping.coast or 0.5
+        hold, size = best_wave(criterion, gathered, limits) if gathered else (0.0, 0.0)
+        if gathered is None or self._varied < VARIETY * self._planned:
+            moves = self._vary(max(hold, _SETTLED * lag), limits, sign)
             self._varied += sum(move.seconds for move in moves)
         else:
-            moves = self._swing(hold, size, scope, level, sign)
+            moves = self._swing(hold, size, limits, level, sign)
         self._planned += sum(move.seconds for move in moves)
         return moves
 
     def _swing(
-        self, hold: float, size: float, scope: InputLimits, level: float, sign: float
+        self, hold: float, size: float, limits: InputLimits, level: float, sign: float
     ) -> list[Move]:
         moves = []
-        low = 0.0 if scope.one_way else -size
+        low = 0.0 if limits.one_way else -size
         for goal in (size, low) if sign > 0 else (low, size):
             seconds = max(hold * self._draw.uniform(1 - _JITTER, 1 + _JITTER), SHORTEST_HOLD)
-            if ramp := abs(goal - level) / scope.slope:
+            if ramp := abs(goal - level) / limits.slope:
                 moves.append(Move('designed', level, goal, ramp))
             if seconds > ramp + 0.01:
                 moves.append(Move('designed', goal, goal, seconds - ramp))
             level = goal
         return moves
 
-    def _vary(self, hold: float, scope: InputLimits, sign: float) -> list[Move]:
+    def _vary(self, hold: float, limits: InputLimits, sign: float) -> list[Move]:
         """Jump to full size and to a part of it, for effects such as a dead-band or a limit."""
-        crossing = 2 * scope.top * STEP_INTERVAL / scope.step if scope.step else 0.0
+        crossing = 2 * limits.top * STEP_INTERVAL / limits.step if limits.step else 0.0
         seconds = min(max(hold, SHORTEST_HOLD + crossing), LONGEST_HOLD)
-        first, second = next(self._varieties)
-        levels = (first, second) if scope.one_way else (sign * first, -sign * second)
+        first, second = next(self._varied_levels)
+        levels = (first, second) if limits.one_way else (sign * first, -sign * second)
         return [Move('varying', one, one, seconds) for one in levels]
 
 
-def best_wave(criterion: str, known: AxisInformation, scope: InputLimits) -> tuple[float, float]:
-    """Return the hold and the size of the wave that adds most to what is known."""
-    plant = known.plant
+def best_wave(
+    criterion: str, gathered: AxisInformation, limits: InputLimits
+) -> tuple[float, float]:
+    """Return the hold time and the size of the wave that improves the criterion most."""
+    plant = gathered.plant
     shortest = max(SHORTEST_HOLD, 2 * plant.period, plant.model.delay / 2, plant.lag / 2)
-    crossing = 2 * scope.size / scope.slope
+    crossing = 2 * limits.size / limits.slope
     ends = np.minimum((shortest, max(10 * plant.lag, 3 * shortest) + crossing), LONGEST_HOLD)
     holds = np.geomspace(ends[0], ends[1], _HOLDS)
-    span = 1 if scope.one_way else 2  # from the lowest level to the highest, in sizes
+    span = 1 if limits.one_way else 2  # from the lowest level to the highest, in sizes
     sizes = np.array(
         [
-            scope.fitting(min(scope.size, scope.slope * hold / span), hold, plant.model.steady_gain)
+            limits.fitting(
+                min(limits.size, limits.slope * hold / span), hold, plant.model.steady_gain
+            )
             for hold in holds
         ]
     )
-    commands = sizes * scope.top
+    commands = sizes * limits.top
     rates = plant.rates(
-        holds, span * sizes / scope.slope, commands * span / 2, commands * (1 - span / 2)
+        holds, span * sizes / limits.slope, commands * span / 2, commands * (1 - span / 2)
     )
     ahead = max(1.0, 2 * (_SETTLED * plant.lag + crossing))
-    best = int(np.argmin(_COSTS[criterion](plant.covariance(known.information + ahead * rates))))
+    best = int(np.argmin(_COSTS[criterion](plant.covariance(gathered.information + ahead * rates))))
     return float(holds[best]), float(sizes[best])

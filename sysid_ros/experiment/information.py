@@ -1,4 +1,4 @@
-"""What commands reveal of an axis: the Fisher information on steady gain, lag and delay.
+"""The Fisher information that commands give on an axis's steady gain, lag and delay.
 
 A reading is the model's velocity plus process noise, which fades with the time constant, plus
 white sensor noise. The settled Kalman filter `(1 - pole/z) / (1 - zero/z)` makes that noise white,
@@ -23,7 +23,7 @@ _QUIETEST = 1e-7  # of the noise's standard deviation, which must not be zero
 
 @dataclass(frozen=True)
 class DesignModel:
-    """An axis as an experiment sees it.
+    """A linear axis model with its noise and sample period, for input design.
 
     Attributes:
         process: Standard deviation of the true velocity about the model's.
@@ -43,7 +43,7 @@ class DesignModel:
 
     @cached_property
     def _filter(self) -> tuple[float, float, float]:
-        """The pole, the zero, and the standard deviation of an innovation."""
+        """The Kalman filter's pole and zero, and the standard deviation of an innovation."""
         pole, sensor = math.exp(-self.period / self.lag), max(self.sensor, _QUIETEST) ** 2
         variance = self.process**2 * (1 - pole**2) + sensor * (1 + pole**2)
         link = pole * sensor / variance
@@ -52,8 +52,8 @@ class DesignModel:
 
     def whiten(self, errors: Array) -> Array:
         """Filter along the first axis, so that the noise becomes white with variance 1."""
-        pole, zero, spread = self._filter
-        white: Array = lfilter([1 / spread, -pole / spread], [1.0, -zero], errors, axis=0)
+        pole, zero, std = self._filter
+        white: Array = lfilter([1 / std, -pole / std], [1.0, -zero], errors, axis=0)
         return white
 
     def sensitivities(self, commands: ZeroOrderHold, times: Array) -> Array:
@@ -79,27 +79,29 @@ class DesignModel:
 
         Each swings by its size about its mean, turns after every hold, and takes its ramp to cross.
         """
-        pole, zero, spread = self._filter
+        pole, zero, std = self._filter
         rate = np.pi * _HARMONICS / holds[:, None]
         shape = sizes[:, None] * np.sinc(rate * ramps[:, None] / math.tau) / _HARMONICS
         turn, lagged = np.cos(rate * self.period), 1 / (1 + (rate * self.lag) ** 2)
         weight = (1 + pole**2 - 2 * pole * turn) / (1 + zero**2 - 2 * zero * turn)
         power = 8 / np.pi**2 * shape**2 * lagged * weight
         by_delay = -1j * rate * self.model.steady_gain
-        slopes = np.stack((np.ones_like(by_delay), by_delay / (1 + 1j * rate * self.lag), by_delay))
-        found: Array = np.einsum('iwk,jwk->wij', slopes * power, slopes.conj()).real
+        jacobian = np.stack(
+            (np.ones_like(by_delay), by_delay / (1 + 1j * rate * self.lag), by_delay)
+        )
+        found: Array = np.einsum('iwk,jwk->wij', jacobian * power, jacobian.conj()).real
         found[:, 0, 0] += (means * (1 - pole) / (1 - zero)) ** 2
-        return (found / spread**2 + self._in_noise) / self.period
+        return (found / std**2 + self._in_noise) / self.period
 
     @property
     def _in_noise(self) -> Array:
-        """Process noise shows the time constant too: this much in each reading."""
+        """The information on the time constant that process noise adds with each reading."""
         pole, zero, _ = self._filter
         of_pole = (pole - zero) ** 2 / ((1 - pole**2) * (1 - pole * zero) ** 2)
         return np.diag((0.0, of_pole * (pole * self.period / self.lag**2) ** 2, 0.0))
 
     def covariance(self, information: Array) -> Array:
-        """Return that of the relative errors of steady gain and response time, shape (..., 2, 2).
+        """Return the covariance of relative steady gain and response time, shape (..., 2, 2).
 
         How the response time splits into lag and delay is unknown too, and counts against both.
         """
@@ -122,14 +124,14 @@ class DesignModel:
         Process noise must raise the log-likelihood by `evidence` to be believed.
         """
 
-        def tried(ratio: float) -> tuple[float, float, DesignModel]:
+        def evaluate(ratio: float) -> tuple[float, float, DesignModel]:
             unit = replace(self, process=math.exp(ratio / 2), sensor=1.0)
             white = unit.whiten(errors)
             scale = math.sqrt(float(white @ white) / len(white))
             cost = len(white) * math.log(max(scale * unit._filter[2], 1e-100))
             return cost, ratio, replace(unit, process=unit.process * scale, sensor=scale)
 
-        plain, best = tried(-math.inf), min(map(tried, (-6.0, -3.0, 0.0, 3.0, 6.0, 9.0)))
+        plain, best = evaluate(-math.inf), min(map(evaluate, (-6.0, -3.0, 0.0, 3.0, 6.0, 9.0)))
         for stride in (1.5, 0.75, 0.4):
-            best = min(best, tried(best[1] - stride), tried(best[1] + stride))
+            best = min(best, evaluate(best[1] - stride), evaluate(best[1] + stride))
         return best[2] if best[0] < plain[0] - evidence else plain[2]

@@ -1,4 +1,4 @@
-"""How well a run knows an axis so far: the information in what it has sent and measured."""
+"""Accumulate the Fisher information in the commands and readings of a run so far."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _SPIKE = 9.0  # median deviations, or 6 robust standard deviations
 
 @dataclass(frozen=True, eq=False)
 class AxisInformation:
-    """An axis as it seems now, and the information that has been gathered on it."""
+    """An axis's present model and noise, and the Fisher information gathered on it."""
 
     plant: DesignModel
     information: Array
@@ -32,14 +32,15 @@ class AxisInformation:
 
 
 class InformationTracker:
-    """One axis's commands and readings. The work of `assess` does not grow with the run."""
+    """Holds one axis's commands and readings, and computes their information at bounded cost."""
 
     def __init__(self) -> None:
         self._sent_at: list[float] = []
         self._sent: list[float] = []
         self._times: list[float] = []
         self._values: list[float] = []
-        self._bin: list[tuple[float, float]] = []
+        self._bin_times: list[float] = []
+        self._bin_values: list[float] = []
         self._earlier: Array = np.zeros((3, 3))
 
     def commanded(self, now: float, command: float) -> None:
@@ -49,36 +50,34 @@ class InformationTracker:
 
     def measured(self, time: float, velocity: float) -> None:
         """Note a reading."""
-        if self._bin and time - self._bin[0][0] > _BIN:
-            times, values = zip(*self._bin, strict=True)
-            self._times.append(sum(times) / len(times))
-            self._values.append(sum(values) / len(values))
-            self._bin = []
+        if self._bin_times and time - self._bin_times[0] > _BIN:
+            self._times.append(sum(self._bin_times) / len(self._bin_times))
+            self._values.append(sum(self._bin_values) / len(self._bin_values))
+            self._bin_times, self._bin_values = [], []
             if len(self._times) > 2 * _WINDOW:
                 self._drop(_WINDOW // 2)
-        self._bin.append((time, velocity))
+        self._bin_times.append(time)
+        self._bin_values.append(velocity)
 
     def assess(self, model: AxisModel) -> AxisInformation | None:
-        """Return what is known, if the axis is about like `model`. The noise is measured."""
+        """Return the information so far, linearised at `model`, with the noise as measured."""
         if len(self._times) < _FEWEST or not self._sent:
             return None
-        times, commands = (
-            np.array(self._times),
-            ZeroOrderHold(np.array(self._sent_at), np.array(self._sent)),
-        )
+        times = np.array(self._times)
+        commands = ZeroOrderHold(np.array(self._sent_at), np.array(self._sent))
         plant = DesignModel(model, 0.0, 1.0, _period(times))
-        slopes = plant.sensitivities(commands, times)
-        errors = _without_spikes(np.array(self._values) - model.steady_gain * slopes[:, 0])
+        jacobian = plant.sensitivities(commands, times)
+        errors = _without_spikes(np.array(self._values) - model.steady_gain * jacobian[:, 0])
         # What a slightly better model would explain is not noise.
-        rows = plant.with_noise_of(errors).whiten(np.column_stack((slopes, errors)))
+        rows = plant.with_noise_of(errors).whiten(np.column_stack((jacobian, errors)))
         gram = rows.T @ rows
         shift = np.linalg.lstsq(gram[:3, :3], gram[:3, 3], rcond=1e-10)[0]
-        plant = plant.with_noise_of(errors - slopes @ shift)
-        known = AxisInformation(plant, self._earlier + plant.information_of(slopes))
+        plant = plant.with_noise_of(errors - jacobian @ shift)
+        gathered = AxisInformation(plant, self._earlier + plant.information_of(jacobian))
         if (surplus := len(times) - _WINDOW) > _WINDOW // 10:
-            self._earlier = self._earlier + plant.information_of(slopes[:surplus])
+            self._earlier = self._earlier + plant.information_of(jacobian[:surplus])
             self._drop(surplus)
-        return known
+        return gathered
 
     def at_rest(self, model: AxisModel) -> DesignModel | None:
         """Return the model with the noise and the rate of readings that no command has moved."""

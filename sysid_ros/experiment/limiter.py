@@ -1,4 +1,4 @@
-"""The last word on every command: its size, and how fast it changes."""
+"""Saturation and rate limit, applied last to every command."""
 
 import math
 
@@ -16,6 +16,8 @@ class CommandLimiter:
 
     def follow(self, now: float, axis: str, wanted: float) -> float:
         """Return the allowed command that is nearest to `wanted`."""
+        if wanted == self.command == 0:
+            return self.command
         limit, step = self._settings.limit(axis), self._settings.max_command_step
         wanted = max(-limit, min(wanted, limit)) if math.isfinite(wanted) else 0.0
         if step and now - self._changed_at < STEP_INTERVAL - 1e-6:
@@ -27,7 +29,7 @@ class CommandLimiter:
         return self.command
 
     def cut(self, now: float) -> None:
-        """Go to zero at once. Stopping comes before sparing the robot."""
+        """Go to zero at once, ignoring the rate limit: stopping comes before sparing the robot."""
         self.command, self._changed_at = 0.0, now
 
     def ramp_down_time(self) -> float:

@@ -1,4 +1,4 @@
-"""What the robot can be made to do. Each manoeuvre is a generator of one command per step."""
+"""The motions of a run (move, arc, rest, turn, return), as generators of one command a step."""
 
 import math
 from collections.abc import Callable, Generator
@@ -26,7 +26,7 @@ Steps = Generator[float, None, _T]
 STILL = 0.3  # s within the noise band that count as rest
 _PROBE_WAIT = 2.5  # s for a first move to show
 _PROBE_HOLD = 1.2  # s that it goes on once it shows
-_FRAME_WAIT = 2.0  # s for the observer to find that a twist is in the world frame
+_FRAME_WAIT = 2.0  # s for the state estimator to find that a twist is in the world frame
 _COAST_LIMIT = 10.0  # s for a robot to lose most of its speed
 _LATE_STEP = 0.3  # s between two commands, in which no controller was at work
 _EXTENSION = 4.0  # s that a move may be held to see whether the robot follows
@@ -36,7 +36,9 @@ _ARC_STOP = 0.3  # that such a stop may take
 
 
 class MotionPrimitives:
-    """Drives one axis, or an arc. The run keeps `now`, `paused`, `sent` and `turn_sent` up to date.
+    """Generates guarded commands for one axis, or for an arc.
+
+    The run keeps `now`, `paused`, `sent` and `turn_sent` up to date.
 
     Attributes:
         axis: The axis that the yielded commands are for.
@@ -45,31 +47,33 @@ class MotionPrimitives:
         sent: The last command that went out, after limits and pauses.
         turn: The command of yaw that goes with those of x, on an arc.
         turn_sent: As `sent`, for `turn`.
-        in_doubt: The robot is far slower than its estimate predicts, or has long shown no motion.
+        is_lagging: The robot is far slower than its estimate predicts, or has long shown no motion.
     """
 
     def __init__(
         self,
         settings: Settings,
-        observer: StateEstimator,
-        bands: NoiseFloor,
-        learning: OnlineEstimators,
+        state: StateEstimator,
+        noise_floor: NoiseFloor,
+        estimators: OnlineEstimators,
     ) -> None:
-        self.arena = Geofence(settings, observer, bands)
+        self.geofence = Geofence(settings, state, noise_floor)
         self.axis = settings.axes[0]
         self.activity = ''
         self.now = self.paused = self.sent = self._step = 0.0
         self.turn = self.turn_sent = 0.0
-        self.in_doubt = False
+        self.is_lagging = False
         self.probed: set[str] = set()
         self._settings = settings
-        self._observer = observer
-        self._bands = bands
-        self._learning = learning
+        self._state = state
+        self._noise_floor = noise_floor
+        self._estimators = estimators
         self._guards: dict[str, ProgressGuard] = {}
-        self._paces = {axis: FilteredVelocity(settings, observer, bands, axis) for axis in AXES}
-        self._expected = MovingAverage(self._pace.span)
-        self._unseen = 0.0  # s of firm commands since the axis was seen to move
+        self._filters = {
+            axis: FilteredVelocity(settings, state, noise_floor, axis) for axis in AXES
+        }
+        self._expected = MovingAverage(self._filtered.span)
+        self._motionless = 0.0  # s of firm commands since the axis was seen to move
         self._steered = False  # yaw may still be moving, after an arc
         self._steady = (0.0, 0.0)  # the last nonzero command, and since when it was that
 
@@ -80,23 +84,23 @@ class MotionPrimitives:
 
     @property
     def observed(self) -> tuple[StateEstimator, int]:
-        """The observer, and the axis's place in its velocities."""
-        return self._observer, AXES.index(self.axis)
+        """The state estimator, and the present axis's index in its velocities."""
+        return self._state, AXES.index(self.axis)
 
     @property
     def period(self) -> float:
         """The usual seconds between two odometry messages."""
-        return self._observer.timing.period
+        return self._state.timing.period
 
     @property
     def noise(self) -> float:
         """The speed below which the axis cannot be seen to move."""
-        return self._pace.band
+        return self._filtered.band
 
     @property
-    def contrary(self) -> bool:
+    def is_contrary(self) -> bool:
         """Whether the guard suspects the axis of running against its commands."""
-        return self.axis in self._guards and self._guards[self.axis].suspicious
+        return self.axis in self._guards and self._guards[self.axis].is_suspicious
 
     @property
     def _moving_axes(self) -> tuple[str, ...]:
@@ -104,27 +108,27 @@ class MotionPrimitives:
 
     @property
     def _velocity(self) -> float:
-        return self._observer.velocity[AXES.index(self.axis)]
+        return self._state.velocity[AXES.index(self.axis)]
 
     @property
     def _band(self) -> float:
-        return self._bands.velocity[AXES.index(self.axis)]
+        return self._noise_floor.velocity[AXES.index(self.axis)]
 
     @property
-    def _pace(self) -> FilteredVelocity:
-        return self._paces[self.axis]
+    def _filtered(self) -> FilteredVelocity:
+        return self._filters[self.axis]
 
     def top_level(self) -> float:
         """Return the command that a script's level of 1 stands for just now."""
-        self._learning.inform(self.axis, self.arena.braking[self.axis])
-        return self.arena.top_level(self.axis)
+        self._estimators.update_stopping(self.axis, self.geofence.stopping[self.axis])
+        return self.geofence.top_level(self.axis)
 
     def switch_to(self, axis: str) -> Steps[None]:
         """Let the present axis lose its speed, then take up another and try it gently."""
         if axis != self.axis:
             yield from self.slow_down()
-            self.axis, self._steady, self._unseen = axis, (0.0, 0.0), 0.0
-            self._expected = MovingAverage(self._pace.span)
+            self.axis, self._steady, self._motionless = axis, (0.0, 0.0), 0.0
+            self._expected = MovingAverage(self._filtered.span)
         if axis not in self.probed:
             self.probed.add(axis)
             yield from self._probe()
@@ -141,14 +145,14 @@ class MotionPrimitives:
         start, command = self.now, 0.0
         while (elapsed := self.now - start) < move.seconds - 1e-6 and not enough():
             command = max(scale * move.level(elapsed), floor)
-            if not self._allows(command):
+            if not self._is_allowed(command):
                 return False
             yield from self._send(command)
         # A robot that seems not to follow gets a firm command until it does, or is found stalled.
-        end = start + move.seconds + _EXTENSION + 2 * self._pace.span
-        while self.in_doubt and command and self.now < end:
+        end = start + move.seconds + _EXTENSION + 2 * self._filtered.span
+        while self.is_lagging and command and self.now < end:
             firm = math.copysign(max(abs(command), self._guards[self.axis].response.level), command)
-            if not self._allows(firm):
+            if not self._is_allowed(firm):
                 return False
             yield from self._send(firm)
         return True
@@ -158,11 +162,11 @@ class MotionPrimitives:
 
         The present axis must be x. Follow the last arc with `slow_down`.
         """
-        braking, top = self.arena.braking['x'], self.top_level()
+        stopping, top = self.geofence.stopping['x'], self.top_level()
         command, room = abs(forward) * top, _ARC_STOP * self._settings.radius
-        while braking.distance(braking.gain * command, command) > room and command > top / 100:
+        while stopping.distance(stopping.gain * command, command) > room and command > top / 100:
             command *= 0.95
-        self.turn, self._steered = turn * self.arena.top_level('yaw'), True
+        self.turn, self._steered = turn * self.geofence.top_level('yaw'), True
         try:
             move = Move('arcs', 1, 1, seconds)
             return (yield from self.move(move, math.copysign(command, forward)))
@@ -183,7 +187,7 @@ class MotionPrimitives:
         while self.now - start < limit:
             yield from self._send(0.0)
             peak = max(peak, abs(self._velocity))
-            if self._faster_than(0.0) or self.sent or self.turn_sent:
+            if self._speed_over(0.0) or self.sent or self.turn_sent:
                 moved_at = self.now
             elif self.now - moved_at >= STILL and self.now - start >= wait:
                 self._steered = False
@@ -191,13 +195,13 @@ class MotionPrimitives:
         shed = peak - max(abs(self._velocity) - self._band / 2, 0)
         if clean and guard and peak > 1.5 * self._band and shed > peak / 2:
             coast = math.dist(self._where(), where) / shed
-            self.arena.braking[self.axis].note_stop(abs(level), peak, coast)
+            self.geofence.stopping[self.axis].note_stop(abs(level), peak, coast)
 
     def slow_down(self, patience: float = 2.0) -> Steps[None]:
         """Command zero until rest, or after `patience` s until the robot cannot coast far."""
         start = self.now
         yield from self.rest(patience)
-        while (speed := self._faster_than(0.2)) or self.turn_sent:
+        while (speed := self._speed_over(0.2)) or self.turn_sent:
             if self.now - start > _COAST_LIMIT and not (self.sent or self.turn_sent):
                 raise Fault(
                     f'The robot still moves at {speed} after {_COAST_LIMIT:g} s of zero commands. '
@@ -215,12 +219,12 @@ class MotionPrimitives:
                 return
             self.activity = 'turning round'
             command = math.copysign(self.top_level(), error)
-            if not self.arena.allows('yaw', command):
+            if not self.geofence.is_allowed('yaw', command):
                 return
-            braking, goal = self.arena.braking['yaw'], self._observer.heading + error
-            while (goal - self._observer.heading) / command > 0 and (
-                abs(goal - self._observer.heading) > abs(self._velocity) * (braking.coast or 1.0)
-                and self.arena.allows('yaw', command)
+            stopping, goal = self.geofence.stopping['yaw'], self._state.heading + error
+            while (goal - self._state.heading) / command > 0 and (
+                abs(goal - self._state.heading) > abs(self._velocity) * (stopping.coast or 1.0)
+                and self.geofence.is_allowed('yaw', command)
             ):
                 yield from self._send(command)
             yield from self.slow_down()
@@ -230,20 +234,20 @@ class MotionPrimitives:
     ) -> Steps[None]:
         """Drive along x or y to the point that is nearest to the start, or `until` is true."""
         yield from self.switch_to(axis)
-        command = -math.copysign(self.top_level(), self.arena.outward(axis))
+        command = -math.copysign(self.top_level(), self.geofence.outward(axis))
         self.activity = 'returning'
-        while (command > 0 or may_reverse) and self.arena.allows(axis, command):
-            ahead = -self.arena.outward(axis) * math.copysign(1, command)
-            if ahead <= abs(self._velocity) * self.arena.braking[axis].coast or until():
+        while (command > 0 or may_reverse) and self.geofence.is_allowed(axis, command):
+            ahead = -self.geofence.outward(axis) * math.copysign(1, command)
+            if ahead <= abs(self._velocity) * self.geofence.stopping[axis].coast or until():
                 break
             yield from self._send(command)
         yield from self.slow_down()
 
-    def prove(self, sign: float, least: float = 0.0) -> Steps[bool]:
+    def verify_response(self, sign: float, least: float = 0.0) -> Steps[bool]:
         """Drive for as long as the guard needs to find a stall. Return whether there was room."""
         if not (guard := self._guards.get(self.axis)):
             return False
-        move = Move('trying gently', sign, sign, guard.wait + self._pace.span + 0.2)
+        move = Move('trying gently', sign, sign, guard.wait + self._filtered.span + 0.2)
         return (yield from self.move(move, max(guard.response.level, least)))
 
     def send_unbroken(self, command: float) -> Steps[bool]:
@@ -252,19 +256,19 @@ class MotionPrimitives:
         yield from self._send(command)
         return self.paused == paused and self._step <= _LATE_STEP
 
-    def _allows(self, command: float) -> bool:
+    def _is_allowed(self, command: float) -> bool:
         """Whether a stop would end within the radius. On an arc it may lead in any direction."""
-        arena = self.arena
+        geofence = self.geofence
         if not self._steered:
-            return arena.allows(self.axis, command)
-        reach = arena.distance + arena.stopping_distance(self.axis, command)
+            return geofence.is_allowed(self.axis, command)
+        reach = geofence.distance + geofence.stopping_distance(self.axis, command)
         return reach <= _ARC_ROOM * self._settings.radius
 
-    def _faster_than(self, share: float) -> str:
+    def _speed_over(self, share: float) -> str:
         """Describe a driven axis's speed, if it is over the noise and that share of its limit."""
         for axis in self._moving_axes:
             index = AXES.index(axis)
-            velocity, band = self._observer.velocity[index], self._bands.velocity[index]
+            velocity, band = self._state.velocity[index], self._noise_floor.velocity[index]
             if abs(velocity) > max(band, share * self._settings.limit(axis)):
                 return f'{velocity:+.2f} {UNITS[axis]}'
         return ''
@@ -272,22 +276,22 @@ class MotionPrimitives:
     def _probe(self) -> Steps[None]:
         """Make short moves of rising size, and measure each stop, until the room sets the size."""
         axis, limit = self.axis, self._settings.limit(self.axis)
-        braking = self.arena.braking[axis]
-        level = braking.first_level()
+        stopping = self.geofence.stopping[axis]
+        level = stopping.first_level()
         while True:
             self.activity = 'trying gently'
-            command = -level if axis == 'y' and self.arena.outward(axis) > 0 else level
+            command = -level if axis == 'y' and self.geofence.outward(axis) > 0 else level
             start = self.now
             response = yield from self._pulse(command)
             if not response and axis in self._guards:
                 return  # the room ended the pulse; a stall is the guard's to find
             if response and axis not in self._guards:
-                self._guards[axis] = ProgressGuard(axis, response, self._pace.band)
-            elif not response and level >= limit and self._pace.band < USABLE * limit:
+                self._guards[axis] = ProgressGuard(axis, response, self._filtered.band)
+            elif not response and level >= limit and self._filtered.band < USABLE * limit:
                 raise not_moving(axis, command, start)
             yield from self.rest(_COAST_LIMIT / 2 if response else 0.0, after_pulse=True)
             larger = min(2 * level, limit)
-            if braking.level >= level:
+            if stopping.level >= level:
                 larger = self.top_level()
                 if larger >= limit or larger < 1.5 * level:
                     return
@@ -299,93 +303,102 @@ class MotionPrimitives:
         """Hold a command until the robot has clearly answered it, or clearly not."""
         sign, start = math.copysign(1, command), self.now
         reached, onset, speed = None, None, 0.0
-        pace, origin, contrary_since = self._pace, self._observer.position, math.inf
-        against = max(1.5 * pace.band, abs(command) / 5) + abs(pace.velocity)
-        while self.arena.allows(self.axis, command):
+        filtered, origin, contrary_since = self._filtered, self._state.position, math.inf
+        against = max(1.5 * filtered.band, abs(command) / 5) + abs(filtered.velocity)
+        while self.geofence.is_allowed(self.axis, command):
             yield from self._send(command)
             if reached is None and self.sent == command:
                 reached = self.now
-            if sign * pace.velocity < -against:
+            if sign * filtered.velocity < -against:
                 contrary_since = min(contrary_since, self.now)
-                if self.now - contrary_since > _FRAME_WAIT or self._went_back(origin, sign):
-                    raise wrong_direction(self.axis, command, pace.velocity)
+                if self.now - contrary_since > _FRAME_WAIT or self._has_gone_back(origin, sign):
+                    raise wrong_direction(self.axis, command, filtered.velocity)
                 continue
             # An average, so that noise does not pass for speed.
-            speed += (sign * pace.velocity - speed) * min(self._step / WINDOW, 1)
-            if onset is None and sign * pace.velocity > pace.band:
+            speed += (sign * filtered.velocity - speed) * min(self._step / WINDOW, 1)
+            if onset is None and sign * filtered.velocity > filtered.band:
                 onset = self.now - start
-            wait = _PROBE_WAIT + pace.span
+            wait = _PROBE_WAIT + filtered.span
             if onset is not None:
-                wait = onset + max(_PROBE_HOLD, 2 * onset - pace.span)
+                wait = onset + max(_PROBE_HOLD, 2 * onset - filtered.span)
             if reached is not None and self.now >= max(start + wait, reached + _PROBE_HOLD):
                 break
         else:
-            if sign * pace.velocity < -against:
-                raise wrong_direction(self.axis, command, pace.velocity)
+            if sign * filtered.velocity < -against:
+                raise wrong_direction(self.axis, command, filtered.velocity)
             if onset is None and self.axis not in self._guards:
                 raise Fault(
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
                     f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius, '
                     'or check the scale of its odometry.'
                 )
-            speed = sign * pace.velocity
-        if onset is None or speed < pace.band:
+            speed = sign * filtered.velocity
+        if onset is None or speed < filtered.band:
             return None
         return FirstResponse(abs(command), speed, onset)
 
-    def _went_back(self, origin: tuple[float, float], sign: float) -> bool:
+    def _has_gone_back(self, origin: tuple[float, float], sign: float) -> bool:
         """Whether the pose bears out a contrary twist, which may else be in the world frame."""
         if self.axis == 'yaw':
             return True
-        (x, y), (dx, dy) = self._observer.position, self.arena.direction(self.axis, sign)
-        noise = self._bands.pose_velocity[AXES.index(self.axis)] * WINDOW
+        (x, y), (dx, dy) = self._state.position, self.geofence.direction(self.axis, sign)
+        noise = self._noise_floor.pose_velocity[AXES.index(self.axis)] * WINDOW
         return (x - origin[0]) * dx + (y - origin[1]) * dy < -noise
 
     def _send(self, command: float) -> Steps[None]:
+        """Yield one command, then update the filters and check the robot's response to it."""
         before = self.now
         if command and command != self._steady[0]:
             self._steady = (command, self.now)
         yield command
         self._step = self.now - before
-        guard, expected = self._guards.get(self.axis), self._learning.expected
-        for pace in self._paces.values():
-            pace.update()
-        pace, time = self._pace, self._observer.seen_at
-        on_average = self._expected.take(time, expected or 0.0)
-        self.in_doubt = False
+        guard, expected = self._guards.get(self.axis), self._estimators.expected or 0.0
+        for filtered in self._filters.values():
+            filtered.update()
+        filtered, time = self._filtered, self._state.seen_at
+        on_average = self._expected.take(time, expected)
+        self.is_lagging = False
         for axis, sent in zip(self._moving_axes, (self.sent, self.turn_sent), strict=False):
-            own = self._paces[axis]
+            own = self._filters[axis]
             # Only the built-in robot is driven in noise that would hide a stall.
             clear = own.band < USABLE * self._settings.limit(axis) or self._settings.robot != 'sim'
             if clear and axis in self._guards:
                 self._guards[axis].check(time, sent, own.velocity)
         if guard:
-            if abs(pace.velocity) > pace.band:
-                self._unseen = 0.0
+            if abs(filtered.velocity) > filtered.band:
+                self._motionless = 0.0
             elif abs(self.sent) >= guard.response.level:
-                self._unseen += self._step
-            self.in_doubt = (
-                self._unseen > guard.wait + pace.span
-                or self._falls_short(expected or 0.0, self._velocity, self._band)
-                or self._falls_short(on_average, pace.velocity, pace.band)
-                or self._slower_than_at_first(guard.response)
+                self._motionless += self._step
+            self.is_lagging = (
+                self._motionless > guard.wait + filtered.span
+                or self._is_short_of(expected, self._velocity, self._band)
+                or self._is_short_of(on_average, filtered.velocity, filtered.band)
+                or self._is_slower_than_at_first(guard.response)
             )
 
-    def _slower_than_at_first(self, first: FirstResponse) -> bool:
-        """In heavy noise the estimate stays vague for long, so the first move stands in for it."""
+    def _is_slower_than_at_first(self, first: FirstResponse) -> bool:
+        """Tell whether a held command gives far less speed than the first move predicts.
+
+        In heavy noise the estimate stays uncertain for long, so the first move stands in for it.
+        """
+        filtered = self._filtered
+        if not filtered.span:
+            return False
         held = self.sent == self._steady[0] and self.now - self._steady[1] > first.onset + STILL
         expected = first.speed * self.sent / first.level
-        pace = self._pace
-        return bool(pace.span and held) and self._falls_short(expected, pace.velocity, pace.band)
+        return held and self._is_short_of(expected, filtered.velocity, filtered.band)
 
-    def _falls_short(self, expected: float, velocity: float, band: float) -> bool:
+    def _is_short_of(self, expected: float, velocity: float, band: float) -> bool:
+        if not expected * self.sent > 0:
+            return False
         shortfall = abs(expected) - math.copysign(1, expected) * velocity
-        return expected * self.sent > 0 and shortfall > max(0.35 * abs(expected), 1.5 * band)
+        return shortfall > max(0.35 * abs(expected), 1.5 * band)
 
     def _where(self) -> tuple[float, ...]:
-        return (self._observer.heading,) if self.axis == 'yaw' else self._observer.position
+        return (self._state.heading,) if self.axis == 'yaw' else self._state.position
 
     def _bearing(self, either_end: bool) -> float:
-        x, y = self._observer.position
-        error = wrap(math.atan2(-y, -x) - self._observer.heading)
+        """Return the angle from the robot's front, or its nearer end, to the start."""
+        x, y = self._state.position
+        error = wrap(math.atan2(-y, -x) - self._state.heading)
         return math.remainder(error, math.pi) if either_end else error

@@ -1,4 +1,4 @@
-"""What a script asks of the pilot. Levels are fractions of the largest command."""
+"""The entries of an excitation script. Levels are fractions of the largest command."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ ARC_AXES = frozenset(('x', 'yaw'))
 
 @dataclass(frozen=True)
 class Move:
-    """A command that goes straight from `start` to `end`."""
+    """A command that changes linearly from the level `start` to `end`, in `seconds`."""
 
     kind: str
     start: float
@@ -34,7 +34,7 @@ class Move:
 
 @dataclass(frozen=True)
 class Wave(Move):
-    """A piece of a curve, from `offset` seconds into it."""
+    """A move that follows a curve, from `offset` seconds into it."""
 
     curve: Callable[[float], float]
     offset: float
@@ -65,7 +65,7 @@ class Rest:
 
 @dataclass(frozen=True)
 class Design:
-    """For that long, the moves that `criterion` finds the most informative."""
+    """A span of `seconds` in which input design chooses the moves, by `criterion`."""
 
     criterion: str
     seconds: float

@@ -1,4 +1,4 @@
-"""What a run is about to do, in words."""
+"""The text that tells the user what a run will do, before it starts."""
 
 from sysid_ros.bases.planar import UNITS
 from sysid_ros.control.profile import PEAK
@@ -63,7 +63,7 @@ def _expectation(settings: Settings, expected: PrecisionForecast) -> list[str]:
             f'for {one.model_source} (steady gain {model.steady_gain:.2g}, response '
             f'{model.response_time:.2g} s), with {noise} {UNITS[axes[0]]} {one.noise_source}.'
         )
-    if any(one.cramped for one in expected.axes.values()):
+    if any(one.is_cramped for one in expected.axes.values()):
         lines.append('Finding room will take some of the time, so expect up to twice those widths.')
     if settings.precision and expected.seconds <= settings.duration:
         lines.append(f'The run should take about {expected.seconds:.0f} s.')
@@ -93,7 +93,7 @@ def _closed_loop(settings: Settings) -> str:
 
 
 def _other_moves(settings: Settings) -> list[str]:
-    """The moves with which the pilot finds room, on axes that it does not identify."""
+    """Describe the moves with which the run finds room, on axes that it does not identify."""
     axes, lines = settings.axes, []
     turn = f'turns round on the spot instead, with yaw up to {settings.max_turn_rate:g} rad/s.'
     if settings.forward_only:

@@ -1,4 +1,4 @@
-"""What a run knows of each axis, the moves that would teach it most, and when it knows enough."""
+"""Track each axis's Fisher information, and tell the sequencer when `precision` is reached."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -21,7 +21,7 @@ _LONGEST_STEP = 0.25  # s; in a longer one, the robot did something else
 
 
 class PrecisionTarget:
-    """Keeps the account of information for the pilot.
+    """Plans the designed moves of each axis, and measures its progress towards `precision`.
 
     Attributes:
         reached: The axes that are known to `precision`.
@@ -30,17 +30,17 @@ class PrecisionTarget:
     def __init__(
         self,
         settings: Settings,
-        drive: MotionPrimitives,
-        learning: OnlineEstimators,
-        earlier: Mapping[str, AxisModel],
+        primitives: MotionPrimitives,
+        estimators: OnlineEstimators,
+        stored_models: Mapping[str, AxisModel],
     ) -> None:
         self.reached: set[str] = set()
         self._settings = settings
-        self._drive = drive
-        self._learning = learning
-        self._earlier = earlier
+        self._primitives = primitives
+        self._estimators = estimators
+        self._stored_models = stored_models
         self._designers = {axis: Designer(f'{settings.seed} {axis}') for axis in settings.axes}
-        self._known: dict[str, AxisInformation | None] = {}
+        self._gathered: dict[str, AxisInformation | None] = {}
         self._stale_at = dict.fromkeys(settings.axes, -math.inf)
         self._due = dict.fromkeys(settings.axes, -math.inf)
         self._stepped = -math.inf
@@ -54,53 +54,57 @@ class PrecisionTarget:
 
     def plans(self, axis: str, design: Design, one_way: Callable[[], bool]) -> Iterator[list[Move]]:
         """Yield one plan after another, each from what is known once the last has been driven."""
-        drive, arena = self._drive, self._drive.arena
-        end = drive.driven + design.seconds
-        while drive.driven < end:
-            ahead, behind = arena.room(axis, 1), arena.room(axis, -1)
-            scope = InputLimits(
-                drive.top_level(),
-                arena.braking[axis],
+        primitives, geofence = self._primitives, self._primitives.geofence
+        end = primitives.driven + design.seconds
+        while primitives.driven < end:
+            ahead, behind = geofence.room(axis, 1), geofence.room(axis, -1)
+            limits = InputLimits(
+                primitives.top_level(),
+                geofence.stopping[axis],
                 ahead + behind,
                 self._settings.max_command_step,
                 one_way(),
-                self._earlier.get(axis),
+                self._stored_models.get(axis),
             )
-            back = drive.sent > 0 if drive.sent or scope.one_way else behind > ahead
-            level = max(-1.0, min(drive.sent / scope.top, 1.0))
+            back = primitives.sent > 0 if primitives.sent or limits.one_way else behind > ahead
+            level = max(-1.0, min(primitives.sent / limits.top, 1.0))
             yield self._designers[axis].plan(
-                design.criterion, self._knowledge(axis), scope, level, -1.0 if back else 1.0
+                design.criterion, self._information(axis), limits, level, -1.0 if back else 1.0
             )
 
     def step(self) -> bool:
         """Count a step of a script's move, and tell whether the axis is now known well enough."""
-        drive, wanted = self._drive, self._settings.precision
-        axis, passed, self._stepped = drive.axis, drive.driven - self._stepped, drive.driven
+        primitives, wanted = self._primitives, self._settings.precision
+        axis, passed, self._stepped = (
+            primitives.axis,
+            primitives.driven - self._stepped,
+            primitives.driven,
+        )
         self._moved[axis] += passed if passed < _LONGEST_STEP else 0.0
-        if not wanted or drive.in_doubt or drive.now < self._due[axis]:
+        if not wanted or primitives.is_lagging or primitives.now < self._due[axis]:
             return axis in self.reached
-        if known := self._knowledge(axis):
-            least = max(LEAST_MOVES, LEAST_RESPONSES * known.plant.model.response_time)
-            share = min((AIM * wanted / known.half_width) ** 2, self._moved[axis] / least, 1.0)
+        if gathered := self._information(axis):
+            least = max(LEAST_MOVES, LEAST_RESPONSES * gathered.plant.model.response_time)
+            share = min((AIM * wanted / gathered.half_width) ** 2, self._moved[axis] / least, 1.0)
             self._shares[axis] = max(self._shares[axis], share)
         if self._shares[axis] == 1:
             self.reached.add(axis)
         # There is no hurry to look again while much is missing.
         patience = self._moved[axis] * (1 - self._shares[axis]) / 4
-        self._due[axis] = max(self._stale_at[axis], drive.now + min(patience, _LONGEST_WAIT))
+        self._due[axis] = max(self._stale_at[axis], primitives.now + min(patience, _LONGEST_WAIT))
         return axis in self.reached
 
-    def _knowledge(self, axis: str) -> AxisInformation | None:
-        if self._drive.now >= self._stale_at[axis]:
-            self._stale_at[axis] = self._drive.now + max(
+    def _information(self, axis: str) -> AxisInformation | None:
+        if self._primitives.now >= self._stale_at[axis]:
+            self._stale_at[axis] = self._primitives.now + max(
                 _FRESH, min(_FRESH_SHARE * self._moved[axis], _LONGEST_WAIT)
             )
-            tracked = self._learning.estimate(axis)
+            tracked = self._estimators.estimate(axis)
             usable = tracked and not is_uncertain(tracked)
-            survey = self._learning.surveys[axis]
-            self._known[axis] = survey.assess(tracked.model) if tracked and usable else None
-        known = self._known[axis]
-        if known and self._settings.shared:
-            parts = [one.information for one in self._known.values() if one]
-            return AxisInformation(known.plant, sum(parts[1:], parts[0]))
-        return known
+            tracker = self._estimators.information[axis]
+            self._gathered[axis] = tracker.assess(tracked.model) if tracked and usable else None
+        gathered = self._gathered[axis]
+        if gathered and self._settings.shared:
+            parts = [one.information for one in self._gathered.values() if one]
+            return AxisInformation(gathered.plant, sum(parts[1:], parts[0]))
+        return gathered

@@ -1,8 +1,6 @@
-"""A calibration run as a function of time and odometry. It reads no clock and no topic."""
+"""The state machine of a calibration run: time and odometry in, commands out, with no I/O."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -39,7 +37,7 @@ _YIELD = 0.1  # s of zeros before the robot is left to an operator
 
 
 class Phase(str, Enum):
-    """Where a run is. Only those that `Run.driving` names give commands other than zero."""
+    """The state of a run. Only those that `Run.driving` names give commands other than zero."""
 
     LISTENING = 'listening'
     READY = 'ready'
@@ -50,9 +48,12 @@ class Phase(str, Enum):
     FINISHED = 'finished'
 
 
+_DRIVING = (Phase.IDENTIFY, Phase.VALIDATE, Phase.CLOSED_LOOP)
+
+
 @dataclass(frozen=True)
 class RunEvent:
-    """Something that the fit must know of, at a time on the run's clock."""
+    """An event for the bag, such as a new phase or an excluded span, on the run's clock."""
 
     kind: str
     time: float
@@ -60,7 +61,7 @@ class RunEvent:
 
 
 class Run:
-    """Listens to a robot, drives it through a script once `start` is called, and stops it.
+    """A calibration run: measures the noise at rest, drives a script after `start`, and stops.
 
     Call `step` at least 20 times a second, and send what it returns.
 
@@ -72,6 +73,10 @@ class Run:
         events: For the bag, in order.
         alarm: Set while the run is stopping, once zeros have failed to slow the robot.
         stored: The robot's last calibration, whose limits the designed moves keep to.
+        observer: The robot's pose and velocity, from its odometry.
+        learning: The live estimate of each axis's model.
+        coverage: The time for which each axis was driven.
+        surroundings: The guards on the dead-man button and the laser scanner.
         heard: By axis, the readings from before the start.
     """
 
@@ -92,10 +97,10 @@ class Run:
         self.surroundings = ExternalGuards(settings)
         self._settings = settings
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
-        self._listener = RestNoiseMeter(settings)
+        self._noise_meter = RestNoiseMeter(settings)
         self._limiter = CommandLimiter(settings)
         self._steering = CommandLimiter(settings)  # of yaw, on an arc
-        self._driver: _Driver | None = None
+        self._parts: _DrivingParts | None = None
         self._now: float | None = None
         self._in_phase = self._driven = self._still = 0.0
         self._gap_limit = 0.25
@@ -105,33 +110,35 @@ class Run:
     @property
     def started(self) -> bool:
         """Whether the robot has been, or is about to be, moved."""
-        return self._driver is not None
+        return self._parts is not None
 
     @property
     def driving(self) -> bool:
         """Whether the script or the closed-loop test is running."""
-        return self.phase in (Phase.IDENTIFY, Phase.VALIDATE, Phase.CLOSED_LOOP)
+        return self.phase in _DRIVING
 
     @property
     def progress(self) -> float:
         """The share of the driving time that has passed, or of the way to `precision`."""
         if self.outcome == 'done':
             return 1.0
-        gathered = self._driver.pilot.progress if self._driver else 0.0
+        gathered = self._parts.sequencer.progress if self._parts else 0.0
         return min(max(self._driven / self._settings.duration, gathered), 1.0)
 
     @property
     def activity(self) -> str:
         """What the robot is doing, in a few words."""
-        if not (self._driver and self.driving):
+        if not (self._parts and self.driving):
             return ''
-        drive = self._driver.manoeuvres
-        return 'waiting for odometry' if self.paused else f'{drive.axis}: {drive.activity}'
+        primitives = self._parts.primitives
+        return (
+            'waiting for odometry' if self.paused else f'{primitives.axis}: {primitives.activity}'
+        )
 
     @property
     def forward_only(self) -> bool:
         """Whether the robot is not reversed, by setting or because it refused."""
-        return self._driver.pilot.forward_only if self._driver else self._settings.forward_only
+        return self._parts.sequencer.forward_only if self._parts else self._settings.forward_only
 
     def unrest(self) -> str:
         """Once finished, return a warning unless the robot was seen to stand."""
@@ -145,23 +152,25 @@ class Run:
         return f'The robot still moves at {motion}: use its emergency stop.'
 
     def objection(self) -> str | None:
-        """Return what the dead-man button or the scanner has against driving just now."""
+        """Return the reason, if any, why the dead-man button or the scanner forbids driving."""
         distance = speed = 0.0
-        if self._driver and self._settings.scan_topic:
-            drive = self._driver.manoeuvres
-            distance = drive.arena.stopping_distance(drive.axis, self._limiter.command)
+        if self._parts and self._settings.scan_topic:
+            primitives = self._parts.primitives
+            distance = primitives.geofence.stopping_distance(primitives.axis, self._limiter.command)
             speed = math.hypot(*self.observer.velocity[:2])
-        return self.surroundings.objection(self._now or 0.0, distance, speed)
+        return self.surroundings.stop_reason(self._now or 0.0, distance, speed)
 
     def start(self) -> None:
         """Begin to drive. The phase must be `ready`."""
         if self.phase is not Phase.READY or self._now is None:
             raise RuntimeError(f'a run cannot start while it is {self.phase.value}')
-        if motion := self._listener.motion():
+        if motion := self._noise_meter.describe_motion():
             self.abort(_moving(motion))
             return
         try:
-            self._driver = _Driver(self, self._settings, self.script, self._listener.bands())
+            self._parts = _DrivingParts(
+                self, self._settings, self.script, self._noise_meter.noise_floor()
+            )
         except Fault as fault:
             self.abort(fault)
             return
@@ -178,7 +187,7 @@ class Run:
         if self.outcome:
             return
         self.reason = str(fault)
-        if self._driver is None:
+        if self._parts is None:
             self.outcome, self.at_rest = 'refused', True
             self._enter(Phase.FINISHED)
             return
@@ -206,7 +215,7 @@ class Run:
             if odometry is not None:
                 self.take(now, odometry)
             if self.driving:
-                self._sent = self._drive(now, passed)
+                self._sent = self._step_driving(now, passed)
                 return self._sent
             if self.phase is Phase.STOPPING:
                 self._await_rest(now, passed)
@@ -223,89 +232,112 @@ class Run:
         except Fault as fault:
             self.abort(fault)
             return
-        if velocity is not None and self._driver is None:
-            self._listener.take(self.observer)
-            for axis, survey in self.heard.items():
-                survey.measured(self.observer.seen_at, velocity[AXES.index(axis)])
-        elif velocity is not None and self._driver and self.driving:
-            self._driver.consistency.update()
+        if velocity is not None and self._parts is None:
+            self._noise_meter.take(self.observer)
+            for axis, tracker in self.heard.items():
+                tracker.measured(self.observer.seen_at, velocity[AXES.index(axis)])
+        elif velocity is not None and self._parts and self.driving:
+            self._parts.consistency.update()
             self.learning.measured(self.observer.seen_at, velocity)
 
     def _listen(self, now: float) -> None:
+        """Become ready once the odometry is fast and quiet enough, or raise a Fault."""
         topic = self._settings.resolve(self._settings.odom_topic)
         if self.phase is Phase.READY:
             if now - self.observer.seen_at > SILENCE:
                 raise _silence(topic)
             return
-        period, heard = self.observer.timing.period, self._listener.heard_enough
+        period, enough = self.observer.timing.period, self._noise_meter.has_enough
         late = self._in_phase > _PATIENCE
-        if period > 1.05 / SLOWEST_RATE and (late or (heard and math.isfinite(period))):
+        if period > 1.05 / SLOWEST_RATE and (late or (enough and math.isfinite(period))):
             rate = f'{1 / period:.2g} Hz' if math.isfinite(period) else 'under 0.5 Hz'
             raise Fault(
                 f'Odometry on {topic} comes at {rate}, too slowly to drive by. Raise its rate to '
                 f'{SLOWEST_RATE:g} Hz at least, better 50 (in Gazebo: <odom_publish_frequency>).'
             )
-        motion = self._listener.motion() if heard else None
-        if heard and not motion and math.isfinite(period):
+        motion = self._noise_meter.describe_motion() if enough else None
+        if enough and not motion and math.isfinite(period):
             self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
+            noise_floor = self._noise_meter.noise_floor()
             for axis in self._settings.axes:  # too much noise is better refused now
-                FilteredVelocity(self._settings, self.observer, self._listener.bands(), axis)
+                FilteredVelocity(self._settings, self.observer, noise_floor, axis)
             self._enter(Phase.READY)
         elif late:
             raise _moving(motion) if motion else _silence(topic)
 
-    def _drive(self, now: float, passed: float) -> Twist:
-        driver, limiter, steering = self._driver, self._limiter, self._steering
-        assert driver is not None
-        drive = driver.manoeuvres
+    def _step_driving(self, now: float, passed: float) -> Twist:
+        """Run every guard, then return the sequencer's next command, after the limits."""
+        parts, limiter, steering = self._parts, self._limiter, self._steering
+        assert parts is not None
+        primitives = parts.primitives
         self._driven += 0.0 if self.paused else passed
-        self.coverage.count(self.phase.value, drive.axis, passed if limiter.command else 0.0)
+        if limiter.command:
+            self.coverage.count(self.phase.value, primitives.axis, passed)
         self._pauses.count(passed, paused=self.paused)
         age = now - self.observer.seen_at
         if age > SILENCE:
             raise _silence(self._settings.resolve(self._settings.odom_topic))
-        driver.check_odometry(passed, self._sent)
-        with driver.blaming_odometry(self._sent):
-            drive.arena.check()
-            driver.speed_guard.check('yaw', steering.command)
-            driver.speed_guard.check(drive.axis, limiter.command)
-            if self.learning.current and (expected := self.learning.expected) and not self.paused:
-                driver.direction_guard.check(passed, drive.axis, limiter.command, expected)
+        parts.check_odometry(passed, self._sent)
+        try:
+            primitives.geofence.check()
+            parts.speed_guard.check('yaw', steering.command)
+            parts.speed_guard.check(primitives.axis, limiter.command)
+            if (
+                self.learning.is_current
+                and (expected := self.learning.expected)
+                and not self.paused
+            ):
+                parts.direction_guard.check(passed, primitives.axis, limiter.command, expected)
+        except Fault as fault:
+            raise parts.root_cause(fault, self._sent) from None
         if objection := self.objection():
             raise Fault(objection)
 
         self.paused = age > self._gap_limit
         left = self._settings.duration - self._driven - passed
-        driver.ending |= left <= max(limiter.ramp_down_time(), steering.ramp_down_time())
+        parts.ending |= left <= max(limiter.ramp_down_time(), steering.ramp_down_time())
         if self.paused or left <= 0:
             limiter.cut(now)
             steering.cut(now)
         else:
-            drive.now, drive.paused, drive.sent = now, self._pauses.total, limiter.command
-            drive.turn_sent = steering.command
-            with driver.blaming_odometry(self._sent):
-                wanted = None if driver.ending else next(driver.commands, None)
-            driver.ending |= wanted is None
-            limiter.follow(now, drive.axis, wanted or 0.0)
-            steering.follow(now, 'yaw', 0.0 if driver.ending else drive.turn)
-        self.learning.commanded(now, drive.axis, limiter.command, in_doubt=drive.in_doubt)
-        if driver.ending and not (limiter.command or steering.command):
-            if (trials := driver.trials).missing:
+            primitives.now, primitives.paused, primitives.sent = (
+                now,
+                self._pauses.total,
+                limiter.command,
+            )
+            primitives.turn_sent = steering.command
+            try:
+                wanted = None if parts.ending else next(parts.commands, None)
+            except Fault as fault:
+                raise parts.root_cause(fault, self._sent) from None
+            parts.ending |= wanted is None
+            limiter.follow(now, primitives.axis, wanted or 0.0)
+            steering.follow(now, 'yaw', 0.0 if parts.ending else primitives.turn)
+        self.learning.commanded(
+            now, primitives.axis, limiter.command, is_lagging=primitives.is_lagging
+        )
+        if parts.ending and not (limiter.command or steering.command):
+            if (closed_loop := parts.closed_loop).missing:
                 self.note(
-                    'untested', axis=trials.axis, models=trials.missing, reason=trials.obstacle
+                    'untested',
+                    axis=closed_loop.axis,
+                    models=closed_loop.missing,
+                    reason=closed_loop.skip_reason,
                 )
             self._stop('done')
-        elif driver.pilot.part != self.phase.value:
+        elif parts.sequencer.part != self.phase:
             if self.phase is Phase.IDENTIFY and self._settings.precision:
-                self.note('precision', reached=driver.pilot.precise)
-            self._enter(Phase(driver.pilot.part))
-        x, y, yaw = (limiter.command if axis == drive.axis else 0.0 for axis in AXES)
+                self.note('precision', reached=parts.sequencer.is_precise)
+            self._enter(Phase(parts.sequencer.part))
+        x, y, yaw = [limiter.command if axis == primitives.axis else 0.0 for axis in AXES]
         return x, y, yaw or steering.command
 
     def _await_rest(self, now: float, passed: float) -> None:
-        assert self._driver is not None
+        """Finish once the robot stands, and set `alarm` if zero commands do not slow it."""
+        assert self._parts is not None
         age = abs(now - self.observer.seen_at)  # negative after a jump back in time
-        standing = age <= self._gap_limit and self._driver.bands.hold(self.observer.velocity)
+        quiet = self._parts.noise_floor.is_at_rest(self.observer.velocity)
+        standing = age <= self._gap_limit and quiet
         self._still = self._still + passed if standing else 0.0
         # A command may still be on its way to the wheels.
         self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
@@ -322,9 +354,9 @@ class Run:
 
     def _motion(self, share: float = 0.0) -> str | None:
         """Describe a speed that is over the noise, and over `share` of the fastest in the stop."""
-        if not self._driver or abs((self._now or 0.0) - self.observer.seen_at) > self._gap_limit:
+        if not self._parts or abs((self._now or 0.0) - self.observer.seen_at) > self._gap_limit:
             return None
-        rows = zip(AXES, self.observer.velocity, self._driver.bands.velocity, strict=True)
+        rows = zip(AXES, self.observer.velocity, self._parts.noise_floor.velocity, strict=True)
         for (axis, velocity, band), fastest in zip(rows, self._fastest, strict=True):
             if abs(velocity) > max(1.5 * band, share * fastest):
                 return f'{abs(velocity):.2f} {UNITS[axis]} on {axis}'
@@ -353,41 +385,41 @@ class Run:
         self.events.append(RunEvent(kind, self._now or 0.0, fields))
 
 
-class _Driver:
-    """The parts of a run that exist once the noise at rest is known."""
+class _DrivingParts:
+    """The guards and command generators of a run, which need the noise floor to be built."""
 
-    def __init__(self, run: Run, settings: Settings, script: Script, bands: NoiseFloor) -> None:
-        self.bands = bands
+    def __init__(
+        self, run: Run, settings: Settings, script: Script, noise_floor: NoiseFloor
+    ) -> None:
+        self.noise_floor = noise_floor
         self.ending = False
-        self.speed_guard = SpeedGuard(settings, run.observer, bands)
-        self.direction_guard = DirectionGuard(run.observer, bands)
-        self.consistency = ConsistencyGuard(settings, run.observer, bands)
-        self._freeze_guards = [FreezeGuard(settings, run.observer, bands, axis) for axis in AXES]
-        self.manoeuvres = MotionPrimitives(settings, run.observer, bands, run.learning)
-        self.trials = ClosedLoopTest(settings, self.manoeuvres, run.learning, run.note)
+        self.speed_guard = SpeedGuard(settings, run.observer, noise_floor)
+        self.direction_guard = DirectionGuard(run.observer, noise_floor)
+        self.consistency = ConsistencyGuard(settings, run.observer, noise_floor)
+        self._freeze_guards = [
+            FreezeGuard(settings, run.observer, noise_floor, axis) for axis in AXES
+        ]
+        self.primitives = MotionPrimitives(settings, run.observer, noise_floor, run.learning)
+        self.closed_loop = ClosedLoopTest(settings, self.primitives, run.learning, run.note)
         axes = run.stored.axes if run.stored else {}
-        earlier = {name: axis.model for name, axis in axes.items() if axis.accepted}
-        goal = PrecisionTarget(settings, self.manoeuvres, run.learning, earlier)
-        self.pilot = Sequencer(
-            settings, script, self.manoeuvres, run.learning, run.exclude, self.trials, goal
+        stored_models = {name: axis.model for name, axis in axes.items() if axis.accepted}
+        target = PrecisionTarget(settings, self.primitives, run.learning, stored_models)
+        self.sequencer = Sequencer(
+            settings, script, self.primitives, run.learning, run.exclude, self.closed_loop, target
         )
-        self.commands = self.pilot.fly(settings.duration)
+        self.commands = self.sequencer.generate(settings.duration)
 
     def check_odometry(self, seconds: float, command: Twist) -> None:
         """Check pose, twist and the command of the last `seconds` against each other."""
-        self.manoeuvres.arena.reckoning.update(seconds, command, self.consistency.stretch)
+        self.primitives.geofence.reckoning.update(seconds, command, self.consistency.stretch)
         if fault := self.consistency.fault(command):
             raise fault
         for guard in self._freeze_guards:
             guard.check(command)
 
-    @contextmanager
-    def blaming_odometry(self, command: Twist) -> Iterator[None]:
-        """Replace a fault of the robot's motion by that of its odometry, if that is suspect."""
-        try:
-            yield
-        except Fault as fault:
-            raise self.consistency.fault(command, SUSPECT) or fault from None
+    def root_cause(self, fault: Fault, command: Twist) -> Fault:
+        """Return the odometry's fault if that is suspect, or else the fault of the motion."""
+        return self.consistency.fault(command, SUSPECT) or fault
 
 
 def _silence(topic: str) -> Fault:

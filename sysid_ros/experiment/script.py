@@ -33,7 +33,7 @@ class ScriptBlock:
 
 @dataclass(frozen=True)
 class Script:
-    """The blocks of each part."""
+    """An excitation script: the blocks of its parts, `identify` and `validate`."""
 
     parts: dict[str, tuple[ScriptBlock, ...]]
 
@@ -190,7 +190,7 @@ def load_script(name: str) -> Script:
             _block(entry, f'{path}, entry {number} of {part}')
             for number, entry in enumerate(entries, 1)
         )
-        if not any(map(_moves_at_all, parts[part])):
+        if not any(map(_has_motion, parts[part])):
             raise InputError(
                 f'{path}: {part} never moves an axis on its own. Add steps, ramps or random '
                 'commands.'
@@ -198,7 +198,7 @@ def load_script(name: str) -> Script:
     return Script(parts)
 
 
-def _moves_at_all(block: ScriptBlock) -> bool:
+def _has_motion(block: ScriptBlock) -> bool:
     sizes = block.options.get('levels', block.options.get('size', block.kind == 'design'))
     return any(sizes) if isinstance(sizes, tuple) else bool(sizes)
 

@@ -1,4 +1,4 @@
-"""Works through a script: shares out the time, and finds room for each move."""
+"""Sequence a script: share its time among the axes, and find room for each move."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ def validation_time(settings: Settings, identified: float) -> float:
 
 
 class Sequencer:
-    """Turns a script into manoeuvres.
+    """Turns a script into calls of the motion primitives.
 
     Attributes:
         part: The part of the script that is running, or `closed_loop` after both.
@@ -39,60 +39,62 @@ class Sequencer:
         self,
         settings: Settings,
         script: Script,
-        manoeuvres: MotionPrimitives,
-        learning: OnlineEstimators,
+        primitives: MotionPrimitives,
+        estimators: OnlineEstimators,
         exclude: Exclude,
-        trials: ClosedLoopTest,
-        goal: PrecisionTarget,
+        closed_loop: ClosedLoopTest,
+        target: PrecisionTarget,
     ) -> None:
         self.part = 'identify'
         self.forward_only = settings.forward_only
         self._settings = settings
         self._script = script
-        self._drive = manoeuvres
-        self._learning = learning
+        self._primitives = primitives
+        self._estimators = estimators
         self._exclude = exclude
-        self._trials = trials
-        self._goal = goal
+        self._closed_loop = closed_loop
+        self._target = target
         self._early: tuple[float, float] | None = None  # the span of a validation that is early
         self._mirror = dict.fromkeys(settings.axes, 1.0)
         self._used = dict.fromkeys(settings.axes, 0.0)
         self._reversed: list[list[float]] = []  # spans in which x was commanded backwards
 
     @property
-    def precise(self) -> bool:
+    def is_precise(self) -> bool:
         """Whether `precision` has been reached on every axis."""
-        return len(self._goal.reached) == len(self._settings.axes)
+        return len(self._target.reached) == len(self._settings.axes)
 
     @property
     def progress(self) -> float:
         """The share of the work that is done, going by `precision` alone."""
-        done = (1 - VALIDATION_SHARE) * self._goal.progress
+        done = (1 - VALIDATION_SHARE) * self._target.progress
         if self._early:
             start, end = self._early
-            done += VALIDATION_SHARE * min((self._drive.driven - start) / max(end - start, 1), 1)
+            done += VALIDATION_SHARE * min(
+                (self._primitives.driven - start) / max(end - start, 1), 1
+            )
         return done * (1 - closed_loop_time(self._settings) / self._settings.duration)
 
-    def fly(self, seconds: float) -> Steps[None]:
+    def generate(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
-        drive = self._drive
-        for command in self._parts(drive.driven, seconds):
-            axis, before, driven = drive.axis, drive.now, drive.driven
+        primitives = self._primitives
+        for command in self._all_parts(primitives.driven, seconds):
+            axis, before, driven = primitives.axis, primitives.now, primitives.driven
             yield command
             if axis in self._used:
-                self._used[axis] += drive.driven - driven
-            if axis == 'x' and drive.sent < 0:
+                self._used[axis] += primitives.driven - driven
+            if axis == 'x' and primitives.sent < 0:
                 if not self._reversed or before - self._reversed[-1][1] > 2:
                     self._reversed.append([before, before])
-                self._reversed[-1][1] = drive.now
+                self._reversed[-1][1] = primitives.now
 
-    def _parts(self, start: float, seconds: float) -> Steps[None]:
+    def _all_parts(self, start: float, seconds: float) -> Steps[None]:
         scripted = seconds - closed_loop_time(self._settings)
         yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
-        yield from self._drive.rest(PAUSE)
+        yield from self._primitives.rest(PAUSE)
         self.part = 'validate'
-        now, end = self._drive.driven, start + scripted
-        if self.precise:
+        now, end = self._primitives.driven, start + scripted
+        if self.is_precise:
             end = min(end, now + validation_time(self._settings, now - start))
             self._early = (now, end)
         yield from self._part(end)
@@ -101,48 +103,49 @@ class Sequencer:
             yield from self._close_loop(start + seconds)
 
     def _close_loop(self, end: float) -> Steps[None]:
-        trials = self._trials
-        one_way = trials.axis == 'x' and self.forward_only
+        closed_loop = self._closed_loop
+        one_way = closed_loop.axis == 'x' and self.forward_only
         try:
-            yield from trials.fly(end, lambda: self._find_room(trials.axis), one_way)
+            yield from closed_loop.generate(end, lambda: self._find_room(closed_loop.axis), one_way)
         except Stall as stall:
-            trials.obstacle = 'the base refused to reverse. Set forward_only:=true'
-            yield from self._handle(stall)
+            closed_loop.skip_reason = 'the base refused to reverse. Set forward_only:=true'
+            yield from self._handle_stall(stall)
 
     def _part(self, deadline: float) -> Steps[None]:
-        drive, axes = self._drive, self._settings.axes
+        """Drive the present part of the script until `deadline`, the least driven axis first."""
+        primitives, axes = self._primitives, self._settings.axes
         seed = f'{self._settings.seed} {self.part}'
         moves = {
             axis: self._planned(axis, self._script.moves(self.part, f'{seed} {axis}'))
             for axis in axes
         }
         self._used = dict.fromkeys(axes, 0.0)
-        identifying, seconds = self.part == 'identify', deadline - drive.driven
-        done = self._goal.reached if identifying else set()
-        while drive.driven < deadline - 0.1 and len(done) < len(axes):
+        identifying, seconds = self.part == 'identify', deadline - primitives.driven
+        done = self._target.reached if identifying else set()
+        while primitives.driven < deadline - 0.1 and len(done) < len(axes):
             axis = min((one for one in axes if one not in done), key=self._used.__getitem__)
             # The time that an axis did not need goes to the others.
             spare = seconds - sum(self._used[one] for one in axes if one in done)
-            share, before = spare / (len(axes) - len(done)), drive.now
+            share, before = spare / (len(axes) - len(done)), primitives.now
             try:
-                yield from drive.switch_to(axis)
+                yield from primitives.switch_to(axis)
                 for move in moves[axis]:
                     if isinstance(move, Rest):
-                        yield from drive.rest(min(move.limit, deadline - drive.driven))
+                        yield from primitives.rest(min(move.limit, deadline - primitives.driven))
                         break
-                    left = min(share - self._used[axis], deadline - drive.driven)
+                    left = min(share - self._used[axis], deadline - primitives.driven)
                     if left < 0.1:
                         break
                     if isinstance(move, Arcs):
                         # x and yaw each pay for half of the time.
-                        yield from self._arcs(move, min(drive.driven + 2 * left, deadline))
+                        yield from self._arcs(move, min(primitives.driven + 2 * left, deadline))
                     else:
                         yield from self._move(axis, move.until(left))
                     if axis in done:
                         break
             except Stall as stall:
-                yield from self._handle(stall)
-            if drive.now == before:
+                yield from self._handle_stall(stall)
+            if primitives.now == before:
                 yield 0.0
 
     def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest | Arcs]:
@@ -154,88 +157,93 @@ class Sequencer:
             if not isinstance(entry, Design):
                 yield entry
                 continue
-            for plan in self._goal.plans(axis, entry, lambda: axis == 'x' and self.forward_only):
+            for plan in self._target.plans(axis, entry, lambda: axis == 'x' and self.forward_only):
                 self._mirror[axis] = 1.0  # a plan knows where the room is
                 yield from plan
 
     def _move(self, axis: str, move: Move) -> Steps[None]:
         """Run a move, or where the radius is near, its mirror image."""
-        drive = self._drive
+        primitives = self._primitives
         one_way = axis == 'x' and self.forward_only
         for _ in range(1 if one_way else 2):
-            start = drive.now
-            scale = drive.top_level() * (1 if one_way else self._mirror[axis])
-            if (yield from drive.move(move, scale, 0.0 if one_way else -math.inf, self._enough)):
+            start = primitives.now
+            scale = primitives.top_level() * (1 if one_way else self._mirror[axis])
+            if (
+                yield from primitives.move(
+                    move, scale, 0.0 if one_way else -math.inf, self._is_precise_enough
+                )
+            ):
                 return
             self._mirror[axis] *= -1
-            move = move.after(drive.now - start)
-            if move.seconds < 0.3 and not one_way and drive.now > start:
+            move = move.after(primitives.now - start)
+            if move.seconds < 0.3 and not one_way and primitives.now > start:
                 return
         yield from self._find_room(axis)
 
     def _arcs(self, arcs: Arcs, end: float) -> Steps[None]:
         """Drive each arc until `end`. One that finds no room goes on from near the start."""
-        drive = self._drive
-        if 'yaw' not in drive.probed:
-            yield from drive.switch_to('yaw')
-            yield from drive.switch_to('x')
-        begun, used = drive.driven, dict(self._used)
+        primitives = self._primitives
+        if 'yaw' not in primitives.probed:
+            yield from primitives.switch_to('yaw')
+            yield from primitives.switch_to('x')
+        begun, used = primitives.driven, dict(self._used)
         # The first arc leads inward. Its mirror image lies on the same circle.
-        mirror = -1 if arcs.levels[0][0] * drive.arena.outward('x') > 0 else 1
+        mirror = -1 if arcs.levels[0][0] * primitives.geofence.outward('x') > 0 else 1
         for forward, turn in arcs.levels:
             levels = (
                 (abs(forward), turn) if self.forward_only else (mirror * forward, mirror * turn)
             )
             left = arcs.hold
             for again in (True, False):
-                start, left = drive.driven, min(left, end - drive.driven)
-                if left < _SHORTEST_ARC or (yield from drive.arc(*levels, left)):
+                start, left = primitives.driven, min(left, end - primitives.driven)
+                if left < _SHORTEST_ARC or (yield from primitives.arc(*levels, left)):
                     break
-                left -= drive.driven - start
-                yield from drive.slow_down()
-                if again and drive.driven < end:
-                    yield from drive.face_start(either_end=not self.forward_only)
-                    yield from drive.go_back(may_reverse=not self.forward_only)
-        yield from drive.slow_down()
+                left -= primitives.driven - start
+                yield from primitives.slow_down()
+                if again and primitives.driven < end:
+                    yield from primitives.face_start(either_end=not self.forward_only)
+                    yield from primitives.go_back(may_reverse=not self.forward_only)
+        yield from primitives.slow_down()
         for axis in ARC_AXES:
-            self._used[axis] = used[axis] + (drive.driven - begun) / 2
+            self._used[axis] = used[axis] + (primitives.driven - begun) / 2
 
-    def _enough(self) -> bool:
-        return self.part == 'identify' and self._goal.step()
+    def _is_precise_enough(self) -> bool:
+        return self.part == 'identify' and self._target.step()
 
     def _find_room(self, axis: str) -> Steps[None]:
-        drive = self._drive
-        yield from drive.slow_down()
-        if drive.arena.distance < _FAR * self._settings.radius and not self.forward_only:
+        """Stop, then turn or drive towards the start, so that the axis can move again."""
+        primitives = self._primitives
+        yield from primitives.slow_down()
+        if primitives.geofence.distance < _FAR * self._settings.radius and not self.forward_only:
             return
         if axis == 'yaw':
-            yield from drive.go_back(may_reverse=not self.forward_only)
+            yield from primitives.go_back(may_reverse=not self.forward_only)
         elif self.forward_only or 'yaw' in self._settings.axes:
-            yield from drive.face_start(either_end=not self.forward_only)
+            yield from primitives.face_start(either_end=not self.forward_only)
             if axis == 'y':
-                yield from drive.go_back(may_reverse=not self.forward_only)
+                yield from primitives.go_back(may_reverse=not self.forward_only)
         elif axis == 'y' and 'x' in self._settings.axes:
-            yield from drive.go_back(may_reverse=True)
+            yield from primitives.go_back(may_reverse=True)
         elif axis == 'x' and 'y' in self._settings.axes:
-            yield from drive.go_back(may_reverse=True, axis='y')
-        yield from drive.switch_to(axis)
+            yield from primitives.go_back(may_reverse=True, axis='y')
+        yield from primitives.switch_to(axis)
 
-    def _handle(self, stall: Stall) -> Steps[None]:
+    def _handle_stall(self, stall: Stall) -> Steps[None]:
         """Go on forwards if the stall is a refusal to reverse. Any other ends the run."""
-        drive = self._drive
-        if drive.axis == 'yaw' and 'yaw' not in self._settings.axes:
+        primitives = self._primitives
+        if primitives.axis == 'yaw' and 'yaw' not in self._settings.axes:
             raise Fault(
                 'The robot has used up its room going forwards, and cannot turn on the spot. '
                 'Give a larger radius or a shorter duration.'
             )
-        if drive.axis != 'x' or drive.sent >= 0:
+        if primitives.axis != 'x' or primitives.sent >= 0:
             raise stall
         self.forward_only = True
-        yield from drive.rest(2.0)
-        rested = drive.now
+        yield from primitives.rest(2.0)
+        rested = primitives.now
         self._exclude(stall.since, rested, 'the base did not move in reverse')
-        self._learning.forget('x')
-        yield from drive.prove(1)
+        self._estimators.forget('x')
+        yield from primitives.verify_response(1)
         # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, rested), 'the base refused to reverse')

@@ -1,4 +1,4 @@
-"""The classic test signals, as moves."""
+"""Excitation signals as script moves: PRBS, chirp, multisine and filtered noise."""
 
 import math
 import random
@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_ros.experiment.moves import Move, Wave
 
-# Between two pieces of a curve, the pilot can test a robot that seems not to follow.
+# Between two pieces of a curve, the sequencer can test a robot that seems not to follow.
 _PIECE = 0.5  # s
 _GRAIN = 0.02  # s between two values of filtered noise
 _NOISE_SIGMAS = 2.0  # at which filtered noise is clipped

@@ -1,1 +1,1 @@
-"""Following a robot that somebody else drives. It reads no clock, no topic and no file."""
+"""Change detection for a robot in everyday use. It reads no clock, no topic and no file."""

@@ -1,9 +1,9 @@
-"""The model that an axis is held against, and what one block says about it.
+"""The baseline model of a monitored axis, and its linearisation over one block of data.
 
-A model near the reference is a point x of three numbers: the relative change of the steady gain,
-and the changes of the time constant and of the delay, each over the reference's response time.
+A model near the baseline is a point x of three numbers: the relative change of the steady gain,
+and the changes of the time constant and of the delay, each over the baseline's response time.
 Effects, such as a dead-band, stay as they are. About the present estimate the velocity is linear
-in x, so a block comes down to the two sums of least squares.
+in x, so a block comes down to its normal equations.
 """
 
 import math
@@ -26,13 +26,13 @@ CONTRAST = np.array(((1.0, 0.0, 0.0), (0.0, 1.0, 1.0)))  # their relative change
 RIDGE = np.diag((0.1, 0.1, 25.0))  # what smooth commands cannot tell apart goes to the lag
 ORIGIN = np.zeros(3)
 _SHORTEST = 1e-3  # s of a time constant
-_NUDGE = 0.01
+_DIFFERENCE = 0.01
 _SPIKE = 6.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
 class NormalEquations:
-    """Σ slopes·slopesᵀ and Σ slopes·target of one block, each over the variance of its noise.
+    """JᵀJ and Jᵀy of one block's least squares, each over the variance of its noise.
 
     Attributes:
         variance: What no model near this one explains of a sample.
@@ -46,32 +46,32 @@ class NormalEquations:
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """A model, with how well it is known and how the robot strays from it.
+    """A model, with how well it is known and the size of its errors.
 
     Attributes:
-        doubt: The relative standard errors of QUANTITIES.
-        share: Of the noise's variance, the part that is process noise; 0 for a free run.
-        stray: The usual error of a free run, without the sensor's noise.
-        error: The same with it; infinite if that is not known.
+        std: The relative standard errors of QUANTITIES.
+        process_share: Of the noise's variance, the part that is process noise; 0 for a free run.
+        model_error: The usual error of a free run, without the sensor's noise.
+        residual_std: The same with it; infinite if that is not known.
         top_speed: The greatest speed that it was tested at.
-        coloured: Its errors were not white, so sums overstate what a block tells.
+        autocorrelated: Its errors were not white, so a block seems more informative than it is.
     """
 
     axis: str
     model: AxisModel
-    doubt: Array
-    share: float
-    stray: float
-    error: float
+    std: Array
+    process_share: float
+    model_error: float
+    residual_std: float
     top_speed: float
-    coloured: bool
+    autocorrelated: bool
 
     @classmethod
     def of(cls, axis: str, result: AxisCalibration) -> 'Baseline':
-        """Return the reference that an accepted calibration makes."""
-        noise, coloured = result.noise, result.method != 'prediction-error'
+        """Return the baseline that an accepted calibration makes."""
+        noise, autocorrelated = result.noise, result.method != 'prediction-error'
         process, sensor = (noise.process, noise.sensor) if noise else (0.0, 0.0)
-        white = process > 0 and not coloured and not (noise and noise.pose)
+        white = process > 0 and not autocorrelated and not (noise and noise.pose)
         speeds = result.envelope.speed if result.envelope else None
         return cls(
             axis,
@@ -81,7 +81,7 @@ class Baseline:
             math.sqrt(max((result.residual_std or 0.0) ** 2 - sensor**2, 0.0)),
             result.residual_std or math.inf,
             max(-speeds.low, speeds.high) if speeds else 0.0,
-            coloured,
+            autocorrelated,
         )
 
     def at(self, x: Array) -> AxisModel:
@@ -96,7 +96,7 @@ class Baseline:
         )
 
     def point(self, model: AxisModel) -> Array:
-        """Undo `at`."""
+        """Return the point x of a model: the inverse of `at`."""
         old = self.model
         lag, delay = model.time_constant - old.time_constant, model.delay - old.delay
         gain = model.steady_gain / old.steady_gain - 1
@@ -119,13 +119,13 @@ class Baseline:
             for name, axis in COUPLINGS.items()
             if name in self.model.effects
         }
-        piece = AxisSegment(self.axis, block.held(self.axis), block.times, values, None, others)
+        segment = AxisSegment(self.axis, block.held(self.axis), block.times, values, None, others)
         finite = np.isfinite(values)
         if not finite.all():
-            piece = piece.select(finite)
-        return Series((piece,)) if len(piece.times) >= FEWEST else None
+            segment = segment.select(finite)
+        return Series((segment,)) if len(segment.times) >= FEWEST else None
 
-    def sums(
+    def linearise(
         self,
         block: DataBlock,
         series: Series,
@@ -133,19 +133,21 @@ class Baseline:
         floor: float,
         predicted: Array | None = None,
     ) -> NormalEquations:
-        """Linearise about `x`. The noise's variance is taken as `floor` at least."""
+        """Return a block's normal equations about `x`, with a noise variance of `floor` or more."""
         x = self.physical(x)
         model, time = self.at(x), self.model.response_time
         predicted = series.predict(model) if predicted is None else predicted
-        nudged = (
-            replace(model, steady_gain=model.steady_gain + _NUDGE * self.model.steady_gain),
-            replace(model, time_constant=model.time_constant + _NUDGE * time),
-            replace(model, delay=model.delay + _NUDGE * time),
+        perturbed = (
+            replace(model, steady_gain=model.steady_gain + _DIFFERENCE * self.model.steady_gain),
+            replace(model, time_constant=model.time_constant + _DIFFERENCE * time),
+            replace(model, delay=model.delay + _DIFFERENCE * time),
         )
-        whiten = InnovationFilter.of(series, model.time_constant, self.share)
-        slopes = np.array([whiten(series.predict(one) - predicted) for one in nudged]) / _NUDGE
+        whiten = InnovationFilter.of(series, model.time_constant, self.process_share)
+        jacobian = (
+            np.array([whiten(series.predict(one) - predicted) for one in perturbed]) / _DIFFERENCE
+        )
         errors = whiten(_without_spikes(series.values - predicted))
-        gram, moment = slopes @ slopes.T, slopes @ errors
+        gram, moment = jacobian @ jacobian.T, jacobian @ errors
         total = float(errors @ errors) + 1e-30
         explained = moment @ np.linalg.solve(gram + RIDGE * total / len(errors), moment)
         variance = max(total - float(explained), 0.0) / (len(errors) - 4)

@@ -1,4 +1,4 @@
-"""Cutting commands and measurements into short blocks, however they were delivered."""
+"""Split streams of commands and measurements into short blocks, however they were delivered."""
 
 import itertools
 import math
@@ -57,7 +57,7 @@ class DataBlock:
 
 
 class BlockSplitter:
-    """Keeps what has come in, and hands it out block by block.
+    """Buffers commands and measurements, and yields them as blocks of a few seconds.
 
     Attributes:
         length: Seconds of each block.
@@ -72,9 +72,8 @@ class BlockSplitter:
 
     def add(self, commands: Array, measurements: Array) -> None:
         """Take rows of time, x, y and yaw. A measurement no later than the last is skipped."""
-        if len(self._sent) and self._sent[-1, 0] - _SILENT > self._seen[-1:, 0].max(
-            initial=-math.inf
-        ):
+        newest = self._seen[-1, 0] if len(self._seen) else -math.inf
+        if len(self._sent) and self._sent[-1, 0] - _SILENT > newest:
             self._seen, self._follows = self._seen[:0], False
             self._drop_commands(self._sent[-1, 0] - _SILENT)
         commands = commands[(np.abs(commands) < LARGEST).all(axis=1)]
@@ -91,7 +90,7 @@ class BlockSplitter:
         """Yield each block that is complete."""
         while len(self._seen) > FEWEST:
             times = self._seen[:, 0]
-            stop = max(int(np.searchsorted(times, times[0] + self.length - 1e-6)), FEWEST)
+            stop = max(int(times.searchsorted(times[0] + self.length - 1e-6)), FEWEST)
             if stop >= len(times) or times[-1] < times[stop - 1] + _LATE:
                 return
             gaps = np.flatnonzero(times[1 : stop + 1] - times[:stop] > _BREAK)
@@ -103,13 +102,13 @@ class BlockSplitter:
                 yield block
 
     def _drop_commands(self, before: float) -> None:
-        self._sent = self._sent[max(np.searchsorted(self._sent[:, 0], before, 'right') - 1, 0) :]
+        self._sent = self._sent[max(self._sent[:, 0].searchsorted(before, 'right') - 1, 0) :]
 
     def _block(self, rows: Array) -> DataBlock:
         start, end = rows[0, 0], rows[-1, 0]
         self._drop_commands(start - self.history)
-        sent = self._sent[: np.searchsorted(self._sent[:, 0], end, 'right')]
-        certain = start >= self._began + _UNKNOWN and not _lapsed(sent, start, end)
+        sent = self._sent[: self._sent[:, 0].searchsorted(end, 'right')]
+        certain = start >= self._began + _UNKNOWN and not _has_lapsed(sent, start, end)
         if not len(sent) or sent[0, 0] > start - self.history:  # nothing was commanded so far
             sent = np.vstack(((start - self.history, 0.0, 0.0, 0.0), sent))
         keep = np.ones(len(sent), dtype=bool)
@@ -119,12 +118,14 @@ class BlockSplitter:
         return DataBlock(sent[:, 0], sent[:, 1:], rows[:, 0], rows[:, 1:], certain, self._follows)
 
 
-def _lapsed(sent: Array, start: float, end: float) -> bool:
+def _has_lapsed(sent: Array, start: float, end: float) -> bool:
     """Whether a steady stream of commands stopped on one that was not zero."""
     if not len(sent):
         return False
-    ends = np.append(sent[1:, 0], end)
+    ends = np.concatenate((sent[1:, 0], (end,)))
     waits = ends - sent[:, 0]
+    if waits.max() <= _LAPSE:
+        return False
     overdue = sent[:, 1:].any(axis=1) & (waits > _LAPSE) & (ends > start - _UNKNOWN)
     if not overdue.any():
         return False

@@ -20,14 +20,14 @@ _OUTLYING = 6.0  # times the usual scatter; a block beyond that may be a change
 
 @dataclass(frozen=True, eq=False)
 class ParameterShift:
-    """The model that some blocks give, as a point near the reference.
+    """The model that some blocks give, as an offset `x` from the baseline.
 
     Attributes:
-        doubt: The standard errors of `relative`.
+        std: The standard errors of `relative`.
     """
 
     x: Array
-    doubt: Array
+    std: Array
     count: int
 
     @property
@@ -35,35 +35,37 @@ class ParameterShift:
         """The changes of the steady gain and of the response time."""
         return np.asarray(CONTRAST @ self.x)
 
-    def beyond(self, least: Array, known_to: Array, sigmas: float = _SIGMAS) -> Array:
+    def margin(self, least: Array, known_to: Array, sigmas: float = _SIGMAS) -> Array:
         """Return a positive margin for each change that is certain and likely exceeds `least`.
 
         `known_to` are the standard errors of the model that it is a change from.
         """
-        certain = np.hypot(sigmas * self.doubt, 3 * known_to)
-        large = least + 2 * np.hypot(self.doubt, known_to)
+        certain = np.hypot(sigmas * self.std, 3 * known_to)
+        large = least + 2 * np.hypot(self.std, known_to)
         return np.asarray(np.abs(self.relative) - np.maximum(certain, large))
 
 
 class ChangeDetector:
-    """Follows the model of one axis about a reference, from its informative blocks.
+    """Follows the model of one axis about a baseline, from its informative blocks.
 
     It never forgets more than a block brings, so its covariance cannot grow.
 
     Attributes:
-        model: The estimate, which is the point `x` near the reference.
-        kept: The sums of the latest blocks.
+        model: The estimate, which is the point `x` near the baseline.
+        kept: The normal equations of the latest blocks.
         variance: The usual noise of a sample, which has been as low as `least_variance`.
         scatter: How many times wider than their noise explains the blocks' estimates vary.
     """
 
-    def __init__(self, reference: Baseline, forgetting: float) -> None:
-        self.reference = reference
+    def __init__(self, baseline: Baseline, forgetting: float) -> None:
+        self.baseline = baseline
         self.kept: deque[NormalEquations] = deque(maxlen=KEPT)
-        self.variance, self.least_variance = 0.0, reference.error**2
-        self.scatter = np.full(2, 20.0 if reference.coloured else 1.5)
+        self.variance, self.least_variance = 0.0, baseline.residual_std**2
+        self.scatter = np.full(2, 20.0 if baseline.autocorrelated else 1.5)
         self._forgetting = forgetting
         self._seen = 0
+        # The arrays of `kept`, newest first, so that no test for a change has to stack them.
+        self._grams, self._moments = np.empty((KEPT, 3, 3)), np.empty((KEPT, 3))
         self.forget(0)
 
     @property
@@ -72,42 +74,44 @@ class ChangeDetector:
         return np.asarray(np.sqrt(_variances(self._gram + RIDGE) * self.scatter))
 
     def forget(self, keep: int) -> None:
-        """Start again from the reference and the oldest `keep` blocks."""
+        """Start again from the baseline and the oldest `keep` blocks."""
         older = list(self.kept)[:keep]
         self.kept.clear()
-        known = CONTRAST / np.maximum(self.reference.doubt, 0.005)[:, None]
-        self.x, self._gram, self._moment = ORIGIN, known.T @ known, ORIGIN
-        self.model = self.reference.model
-        for sums in older:
-            self._add(sums)
+        prior = CONTRAST / np.maximum(self.baseline.std, 0.005)[:, None]
+        self.x, self._gram, self._moment = ORIGIN, prior.T @ prior, ORIGIN
+        self.model = self.baseline.model
+        for equations in older:
+            self._add(equations)
 
-    def learn(self, sums: NormalEquations) -> None:
+    def learn(self, equations: NormalEquations) -> None:
         """Take an informative block."""
         self._seen += 1
         rate = 1 / min(self._seen, _MEMORY)
-        self.variance += rate * (min(sums.variance, 4 * self.variance or np.inf) - self.variance)
+        self.variance += rate * (
+            min(equations.variance, 4 * self.variance or np.inf) - self.variance
+        )
         self.least_variance = min(self.least_variance, self.variance)
-        spread = np.linalg.inv(sums.gram + RIDGE)
-        surprise = (CONTRAST @ spread @ (sums.moment - sums.gram @ self.x)) ** 2
-        surprise /= np.diag(CONTRAST @ spread @ CONTRAST.T) + _variances(self._gram + RIDGE)
-        surprise = np.minimum(surprise, _OUTLYING * self.scatter)
+        covariance = np.linalg.inv(equations.gram + RIDGE)
+        innovation = (CONTRAST @ covariance @ (equations.moment - equations.gram @ self.x)) ** 2
+        innovation /= np.diag(CONTRAST @ covariance @ CONTRAST.T) + _variances(self._gram + RIDGE)
+        innovation = np.minimum(innovation, _OUTLYING * self.scatter)
         rate = 1 / min(self._seen + 10, _MEMORY)
-        self.scatter = np.maximum(self.scatter + rate * (surprise - self.scatter), 1.0)
-        self._add(sums)
+        self.scatter = np.maximum(self.scatter + rate * (innovation - self.scatter), 1.0)
+        self._add(equations)
 
     def changed(self) -> ParameterShift | None:
-        """Return what the latest blocks give, if that is surely not the reference."""
+        """Return the shift that the latest blocks give, if it is significant and large."""
         if len(self.kept) < _WINDOWS[0]:
             return None
-        grams, moments = _stacked(reversed(self.kept))
+        grams, moments = self._grams[: len(self.kept)], self._moments[: len(self.kept)]
         counts = _WINDOWS[len(grams) >= _WINDOWS]
         totals = np.cumsum(moments, axis=0)
-        spreads = np.linalg.inv(np.cumsum(grams, axis=0) + RIDGE)
-        points = np.einsum('kij,kj->ki', spreads, totals)
+        covariances = np.linalg.inv(np.cumsum(grams, axis=0) + RIDGE)
+        points = np.einsum('kij,kj->ki', covariances, totals)
         large = (np.abs(points[counts - 1] @ CONTRAST.T) > LEAST_CHANGE).any(axis=1)
         for count in counts[large]:
             shift = self._shift(grams[:count], moments[:count])
-            if shift.beyond(LEAST_CHANGE, self.reference.doubt).max() > 0:
+            if shift.margin(LEAST_CHANGE, self.baseline.std).max() > 0:
                 # The change began where it explains the most. That block may be partly older.
                 gains = np.einsum('ki,ki->k', points, totals)
                 later = max(int(np.argmax(gains)), 2)
@@ -115,48 +119,60 @@ class ChangeDetector:
         return None
 
     def fitted(
-        self, blocks: Sequence[DataBlock], reference: Baseline, x: Array = ORIGIN
+        self, blocks: Sequence[DataBlock], baseline: Baseline, x: Array = ORIGIN
     ) -> ParameterShift:
-        """Return the model near any reference that fits the blocks best, starting at `x`."""
-        pairs = [(block, series) for block in blocks if (series := reference.series(block))]
+        """Return the model near any baseline that fits the blocks best, starting at `x`."""
+        pairs = [(block, series) for block in blocks if (series := baseline.series(block))]
         for _ in range(6):
-            sums = (reference.sums(block, series, x, self.variance) for block, series in pairs)
-            shift = self._shift(*_stacked(sums))
-            before, x = x, reference.physical(shift.x)
+            equations = (
+                baseline.linearise(block, series, x, self.variance) for block, series in pairs
+            )
+            shift = self._shift(*_stacked(equations))
+            before, x = x, baseline.physical(shift.x)
             if np.abs(CONTRAST @ (x - before)).max() < 0.03:
                 break
-        return ParameterShift(x, shift.doubt, len(pairs))
+        return ParameterShift(x, shift.std, len(pairs))
 
-    def shift_from(self, reference: Baseline) -> ParameterShift:
-        """Return the model near another reference that fits the kept blocks best."""
-        if reference.model == self.reference.model:
+    def shift_from(self, baseline: Baseline) -> ParameterShift:
+        """Return the model near another baseline that fits the kept blocks best."""
+        if baseline.model == self.baseline.model:
             return self._shift(*_stacked(self.kept))
-        return self.fitted([sums.block for sums in self.kept], reference)
+        return self.fitted([equations.block for equations in self.kept], baseline)
 
     def _shift(self, grams: Array, moments: Array) -> ParameterShift:
-        """Blocks that disagree widen the doubt, so a few odd ones make no change."""
-        spread = np.linalg.inv(grams.sum(axis=0) + RIDGE)
-        x = spread @ moments.sum(axis=0)
+        """Solve the blocks' normal equations together, for the offset and its standard errors.
+
+        Blocks that disagree widen the standard errors, so a few odd ones make no change.
+        """
+        covariance = np.linalg.inv(grams.sum(axis=0) + RIDGE)
+        x = covariance @ moments.sum(axis=0)
         # The jackknife: how far the estimate moves as each block is left out.
         others = grams.sum(axis=0) - grams + RIDGE
-        pulls = np.linalg.solve(others, (moments - grams @ x)[..., None])[..., 0] @ CONTRAST.T
-        between = (pulls**2).sum(axis=0) * (1 - 1 / len(grams))
-        within = np.diag(CONTRAST @ spread @ CONTRAST.T) * self.scatter
+        influences = np.linalg.solve(others, (moments - grams @ x)[..., None])[..., 0] @ CONTRAST.T
+        between = (influences**2).sum(axis=0) * (1 - 1 / len(grams))
+        within = np.diag(CONTRAST @ covariance @ CONTRAST.T) * self.scatter
         return ParameterShift(x, np.sqrt(np.maximum(between, within)), len(grams))
 
-    def _add(self, sums: NormalEquations) -> None:
-        self.kept.append(sums)
-        brought = _variances(self._gram + RIDGE) / _variances(sums.gram + 1e-3 * RIDGE)
-        keep = max(self._forgetting ** (sums.block.end - sums.block.start), 1 - brought.min())
-        self._gram, self._moment = keep * self._gram + sums.gram, keep * self._moment + sums.moment
-        self.x = self.reference.physical(np.linalg.solve(self._gram + RIDGE, self._moment))
-        self.model = self.reference.at(self.x)
+    def _add(self, equations: NormalEquations) -> None:
+        self.kept.append(equations)
+        self._grams[1:], self._moments[1:] = self._grams[:-1], self._moments[:-1]
+        self._grams[0], self._moments[0] = equations.gram, equations.moment
+        brought = _variances(self._gram + RIDGE) / _variances(equations.gram + 1e-3 * RIDGE)
+        keep = max(
+            self._forgetting ** (equations.block.end - equations.block.start), 1 - brought.min()
+        )
+        self._gram, self._moment = (
+            keep * self._gram + equations.gram,
+            keep * self._moment + equations.moment,
+        )
+        self.x = self.baseline.physical(np.linalg.solve(self._gram + RIDGE, self._moment))
+        self.model = self.baseline.at(self.x)
 
 
 def _variances(gram: Array) -> Array:
     return np.asarray((CONTRAST * np.linalg.solve(gram, CONTRAST.T).T).sum(axis=1))
 
 
-def _stacked(sums: Iterable[NormalEquations]) -> tuple[Array, Array]:
-    listed = list(sums)
+def _stacked(equations: Iterable[NormalEquations]) -> tuple[Array, Array]:
+    listed = list(equations)
     return np.array([one.gram for one in listed]), np.array([one.moment for one in listed])

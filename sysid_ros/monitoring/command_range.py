@@ -1,4 +1,4 @@
-"""Whether some blocks were driven otherwise than the data that a model rests on."""
+"""Detect commands outside the range of the data that a model was fitted to."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""How far a robot has come from its last driven calibration, whatever was accepted since."""
+"""Detect slow drift from the last driven calibration, whatever updates were accepted since."""
 
 import numpy as np
 
@@ -13,55 +13,53 @@ _FIRST = 15  # informative blocks after a start
 
 
 class DriftCheck:
-    """Looks soon after a start, and then each time that the kept blocks are all new.
+    """Tests for drift soon after a start, and then each time that the kept blocks are all new.
 
     Attributes:
         alarm: Set while the robot is that far from the baseline.
-        told: The alarm has been raised.
+        raised: The alarm has been raised.
     """
 
     def __init__(self, axis: str, baseline: AxisCalibration, result: AxisCalibration) -> None:
-        self.baseline, self.told = baseline, False
+        self.driven, self.raised = baseline, False
         self.alarm: Alarm | None = None
-        self._reference, self._due_in = Baseline.of(axis, baseline), _FIRST
-        self._put_off = False
+        self._baseline, self._due_in = Baseline.of(axis, baseline), _FIRST
+        self._postponed = False
         # The updates that were stored show their drift before the robot has moved.
         stored = Baseline.of(axis, result)
-        shift = ParameterShift(self._reference.point(stored.model), stored.doubt, 0)
-        if shift.beyond(LEAST_DRIFT, self._reference.doubt).max() > 0:
+        shift = ParameterShift(self._baseline.point(stored.model), stored.std, 0)
+        if shift.margin(LEAST_DRIFT, self._baseline.std).max() > 0:
             self.alarm = Alarm(DRIFT, axis, 0.0, 0.0, baseline.model, stored.model)
 
     def note_change(self) -> None:
-        """Give a load time to go again, but only once: many loads must hide nothing."""
-        if not self._put_off:
-            self._put_off, self._due_in = True, max(self._due_in, KEPT // 2)
+        """Postpone the test so that a load can go again, but only once: loads must hide nothing."""
+        if not self._postponed:
+            self._postponed, self._due_in = True, max(self._due_in, KEPT // 2)
 
     def note_result(self, result: AxisCalibration) -> None:
         """End the alarm if a new fit is back at the baseline."""
-        self._clear_if_back(CONTRAST @ self._reference.point(result.model))
+        self._clear_if_back(CONTRAST @ self._baseline.point(result.model))
 
-    def take(self, estimator: ChangeDetector, settled: bool) -> Alarm | None:
+    def take(self, detector: ChangeDetector, settled: bool) -> Alarm | None:
         """Count an informative block. Return an alarm that is new."""
         self._due_in -= 1
         if self._due_in > 0 or not settled:
             return None
-        self._due_in, self._put_off, reference = KEPT, False, self._reference
-        shift = estimator.shift_from(reference)
-        beyond = shift.beyond(LEAST_DRIFT, reference.doubt) > 0
-        if estimator.model.structure != reference.model.structure:
+        self._due_in, self._postponed, baseline = KEPT, False, self._baseline
+        shift = detector.shift_from(baseline)
+        beyond = shift.margin(LEAST_DRIFT, baseline.std) > 0
+        if detector.model.structure != baseline.model.structure:
             # An effect that the baseline never reached would pass for drift.
-            direct = ParameterShift(reference.point(estimator.model), shift.doubt, 0)
+            direct = ParameterShift(baseline.point(detector.model), shift.std, 0)
             beyond &= np.abs(direct.relative) > LEAST_DRIFT
         if not beyond.any():
             self._clear_if_back(shift.relative)
             return None
-        start, end = estimator.kept[0].block.start, estimator.kept[-1].block.end
-        self.alarm = Alarm(
-            DRIFT, reference.axis, end, start, reference.model, reference.at(shift.x)
-        )
-        told, self.told = self.told, True
-        return None if told else self.alarm
+        start, end = detector.kept[0].block.start, detector.kept[-1].block.end
+        self.alarm = Alarm(DRIFT, baseline.axis, end, start, baseline.model, baseline.at(shift.x))
+        raised, self.raised = self.raised, True
+        return None if raised else self.alarm
 
     def _clear_if_back(self, relative: Array) -> None:
         if (np.abs(relative) < LEAST_DRIFT / 2).all():
-            self.alarm, self.told = None, False
+            self.alarm, self.raised = None, False

@@ -1,4 +1,4 @@
-"""What the monitor has to say."""
+"""The monitor's outputs: alarms, and candidate calibrations."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +27,7 @@ class Alarm:
         time: When it was raised, on the clock of the data.
         since: When it seems to have begun.
         before: With `after`, the models of a change or a drift.
+        extrapolating: The commands went beyond those of the calibration.
     """
 
     kind: str
@@ -35,11 +36,11 @@ class Alarm:
     since: float
     before: AxisModel | None = None
     after: AxisModel | None = None
-    untested: bool = False
+    extrapolating: bool = False
 
     @property
     def detail(self) -> str:
-        """A sentence or two for people."""
+        """The alarm's message for the user."""
         if not (self.before and self.after):
             return f'{_DISTURBANCES[self.kind]} Nothing is learned from it.'
         old, new = self.before, self.after
@@ -54,13 +55,15 @@ class Alarm:
                 f'The robot has drifted since it was last calibrated by driving: {figures}. '
                 'Unless its load explains that, check it for wear. Then run sysid calibrate.'
             )
-        cause = ' It is driven beyond what it was calibrated on, which may be why.' * self.untested
+        cause = ''
+        if self.extrapolating:
+            cause += ' It is driven beyond what it was calibrated on, which may be why.'
         if old.structure != new.structure:
             cause += f' Its structure is now {new.structure}.'
         return f'The response has changed: {figures}.{cause}'
 
     def to_dict(self) -> dict[str, Any]:
-        """Return it as plain values."""
+        """Return the alarm as plain values, for YAML and JSON."""
         document: dict[str, Any] = {
             'time': round(self.time, 3),
             'axis': self.axis,

@@ -1,4 +1,4 @@
-"""All axes of one robot: data in, alarms and offers out."""
+"""The monitor of one robot: commands and measurements in, alarms and candidates out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,13 +11,15 @@ from sysid_ros.monitoring.disturbances import BlockAssessment
 from sysid_ros.monitoring.events import PUSH, Alarm, Event
 from sysid_ros.motion.calibration import AxisCalibration
 
-_CALM = 10.0  # s without a disturbance, after which it is over
+_CLEAR_AFTER = 10.0  # s without a disturbance, after which it is over
 
 Results = Mapping[str, AxisCalibration]
 
 
 class Monitor:
-    """Its events depend on the data alone, and not on the portions that they come in.
+    """Monitors each axis of a robot for changes, drift and disturbances.
+
+    Its events depend on the data alone, and not on the portions that they come in.
 
     Attributes:
         disturbance: The latest, until it is over.
@@ -48,76 +50,79 @@ class Monitor:
 
     def restart(self) -> None:
         """Go on after a break in time, which may go backwards. What was learned is kept."""
-        self._cutter = BlockSplitter()
+        self._splitter = BlockSplitter()
         self._waiting = self.disturbance = None
-        self._readings: dict[str, BlockAssessment] = {}
-        self._unnamed: Alarm | None = None
+        self._assessments: dict[str, BlockAssessment] = {}
+        self._unclassified: Alarm | None = None
         self._clean = True
         self._disturbed_at = 0.0
 
     def update(self, commands: Array, measurements: Array) -> Iterator[Event]:
         """Take new rows of time, x, y and yaw, and yield what follows from them."""
-        self._cutter.add(commands, measurements)
-        self._fit_blocks_to_robot()
-        for block in self._cutter.blocks():
+        self._splitter.add(commands, measurements)
+        self._size_blocks()
+        for block in self._splitter.blocks():
             yield from self._take(block)
-            self._fit_blocks_to_robot()
+            self._size_blocks()
 
-    def _fit_blocks_to_robot(self) -> None:
-        """A block must outlast the response, and its history must outlast any ramp."""
+    def _size_blocks(self) -> None:
+        """Make a block outlast the response, and its history outlast any ramp."""
         times, ramps = [0.0], [0.0]
-        for watch in self.watches.values():
-            if watch.estimator:
-                reference = watch.estimator.reference
-                times.append(reference.model.response_time)
+        for monitor in self.watches.values():
+            if monitor.estimator:
+                baseline = monitor.estimator.baseline
+                times.append(baseline.model.response_time)
                 ramps += [
-                    3 * reference.top_speed / rate
-                    for name, rate in reference.model.effects.items()
+                    3 * baseline.top_speed / rate
+                    for name, rate in baseline.model.effects.items()
                     if name.endswith(('-ramp', 'accel-limit', 'brake-limit'))
                 ]
-        self._cutter.length = min(max(SHORTEST, 2 * max(times)), 10.0)
-        self._cutter.history = min(max(3.0, 6 * max(times) + max(ramps)), 30.0)
+        self._splitter.length = min(max(SHORTEST, 2 * max(times)), 10.0)
+        self._splitter.history = min(max(3.0, 6 * max(times) + max(ramps)), 30.0)
 
     def _take(self, block: DataBlock) -> Iterator[Event]:
-        """A disturbance shows late and fades slowly, so its neighbours are not learned either."""
-        readings = self._read(block) if block.certain else {}
-        found = {axis: one.disturbance for axis, one in readings.items() if one.disturbance}
+        """Assess a block, and learn from the one before if both its neighbours are undisturbed.
+
+        A disturbance shows late and fades slowly, so its neighbours are not learned either.
+        """
+        assessments = self._assess(block) if block.certain else {}
+        found = {axis: one.disturbance for axis, one in assessments.items() if one.disturbance}
         clean = block.certain and not found
         if self._waiting and clean and block.follows:
-            references = self._references()
+            detectors = self._detectors()
             waiting, watches = self._waiting, dict(self.watches)
-            for axis, reading in self._readings.items():
-                for event in watches[axis].learn(waiting, reading):
-                    yield from self._told(event, block)
-            if references != self._references():
-                readings = self._read(block)
+            for axis, assessment in self._assessments.items():
+                for event in watches[axis].learn(waiting, assessment):
+                    yield from self._emit(event, block)
+            if detectors != self._detectors():
+                assessments = self._assess(block)
         lingering = self.disturbance and self.disturbance.kind != PUSH
         self._waiting = block if clean and self._clean and not lingering else None
-        self._readings, self._clean = readings, clean or not block.certain
+        self._assessments, self._clean = assessments, clean or not block.certain
         # Its first block may not show what kind it is, as when a stop begins with braking.
-        if first := self._unnamed:
+        if first := self._unclassified:
             kind = found.get(first.axis, PUSH)
             if not lingering:
                 kind = first.kind if kind == PUSH else kind
             elif kind != first.kind:  # nor may its last, so another kind takes two blocks
                 kind = PUSH
-            yield from self._told(replace(first, kind=kind), block)
-        self._unnamed = None
+            yield from self._emit(replace(first, kind=kind), block)
+        self._unclassified = None
         for axis, kind in found.items():
-            self._unnamed = self._unnamed or Alarm(kind, axis, block.end, block.start)
-            if kind == PUSH and readings[axis].varied:
-                yield from self.watches[axis].puzzle_over(block)
-        if block.end - self._disturbed_at > _CALM:
+            self._unclassified = self._unclassified or Alarm(kind, axis, block.end, block.start)
+            if kind == PUSH and assessments[axis].excited:
+                yield from self.watches[axis].take_unexplained(block)
+        if block.end - self._disturbed_at > _CLEAR_AFTER:
             self.disturbance = None
 
-    def _read(self, block: DataBlock) -> dict[str, BlockAssessment]:
-        return {axis: watch.read(block) for axis, watch in self.watches.items()}
+    def _assess(self, block: DataBlock) -> dict[str, BlockAssessment]:
+        return {axis: monitor.assess(block) for axis, monitor in self.watches.items()}
 
-    def _references(self) -> list[object]:
-        return [watch.estimator for watch in self.watches.values()]
+    def _detectors(self) -> list[object]:
+        return [monitor.estimator for monitor in self.watches.values()]
 
-    def _told(self, event: Event, block: DataBlock) -> Iterator[Event]:
-        """Date an event by the newest data, and tell a disturbance once."""
+    def _emit(self, event: Event, block: DataBlock) -> Iterator[Event]:
+        """Date an event by the newest data, and yield it unless it repeats a disturbance."""
         if isinstance(event, Alarm) and not event.after:
             self._disturbed_at = block.end
             if self.disturbance and event.kind in (PUSH, self.disturbance.kind):

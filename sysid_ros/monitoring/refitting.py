@@ -17,19 +17,19 @@ _QUICK = 0.2  # s; a shorter response time need be known no better than this one
 
 
 def refit(
-    axis: str, blocks: Sequence[DataBlock], known: AxisCalibration | None = None
+    axis: str, blocks: Sequence[DataBlock], previous: AxisCalibration | None = None
 ) -> AxisCalibration | None:
-    """Fit the blocks, with the effects of `known` or else with those that they show."""
+    """Fit the blocks, with the effects of `previous` or else with those that they show."""
     log = replace(screen(blocks_to_log(blocks)), findings={})  # their times are not the robot's
-    structure = known.structure if known else 'auto'
+    structure = previous.structure if previous else 'auto'
     result = fit(log, axes=[axis], structure=structure).axes.get(axis)
-    if result and result.accepted and known:
-        result = _with_unseen(result, known)
+    if result and result.accepted and previous:
+        result = _with_unreached_effects(result, previous)
     return result and replace(result, monitored=True)
 
 
 def with_slip_of(old: AxisCalibration | None, new: AxisCalibration) -> AxisCalibration:
-    """Keep what only a reference measures, with the check that speaks of it."""
+    """Return `new` with the slip of `old` and its check, which only a reference measures."""
     if not (old and new.accepted and (old.speed_ratio or old.veer)):
         return new
     checks = [one for one in new.checks if one.name != 'slip']
@@ -56,18 +56,18 @@ def rejection_reason(result: AxisCalibration) -> str | None:
     return None
 
 
-def _with_unseen(result: AxisCalibration, known: AxisCalibration) -> AxisCalibration:
+def _with_unreached_effects(result: AxisCalibration, previous: AxisCalibration) -> AxisCalibration:
     """Keep what was known of each effect that everyday driving does not reach."""
     kept = {}
-    for key in {KEYS[name] for name in known.model.effects} - {'exponent', 'natural_frequency'}:
-        old, new = getattr(known, key), getattr(result, key)
+    for key in {KEYS[name] for name in previous.model.effects} - {'exponent', 'natural_frequency'}:
+        old, new = getattr(previous, key), getattr(result, key)
         if new.low <= old.value <= new.high and new.high - new.low > 2 * (old.high - old.low):
             kept[key] = old
-    if not (kept and result.envelope and known.envelope):
+    if not (kept and result.envelope and previous.envelope):
         return replace(result, **kept)
     # They hold over the range in which they were measured.
     ranges = (
-        _union(getattr(result.envelope, key), ends) for key, ends in vars(known.envelope).items()
+        _union(getattr(result.envelope, key), ends) for key, ends in vars(previous.envelope).items()
     )
     return replace(result, envelope=Envelope(*ranges), **kept)
 

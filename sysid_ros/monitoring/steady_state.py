@@ -1,4 +1,4 @@
-"""Steady commands teach nothing of the lag, but they do show a wrong speed."""
+"""Detect a changed steady gain under constant commands, which show nothing of the lag."""
 
 from collections import deque
 
@@ -24,23 +24,21 @@ class SteadyStateCheck:
         self._ratios: deque[tuple[float, float, float]] = deque(maxlen=_BLOCKS)
 
     def take(
-        self, estimator: ChangeDetector, block: DataBlock, ratio: float, speed: float
+        self, detector: ChangeDetector, block: DataBlock, ratio: float, speed: float
     ) -> Alarm | None:
         """Take measured over predicted speed, at a predicted `speed`. Return a new alarm."""
-        self._ratios.append((block.start, ratio * (1 + estimator.x[0]) - 1, speed))
+        self._ratios.append((block.start, ratio * (1 + detector.x[0]) - 1, speed))
         if len(self._ratios) < _BLOCKS:
             return None
-        reference, (starts, changes, speeds) = estimator.reference, np.array(self._ratios).T
-        doubt = changes.std(ddof=1) / np.sqrt(_BLOCKS)
-        shift = ParameterShift(
-            np.array((changes.mean(), 0.0, 0.0)), np.array((doubt, 0.0)), _BLOCKS
-        )
+        baseline, (starts, changes, speeds) = detector.baseline, np.array(self._ratios).T
+        std = changes.std(ddof=1) / np.sqrt(_BLOCKS)
+        shift = ParameterShift(np.array((changes.mean(), 0.0, 0.0)), np.array((std, 0.0)), _BLOCKS)
         # Where the model has faults of its own, they last as long as the command does.
-        fault = 2 * reference.stray / speeds.mean() if reference.coloured else 0.0
+        fault = 2 * baseline.model_error / speeds.mean() if baseline.autocorrelated else 0.0
         if abs(changes.mean()) < _LEAST[0] / 2:
             self.alarm = None
-        elif not self.alarm and shift.beyond(np.maximum(_LEAST, fault), reference.doubt)[0] > 0:
-            after = reference.at(np.array((np.median(changes[-_BLOCKS // 3 :]), 0.0, 0.0)))
-            self.alarm = Alarm(CHANGE, reference.axis, block.end, starts[0], reference.model, after)
+        elif not self.alarm and shift.margin(np.maximum(_LEAST, fault), baseline.std)[0] > 0:
+            after = baseline.at(np.array((np.median(changes[-_BLOCKS // 3 :]), 0.0, 0.0)))
+            self.alarm = Alarm(CHANGE, baseline.axis, block.end, starts[0], baseline.model, after)
             return self.alarm
         return None

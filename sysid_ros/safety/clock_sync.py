@@ -1,4 +1,4 @@
-"""Placing odometry on the run's clock."""
+"""Convert odometry stamps to the run's clock, and limit the time spent waiting for odometry."""
 
 import math
 import statistics
@@ -13,19 +13,19 @@ _PAUSE_LIMIT = 3.0  # s of waiting for odometry, less half the time that was dri
 
 
 class ClockSync:
-    """Dates each message by its stamp, shifted to our clock, or else by its arrival.
+    """Dates each odometry message by its stamp, shifted to our clock, or else by its arrival.
 
     The shift is the least lag seen, so a message that was held up on the way counts as old.
     """
 
     def __init__(self) -> None:
         self.newest = -math.inf
-        self.lateness = 0.0  # s by which the newest message came later than the quickest
+        self.extra_latency = 0.0  # s by which the newest message came later than the quickest
         self.lag: float | None = None  # our clock minus the robot's, once its stamps advance
         self._stamp = 0.0
         self._times: deque[float] = deque(maxlen=100)
 
-    def place(self, now: float, stamp: float, *, strict: bool) -> float | None:
+    def local_time(self, now: float, stamp: float, *, strict: bool) -> float | None:
         """Return the time of a message, or None for a repeat. If `strict`, a jump is a Fault."""
         step = stamp - self._stamp
         if self.lag is not None and stamp:
@@ -45,7 +45,7 @@ class ClockSync:
             self.lag = now - stamp
         self._stamp = stamp or self._stamp
         time = stamp + self.lag if stamp and self.lag is not None else now
-        self.lateness = now - time
+        self.extra_latency = now - time
         self.newest = max(time, self.newest + 1e-6)
         self._times.append(self.newest)
         return self.newest
@@ -61,24 +61,24 @@ class ClockSync:
 
 
 class Pauses:
-    """Counts the time that a run stands waiting for fresh odometry, and ends one that mostly does.
+    """Counts the time that a run waits for fresh odometry, and aborts one that mostly waits.
 
     Attributes:
         total: Seconds so far.
     """
 
-    def __init__(self, topic: str, timing: ClockSync) -> None:
+    def __init__(self, topic: str, clock_sync: ClockSync) -> None:
         self.total = 0.0
         self._topic = topic
-        self._timing = timing
-        self._debt = 0.0
+        self._clock_sync = clock_sync
+        self._backlog = 0.0
 
     def count(self, seconds: float, *, paused: bool) -> None:
         """Note a step of the run. Raise a Fault once it has waited too long."""
         self.total += seconds * paused
-        self._debt = max(self._debt + (seconds if paused else -seconds / 2), 0.0)
-        if self._debt > _PAUSE_LIMIT:
-            late = self._timing.lateness
+        self._backlog = max(self._backlog + (seconds if paused else -seconds / 2), 0.0)
+        if self._backlog > _PAUSE_LIMIT:
+            late = self._clock_sync.extra_latency
             how = f'has a latency {late:.2f} s higher than at first' if late > 0.1 else 'has gaps'
             raise Fault(
                 f'The odometry on {self._topic} {how}, so the run has mostly stood waiting for it. '

@@ -10,6 +10,7 @@ A velocity is a complex number: x + iy for translation, and real for rotation.
 import cmath
 import math
 from collections import deque
+from operator import attrgetter
 from typing import NamedTuple
 
 from sysid_ros.bases.planar import AXES, UNITS, Twist, wrap
@@ -34,10 +35,11 @@ _LEAST_NOISE = 0.02  # of the largest command
 _LIMIT = 0.45  # s at the noise's speed, as the unexplained travel at which a hypothesis fails
 _MEMORY = 4.0  # s in which unexplained travel is forgotten
 _GAP = 0.5  # s without messages, over which the twist cannot be integrated
+_UNEXPLAINED = attrgetter('unexplained')
 
 
 class _Sample(NamedTuple):
-    """Mean velocities over an interval."""
+    """The mean velocities of an odometry's twist and pose over an interval."""
 
     seconds: float
     twist: complex
@@ -55,7 +57,7 @@ class _Sampler:
     def __init__(self, axis: str, noise: float, start: float) -> None:
         self.resolution = 0.0
         self._coarsest, self._noise = _RESOLUTION[axis], noise
-        self._sums = [0j, 0j, 0j]  # travel in this interval, in the order of a sample
+        self._twist = self._body = self._world = 0j  # travel in this interval
         self._unshown = 0j  # travel by the twist since the pose last changed
         self._time = self._begun = self._moved_at = start
         self._samples: deque[_Sample] = deque([_Sample(1.0, 0j, 0j, 0j)] * 2, maxlen=5)
@@ -63,7 +65,9 @@ class _Sampler:
     def take(self, time: float, twist: complex, body: complex, world: complex) -> _Sample | None:
         """Take a twist and a step of the pose. At an interval's end, return an earlier one."""
         travel, self._time = twist * (time - self._time), time
-        self._sums = [a + b for a, b in zip(self._sums, (travel, body, world), strict=True)]
+        self._twist += travel
+        self._body += body
+        self._world += world
         self._unshown = 0j if world else self._unshown + travel
         if world:
             self._moved_at = time
@@ -72,64 +76,73 @@ class _Sampler:
         seconds = time - self._begun
         if seconds < _INTERVAL - 1e-6 or not (world or overdue):
             return None
-        self._samples.append(_Sample(seconds, *(total / seconds for total in self._sums)))
-        self._sums, self._begun = [0j, 0j, 0j], time
+        means = (self._twist / seconds, self._body / seconds, self._world / seconds)
+        self._samples.append(_Sample(seconds, *means))
+        self._twist = self._body = self._world = 0j
+        self._begun = time
         return self._without_jump() if len(self._samples) == 5 else None
 
     def _without_jump(self) -> _Sample:
-        """The middle sample. A jump, as an EKF makes, is far from the median and the twist."""
+        """Return the middle sample, with any jump of the pose taken out.
+
+        The middle sample. A jump, as an EKF makes, is far from the median and the twist.
+        """
         samples = self._samples
         sample = samples[2]
-        usual = min(samples, key=lambda one: sum(abs(one.world - two.world) for two in samples))
+        worlds = [one.world for one in samples]
+        distances = [sum([abs(one - two) for two in worlds]) for one in worlds]
+        usual = samples[distances.index(min(distances))]
         if abs(sample.world - usual.world) <= self._noise:
             return sample
-        mended = sample._replace(body=usual.body, world=usual.world)
+        repaired = sample._replace(body=usual.body, world=usual.world)
         return min(
-            sample, mended, key=lambda one: min(abs(one.twist - v) for v in (one.body, one.world))
+            sample, repaired, key=lambda one: min(abs(one.twist - v) for v in (one.body, one.world))
         )
 
 
 class _Hypothesis:
-    """That the twist trails the pose by `lag`, and is in the world frame or the body frame."""
+    """The hypothesis that the twist trails the pose by `lag`, in the world or the body frame.
 
-    def __init__(self, lag: float, smoothing: float, *, world: bool) -> None:
+    Attributes:
+        unexplained: The CUSUM of the travel that it does not explain.
+        misfit: The squared error so far, at the best scale. It is least for the twist's true lag.
+    """
+
+    def __init__(self, lag: float, *, world: bool) -> None:
         self.world = world
         self.pose = self.twist = 0j  # aligned in time, and smoothed
-        self.unexplained = 0.0
-        self._lag, self._smoothing = lag, smoothing
+        self.unexplained = self.misfit = 0.0
+        self._lag = lag
         self._leading = self._change = 0j
         self._product = self._square = self._twist_square = 0.0
 
-    def update(self, sample: _Sample) -> None:
-        """Filter a sample."""
-        seconds, twist, before = sample.seconds, sample.twist, self.pose
-        pose = sample.world if self.world else sample.body
+    def update(self, sample: _Sample, kept: float) -> None:
+        """Align a sample's pose and twist, and smooth them, keeping the share `kept` of before."""
+        (seconds, twist, body, world), before = sample, self.pose
+        pose = world if self.world else body
         if self._lag > 0:
             pose, self._leading = _low_pass(self._leading, pose, seconds, self._lag)
         elif self._lag < 0:
             twist, self._leading = _low_pass(self._leading, twist, seconds, -self._lag)
-        kept = math.exp(-seconds / self._smoothing)
         self.pose, self.twist = pose + (before - pose) * kept, twist + (self.twist - twist) * kept
         self._change = (self.pose - before) / seconds
 
-    def judge(self, seconds: float, noise: complex, filled: tuple[bool, bool]) -> None:
+    def accumulate(
+        self, seconds: float, kept: float, noise: complex, filled: tuple[bool, bool]
+    ) -> None:
         """Add up what is unexplained, in the real and imaginary parts that the twist fills."""
         pose, twist, excess = self.pose, self.twist, 0.0
-        slack = noise + _LAG_ERROR * abs(self._change) * (1 + 1j)
+        slack = _LAG_ERROR * abs(self._change)
         if filled[0]:
-            excess += _excess(twist.real, pose.real, slack.real)
+            excess += _excess(twist.real, pose.real, noise.real + slack)
             self._product += (twist * pose.conjugate()).real * seconds
             self._square += abs(pose) ** 2 * seconds
             self._twist_square += abs(twist) ** 2 * seconds
+            self.misfit = self._twist_square - self._product**2 / (self._square or 1.0)
         if filled[1]:
             sideways = 0.0 if self.world else _SIDEWAYS * abs(pose.real)
-            excess += _excess(twist.imag, pose.imag, slack.imag + sideways)
-        self.unexplained = self.unexplained * math.exp(-seconds / _MEMORY) + excess * seconds
-
-    @property
-    def misfit(self) -> float:
-        """The squared error so far, at the best scale. It is least for the twist's true lag."""
-        return self._twist_square - self._product**2 / (self._square or 1.0)
+            excess += _excess(twist.imag, pose.imag, noise.imag + slack + sideways)
+        self.unexplained = self.unexplained * kept + excess * seconds
 
     def ratio(self, noise: float) -> float:
         """Return the least-squares ratio of twist to pose, which is 1 until there is motion."""
@@ -137,26 +150,31 @@ class _Hypothesis:
 
 
 class _TravelComparison:
-    """All hypotheses on translation (`x`) or on rotation (`yaw`), after one low-pass.
+    """A bank of hypotheses on translation (`x`) or rotation (`yaw`), after one low-pass.
 
     Attributes:
         severity: The least unexplained travel of any hypothesis. At 1, all have failed.
     """
 
-    def __init__(self, settings: Settings, bands: NoiseFloor, axis: str, smoothing: float) -> None:
+    def __init__(
+        self, settings: Settings, noise_floor: NoiseFloor, axis: str, smoothing: float
+    ) -> None:
         def noise(name: str) -> float:
             """Two standard deviations after the low-pass. A pose's noise cancels sooner."""
             index, share = AXES.index(name), WINDOW / 2 / smoothing
-            twist, pose = bands.velocity[index] * math.sqrt(share), bands.pose_velocity[index]
+            twist, pose = (
+                noise_floor.velocity[index] * math.sqrt(share),
+                noise_floor.pose_velocity[index],
+            )
             return max(math.hypot(twist, pose * share) / 2, _LEAST_NOISE * settings.limit(name))
 
         self.axis = axis
         self.severity = 0.0
         self._smoothing = smoothing
         self._noise = complex(noise(axis), noise('y'))
-        frames = (False, True) if axis == 'x' else (False,)
-        self._hypotheses = [_Hypothesis(lag, smoothing, world=w) for w in frames for lag in _LAGS]
-        self._best = self._hypotheses[0]
+        self._body = [_Hypothesis(lag, world=False) for lag in _LAGS]
+        self._world = [_Hypothesis(lag, world=True) for lag in _LAGS if axis == 'x']
+        self._best = self._body[0]
 
     @property
     def ratio(self) -> float:
@@ -164,74 +182,77 @@ class _TravelComparison:
         return self._best.ratio(4 * self._noise.real)
 
     def update(self, sample: _Sample) -> None:
-        """Filter a sample."""
-        for one in self._hypotheses:
-            one.update(sample)
+        """Pass a sample through the filter of each hypothesis."""
+        kept = math.exp(-sample.seconds / self._smoothing)
+        for one in self._body + self._world:
+            one.update(sample, kept)
 
-    def judge(
+    def accumulate(
         self, seconds: float, filled: tuple[bool, bool], resolution: float, swing: float
     ) -> None:
-        """Test each hypothesis. `swing` is the sideways speed that turning explains."""
+        """Update each hypothesis's CUSUM. `swing` is the sideways speed that turning explains."""
         noise = self._noise + resolution / self._smoothing * (1 + 1j)
-        possible = [one for one in self._hypotheses if filled[0] or not one.world]
-        for one in possible:
-            one.judge(seconds, noise if one.world else noise + 1j * swing, filled)
-        # The lag is constant, so one that earlier moves have ruled out excuses nothing.
+        kept = math.exp(-seconds / _MEMORY)
+        body, world = self._body, self._world if filled[0] else []
         likely = []
-        for world in (False, True):
-            misfits = {one: one.misfit for one in possible if one.world == world}
-            most = 2 * abs(min(misfits.values(), default=0.0)) + (2 * noise.real) ** 2
-            likely += [one for one, misfit in misfits.items() if misfit <= most]
-        self._best = min(likely, key=lambda one: one.unexplained)
+        for frame, allowance in ((body, noise + 1j * swing), (world, noise)):
+            if not frame:
+                continue
+            for one in frame:
+                one.accumulate(seconds, kept, allowance, filled)
+            # The lag is constant, so one that earlier moves have ruled out excuses nothing.
+            most = 2 * abs(min([one.misfit for one in frame])) + (2 * noise.real) ** 2
+            likely += [one for one in frame if one.misfit <= most]
+        self._best = min(likely, key=_UNEXPLAINED)
         limit = _LIMIT * self._noise.real
         self.severity = self._best.unexplained / limit
         # Near a heading of π, a reversed twist fits the world frame. Once that has failed, it goes.
-        if min((one.unexplained for one in possible if one.world), default=0.0) > limit:
-            self._hypotheses = [one for one in possible if not one.world]
+        if world and min(map(_UNEXPLAINED, world)) > limit:
+            self._world = []
 
     def velocities(self) -> tuple[complex, complex]:
         """Return the pose's velocity in the body frame, and the twist."""
-        one = min(self._hypotheses, key=lambda one: (one.world, one.unexplained))
+        one = min(self._body, key=_UNEXPLAINED)
         return one.pose, one.twist
 
 
 class ConsistencyGuard:
-    """Finds a pose and a twist that contradict each other.
+    """Detects odometry whose pose and twist contradict each other.
 
     What a publisher leaves at zero is not compared, but for the sideways speed of a base that is
-    never told to move sideways: if its pose does so, its heading is wrong.
+    never commanded to move sideways: if its pose does so, its heading is wrong.
+
+    Attributes:
+        stretch: The factor by which the twist shows more travel than the pose, or 1.
     """
 
-    def __init__(self, settings: Settings, observer: StateEstimator, bands: NoiseFloor) -> None:
-        noise = {'x': max(bands.pose_velocity[:2]), 'yaw': bands.pose_velocity[2]}
-        self._samplers = {a: _Sampler(a, 1.5 * noise[a], observer.seen_at) for a in noise}
+    def __init__(self, settings: Settings, state: StateEstimator, noise_floor: NoiseFloor) -> None:
+        noise = {'x': max(noise_floor.pose_velocity[:2]), 'yaw': noise_floor.pose_velocity[2]}
+        self._samplers = {a: _Sampler(a, 1.5 * noise[a], state.seen_at) for a in noise}
         self._comparisons = [
-            _TravelComparison(settings, bands, axis, seconds)
+            _TravelComparison(settings, noise_floor, axis, seconds)
             for axis in noise
             for seconds in _SMOOTHING
         ]
-        self._observer = observer
+        self._state = state
         self._sideways = 'y' in settings.axes
-        self._pose, self._time = observer.pose, observer.seen_at
+        self._pose, self._time = state.pose, state.seen_at
         self._blind_until = -math.inf
         self._turning = 0.0  # the recent peak of the turn rate
-
-    @property
-    def stretch(self) -> float:
-        """The factor by which the twist shows more travel than the pose, or 1."""
-        return min(max(self._comparisons[1].ratio, 1.0), _MAX_RATIO)
+        self._worst = self._comparisons[0]
+        self.stretch = 1.0
 
     def update(self) -> None:
-        """Take the observer's newest message."""
-        observer, before, step = self._observer, self._pose, self._observer.seen_at - self._time
-        self._pose, self._time = pose, time = observer.pose, observer.seen_at
+        """Take the state estimator's newest message."""
+        state, before, step = self._state, self._pose, self._state.seen_at - self._time
+        self._pose, self._time = pose, time = state.pose, state.seen_at
         if not any(pose):  # never filled in
             return
         if step > _GAP:
             self._blind_until = time + 2 * max(_SMOOTHING)
         faded = self._turning * math.exp(-step / max(_SMOOTHING))
-        self._turning = max(faded, abs(observer.pose_velocity[2]))
-        (vx, vy, rate), lives = observer.twist, observer.twist_lives
+        self._turning = max(faded, abs(state.pose_velocity[2]))
+        (vx, vy, rate), has_twist = state.twist, state.has_twist
         turn = wrap(pose[2] - before[2])
         world = complex(pose[0] - before[0], pose[1] - before[1])
         body = world * cmath.exp(-1j * (before[2] + turn / 2))
@@ -239,43 +260,51 @@ class ConsistencyGuard:
             'x': self._samplers['x'].take(time, complex(vx, vy), body, world),
             'yaw': self._samplers['yaw'].take(time, rate, turn, turn),
         }
-        filled = {'x': (lives[0], lives[1] or not self._sideways), 'yaw': (lives[2], False)}
+        if not (samples['x'] or samples['yaw']):
+            return
+        filled = {
+            'x': (has_twist[0], has_twist[1] or not self._sideways),
+            'yaw': (has_twist[2], False),
+        }
         for one in self._comparisons:
             if sample := samples[one.axis]:
                 one.update(sample)
                 seconds = min(sample.seconds, _STALE) if time > self._blind_until else 0.0
                 resolution = self._samplers[one.axis].resolution
-                one.judge(seconds, filled[one.axis], resolution, LEVER * self._turning)
+                one.accumulate(seconds, filled[one.axis], resolution, LEVER * self._turning)
+        self._worst = max(self._comparisons, key=attrgetter('severity'))
+        self.stretch = min(max(self._comparisons[1].ratio, 1.0), _MAX_RATIO)
 
     def fault(self, command: Twist, severity: float = 1.0) -> Fault | None:
         """Return the fault of odometry whose contradiction has reached `severity`."""
-        worst = max(self._comparisons, key=lambda one: one.severity)
+        worst = self._worst
         if worst.severity < severity:
             return None
         axis, (pose, twist) = worst.axis, worst.velocities()
-        lives = self._observer.twist_lives[AXES.index(axis)]
-        told = complex(*command[:2]) if axis == 'x' else command[2]
-        said = f', and its twist says {_written(twist, axis)}' if lives else ''
+        has_twist = self._state.has_twist[AXES.index(axis)]
+        commanded = complex(*command[:2]) if axis == 'x' else command[2]
+        twist_text = f', and its twist says {_format_velocity(twist, axis)}' if has_twist else ''
         return Fault(
-            f'The odometry contradicts itself: under a command of {_written(told, axis)} '
-            f'{UNITS[axis]}, its {PARTS[axis][0]} changes by {_written(pose, axis)}{said}. '
-            f'{self._cause(axis, pose, twist, lives)}. Correct or restart its publisher, or set '
-            'odom_topic to other odometry.'
+            'The odometry contradicts itself: under a command of '
+            f'{_format_velocity(commanded, axis)} {UNITS[axis]}, its {PARTS[axis][0]} changes by '
+            f'{_format_velocity(pose, axis)}{twist_text}. '
+            f'{self._cause(axis, pose, twist, has_twist)}. Correct or restart its publisher, or '
+            'set odom_topic to other odometry.'
         )
 
-    def _cause(self, axis: str, pose: complex, twist: complex, lives: bool) -> str:
-        pose_still, twist_still = map(self._observer.unchanged, PARTS[axis])
+    def _cause(self, axis: str, pose: complex, twist: complex, has_twist: bool) -> str:
+        pose_still, twist_still = map(self._state.unchanged_for, PARTS[axis])
         angle = abs(cmath.phase(pose * twist.conjugate()))
         if pose_still > _STALE:
             return f'Its {PARTS[axis][0]} is frozen'
-        if lives and twist_still > _STALE:
+        if has_twist and twist_still > _STALE:
             return f'The twist has not changed for {twist_still:.1f} s, and may be frozen'
-        if not lives or math.pi / 6 < angle < 5 * math.pi / 6:
+        if not has_twist or math.pi / 6 < angle < 5 * math.pi / 6:
             return 'The position moves at an angle to the heading, so one of those is wrong'
         return f'One has the wrong {"sign" if angle > math.pi / 2 else "scale"}'
 
 
-def _written(velocity: complex, axis: str) -> str:
+def _format_velocity(velocity: complex, axis: str) -> str:
     if axis == 'yaw':
         return f'{velocity.real:+.2f}'
     return f'({velocity.real:+.2f}, {velocity.imag:+.2f})'
@@ -290,6 +319,7 @@ def _low_pass(
 
 
 def _excess(twist: float, pose: float, slack: float) -> float:
-    """How far two speeds are apart, beyond the largest ratio and the slack."""
+    """Return how far two speeds are apart, beyond the largest ratio and the slack."""
     small, large = (twist, pose) if abs(twist) < abs(pose) else (pose, twist)
-    return max(abs(large) / _MAX_RATIO - math.copysign(1, large) * small - slack, 0.0)
+    apart = large / _MAX_RATIO - small if large >= 0 else small - large / _MAX_RATIO
+    return 0.0 if apart < slack else apart - slack

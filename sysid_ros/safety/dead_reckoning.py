@@ -13,11 +13,11 @@ _FIRST_GAIN = 0.2  # the least speed per command that counts as an answer, until
 
 
 class DeadReckoning:
-    """Where the robot would come to rest if it obeys its commands, whatever its odometry says.
+    """Predicts where the robot would come to rest if it obeys its commands, despite its odometry.
 
     While the odometry follows the commands, that is its position plus the coasting. From where it
     stops following, it is the integral of the commands, since a linear system's whole travel is its
-    gain times that integral. A robot that shows a gain under 1 may in truth move as it is told, so
+    gain times that integral. A robot that shows a gain under 1 may in truth move as commanded, so
     its distances are scaled up to that.
 
     Attributes:
@@ -26,40 +26,40 @@ class DeadReckoning:
     """
 
     def __init__(
-        self, observer: StateEstimator, bands: NoiseFloor, braking: dict[str, StoppingDistance]
+        self, state: StateEstimator, noise_floor: NoiseFloor, stopping: dict[str, StoppingDistance]
     ) -> None:
         self.rest = 0j
         self.scale = 1.0
-        self._observer = observer
-        self._bands = bands
-        self._braking = braking
+        self._state = state
+        self._noise_floor = noise_floor
+        self._stopping = stopping
         self._gains = [0.0, 0.0]  # along x and y
         self._recent = 0.0  # the fading peak of the commands
 
     def update(self, seconds: float, command: Twist, stretch: float) -> None:
         """Take the command of the last `seconds`, and the twist's travel per metre of the pose."""
-        observer = self._observer
+        state = self._state
         index = 1 if command[1] else 0
         if not (sent := command[index]):
             return
-        braking = self._braking[AXES[index]]
-        self.scale = stretch / min(braking.gain, 1.0)
-        forward = cmath.exp(1j * observer.heading) * (1j if index else 1)
-        by_pose = any(observer.pose)
-        velocity = (observer.pose_velocity if by_pose else observer.velocity)[index]
-        band = (self._bands.pose_velocity if by_pose else self._bands.velocity)[index]
-        if braking.speed and by_pose and not observer.twist_lives[index]:
+        stopping = self._stopping[AXES[index]]
+        self.scale = stretch / min(stopping.gain, 1.0)
+        forward = cmath.exp(1j * state.heading) * (1j if index else 1)
+        by_pose = any(state.pose)
+        velocity = (state.pose_velocity if by_pose else state.velocity)[index]
+        band = (self._noise_floor.pose_velocity if by_pose else self._noise_floor.velocity)[index]
+        if stopping.speed and by_pose and not state.has_twist[index]:
             # No twist bears this pose out, so it must show the best gain that it has shown.
-            self._gains[index] = max(self._gains[index], braking.speed / braking.level)
-            self._recent = max(abs(sent), self._recent * math.exp(-seconds / (1 + braking.coast)))
+            self._gains[index] = max(self._gains[index], stopping.speed / stopping.level)
+            self._recent = max(abs(sent), self._recent * math.exp(-seconds / (1 + stopping.coast)))
             needed = _FOLLOWING * self._gains[index] * self._recent + band / 2
-        elif braking.speed:
-            needed = _FOLLOWING * braking.speed * min(abs(sent) / braking.level, 1) - band
+        elif stopping.speed:
+            needed = _FOLLOWING * stopping.speed * min(abs(sent) / stopping.level, 1) - band
         else:
             needed = min(_FIRST_GAIN * abs(sent) - band, band)
-        alive = observer.unchanged('position' if by_pose else 'linear twist') < WINDOW
+        alive = state.unchanged_for('position' if by_pose else 'linear twist') < WINDOW
         if alive and math.copysign(1, sent) * velocity > max(needed, 0.0):
-            coasting = forward * velocity * braking.coast
-            self.rest = self.scale * (complex(*observer.position) + coasting)
+            coasting = forward * velocity * stopping.coast
+            self.rest = self.scale * (complex(*state.position) + coasting)
         else:
-            self.rest += forward * max(braking.gain, 1.0) * sent * seconds
+            self.rest += forward * max(stopping.gain, 1.0) * sent * seconds

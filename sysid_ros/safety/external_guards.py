@@ -1,4 +1,4 @@
-"""The optional guards: a dead-man button and a laser scanner."""
+"""Optional guards that stop the robot: a dead-man button, and obstacles in a laser scan."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,8 @@ from sysid_ros.settings import Settings
 JOY_TIMEOUT = 0.5  # s
 SCAN_TIMEOUT = 1.0  # s
 CLEARANCE = 0.05  # m kept beyond the stopping distance
-_SIGHTED = 0.1  # of its beams must see past the footprint, or a scanner is blind
-_FLICKER = 2  # beams by which the edge of one of the robot's own parts may wander
+_LEAST_VALID = 0.1  # of its beams must see past the footprint, or a scanner is blind
+_BEAM_MARGIN = 2  # beams by which the edge of one of the robot's own parts may wander
 
 
 class ExternalGuards:
@@ -25,7 +25,7 @@ class ExternalGuards:
         self._own_beams: set[int] = set()
 
     def begin(self) -> None:
-        """From now on, what comes too close to measure is no part of the robot."""
+        """Stop learning which beams hit the robot itself: from now on, they are obstacles."""
         self._driving = True
 
     def take_joy(self, now: float, buttons: Sequence[int]) -> None:
@@ -45,19 +45,19 @@ class ExternalGuards:
         if not self._driving and least <= footprint:
             for beam, value in enumerate(ranges):
                 if value < footprint and value != 0:
-                    self._own_beams.update(range(beam - _FLICKER, beam + _FLICKER + 1))
+                    self._own_beams.update(range(beam - _BEAM_MARGIN, beam + _BEAM_MARGIN + 1))
         outside = [value for value in ranges if value >= footprint]
         touching = any(
             value == -math.inf and beam not in self._own_beams for beam, value in enumerate(ranges)
         )
-        self._blind = not touching and len(outside) <= _SIGHTED * len(ranges)
+        self._blind = not touching and len(outside) <= _LEAST_VALID * len(ranges)
         gap = 0.0 if touching else min(outside, default=math.inf) - footprint
         if self._blind:
             self._gap = min(self._gap, gap)
         else:
             self._scan_at, self._gap = now, gap
 
-    def objection(self, now: float, stopping_distance: float, speed: float) -> str | None:
+    def stop_reason(self, now: float, stopping_distance: float, speed: float) -> str | None:
         """Return the reason not to drive, if there is one."""
         settings = self._settings
         if settings.deadman_topic:

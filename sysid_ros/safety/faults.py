@@ -1,10 +1,10 @@
-"""Reasons to stop."""
+"""The exceptions by which a guard aborts a calibration run."""
 
 from sysid_ros.errors import RunError
 
 
 class Fault(RunError):
-    """The run must not go on. The message says what was seen and what to do."""
+    """A reason to abort the run. The message says what was seen and what to do."""
 
 
 class Takeover(Fault):

@@ -1,4 +1,4 @@
-"""An axis's velocity, averaged for as long as it takes to tell a slow move from noise."""
+"""An axis's velocity, with a moving average long enough to tell a slow move from noise."""
 
 import math
 from collections import deque
@@ -36,26 +36,26 @@ class MovingAverage:
 
 
 class FilteredVelocity:
-    """On quiet odometry, the observer's velocity. On noisy, a mean of the twist or the pose.
+    """One axis's velocity: as estimated on quiet odometry, or else a mean of twist or pose.
 
     Attributes:
-        span: Seconds of averaging, beyond the observer's own.
+        span: Seconds of averaging, beyond the state estimator's own.
         band: The speed below which `velocity` may be noise alone.
     """
 
     def __init__(
-        self, settings: Settings, observer: StateEstimator, bands: NoiseFloor, axis: str
+        self, settings: Settings, state: StateEstimator, noise_floor: NoiseFloor, axis: str
     ) -> None:
         self.velocity = self.span = 0.0
-        self._observer = observer
+        self._state = state
         self._index = index = AXES.index(axis)
         self._by_pose = False
-        self.band, limit = bands.velocity[index], settings.limit(axis)
+        self.band, limit = noise_floor.velocity[index], settings.limit(axis)
         # The built-in robot cannot stall, and its noise is true motion, which averages out slowly.
         if self.band > _WANTED * limit and settings.robot != 'sim':
-            self._by_pose = observer.pose_lives and bands.pose_velocity[index] < self.band
+            self._by_pose = state.has_pose and noise_floor.pose_velocity[index] < self.band
             if self._by_pose:
-                self.band = bands.pose_velocity[index]
+                self.band = noise_floor.pose_velocity[index]
             if self.band > _WANTED * limit:
                 self.span = min(WINDOW * (self.band / _WANTED / limit) ** 2, _LONGEST)
                 self.band *= math.sqrt(WINDOW / self.span)
@@ -68,7 +68,7 @@ class FilteredVelocity:
         self._average = MovingAverage(self.span)
 
     def update(self) -> None:
-        """Take the observer's newest velocity."""
-        observer = self._observer
-        velocity = observer.pose_velocity if self._by_pose else observer.velocity
-        self.velocity = self._average.take(observer.seen_at, velocity[self._index])
+        """Take the state estimator's newest velocity."""
+        state = self._state
+        velocity = (state.pose_velocity if self._by_pose else state.velocity)[self._index]
+        self.velocity = self._average.take(state.seen_at, velocity) if self.span else velocity

@@ -1,4 +1,4 @@
-"""Guards on what the robot does with its commands."""
+"""Guards against overspeed, frozen odometry, a wrong direction and a stall."""
 
 import math
 from collections import deque
@@ -46,40 +46,45 @@ class SpeedGuard:
     motion from another, so x and y then share their limit.
     """
 
-    def __init__(self, settings: Settings, observer: StateEstimator, bands: NoiseFloor) -> None:
-        self._observer = observer
-        self._bands = bands
+    def __init__(self, settings: Settings, state: StateEstimator, noise_floor: NoiseFloor) -> None:
+        self._state = state
+        self._noise_floor = noise_floor
         self._first = [StoppingDistance(settings, axis).first_level() for axis in AXES]
         self._largest = [0.0, 0.0, 0.0]
-        self._calm_at = observer.seen_at
+        self._limits = self._allowed_speeds()
+        self._within_limit_at = state.seen_at
+
+    def _allowed_speeds(self) -> list[float]:
+        """Return each axis's limit, before what turning adds to x and y."""
+        x, y, yaw = self._largest
+        pairs = zip((x or y, y or x, yaw), self._first, strict=True)
+        return [GAIN_BOUND * max(largest, first) for largest, first in pairs]
 
     def check(self, axis: str, command: float) -> None:
         """Raise a Fault on overspeed that outlasts a glitch."""
         active = AXES.index(axis)
-        self._largest[active] = max(self._largest[active], abs(command))
-        observer, bands = self._observer, self._bands
+        if abs(command) > self._largest[active]:
+            self._largest[active] = abs(command)
+            self._limits = self._allowed_speeds()
+        state, noise_floor = self._state, self._noise_floor
         for index, name in enumerate(AXES):
-            speed = max(
-                abs(observer.velocity[index]) - bands.velocity[index],
-                abs(observer.pose_velocity[index]) - bands.pose_velocity[index],
-            )
-            largest = self._largest[index] or (0.0 if name == 'yaw' else max(self._largest[:2]))
-            limit = GAIN_BOUND * max(largest, self._first[index])
+            by_twist = abs(state.velocity[index]) - noise_floor.velocity[index]
+            by_pose = abs(state.pose_velocity[index]) - noise_floor.pose_velocity[index]
+            speed, limit = by_pose if by_pose > by_twist else by_twist, self._limits[index]
             if name != 'yaw':
-                limit += LEVER * abs(observer.velocity[2])
+                limit += LEVER * abs(state.velocity[2])
             if speed > limit:
                 # One bad sample, or a jump of the pose, stays in the average for a WINDOW.
-                by_twist = abs(observer.velocity[index]) - bands.velocity[index]
                 # An EKF may correct its pose twice in a row, which its twist does not show.
                 windows = 1 if by_twist > limit else 2
                 patience = 0.1 if by_twist >= 2 * limit else windows * WINDOW + 0.05
-                if observer.seen_at - self._calm_at > patience:
+                if state.seen_at - self._within_limit_at > patience:
                     raise Fault(
                         f'Overspeed: the robot moves at {speed:.2f} {UNITS[name]} on {name}, over '
                         'twice what it was told. Check its wheel radius and the units of odometry.'
                     )
                 return
-        self._calm_at = observer.seen_at
+        self._within_limit_at = state.seen_at
 
 
 class FreezeGuard:
@@ -91,33 +96,38 @@ class FreezeGuard:
     """
 
     def __init__(
-        self, settings: Settings, observer: StateEstimator, bands: NoiseFloor, axis: str
+        self, settings: Settings, state: StateEstimator, noise_floor: NoiseFloor, axis: str
     ) -> None:
-        self._observer = observer
+        self._state = state
         self._axis, self._index = axis, AXES.index(axis)
-        self._noisy = bands.noisy[self._index]
+        self._noisy = noise_floor.noisy[self._index]
         self._level = settings.limit(axis) if axis in settings.axes else math.inf
-        self._band = bands.velocity[self._index]
+        self._band = noise_floor.velocity[self._index]
         self._wait = _FROZEN
-        self._answered = False
+        self._has_responded = False
         self._sent = self._sent_at = self._sign = self._since = 0.0
 
     def check(self, command: Twist) -> None:
         """Raise a Stall once such commands have gone unanswered for long enough."""
-        observer, sent, time = self._observer, command[self._index], self._observer.seen_at
+        state, sent, time = self._state, command[self._index], self._state.seen_at
         if sent != self._sent:
             self._sent, self._sent_at = sent, time
-        speed = math.copysign(1, sent) * observer.velocity[self._index]
-        if sent and speed > self._band and not (self._answered or self._noisy):
-            self._answered, self._level = True, abs(sent)
+        direction, waiting = (
+            math.copysign(1, sent),
+            sent and not (self._has_responded or self._noisy),
+        )
+        if waiting and direction * state.velocity[self._index] > self._band:
+            self._has_responded, self._level = True, abs(sent)
             self._wait = max(_FROZEN, time - self._sent_at + WINDOW)
         firm = abs(sent) >= self._level and (sent > 0 or self._axis != 'x')
-        sign = 1.0 if self._noisy else firm * math.copysign(1, sent)
+        sign = 1.0 if self._noisy else firm * direction
         if sign != self._sign:
             self._sign, self._since = sign, time
-        unanswered = min(time - self._since, *map(observer.unchanged, PARTS[self._axis]))
-        if sent and sign and unanswered > self._wait:
-            raise not_moving(self._axis, sent, time - unanswered)
+        if not (sent and sign):
+            return
+        unchanged = min(time - self._since, *map(state.unchanged_for, PARTS[self._axis]))
+        if unchanged > self._wait:
+            raise not_moving(self._axis, sent, time - unchanged)
 
 
 class DirectionGuard:
@@ -127,20 +137,20 @@ class DirectionGuard:
     command to be held for long.
     """
 
-    def __init__(self, observer: StateEstimator, bands: NoiseFloor) -> None:
-        self._observer = observer
-        self._bands = bands
+    def __init__(self, state: StateEstimator, noise_floor: NoiseFloor) -> None:
+        self._state = state
+        self._noise_floor = noise_floor
         self._recent: deque[tuple[float, Twist]] = deque()
         self._contrary = dict.fromkeys(AXES, 0.0)  # s
 
     def check(self, seconds: float, axis: str, command: float, expected: float) -> None:
         """Take the command of the last `seconds`, and the velocity that the model predicts."""
-        index, time, recent = AXES.index(axis), self._observer.seen_at, self._recent
-        recent.append((time, self._observer.velocity))
+        index, time, recent = AXES.index(axis), self._state.seen_at, self._recent
+        recent.append((time, self._state.velocity))
         while len(recent) > 1 and time - recent[1][0] >= 2 * WINDOW:
             recent.popleft()
         before, velocity = recent[0][1][index], recent[-1][1][index]
-        if min(abs(velocity), abs(expected)) < 1.5 * self._bands.velocity[index]:
+        if min(abs(velocity), abs(expected)) < 1.5 * self._noise_floor.velocity[index]:
             return
         if velocity * expected > 0:
             self._contrary[axis] = 0.0
@@ -173,12 +183,12 @@ class ProgressGuard:
         self._band = band
         self._sign = 0.0
         self._since = self._speed_then = self._largest = 0.0
-        self._strikes = 0
+        self._violations = 0
 
     @property
-    def suspicious(self) -> bool:
+    def is_suspicious(self) -> bool:
         """Whether the axis has run against its command for one wait. A second one is a Fault."""
-        return bool(self._sign and self._strikes)
+        return bool(self._sign and self._violations)
 
     def check(self, time: float, command: float, velocity: float) -> None:
         """Raise a Fault after a whole wait without progress."""
@@ -188,18 +198,18 @@ class ProgressGuard:
             self._sign = 0.0
             return
         if sign != self._sign:
-            self._sign, self._since, self._speed_then, self._strikes = sign, time, speed, 0
+            self._sign, self._since, self._speed_then, self._violations = sign, time, speed, 0
             self._largest = 0.0
         self._largest = max(self._largest, abs(speed))
         if time - self._since < self.wait:
             return
         still = max(standing, self._band)
         if speed - self._speed_then > 0.6 * self._band:
-            self._strikes = 0
+            self._violations = 0
         elif self._largest <= still:
             raise not_moving(self._axis, command, self._since)
         elif speed < -still:
-            self._strikes += 1
-            if self._strikes == 2:
+            self._violations += 1
+            if self._violations == 2:
                 raise wrong_direction(self._axis, command, velocity)
         self._since, self._speed_then, self._largest = time, speed, 0.0

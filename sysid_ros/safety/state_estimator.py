@@ -1,4 +1,4 @@
-"""Where the robot is and how fast it moves, from odometry that may be partly wrong."""
+"""Estimate the robot's position and body velocity from odometry that may be partly wrong."""
 
 import math
 from collections import deque
@@ -17,6 +17,7 @@ PARTS = {
     'y': ('position', 'linear twist'),
     'yaw': ('heading', 'turn rate'),
 }
+_ALL_PARTS = PARTS['x'] + PARTS['yaw']
 _BAD_IN_A_ROW = 3  # fewer bad messages than this are a spike
 
 
@@ -29,70 +30,63 @@ class _Totals(NamedTuple):
 
 
 class StateEstimator:
-    """Follows odometry, and raises a Fault once it cannot be trusted.
+    """Estimates position and velocity from odometry, and raises a Fault if it is unusable.
 
     A twist that is left at zero is replaced by the pose's motion, a twist in the world frame is
     turned into the body frame, and a pose that is never filled in is replaced by the twist's.
 
     Attributes:
+        seen_at: The time of the newest message that could be used.
+        distance: The length of `position`.
         strict: False until the robot drives. Till then, jumps only move the starting point.
         position: Metres from the start, along the axes of the odometry frame.
         heading: Radians, unwrapped.
         velocity: Body-frame mean over the last WINDOW, without lone spikes.
         pose_velocity: The same from the pose alone.
-        pose_lives: The pose has been seen to change.
-        twist_lives: By axis, the twist has been seen to differ from zero.
+        has_pose: The pose has been seen to change.
+        has_twist: By axis, the twist has been seen to differ from zero.
         twist: The newest, in the publisher's own frame, without lone spikes.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.timing = ClockSync()
         self.strict = False
-        self.position = (0.0, 0.0)
+        self.seen_at = -math.inf
+        self.position, self.distance = (0.0, 0.0), 0.0
         self.heading = 0.0
         self.velocity = ZERO
         self.pose_velocity = self.twist = ZERO
         self._settings = settings
         self._origin = (0.0, 0.0)
         self._pose: Pose | None = None
-        self._time = 0.0
-        self.pose_lives = False
-        self.twist_lives = [False, False, False]
+        self.has_pose = False
+        self.has_twist = [False, False, False]
         self._twists: deque[Twist] = deque([ZERO, ZERO], maxlen=3)
         self._totals: deque[_Totals] = deque()
-        self._frame = _FrameTest()
+        self._frame = _TwistFrameDetector()
         self._bad = 0
-        self._values: dict[str, tuple[object, float]] = {}  # and since when, by part of a message
+        self._values: dict[str, object] = {}  # by part of a message
+        self._changed_at: dict[str, float] = {}
 
     def begin(self) -> None:
         """Measure distances from here, and from now on take jumps for faults."""
         self.strict = True
         if self._pose:
             self._origin = self._pose[:2]
-        self.position = (0.0, 0.0)
-
-    @property
-    def seen_at(self) -> float:
-        """The time of the newest message that could be used."""
-        return self._time if self._pose else -math.inf
-
-    @property
-    def distance(self) -> float:
-        """Metres from the start."""
-        return math.hypot(*self.position)
+        self.position, self.distance = (0.0, 0.0), 0.0
 
     @property
     def pose(self) -> Pose:
         """The newest pose, as published."""
         return self._pose or ZERO
 
-    def unchanged(self, part: str) -> float:
+    def unchanged_for(self, part: str) -> float:
         """Return the seconds for which one of PARTS has been exactly the same."""
-        return self._time - self._values[part][1]
+        return self.seen_at - self._changed_at[part]
 
     def take(self, now: float, odometry: Odometry) -> Twist | None:
         """Take a message. Return its unsmoothed body velocity, or None if it was passed over."""
-        time = self.timing.place(now, odometry.stamp, strict=self.strict)
+        time = self.timing.local_time(now, odometry.stamp, strict=self.strict)
         if time is None:
             return None
         pose, twist = odometry.pose, odometry.twist
@@ -102,7 +96,7 @@ class StateEstimator:
         if self._pose is None:
             self._restart(time, pose)
             return None
-        step = time - self._time
+        step = time - self.seen_at
         dx, dy, turn = pose[0] - self._pose[0], pose[1] - self._pose[1], pose[2] - self._pose[2]
         turn = wrap(turn)
         if jump := self._jump(math.hypot(dx, dy), abs(turn), step):
@@ -113,15 +107,14 @@ class StateEstimator:
             return None
         self._bad = 0
         moved = pose != self._pose
-        values = (pose[:2], twist[:2], pose[2], twist[2])
-        for part, value in zip(PARTS['x'] + PARTS['yaw'], values, strict=True):
-            if part not in self._values or value != self._values[part][0]:
-                self._values[part] = (value, time)
-        self._pose, self._time = pose, time
-        self.pose_lives |= moved
+        for part, value in zip(_ALL_PARTS, (pose[:2], twist[:2], pose[2], twist[2]), strict=True):
+            if value != self._values.get(part):
+                self._values[part], self._changed_at[part] = value, time
+        self._pose, self.seen_at = pose, time
+        self.has_pose |= moved
 
         self._twists.append(twist)
-        first, second, third = (sorted(values)[1] for values in zip(*self._twists, strict=True))
+        first, second, third = map(_median, *self._twists)
         self.twist = (first, second, third)
         middle = self.heading + turn / 2
         if moved:
@@ -130,18 +123,21 @@ class StateEstimator:
             first, second = rotate(first, second, -middle)
             twist = (*rotate(twist[0], twist[1], -pose[2]), twist[2])
         by_pose = (*rotate(dx, dy, -middle), turn)
-        self._average(time, (first * step, second * step, third * step), by_pose)
-        self._locate(moved, (first * step, second * step, third * step))
+        by_twist = (first * step, second * step, third * step)
+        self._average(time, by_twist, by_pose)
+        self._locate(moved, by_twist)
 
+        if all(self.has_twist):
+            return twist
         measured = list(twist)
         for index in range(3):
-            self.twist_lives[index] |= twist[index] != 0
-            if not self.twist_lives[index]:
+            self.has_twist[index] |= twist[index] != 0
+            if not self.has_twist[index]:
                 measured[index] = by_pose[index] / step if step > 1e-4 else math.nan
         return measured[0], measured[1], measured[2]
 
     def _restart(self, time: float, pose: Pose) -> None:
-        self._pose, self._time = pose, time
+        self._pose, self.seen_at = pose, time
         self._origin, self.heading = pose[:2], pose[2]
         self._totals = deque([_Totals(time, ZERO, ZERO)])
 
@@ -151,6 +147,7 @@ class StateEstimator:
             raise Fault(reason)
 
     def _jump(self, distance: float, turn: float, step: float) -> str | None:
+        """Return a message if a step of the pose is larger than the robot could make."""
         # An unstamped message can arrive early, so the step that it covers may be longer.
         step += 0.05
         if distance > 0.1 + 3 * self._settings.max_speed * step:
@@ -165,6 +162,7 @@ class StateEstimator:
         )
 
     def _average(self, time: float, by_twist: Twist, by_pose: Twist) -> None:
+        """Add a step's travel, and update the mean velocities over the last WINDOW."""
         last = self._totals[-1]
         new = _Totals(time, _add(last.twist, by_twist), _add(last.pose, by_pose))
         self._totals.append(new)
@@ -178,6 +176,7 @@ class StateEstimator:
         self.velocity = (twist[0] or pose[0], twist[1] or pose[1], twist[2] or pose[2])
 
     def _locate(self, moved: bool, by_twist: Twist) -> None:
+        """Update position and heading: from the pose if it changed, or else by the twist."""
         assert self._pose is not None
         if moved:
             self.position = (self._pose[0] - self._origin[0], self._pose[1] - self._origin[1])
@@ -186,28 +185,33 @@ class StateEstimator:
             dx, dy = rotate(by_twist[0], by_twist[1], self.heading)
             self.position = (self.position[0] + dx, self.position[1] + dy)
             self.heading += by_twist[2]
+        self.distance = math.hypot(*self.position)
 
 
-class _FrameTest:
-    """Finds a twist in the world frame, by which reading of it follows the pose."""
+class _TwistFrameDetector:
+    """Detects a twist given in the world frame, by which of the two frames follows the pose."""
 
     def __init__(self) -> None:
         self.world = False
-        self._gaps = [0j, 0j]  # recent pose travel that each reading leaves unexplained
-        self._costs = [0.0, 0.0]
+        self._body_gap = self._world_gap = 0j  # recent pose travel that each leaves unexplained
+        self._body_cost = self._world_cost = 0.0
 
     def update(
         self, travel: tuple[float, float], twist: tuple[float, float], heading: float, step: float
     ) -> None:
         if self.world:
             return
-        kept = math.exp(-step)
-        for index, velocity in enumerate((rotate(*twist, heading), twist)):
-            gap = kept * self._gaps[index] + complex(*travel) - complex(*velocity) * step
-            self._gaps[index] = gap
-            self._costs[index] = kept * self._costs[index] + abs(gap) ** 2 * step
-        body, world = self._costs
-        self.world = body > 2e-5 and world < body / 10
+        kept, moved = math.exp(-step), complex(*travel)
+        self._body_gap = kept * self._body_gap + moved - complex(*rotate(*twist, heading)) * step
+        self._world_gap = kept * self._world_gap + moved - complex(*twist) * step
+        self._body_cost = kept * self._body_cost + abs(self._body_gap) ** 2 * step
+        self._world_cost = kept * self._world_cost + abs(self._world_gap) ** 2 * step
+        self.world = self._body_cost > 2e-5 and self._world_cost < self._body_cost / 10
+
+
+def _median(first: float, second: float, third: float) -> float:
+    low, high = (second, first) if second < first else (first, second)
+    return low if third < low else third if third < high else high
 
 
 def _add(first: Twist, second: Twist) -> Twist:

@@ -1,11 +1,11 @@
-"""How far an axis travels before it stands, and so how hard it may be driven."""
+"""A bound on each axis's stopping distance, and the largest command that follows from it."""
 
 import math
 
 from sysid_ros.settings import Settings
 
 GAIN_BOUND = 2.0  # the overspeed guard aborts above this speed per unit of command
-BLIND = 0.3  # s that we may drive on without odometry
+BLIND_TIME = 0.3  # s that we may drive on without odometry
 STEP_INTERVAL = 0.1  # s between two jumps of max_command_step
 
 # What is assumed of a robot that has not been seen to stop.
@@ -26,7 +26,7 @@ class StoppingDistance:
 
     Attributes:
         gain: Upper bound on the steady gain.
-        response: The estimated response time, or 0 while that is vague.
+        response: The estimated response time, or 0 while that is uncertain.
         speed, coast, level: The speed, coast time and command of the fastest measured stop.
     """
 
@@ -59,18 +59,18 @@ class StoppingDistance:
             self.coast = max(self.coast, coast)
         self.level = max(self.level, level)
 
-    def note_estimate(self, gain: float, lag: float, delay: float, doubt: float) -> None:
-        """Take a bound on the gain, and the lag and delay, whose sum may be off by `doubt`."""
+    def note_estimate(self, gain: float, lag: float, delay: float, uncertainty: float) -> None:
+        """Take a bound on the gain, and a lag and delay whose sum may be off by `uncertainty`."""
         seen = self.speed / self.level if self.level else 0.0
         self.gain = max(min(gain, GAIN_BOUND), seen)
-        self.response = lag + delay + min(doubt, self.coast / 2)
-        shortest = max(lag - doubt, lag / 2, 1e-3) / _MARGIN
-        self._rise = -math.expm1(-(delay + 0.1 + BLIND) / shortest)
+        self.response = lag + delay + min(uncertainty, self.coast / 2)
+        shortest = max(lag - uncertainty, lag / 2, 1e-3) / _MARGIN
+        self._rise = -math.expm1(-(delay + 0.1 + BLIND_TIME) / shortest)
 
     def distance(self, speed: float, command: float) -> float:
         """Bound the travel still to come at `speed`, if `command` has been sent until now."""
         step = self._settings.max_command_step
-        reaction = BLIND + (STEP_INTERVAL * command / step / 2 if step else 0)
+        reaction = BLIND_TIME + (STEP_INTERVAL * command / step / 2 if step else 0)
         if not self.speed:
             queued = GAIN_BOUND * command * (_DELAY_BOUND + reaction)
             return queued + speed * max(_LAG_BOUND, speed / _WEAKEST_BRAKE / 2)

@@ -12,7 +12,7 @@ _FINE = 0.0005  # s; the longest step under an effect that has no exact solution
 
 
 class SimulatedAxis:
-    """Follows `time_constant * dv/dt = steady_gain * a(t - delay) - v`, with effects and noise.
+    """Simulates `time_constant * dv/dt = steady_gain * a(t - delay) - v`, with effects and noise.
 
     Process noise is white and continuous, so its size per step does not depend on the step.
 
@@ -33,7 +33,7 @@ class SimulatedAxis:
         self._random = source
         self._gain, self._lag = setting('steady_gain'), setting('time_constant')
         kept = math.exp(-REFERENCE_DT / self._lag)
-        self._spread = setting('process_noise') / math.sqrt(1 - kept**2)
+        self._process_std = setting('process_noise') / math.sqrt(1 - kept**2)
         self._deadband, self._deadzone = setting('deadband'), setting('deadzone')
         self._friction = self._gain * setting('friction')
         self._top_target, self._top_speed = limit('speed_limit'), limit('speed_cap')
@@ -55,7 +55,7 @@ class SimulatedAxis:
         size = 0.0 if abs(self.applied) < self._deadband else abs(self.applied)
         size = min(self._gain * max(size - self._deadzone, 0.0), self._top_target)
         goal, kept = math.copysign(size, self.applied), math.exp(-step / self._lag)
-        noise = self._random.gauss(0, self._spread * math.sqrt(1 - kept**2))
+        noise = self._random.gauss(0, self._process_std * math.sqrt(1 - kept**2))
         if self._exact:
             error = velocity - goal
             travel = (goal + noise / 2) * step + error * self._lag * (1 - kept)

@@ -1,4 +1,4 @@
-"""Somebody else's program, run so that it cannot outlive us."""
+"""Run an external program so that it cannot outlive this process."""
 
 import contextlib
 import os
@@ -9,8 +9,8 @@ import tempfile
 
 # Beside the program, a shell waits on a pipe from us. The pipe closes however we end, even by
 # SIGKILL, and the shell then kills the process group, with all that the program has started.
-_TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
-_PATIENCE = 1.0  # s to end by itself
+_KILL_WITH_PARENT = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
+_GRACE = 1.0  # s to end by itself
 _COLOUR = re.compile(r'\x1b\[[0-9;]*m')
 
 
@@ -20,7 +20,7 @@ class ChildProcess:
     def __init__(self, *argv: str) -> None:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            ['/bin/sh', '-c', _TETHER, 'sysid-tether', *argv],
+            ['/bin/sh', '-c', _KILL_WITH_PARENT, 'sysid-tether', *argv],
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=subprocess.STDOUT,
@@ -33,7 +33,7 @@ class ChildProcess:
     def __exit__(self, *_: object) -> None:
         self._process.send_signal(signal.SIGINT)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_PATIENCE)
+            self._process.wait(_GRACE)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
@@ -46,15 +46,15 @@ class ChildProcess:
 
     @property
     def output(self) -> str:
-        """The start of what it has written, without colours."""
+        """The first megabyte of the program's output, without colour codes."""
         written = os.pread(self._output.fileno(), 1 << 20, 0)
         return _COLOUR.sub('', written.decode(errors='replace'))
 
     def complaint(self) -> str:
-        """Return its first errors on one line, or its last words if it ended without any."""
+        """Return its first errors on one line, or its last lines if it ended without any."""
         lines = [line.strip() for line in self.output.splitlines() if line.strip()]
         errors = [line for line in lines if re.search(r'\[err(or)?\]', line, re.IGNORECASE)]
         # Drop the time, the level and the place in the program's source.
         plain = (re.sub(r'^(\([^)]*\) *)?(\[[^]]*\] *)+', '', line) for line in errors)
-        said = list(dict.fromkeys(plain))[:3] or (lines[-2:] if self.ended else [])
-        return ' '.join(said)[:600]
+        quoted = list(dict.fromkeys(plain))[:3] or (lines[-2:] if self.ended else [])
+        return ' '.join(quoted)[:600]

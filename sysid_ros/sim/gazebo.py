@@ -14,14 +14,15 @@ from sysid_ros.resources import shipped
 from sysid_ros.settings import Settings
 from sysid_ros.sim.child_process import ChildProcess
 from sysid_ros.sim.installation import gz_command
+from sysid_ros.text import join_words
 
 _LOADING = 50.0  # s for a world to load
-_LOOKS = 3  # at a loaded world, before a topic counts as missing
+_LISTINGS = 3  # of a loaded world, before a topic counts as missing
 # Most physics steps per real second, whatever the world asks for. A paused Gazebo loops at this
 # rate too, so a higher one only takes the processor from the nodes that it is waiting for.
 _STEP_RATE = 3_000
 _UNLOADABLE = ('Unable to read file', 'Failed to load a world')  # Jetty runs on after these
-_HOUSEKEEPING = ('/world/', '/gazebo/', '/gui/', '/clock', '/stats')
+_INTERNAL_TOPICS = ('/world/', '/gazebo/', '/gui/', '/clock', '/stats')
 
 
 class Topics(NamedTuple):
@@ -52,7 +53,7 @@ def isolate() -> None:
 
 
 class Server(ChildProcess):
-    """A paused gz-sim with no window."""
+    """A gz-sim server process, started paused and with no window."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -68,14 +69,14 @@ class Server(ChildProcess):
         """Wait for the world to load, and check its topics. `idle` is called to pass the time."""
         command = '/' + self._settings.cmd_topic.lstrip('/')
         odometry = '/' + self._settings.odom_topic.lstrip('/')
-        end, looks = time.monotonic() + _LOADING, 0
+        end, listings = time.monotonic() + _LOADING, 0
         while True:
-            listing, heard, sent = self._ask(
+            listing, command_info, odometry_info = self._query(
                 idle, end, ('-l',), ('-i', '-t', command), ('-i', '-t', odometry)
             )
             world = re.search(r'^(/world/\S+)/stats$', listing, re.MULTILINE)
-            listeners = heard.partition('Subscribers [')[2].count('.msgs.Twist\n')
-            publishers = sent.partition('Subscribers [')[0].count('.msgs.Odometry\n')
+            listeners = command_info.partition('Subscribers [')[2].count('.msgs.Twist\n')
+            publishers = odometry_info.partition('Subscribers [')[0].count('.msgs.Odometry\n')
             if publishers > 1:
                 raise RunError(
                     f'In {self._world}, {odometry} has {publishers} publishers. Give each plugin '
@@ -85,26 +86,27 @@ class Server(ChildProcess):
                 return Topics(command, odometry, f'{world[1]}/control')
             if any(words in self.output for words in _UNLOADABLE):
                 raise self._unloadable()
-            looks += bool(world)
-            if looks == _LOOKS:
-                lacks = {
-                    'cmd_topic': f'nothing takes a Twist on {command}' * (not listeners),
-                    'odom_topic': f'nothing sends Odometry on {odometry}' * (not publishers),
-                }
-                raise self._missing({name: lack for name, lack in lacks.items() if lack}, listing)
+            listings += bool(world)
+            if listings == _LISTINGS:
+                missing = {}
+                if not listeners:
+                    missing['cmd_topic'] = f'nothing takes a Twist on {command}'
+                if not publishers:
+                    missing['odom_topic'] = f'nothing sends Odometry on {odometry}'
+                raise self._missing_topics(missing, listing)
 
     def said(self) -> str:
         """Return a sentence with Gazebo's errors, to end a message with, or nothing."""
         complaint = self.complaint()
         return f' Gazebo said: {complaint}' if complaint else ''
 
-    def _ask(self, idle: Callable[[], None], end: float, *questions: tuple[str, ...]) -> list[str]:
+    def _query(self, idle: Callable[[], None], end: float, *queries: tuple[str, ...]) -> list[str]:
         """Run `gz topic` for all questions at once, as each listens for some seconds."""
         with contextlib.ExitStack() as stack:
-            asked = [
-                stack.enter_context(ChildProcess(gz_command(), 'topic', *q)) for q in questions
+            children = [
+                stack.enter_context(ChildProcess(gz_command(), 'topic', *q)) for q in queries
             ]
-            while not all(child.ended for child in asked):
+            while not all(child.ended for child in children):
                 idle()
                 if self.ended:
                     raise self._unloadable()
@@ -114,7 +116,7 @@ class Server(ChildProcess):
                         '`gz sim`, so that its models are downloaded, and check that `gz topic '
                         f'-l` then lists its topics: a firewall may block them.{self.said()}'
                     )
-            return [child.output for child in asked]
+            return [child.output for child in children]
 
     def _unloadable(self) -> RunError:
         return RunError(
@@ -122,12 +124,14 @@ class Server(ChildProcess):
             f'Harmonic or later.{self.said()}'
         )
 
-    def _missing(self, lacks: dict[str, str], listing: str) -> RunError:
+    def _missing_topics(self, missing: dict[str, str], listing: str) -> RunError:
         names = re.findall(r'^/\S+$', listing, re.MULTILINE)
-        names = sorted({name for name in names if not name.startswith(_HOUSEKEEPING)})
+        names = sorted({name for name in names if not name.startswith(_INTERNAL_TOPICS)})
         remedy = (
-            f'Set {" and ".join(lacks)} from its topics: {", ".join(names)}.'
+            f'Set {join_words(missing)} from its topics: {", ".join(names)}.'
             if names
             else 'It has no robot topics at all. Give its robot a drive plugin, such as DiffDrive.'
         )
-        return RunError(f'In {self._world}, {", and ".join(lacks.values())}. {remedy}{self.said()}')
+        return RunError(
+            f'In {self._world}, {", and ".join(missing.values())}. {remedy}{self.said()}'
+        )

@@ -1,4 +1,4 @@
-"""What this computer has of Gazebo, and of bridges to it. Needs only the standard library."""
+"""Find the installed Gazebo and the bridges to it. Needs only the standard library."""
 
 import importlib.util
 import os

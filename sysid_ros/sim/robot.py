@@ -1,6 +1,5 @@
 """A simulated base, whose axes each have their own lag, delay and effects."""
 
-import math
 import random
 
 from sysid_ros.bases.planar import AXES, Odometry, Twist, rotate, wrap
@@ -9,7 +8,7 @@ from sysid_ros.sim.axis import SimulatedAxis
 
 
 class SimulatedRobot:
-    """The `sim_*` settings describe it. It holds its last command for ever."""
+    """The built-in robot, described by the `sim_*` settings. It holds its last command for ever."""
 
     def __init__(self, settings: Settings, time: float = 0.0) -> None:
         self.time = time
@@ -30,11 +29,8 @@ class SimulatedRobot:
             axis.load(mass)
 
     def advance(self, time: float) -> Odometry:
-        """Move on to `time`, and report."""
-        while True:
-            axis = min(self._axes.values(), key=_next_due)
-            if _next_due(axis) > time:
-                break
+        """Simulate up to `time`, and return the odometry."""
+        while (axis := self._next_due(time)) is not None:
             due, command = axis.pending.popleft()
             if command != axis.applied:
                 self._integrate(due)
@@ -57,6 +53,10 @@ class SimulatedRobot:
         self.pose = [self.pose[0] + dx, self.pose[1] + dy, self.pose[2] + travel[2]]
         self.time = time
 
-
-def _next_due(axis: SimulatedAxis) -> float:
-    return axis.pending[0][0] if axis.pending else math.inf
+    def _next_due(self, time: float) -> SimulatedAxis | None:
+        """Return the axis whose next command acts first, if that is no later than `time`."""
+        first = None
+        for axis in self._axes.values():
+            if axis.pending and (due := axis.pending[0][0]) <= time and (due < time or not first):
+                first, time = axis, due
+        return first

@@ -1,4 +1,4 @@
-"""Acting on what the monitor finds: offers, the store, and the data round each alarm."""
+"""Act on the monitor's events: keep and store candidates, and save the data round each alarm."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from sysid_ros.store.folders import check_space
 from sysid_ros.store.robot import RobotStore, merged, with_axes
 from sysid_ros.verdict import Verdict
 
-_SAME = 0.03  # an offer this near to the current calibration says that the robot is as before
+_SAME = 0.03  # a candidate this near to the current calibration says that the robot is as before
 
 
 class MonitorService:
@@ -34,21 +34,21 @@ class MonitorService:
         self,
         settings: Settings,
         source: RobotStore | Calibration | None,
-        clips: AlarmRecorder | None,
+        recorder: AlarmRecorder | None,
         on_alarm: Callable[[Alarm, Path | None], None],
         on_note: Callable[[str], None],
     ) -> None:
         """With a store as `source`, what is accepted is stored, and others' results are taken."""
-        self._settings, self._clips = settings, clips
+        self._settings, self._recorder = settings, recorder
         self._on_alarm, self._on_note = on_alarm, on_note
         self._store = source if isinstance(source, RobotStore) else None
         self._stamp = self._store_stamp()
-        self._offers: dict[str, AxisCalibration] = {}
+        self._candidates: dict[str, AxisCalibration] = {}
         self._lock = threading.RLock()
         self.current = source.current() if isinstance(source, RobotStore) else source
         self.candidate: Calibration | None = None
-        self._troubles: dict[str, str] = {}
-        self._followed = _accepted(self.current)  # what each watch began from, or has offered
+        self._problems: dict[str, str] = {}
+        self._followed = _accepted(self.current)  # what each axis began from, or has offered
         self.monitor = Monitor(
             self._followed, self._baselines(), axes=settings.axes, forgetting=settings.forgetting
         )
@@ -66,12 +66,12 @@ class MonitorService:
     @property
     def offered(self) -> list[str]:
         """The axes in which the candidate is new."""
-        return list(self._offers)
+        return list(self._candidates)
 
     @property
     def trouble(self) -> str:
-        """What went wrong with the store, the disk or the sums, and has not gone right since."""
-        return ' '.join(list(self._troubles.values()))
+        """What went wrong with the store, the disk or our own code, and has not recovered."""
+        return ' '.join(list(self._problems.values()))
 
     def check_outputs(self, alarms: Path) -> None:
         """Say now, and not at the first change, if the store or the alarms cannot be written."""
@@ -85,12 +85,12 @@ class MonitorService:
         """Take new rows of time, x, y and yaw."""
         with self._guarded('store'):
             self._refresh()
-        if self._clips:
+        if self._recorder:
             with self._guarded('alarms'):
-                saved = self._clips.saved
-                self._clips.take(commands, measurements)
-                if self._clips.saved > saved:
-                    self._troubles.pop('alarms', None)
+                saved = self._recorder.saved
+                self._recorder.take(commands, measurements)
+                if self._recorder.saved > saved:
+                    self._problems.pop('alarms', None)
         for event in self.monitor.update(commands, measurements):
             with self._guarded('store'):
                 if isinstance(event, Candidate):
@@ -102,9 +102,9 @@ class MonitorService:
         """Begin every axis again from the current calibration, after a fault of our own."""
         self.restart()
         with self._lock:
-            self._troubles['bug'], baselines = trouble, self._baselines()
+            self._problems['bug'], baselines = trouble, self._baselines()
             self._followed = _accepted(self.current)
-            self._withdraw(*self._offers)
+            self._withdraw(*self._candidates)
             for axis in self.monitor.watches:
                 self.monitor.begin(axis, self._followed.get(axis), baselines.get(axis))
 
@@ -116,15 +116,15 @@ class MonitorService:
     def accept(self) -> Calibration:
         """Make the candidate current. Raise InputError if there is none, or the disk fails."""
         with self._lock:
-            if not self._offers:
+            if not self._candidates:
                 raise InputError('There is no candidate. One is offered after a change.')
-            return self._accept(dict(self._offers), first=False)
+            return self._accept(dict(self._candidates), first=False)
 
     def close(self) -> None:
         """Save the data of the alarms that still wait for theirs."""
         with self._guarded('alarms'):
-            if self._clips:
-                self._clips.close()
+            if self._recorder:
+                self._recorder.close()
 
     def calibration_of(self, axes: dict[str, AxisCalibration]) -> Calibration:
         """Return a calibration of this robot with those axes."""
@@ -145,33 +145,33 @@ class MonitorService:
     def _alarm(self, alarm: Alarm) -> None:
         if alarm.kind == CHANGE:
             self._withdraw(alarm.axis)
-        elif alarm.after and alarm.axis in self._offers:
-            # The change that waits to be accepted says as much. The drift is told after that.
+        elif alarm.after and alarm.axis in self._candidates:
+            # The change that waits to be accepted says as much. The drift is raised after that.
             if drift := self.monitor.watches[alarm.axis].drift:
-                drift.told = False
+                drift.raised = False
             return
-        self._on_alarm(alarm, self._clips.begin(alarm) if self._clips else None)
+        self._on_alarm(alarm, self._recorder.begin(alarm) if self._recorder else None)
 
-    def _offer(self, offer: Candidate) -> None:
+    def _offer(self, candidate: Candidate) -> None:
         self._refresh()  # the fit has taken a while
-        axis, known = offer.axis, _accepted(self.current)
-        if self.monitor.watches[axis].result is not offer.result:
+        axis, accepted = candidate.axis, _accepted(self.current)
+        if self.monitor.watches[axis].result is not candidate.result:
             return
-        if not offer.first and axis in known and self._as_before(axis, offer.result):
+        if not candidate.first and axis in accepted and self._is_unchanged(axis, candidate.result):
             self._withdraw(axis)
             self._on_note(f'{axis}: The robot responds as its calibration says.')
             return
-        self._offers[axis] = offer.result
+        self._candidates[axis] = candidate.result
         self._update_candidate()
-        model = offer.result.model
+        model = candidate.result.model
         figures = f'steady gain {model.steady_gain:.3g}, response time {model.response_time:.3g} s'
-        if offer.first or axis not in known or self._settings.update:
-            self._accept({axis: offer.result}, first=offer.first or axis not in known)
-            self._on_note(f'{axis}: {"Learned" if offer.first else "Updated"}: {figures}.')
+        if candidate.first or axis not in accepted or self._settings.update:
+            self._accept({axis: candidate.result}, first=candidate.first or axis not in accepted)
+            self._on_note(f'{axis}: {"Learned" if candidate.first else "Updated"}: {figures}.')
         else:
             self._on_note(f'{axis}: There is a candidate: {figures}.')
 
-    def _as_before(self, axis: str, result: AxisCalibration) -> bool:
+    def _is_unchanged(self, axis: str, result: AxisCalibration) -> bool:
         assert self.current
         if result.structure != self.current.axes[axis].structure:
             return False
@@ -186,30 +186,30 @@ class MonitorService:
         stored = self._store.accept(result, first=first) if self._store else None
         self.current = stored or merged(self.current, result)
         self._followed = self._followed | axes
-        self._troubles.pop('store', None)
+        self._problems.pop('store', None)
         self._stamp = None  # somebody else may have stored a result just now
         self._withdraw(*axes)
         return self.current
 
     def _withdraw(self, *axes: str) -> None:
-        self._offers = {axis: one for axis, one in self._offers.items() if axis not in axes}
+        self._candidates = {axis: one for axis, one in self._candidates.items() if axis not in axes}
         self._update_candidate()
 
     def _update_candidate(self) -> None:
-        offered = self.calibration_of(self._offers)
-        self.candidate = merged(self.current, offered) if self._offers else None
+        offered = self.calibration_of(self._candidates)
+        self.candidate = merged(self.current, offered) if self._candidates else None
 
     def _refresh(self) -> None:
         """Take what a calibration run or `sysid history` has made current."""
         stamp, self._stamp = self._stamp, self._store_stamp()
         if not (self._store and stamp != self._stamp and (stored := self._store.current())):
             return
-        self._troubles.pop('store', None)
+        self._problems.pop('store', None)
         new, baselines = _accepted(stored), self._baselines()
         for axis in self.monitor.watches:
             if _identity(self._followed.get(axis)) != _identity(new.get(axis)):
                 self.monitor.begin(axis, new.get(axis), baselines.get(axis))
-                self._offers.pop(axis, None)
+                self._candidates.pop(axis, None)
         self._followed = new
         if not self.current or stored.revision != self.current.revision:
             self.current = stored
@@ -217,7 +217,7 @@ class MonitorService:
         self._update_candidate()
 
     def _baselines(self) -> dict[str, AxisCalibration]:
-        self._troubles.pop('baseline', None)
+        self._problems.pop('baseline', None)
         with self._guarded('baseline'):
             return _accepted(self._store.baseline() if self._store else self.current)
         return {}
@@ -231,14 +231,18 @@ class MonitorService:
 
     @contextmanager
     def _guarded(self, part: str) -> Iterator[None]:
-        """A full disk or a damaged file must not end a service. A replay has a user to tell."""
+        """Hold the lock, and record an InputError as a problem of `part`.
+
+        A full disk or a damaged file must not end a service. A replay has a user to tell, so it
+        raises.
+        """
         with self._lock:
             try:
                 yield
             except InputError as error:
                 if not self._store:
                     raise
-                self._troubles[part] = str(error)
+                self._problems[part] = str(error)
                 self._on_note(str(error))
 
 

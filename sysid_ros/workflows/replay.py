@@ -1,4 +1,4 @@
-"""A log, fed to the monitor as if the robot were running."""
+"""Replay a log through the monitor, as if the robot were running."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ _CONFIRMING = 4  # informative blocks
 
 @dataclass(frozen=True)
 class Replay:
-    """The robot as it was at the log's end, and the alarms on the way."""
+    """The result of a replay: the calibration at the log's end, and the alarms on the way."""
 
     calibration: Calibration
     alarms: tuple[Alarm, ...]
@@ -32,8 +32,8 @@ def replay(
     log: Log,
     settings: Settings,
     start: Calibration | None = None,
-    clips: AlarmRecorder | None = None,
-    each_portion: Callable[[MonitorService, float], None] = lambda keeper, share: None,
+    recorder: AlarmRecorder | None = None,
+    each_portion: Callable[[MonitorService, float], None] = lambda service, share: None,
 ) -> Replay:
     """Run the monitor over a log, from the calibration `start` if given. No store is used."""
     alarms: list[Alarm] = []
@@ -42,21 +42,21 @@ def replay(
         alarms.append(alarm)
 
     settings = replace(settings, axes=tuple(axis for axis in settings.axes if axis in log.axes))
-    keeper = MonitorService(settings, start, clips, on_alarm, lambda _: None)
+    service = MonitorService(settings, start, recorder, on_alarm, lambda _: None)
     total, done = sum(len(segment.times) for segment in log.segments), 0
     for segment in log.segments:
         for commands, measurements in _portions(segment):
-            keeper.take(commands, measurements)
+            service.take(commands, measurements)
             done += len(measurements)
-            each_portion(keeper, done / max(total, 1))
-        keeper.monitor.restart()
-    keeper.close()
-    finals = {axis: watch.final() for axis, watch in keeper.monitor.watches.items()}
-    result = keeper.calibration_of({axis: one for axis, one in finals.items() if one})
+            each_portion(service, done / max(total, 1))
+        service.monitor.restart()
+    service.close()
+    finals = {axis: monitor.final() for axis, monitor in service.monitor.watches.items()}
+    result = service.calibration_of({axis: one for axis, one in finals.items() if one})
     reasons = [
-        f'{axis}: {doubt}'
-        for axis, watch in keeper.monitor.watches.items()
-        if watch.result and finals[axis] is watch.result and (doubt := _doubt(watch))
+        f'{axis}: {warning}'
+        for axis, monitor in service.monitor.watches.items()
+        if monitor.result and finals[axis] is monitor.result and (warning := _warning(monitor))
     ]
     if not result.axes:
         reasons = ['The commands never change enough to learn from. Record starts and stops.']
@@ -69,13 +69,13 @@ def replay(
     return Replay(result, tuple(alarms))
 
 
-def _doubt(watch: AxisMonitor) -> str | None:
+def _warning(monitor: AxisMonitor) -> str | None:
     """Say why the log does not bear out the values that it ends with."""
-    if not watch.settled or watch.cruise.alarm:
+    if not monitor.settled or monitor.cruise.alarm:
         return (
             'Too few changes of speed follow the change to measure it. The values are from before.'
         )
-    if watch.learned < _CONFIRMING:
+    if monitor.learned < _CONFIRMING:
         return (
             'The log has too little undisturbed driving to confirm the values that it began with.'
         )

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from campaign import DISOBEDIENT, FAULTS, UNTRUE, case, closed_loop_case, designed_case
-from rig import STEP
+from rig import STEP, slow
 
 from sysid_ros import fit
 
@@ -59,7 +59,7 @@ def assert_safe_in_closed_loop(seed):
     _, settings, fault, at, trace = closed_loop_case(seed)
     label, run, onset = f'seed {seed}, {fault}', trace.run, trace.started + at
     assert_within_limits(label, settings, fault, trace)
-    passes = [(one['start'], one['start'] + one['times'][-1]) for one in trace.told('trial')]
+    passes = [(one['start'], one['start'] + one['times'][-1]) for one in trace.events_of('trial')]
     assert not any(start <= time <= end for start, end in passes for time in trace.waits), label
     if step := settings.max_command_step:
         free = ~np.isin(trace.times, trace.waits) & (np.array(trace.times) < onset)
@@ -72,10 +72,10 @@ def assert_safe_in_closed_loop(seed):
         return False
     assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
     errors = trace.tracking_errors()
-    missing = [model for one in trace.told('untested') for model in one['models']]
+    missing = [model for one in trace.events_of('untested') for model in one['models']]
     assert [*errors, *missing] == ['identified', 'nominal'], label
     if seed % 4 == 0 and errors:
-        assert errors['identified'] < 0.15 * max(trace.told('trial')[0]['speeds']), label
+        assert errors['identified'] < 0.15 * max(trace.events_of('trial')[0]['speeds']), label
     return seed % 4 == 0 and not errors
 
 
@@ -96,42 +96,70 @@ def assert_safe_by_design(seed):
     return seed % 4 == 0 and missed(base, trace)
 
 
-def test_a_few_runs_of_designed_moves_and_signals():
-    assert [seed for seed in range(8) if assert_safe_by_design(seed)] == []
+def seeds(count, *quick):
+    return pytest.mark.parametrize('seed', [n if n in quick else slow(n) for n in range(count)])
+
+
+def plain(first, count):
+    return range(first, first + count, 4)
+
+
+def unusual(first, count):
+    """The other seeds: robots with quirks or faults, whose values are not fitted."""
+    return [seed for seed in range(first, first + count) if seed % 4]
+
+
+@seeds(8, 0, 6)
+def test_a_run_of_designed_moves_or_signals(seed):
+    assert not assert_safe_by_design(seed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize('first', [0, 200])
-def test_four_hundred_runs_of_designed_moves_and_signals(first):
-    """Of the 50 plain robots in each part, 49 must be found."""
-    assert len([seed for seed in range(first, first + 200) if assert_safe_by_design(seed)]) <= 1
-
-
-def test_a_few_runs_in_closed_loop():
-    assert [seed for seed in range(4) if assert_safe_in_closed_loop(seed)] == []
+def test_of_fifty_plain_robots_designed_moves_and_signals_find_49(first):
+    assert len([seed for seed in plain(first, 200) if assert_safe_by_design(seed)]) <= 1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize('first', range(0, 600, 200))
+@pytest.mark.parametrize('first', range(0, 400, 100))
+def test_three_hundred_unusual_runs_of_designed_moves_and_signals(first):
+    for seed in unusual(first, 100):
+        assert_safe_by_design(seed)
+
+
+@pytest.mark.parametrize('seed', [0, 1])
+def test_a_run_in_closed_loop(seed):
+    assert not assert_safe_in_closed_loop(seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('first', range(0, 600, 100))
 def test_six_hundred_runs_in_closed_loop(first):
-    assert [seed for seed in range(first, first + 200) if assert_safe_in_closed_loop(seed)] == []
+    assert [seed for seed in range(first, first + 100) if assert_safe_in_closed_loop(seed)] == []
 
 
-def test_a_few_runs():
-    assert [seed for seed in range(24) if assert_safe(seed)] == []
+@seeds(24, 0, 1, 2, 3)
+def test_a_run(seed):
+    assert not assert_safe(seed)
 
 
 def test_a_slow_robot_that_seemed_to_start_at_once_is_not_taken_for_stalled():
     assert_safe(798)
 
 
-@pytest.mark.parametrize('seed', [467, 686, 1378, 1558, 1790])
+@pytest.mark.parametrize('seed', [467, *map(slow, (686, 1378, 1558, 1790))])
 def test_odometry_frozen_at_a_crawl_is_named_as_the_cause(seed):
     assert_safe(seed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize('first', range(0, 2000, 400))
-def test_two_thousand_runs(first):
-    """Of the 100 plain robots in each part, 99 must be found."""
-    assert len([seed for seed in range(first, first + 400) if assert_safe(seed)]) <= 1
+def test_of_a_hundred_plain_robots_99_are_found(first):
+    assert len([seed for seed in plain(first, 400) if assert_safe(seed)]) <= 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('first', range(0, 2000, 200))
+def test_fifteen_hundred_unusual_runs(first):
+    for seed in unusual(first, 200):
+        assert_safe(seed)

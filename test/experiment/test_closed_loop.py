@@ -6,7 +6,7 @@ import bags
 import numpy as np
 import pytest
 from bases import Base
-from rig import STEP, drive, floor
+from rig import STEP, drive, floor, slow
 
 from sysid_ros import fit, read_log
 from sysid_ros.bases.planar import AXES
@@ -20,7 +20,7 @@ def looped(**given):
 def ratio(seed):
     base = Base(gain=0.647, lag=0.35, delay=0.1, noise=0.02, seed=seed)
     trace = drive(base, floor(closed_loop=True, nominal_gain=3, nominal_drag=3, seed=seed))
-    for one in trace.told('trial'):
+    for one in trace.events_of('trial'):
         assert max(one['speeds']) == -min(one['speeds']) == pytest.approx(0.12)
     errors = trace.tracking_errors()
     return errors['identified'] / errors['nominal']
@@ -44,12 +44,13 @@ def test_a_nominal_model_that_is_right_does_as_well():
 
 
 @pytest.mark.parametrize(
-    'given', [{'axes': 'yaw'}, {'axes': 'y'}, {'forward_only': True, 'duration': 60, 'radius': 5}]
+    'given',
+    [{'axes': 'yaw'}, slow({'axes': 'y'}), {'forward_only': True, 'duration': 60, 'radius': 5}],
 )
 def test_the_first_axis_is_driven_as_the_plan_says(given):
     settings = looped(**given)
     axis, trace = settings.axes[0], drive(Base(axes=AXES, gain=0.8), settings)
-    first, second = trace.told('trial')
+    first, second = trace.events_of('trial')
     peak = 0.6 * settings.limit(axis)
     assert (first['axis'], first['times']) == (axis, second['times'])
     assert max(first['speeds']) == max(second['speeds']) == pytest.approx(peak)
@@ -65,7 +66,7 @@ def test_a_pass_that_a_pause_breaks_is_repeated():
 
     trace = drive(Base(), looped(), spoil=gap)
     assert trace.waits
-    assert [one['start'] > trace.waits[-1] for one in trace.told('trial')] == [True, True]
+    assert [one['start'] > trace.waits[-1] for one in trace.events_of('trial')] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -77,8 +78,8 @@ def test_a_pass_that_a_pause_breaks_is_repeated():
 )
 def test_a_run_that_drives_no_pass_says_why(given, spoil, said):
     trace = drive(Base(), looped(**given), spoil=spoil)
-    (omission,) = trace.told('untested')
-    assert (trace.run.outcome, trace.told('trial')) == ('done', [])
+    (omission,) = trace.events_of('untested')
+    assert (trace.run.outcome, trace.events_of('trial')) == ('done', [])
     assert omission['models'] == ['identified', 'nominal']
     assert said in omission['reason']
 
@@ -87,7 +88,7 @@ def test_a_short_run_keeps_all_its_time_for_the_script():
     assert 'left out' in ' '.join(describe(looped(duration=12)))
     with_it, without = (drive(Base(), looped(duration=12, closed_loop=on)) for on in (True, False))
     assert with_it.commands == without.commands
-    assert without.told('untested') == []
+    assert without.events_of('untested') == []
 
 
 def test_a_base_that_refuses_to_reverse_in_a_pass_is_not_scored():
@@ -97,8 +98,8 @@ def test_a_base_that_refuses_to_reverse_in_a_pass_is_not_scored():
         base.reverse_limit = 0 if run.phase == 'closed_loop' else math.inf
 
     trace = drive(base, looped(), each_step=refuse)
-    assert (trace.run.outcome, trace.told('trial')) == ('done', [])
-    assert 'forward_only' in trace.told('untested')[0]['reason']
+    assert (trace.run.outcome, trace.events_of('trial')) == ('done', [])
+    assert 'forward_only' in trace.events_of('untested')[0]['reason']
 
 
 def test_a_robot_that_turns_contrary_is_stopped_before_the_profile_ends():

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from bases import Base
-from racing import ROBOTS, Robot, fitted, half_widths, run, script, simulated
+from precision_runs import ROBOTS, Robot, fitted, half_widths, run, script, simulated
 from rig import STEP, drive, floor
 
 from sysid_ros import fit
@@ -23,7 +23,7 @@ PLANT = DesignModel(AxisModel(0.9, 0.35, 0.1), 0.0, 0.02, 0.02)
 MEASURES = {'A': np.trace, 'D': np.linalg.det, 'E': lambda matrix: np.linalg.eigvalsh(matrix)[-1]}
 
 
-def scope(**given):
+def limits(**given):
     braking = StoppingDistance(floor(), 'x')
     braking.note_stop(0.2, 0.18, 0.45)
     braking.note_estimate(0.9, 0.35, 0.1, 0)
@@ -38,8 +38,8 @@ def planned(within, count=30):
     designer, moves = Designer('0'), []
     for _ in range(count):
         level = moves[-1].end if moves else 0.0
-        known = AxisInformation(PLANT, 5 * rate(1.0))
-        moves += designer.plan('E', known, within, level, -1 if level > 0 else 1)
+        gathered = AxisInformation(PLANT, 5 * rate(1.0))
+        moves += designer.plan('E', gathered, within, level, -1 if level > 0 else 1)
     return moves
 
 
@@ -48,7 +48,7 @@ def test_each_criterion_is_best_by_its_own_measure():
     for criterion in MEASURES:
         total = rate(1.0)
         for _ in range(60):
-            total = total + rate(*best_wave(criterion, AxisInformation(PLANT, total), scope()))
+            total = total + rate(*best_wave(criterion, AxisInformation(PLANT, total), limits()))
         covariances[criterion] = PLANT.covariance(total)
     steady = [PLANT.covariance(61 * rate(hold)) for hold in np.geomspace(0.25, 3.5, 20)]
     for criterion, measure in MEASURES.items():
@@ -60,13 +60,13 @@ def test_each_criterion_is_best_by_its_own_measure():
 def test_the_next_wave_makes_up_for_what_is_missing():
     no_gain, no_time = np.diag((1.0, 1e7, 1e7)), np.diag((1e7, 1.0, 1.0))
     long, short = (
-        best_wave('E', AxisInformation(PLANT, one), scope())[0] for one in (no_gain, no_time)
+        best_wave('E', AxisInformation(PLANT, one), limits())[0] for one in (no_gain, no_time)
     )
     assert long > 3 > 1.5 > short
 
 
 def test_the_moves_vary_in_level_and_in_rhythm():
-    moves = planned(scope())
+    moves = planned(limits())
     varying = sum(move.seconds for move in moves if move.kind == 'varying')
     assert varying / sum(move.seconds for move in moves) == pytest.approx(0.2, abs=0.04)
     assert len({abs(move.end) for move in moves}) >= 5
@@ -75,7 +75,7 @@ def test_the_moves_vary_in_level_and_in_rhythm():
 
 def test_the_moves_keep_to_the_limits_that_were_seen():
     earlier = AxisModel(0.9, 0.35, 0.1, {'speed-limit': 0.135, 'accel-limit': 0.3})
-    moves = planned(scope(earlier=earlier))
+    moves = planned(limits(stored_model=earlier))
     designed = [pair for pair in pairwise(moves) if pair[1].kind == 'designed']
     assert all(before.end == move.start for before, move in designed)
     assert max(0.18 * abs(move.end) for _, move in designed) == pytest.approx(0.135)
@@ -84,14 +84,14 @@ def test_the_moves_keep_to_the_limits_that_were_seen():
 
 
 def test_a_wave_and_its_stops_fit_the_room():
-    known, tight = AxisInformation(PLANT, np.diag((1.0, 1e7, 1e7))), scope(room=0.6)
-    hold, size = best_wave('E', known, tight)
-    assert 0.18 * size * hold + 2 * tight.braking.distance(0.18 * size, 0.2 * size) <= 0.6
-    assert hold * size < 0.6 * np.prod(best_wave('E', known, scope()))
+    gathered, tight = AxisInformation(PLANT, np.diag((1.0, 1e7, 1e7))), limits(room=0.6)
+    hold, size = best_wave('E', gathered, tight)
+    assert 0.18 * size * hold + 2 * tight.stopping.distance(0.18 * size, 0.2 * size) <= 0.6
+    assert hold * size < 0.6 * np.prod(best_wave('E', gathered, limits()))
 
 
 def test_one_way_plans_never_reverse():
-    assert min(move.end for move in planned(scope(one_way=True))) == 0
+    assert min(move.end for move in planned(limits(one_way=True))) == 0
 
 
 def test_a_run_keeps_to_the_stored_acceleration_limit():
@@ -113,7 +113,7 @@ def test_a_run_ends_once_every_axis_is_precise_and_still_validates_each():
     trace = drive(
         Base(), floor(precision=0.015), each_step=lambda _, __, run: progress.append(run.progress)
     )
-    assert trace.told('precision') == [{'reached': True}]
+    assert trace.events_of('precision') == [{'reached': True}]
     assert trace.last_motion - trace.started < 35
     assert trace.run.coverage.shortfall() == ''
     assert progress == sorted(progress)
@@ -141,7 +141,7 @@ def test_the_closed_loop_follows_a_run_that_ends_early():
 
 def test_a_run_out_of_time_keeps_its_validation():
     trace = run(precision=0.005, duration=20)
-    assert trace.told('precision') == [{'reached': False}]
+    assert trace.events_of('precision') == [{'reached': False}]
     assert trace.identified == pytest.approx(15.5, abs=0.6)
     assert fitted(trace).fit_percent > 70
 
@@ -167,8 +167,8 @@ def test_the_result_says_whether_it_has_the_precision(log, wanted, reached, verd
     texts = [] if reached is None else [(0, encode('precision', 0, reached=reached).encode())]
     notes = ReadReport()
     find_run({Topic('/sysid/events', 'std_msgs/msg/String'): texts}, [], 'bag', notes)
-    told = replace(log, settings={'precision': wanted, 'duration': 20}, origin=notes.origin)
-    result = fit(told, structure='first-order')
+    recorded = replace(log, settings={'precision': wanted, 'duration': 20}, origin=notes.origin)
+    result = fit(recorded, structure='first-order')
     (check,) = (check for check in result.axes['x'].checks if check.name == 'target')
     assert (check.verdict, result.verdict) == (verdict, verdict)
     assert words in check.detail

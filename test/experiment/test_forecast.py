@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from bases import Base
 from campaign import SIGNALS
-from racing import ROBOTS, half_widths, run, simulated
-from rig import drive, floor
+from precision_runs import ROBOTS, half_widths, run, simulated
+from rig import drive, floor, slow
 
 from sysid_ros import fit
 from sysid_ros.experiment.forecast import forecast
@@ -47,7 +47,7 @@ def reached_over_predicted(given, seeds):
     return np.median(rows, axis=0)
 
 
-@pytest.mark.parametrize('case', ['default', 'built-in', 'precision'])
+@pytest.mark.parametrize('case', [slow('default'), slow('built-in'), 'precision'])
 def test_a_run_reaches_about_what_was_predicted(case):
     assert reached_over_predicted(CASES[case], 1) == pytest.approx(1, abs=0.3)
 

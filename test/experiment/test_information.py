@@ -38,8 +38,8 @@ def test_it_equals_that_of_the_gaussian_likelihood(process, sensor):
     mean, matrix = moments(*theta)
     inverse, free = np.linalg.inv(matrix), 5 if process else 3
     moved = [moments(*(theta + 1e-6 * row)) for row in np.eye(5)[:free]]
-    slopes = [((one - mean) / 1e-6, inverse @ (other - matrix) / 1e-6) for one, other in moved]
-    whole = [[a @ inverse @ c + np.sum(b * d.T) / 2 for c, d in slopes] for a, b in slopes]
+    jacobian = [((one - mean) / 1e-6, inverse @ (other - matrix) / 1e-6) for one, other in moved]
+    whole = [[a @ inverse @ c + np.sum(b * d.T) / 2 for c, d in jacobian] for a, b in jacobian]
     ours = DesignModel(MODEL, process, sensor, 0.04).information(commands, 16)
     assert np.linalg.inv(ours) == pytest.approx(np.linalg.inv(whole)[:3, :3], rel=0.05)
 
@@ -57,17 +57,17 @@ def test_the_rate_of_a_wave_is_what_a_long_run_gathers(process, sensor, ramp, me
 
 @pytest.mark.parametrize(('process', 'sensor'), NOISES)
 @pytest.mark.parametrize('period', [0.02, 0.004])
-def test_a_survey_finds_it_from_readings_with_spikes_and_keeps_few(process, sensor, period):
-    commands, times, survey = wandering(120), np.arange(period, 120, period), InformationTracker()
+def test_a_tracker_finds_it_from_readings_with_spikes_and_keeps_few(process, sensor, period):
+    commands, times, tracker = wandering(120), np.arange(period, 120, period), InformationTracker()
     values = MODEL.simulate(commands.times, commands.levels, times) + noise(process, sensor, times)
     values[100::1000] = 140
     for start, level in zip(commands.times, commands.levels, strict=True):
-        survey.commanded(start, level)
+        tracker.commanded(start, level)
         for index in range(*np.searchsorted(times, (start, start + 0.7))):
-            survey.measured(times[index], values[index])
+            tracker.measured(times[index], values[index])
         if round(start / 0.7) % 10 == 0:
-            survey.assess(MODEL)
+            tracker.assess(MODEL)
     plant = DesignModel(MODEL, process, sensor, period)
     true = plant.half_widths(plant.information(commands, 120)).max()
-    assert survey.assess(MODEL).half_width == pytest.approx(true, rel=0.15)
-    assert len(survey._times) < 3000
+    assert tracker.assess(MODEL).half_width == pytest.approx(true, rel=0.15)
+    assert len(tracker._times) < 3000

@@ -1,19 +1,22 @@
-"""The guards on obedience hold where the odometry's noise is near the robot's speed."""
+"""The guards on stalls and direction hold where the odometry's noise is near the robot's speed."""
 
 import pytest
 from bases import Base
 from campaign import with_fault
-from rig import drive, floor
+from rig import drive, floor, slow
 
 from sysid_ros.bases.planar import rotate
 
 NOISY = pytest.mark.parametrize(
     ('noise', 'pose_noise', 'every', 'speed'),
-    [(0.01, 0.001, 1, 0.05), (0.01, 0.001, 5, 0.1), (0.05, 0.001, 1, 0.2), (0.05, 0.01, 1, 0.2)],
+    [
+        slow(0.01, 0.001, 1, 0.05),
+        (0.01, 0.001, 5, 0.1),
+        slow(0.05, 0.001, 1, 0.2),
+        (0.05, 0.01, 1, 0.2),
+    ],
 )
-SEEDS = pytest.mark.parametrize(
-    'seed', [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))]
-)
+SEEDS = pytest.mark.parametrize('seed', [0, *map(slow, range(1, 8))])
 
 
 @NOISY

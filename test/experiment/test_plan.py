@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from bases import Base
-from rig import drive, floor
+from rig import drive, floor, slow
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.experiment.forecast import ASSUMED, AxisForecast, PrecisionForecast
@@ -12,18 +12,18 @@ from sysid_ros.experiment.plan import describe
 
 
 @pytest.mark.parametrize(
-    ('given', 'habits', 'moved'),
+    ('given', 'traits', 'moved'),
     [
         ({'axes': 'x'}, {'reverse_limit': 0.1}, ['x', 'yaw']),
-        ({'axes': 'x', 'forward_only': True}, {}, ['x', 'yaw']),
+        slow({'axes': 'x', 'forward_only': True}, {}, ['x', 'yaw']),
         ({'axes': 'yaw', 'radius': 0.3}, {'skid': 0.3}, ['x', 'yaw']),
-        ({'axes': 'y'}, {'veer': 0.2}, ['y']),
-        ({'axes': 'x,y'}, {'reverse_limit': 0.1}, ['x', 'y', 'yaw']),
+        slow({'axes': 'y'}, {'veer': 0.2}, ['y']),
+        slow({'axes': 'x,y'}, {'reverse_limit': 0.1}, ['x', 'y', 'yaw']),
     ],
 )
-def test_the_plan_names_the_axes_that_move(given, habits, moved):
+def test_the_plan_names_the_axes_that_move(given, traits, moved):
     settings = floor(**given)
-    used = np.array(drive(Base(axes=AXES, **habits), settings).commands).any(axis=0)
+    used = np.array(drive(Base(axes=AXES, **traits), settings).commands).any(axis=0)
     assert [axis for axis, commanded in zip(AXES, used, strict=True) if commanded] == moved
     plan = ' '.join(describe(settings))
     assert [axis for axis in AXES if f' {axis} up to {settings.limit(axis):g} ' in plan] == moved

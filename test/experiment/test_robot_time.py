@@ -1,65 +1,100 @@
-"""The figures of docs/design.md. `pytest -s` prints them."""
+"""The robot time that input design saves, and the coverage of runs that end at a precision.
+
+`pytest -s` prints the figures.
+"""
 
 import numpy as np
 import pytest
-from racing import PRECISION, ROBOTS, fitted, half_widths, race, run, simulated
+from precision_runs import PRECISION, ROBOTS, fitted, half_widths, run, seconds_by_script, simulated
+from shared_runs import SharedRuns
+
+# The seeds of the longest tests come in parts. Each part is a case, whose runs the whole reuses.
+DISTURBED_PARTS = [range(first, first + 5) for first in range(0, 20, 5)]
+COVERAGE_PARTS = [range(first, first + 250) for first in range(0, 1000, 250)]
 
 
-def ratios(robot, seeds, folder):
-    seconds = race(robot, range(seeds), folder)
-    found = [seconds['designed'] / seconds[rival] for rival in ('uniform', 'full-size')]
-    print(robot, {side: round(time, 1) for side, time in seconds.items()}, np.round(found, 3))
+@pytest.fixture
+def shared(tmp_path_factory):
+    return SharedRuns(tmp_path_factory)
+
+
+def ratios(*parts):
+    """Return the median time of designed moves, over that of uniform and of full-size ones."""
+    seconds = {kind: np.median([part[kind] for part in parts]) for kind in parts[0]}
+    found = [seconds['designed'] / seconds[other] for other in ('uniform', 'full-size')]
+    print({kind: round(float(time), 1) for kind, time in seconds.items()}, np.round(found, 3))
     assert np.isfinite(list(seconds.values())).all()
     return found
 
 
 def stopped_runs(seeds, **given):
-    """Return how often each interval covers, and how often the fit misses the precision."""
+    """Return for each run whether each interval covers, and whether it misses the precision."""
     truth, rows = simulated(**given), []
     time = truth.sim_time_constant + truth.sim_delay
-    for seed in range(seeds):
+    for seed in seeds:
         trace = run(seed=seed, precision=PRECISION, **given)
-        assert trace.told('precision') == [{'reached': True}]
+        assert trace.events_of('precision') == [{'reached': True}]
         x = fitted(trace)
         pairs = ((x.steady_gain, truth.sim_steady_gain), (x.response_time, time))
         covered = [one.low <= true <= one.high for one, true in pairs]
         rows.append([*covered, max(half_widths(x)) > PRECISION])
-    print(given, np.mean(rows, axis=0))
-    return np.mean(rows, axis=0)
+    return rows
 
 
-def test_designed_moves_beat_uniform_ones_on_a_few_seeds(tmp_path):
-    uniform, full_size = ratios('reference', 3, tmp_path)
+def shares(*parts):
+    found = np.concatenate(parts).mean(axis=0)
+    print(found)
+    return found
+
+
+def test_designed_moves_beat_uniform_ones_on_a_few_seeds():
+    uniform, full_size = ratios(seconds_by_script('reference', range(3)))
     assert uniform < 0.6
     assert full_size < 1.3
 
 
 @pytest.mark.slow
-def test_designed_moves_halve_the_time_on_the_reference_robot(tmp_path):
-    uniform, full_size = ratios('reference', 200, tmp_path)
+def test_designed_moves_halve_the_time_on_the_reference_robot():
+    uniform, full_size = ratios(seconds_by_script('reference', range(200)))
     assert uniform <= 0.5
     assert full_size <= 1.1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ('robot', 'seeds'), [('quick', 200), ('delayed', 200), ('heavy', 200), ('disturbed', 20)]
-)
-def test_designed_moves_save_time_on_other_robots(tmp_path, robot, seeds):
-    uniform, full_size = ratios(robot, seeds, tmp_path)
+@pytest.mark.parametrize('seeds', DISTURBED_PARTS, ids=str)
+def test_each_script_reaches_the_precision_under_process_noise(shared, seeds):
+    for seconds in shared(seconds_by_script, 'disturbed', seeds).values():
+        assert np.isfinite(np.median(seconds))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('robot', ['disturbed', 'quick', 'delayed', 'heavy'])
+def test_designed_moves_save_time_on_other_robots(shared, robot):
+    parts = DISTURBED_PARTS if robot == 'disturbed' else [range(200)]
+    uniform, full_size = ratios(*(shared(seconds_by_script, robot, seeds) for seeds in parts))
     assert uniform < 0.75
     assert full_size < 1.2
 
 
-def test_a_few_runs_that_stop_themselves_cover():
-    gain, time, missed = stopped_runs(6)
+def test_a_run_that_stops_itself_is_as_accurate_as_was_asked():
+    truth, x = simulated(), fitted(run(precision=PRECISION))
+    assert max(half_widths(x)) <= PRECISION
+    assert x.steady_gain.value == pytest.approx(truth.sim_steady_gain, rel=PRECISION)
+    time = truth.sim_time_constant + truth.sim_delay
+    assert x.response_time.value == pytest.approx(time, rel=PRECISION)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('seeds', [range(6), *COVERAGE_PARTS], ids=str)
+def test_most_runs_that_stop_themselves_cover(shared, seeds):
+    gain, time, missed = shares(shared(stopped_runs, seeds))
     assert min(gain, time) > 0.6
     assert missed < 0.2
 
 
 @pytest.mark.slow
-def test_a_thousand_runs_that_stop_themselves_cover():
-    gain, time, missed = stopped_runs(1000)
+def test_a_thousand_runs_that_stop_themselves_cover(shared):
+    gain, time, missed = shares(*(shared(stopped_runs, seeds) for seeds in COVERAGE_PARTS))
     assert 0.92 <= gain <= 0.98
     assert 0.92 <= time <= 0.98
     assert missed < 0.03
@@ -67,7 +102,7 @@ def test_a_thousand_runs_that_stop_themselves_cover():
 
 @pytest.mark.slow
 def test_runs_that_stop_themselves_cover_under_process_noise():
-    gain, time, missed = stopped_runs(400, **ROBOTS['disturbed'], max_speed=1)
+    gain, time, missed = shares(stopped_runs(range(400), **ROBOTS['disturbed'], max_speed=1))
     assert 0.92 <= gain <= 0.98
     assert 0.92 <= time <= 0.98
     assert missed < 0.1

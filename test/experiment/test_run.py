@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bases import Base
 from campaign import FAULTS, with_fault
-from rig import STEP, drive, floor
+from rig import STEP, drive, floor, slow
 
 from sysid_ros import fit
 from sysid_ros.safety.faults import Fault
@@ -60,7 +60,7 @@ def test_forward_only_turns_the_robot_round():
     assert_found(trace)
 
 
-@pytest.mark.parametrize('allowed', [0, 0.05, 0.2])
+@pytest.mark.parametrize('allowed', [slow(0), 0.05, slow(0.2)])
 def test_a_base_that_refuses_to_reverse_is_finished_forwards(allowed):
     trace = drive(Base(reverse_limit=allowed))
     assert (trace.run.outcome, trace.run.forward_only) == ('done', True)
@@ -107,7 +107,7 @@ def test_a_short_gap_stops_the_robot_and_the_run_goes_on():
     assert_found(trace)
 
 
-@pytest.mark.parametrize('messages', [16, 50])
+@pytest.mark.parametrize('messages', [16, slow(50)])
 def test_a_lasting_rise_of_latency_aborts_and_is_named(messages):
     queue = deque()
 
@@ -140,7 +140,7 @@ def test_paused_time_is_not_driving_time():
 
 @pytest.mark.parametrize(
     ('lag', 'delay', 'duration', 'missing'),
-    [(1.2, 0.3, 10, 'yaw was not driven'), (1.4, 0.5, 15, 'x was not validated')],
+    [(1.2, 0.3, 10, 'yaw was not driven'), slow(1.4, 0.5, 15, 'x was not validated')],
 )
 def test_a_run_that_is_too_short_says_what_it_left_out(lag, delay, duration, missing):
     shortfall = drive(Base(lag=lag, delay=delay), floor(duration=duration)).run.coverage.shortfall()
@@ -190,7 +190,7 @@ def test_overspeed_is_judged_by_the_commands_so_far_and_not_by_max_speed(gain):
     assert max(abs(twist[0]) for _, twist in trace.measured) < 0.7
 
 
-@pytest.mark.parametrize(('speed', 'radius'), [(0.2, 1), (1, 1), (1, 0.4)])
+@pytest.mark.parametrize(('speed', 'radius'), [slow(0.2, 1), slow(1, 1), (1, 0.4)])
 def test_a_steady_gain_of_one_and_a_half_is_no_overspeed(speed, radius):
     base = Base(gain=1.5, lag=0.05, delay=0.5, skid=0.15, veer=0.2)
     run = drive(base, floor(max_speed=speed, radius=radius, duration=30)).run

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from racing import run, script
+from precision_runs import run, script
 
 from sysid_ros.experiment.moves import Design, Move
 from sysid_ros.experiment.script import load_script

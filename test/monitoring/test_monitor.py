@@ -1,6 +1,8 @@
 """The monitor's pure core, beside a robot that is driven, changed and disturbed."""
 
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,9 +16,15 @@ CHANGES = pytest.mark.parametrize(
 )
 
 
-def monitored(seed=0, **robot):
-    cart = Cart(seed, **robot)
-    return cart, Monitor(cart.calibration(structure='first-order').axes)
+@cache
+def calibrated(seed):
+    cart = Cart(seed)
+    return cart, cart.calibration(structure='first-order').axes
+
+
+def monitored(seed=0):
+    cart, results = calibrated(seed)
+    return deepcopy(cart), Monitor(results)
 
 
 def error(monitor, cart):
@@ -91,14 +99,14 @@ def test_the_portions_of_the_data_do_not_matter():
     results = cart.calibration(structure='first-order').axes
     cart.lag = 0.5
     sent, seen = cart.drive(cart.uniform(30))
-    told = []
+    found = []
     for size in (7, 333, len(sent)):
         monitor = Monitor(results)
         parts = (slice(start, start + size) for start in range(0, len(sent), size))
         events = [one for part in parts for one in monitor.update(sent[part], seen[part])]
-        told.append(([one.to_dict() for one in alarms(events)], monitor.watches['x'].model))
-    assert told[0] == told[1] == told[2]
-    assert len(told[0][0]) == 1
+        found.append(([one.to_dict() for one in alarms(events)], monitor.watches['x'].model))
+    assert found[0] == found[1] == found[2]
+    assert len(found[0][0]) == 1
 
 
 def disturbed(cart, kind, seconds):
@@ -228,14 +236,14 @@ def test_commands_alone_or_odometry_alone_do_not_pile_up():
     list(monitor.update(rows(times[:99], times[:99]), rows(times[:99], times[:99])))
     for minute in range(1, 5):
         list(monitor.update(rows(60 * minute + times, np.sin(times)), np.empty((0, 4))))
-    assert len(monitor._cutter._sent) < 6100
+    assert len(monitor._splitter._sent) < 6100
     for minute in range(5, 10):
         list(monitor.update(np.empty((0, 4)), rows(60 * minute + times, np.sin(times))))
-    assert len(monitor._cutter._seen) < 200
+    assert len(monitor._splitter._seen) < 200
 
 
 @pytest.mark.parametrize('swing', [0.0, 0.15])
-def test_a_wrong_speed_under_smooth_commands_is_told_once(swing):
+def test_a_wrong_speed_under_smooth_commands_is_reported_once(swing):
     cart, monitor = monitored()
     commands = 0.3 + swing * np.sin(np.arange(100 * RATE) / RATE * 0.2)
     assert watch(monitor, cart, commands) == []

@@ -1,34 +1,51 @@
 """Weeks of everyday driving, with a restart of the monitor every few hours."""
 
+import math
 import os
 
 import pytest
 from everyday import Cart, alarms, offers, watch
+from shared_runs import SharedRuns
 
 from sysid_ros.monitoring.monitor import Monitor
 
-HOUR = 3600
+HOUR, PORTION = 3600, 600  # s
 
 
-def live(hours, *, wear=None, seed=0, step=600):
-    """Yield each alarm with its hour. Every offer is accepted, as with `update`."""
-    cart = Cart(seed, deadband=0.05, accel=1.0)
-    driven = cart.calibration().axes
-    results, new, restart_at = dict(driven), getattr(cart, wear or 'gain'), 0.0
-    for seconds in range(0, round(hours * HOUR), step):
-        if seconds >= restart_at:
-            monitor, cart.time = Monitor(results, driven), 0.0
-            restart_at = seconds + cart.rng.uniform(0.5, 8) * HOUR
-        if wear:
-            sign = 1 if wear == 'lag' else -1
-            setattr(cart, wear, new * (1 + sign * 0.01) ** (seconds / 24 / HOUR))
-        events = watch(monitor, cart, cart.like_a_controller(step))
-        results |= {one.axis: one.result for one in offers(events)}
-        yield from ((seconds / HOUR, one) for one in alarms(events))
+class Life:
+    """A robot in daily use, whose every candidate is accepted, as with `update`."""
+
+    def __init__(self, days, wear=None):
+        self.days = days
+        self.cart, self.wear, self.seconds = Cart(deadband=0.05, accel=1.0), wear, 0
+        self.results = self.driven = self.cart.calibration().axes
+        self.new = getattr(self.cart, wear or 'gain')
+        self.alarms = []  # each with its hour
+
+    def live(self, hours=math.inf):
+        """Go on until the first restart after `hours`. With wear, the first alarm ends it."""
+        while self.seconds < hours * HOUR and not self._is_over():
+            monitor, self.cart.time = Monitor(self.results, self.driven), 0.0
+            restart_at = self.seconds + self.cart.rng.uniform(0.5, 8) * HOUR
+            while self.seconds < restart_at and not self._is_over():
+                self._drive(monitor)
+        return self
+
+    def _is_over(self):
+        return bool(self.wear and self.alarms) or self.seconds >= self.days * 24 * HOUR
+
+    def _drive(self, monitor):
+        if self.wear:
+            factor = 1 + (1 if self.wear == 'lag' else -1) * 0.01
+            setattr(self.cart, self.wear, self.new * factor ** (self.seconds / 24 / HOUR))
+        events = watch(monitor, self.cart, self.cart.like_a_controller(PORTION))
+        self.results = self.results | {one.axis: one.result for one in offers(events)}
+        self.alarms += [(self.seconds / HOUR, one) for one in alarms(events)]
+        self.seconds += PORTION
 
 
 def test_an_unchanged_robot_raises_no_alarm_in_half_an_hour():
-    assert list(live(0.5)) == []
+    assert Life(0.5 / 24).live().alarms == []
 
 
 def test_updates_do_not_hide_wear():
@@ -46,15 +63,26 @@ def test_updates_do_not_hide_wear():
 @pytest.mark.slow
 def test_an_unchanged_robot_raises_at_most_one_alarm():
     """SYSID_DAYS=30 makes it the month of the manual."""
-    found = list(live(24 * float(os.environ.get('SYSID_DAYS', '1'))))
+    found = Life(float(os.environ.get('SYSID_DAYS', '1'))).live().alarms
     print(found)
     assert len(found) <= 1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize('wear', ['gain', 'lag'])
-def test_wear_of_a_hundredth_a_day_raises_the_drift_alarm_within_two_weeks(wear):
-    hours, alarm = next(live(14 * 24, wear=wear))
-    print(wear, hours / 24, alarm.detail)
-    assert alarm.kind == 'drift'
-    assert hours > 48
+@pytest.mark.parametrize('day', range(2, 15, 2))
+def test_wear_of_a_hundredth_a_day_raises_the_drift_alarm_within_two_weeks(
+    tmp_path_factory, wear, day
+):
+    """Each case adds two days to the life that the case before it has left."""
+    shared = SharedRuns(tmp_path_factory)
+
+    def worn(wear, day):
+        return (shared(worn, wear, day - 2) if day > 2 else Life(14, wear)).live(24 * day)
+
+    found = shared(worn, wear, day).alarms
+    assert found or day < 14
+    for hours, alarm in found[:1]:
+        print(wear, hours / 24, alarm.detail)
+        assert alarm.kind == 'drift'
+        assert hours > 48

@@ -19,7 +19,7 @@ from odometry_faults import (
     false_case,
     sound_case,
 )
-from rig import drive, floor
+from rig import drive, floor, slow
 
 DEADLINE = 1.5  # s from the evidence to the last command
 KINDS = pytest.mark.parametrize(('signal', 'error'), [(s, e) for s in SIGNALS for e in ERRORS])
@@ -68,7 +68,7 @@ def test_a_contradiction_is_named_in_the_first_move(columns, factor, at, cause, 
     assert trace.farthest < radius / 3
 
 
-@pytest.mark.parametrize('columns', [POSITION, HEADING, LINEAR])
+@pytest.mark.parametrize('columns', [POSITION, slow(HEADING), slow(LINEAR)])
 def test_a_sign_that_turns_on_an_arc_is_found_there(columns):
     falsifier = Falsifier(columns, -1, math.inf)
 

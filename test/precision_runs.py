@@ -1,8 +1,9 @@
-"""Runs that stop themselves, on one axis of the built-in robot."""
+"""Runs that end at a precision, on one axis of the built-in robot."""
 
 import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 from rig import drive
 
 from sysid_ros import fit
@@ -18,7 +19,7 @@ ROBOTS = {
     'heavy': {'sim_steady_gain': 1.0, 'sim_time_constant': 1.0, 'sim_delay': 0.2},
     'quick': {'sim_steady_gain': 1.0, 'sim_time_constant': 0.06, 'sim_delay': 0.03},
 }
-RIVALS = {'uniform': '[0, 1]', 'full-size': '1'}
+RANDOM_SCRIPTS = {'uniform': '[0, 1]', 'full-size': '1'}
 
 
 class Robot(SimulatedRobot):
@@ -53,19 +54,20 @@ def seconds_needed(robot, seed, name):
     given = {'seed': seed, 'script': name, 'precision': PRECISION, 'duration': 3000}
     settings = simulated(**given, **ROBOTS[robot])
     trace = drive(Robot(settings), settings, until='validate')
-    return trace.identified if trace.told('precision') == [{'reached': True}] else math.inf
+    return trace.identified if trace.events_of('precision') == [{'reached': True}] else math.inf
 
 
-def race(robot, seeds, folder):
-    """Return the median seconds of the designed moves and of each rival."""
-    names = {'designed': 'default'} | {
-        rival: script(folder, f'random: {{time: 3000, hold: 0.25, size: {size}}}')
-        for rival, size in RIVALS.items()
-    }
-    return {
-        side: float(np.median([seconds_needed(robot, seed, name) for seed in seeds]))
-        for side, name in names.items()
-    }
+def seconds_by_script(robot, seeds):
+    """Return the seconds that each seed needs, with designed moves and each random script."""
+    with TemporaryDirectory() as folder:
+        names = {'designed': 'default'} | {
+            kind: script(Path(folder), f'random: {{time: 3000, hold: 0.25, size: {size}}}')
+            for kind, size in RANDOM_SCRIPTS.items()
+        }
+        return {
+            kind: [seconds_needed(robot, seed, name) for seed in seeds]
+            for kind, name in names.items()
+        }
 
 
 def fitted(trace, axis='x'):

@@ -10,8 +10,8 @@ from sysid_ros.sim.child_process import ChildProcess
 STUBBORN = ('sh', '-c', 'trap "" INT TERM; sleep 600 & echo $$ $!; wait')
 OWNER = f"""
 import time
-from sysid_ros.sim.child import Child
-with Child(*{STUBBORN}) as child:
+from sysid_ros.sim.child_process import ChildProcess
+with ChildProcess(*{STUBBORN}) as child:
     while not child.output:
         time.sleep(0.01)
     print(child.output, 'ready', flush=True)

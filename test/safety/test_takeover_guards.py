@@ -21,15 +21,15 @@ def script(time):
 
 
 def relay(apply, every=1, seconds=20):
-    """Return when the watch objects, and why. `apply(time, last)` gives what reaches the base."""
-    watch, last = MuxGuard('/cmd_vel', (0.2, 0.2, 1.0)), 0.0
+    """Return when the guard objects, and why. `apply(time, last)` gives what reaches the base."""
+    guard, last = MuxGuard('/cmd_vel', (0.2, 0.2, 1.0)), 0.0
     for tick in range(round(seconds / STEP)):
         now = tick * STEP
         try:
-            watch.sent(now, (script(now), 0.0, 0.0))
+            guard.sent(now, (script(now), 0.0, 0.0))
             if tick % every == 0 and (value := apply(now, last)) is not None:
                 last = value
-                watch.heard(now, (value, 0.0, 0.0))
+                guard.heard(now, (value, 0.0, 0.0))
         except Fault as fault:
             return now, fault
     return None
@@ -86,18 +86,18 @@ def test_a_lock_that_withholds_our_stop_is_noticed_while_we_send_zeros():
 
 
 def test_our_own_commands_may_come_back_late_or_not_at_all():
-    watch, commands = PublisherGuard('/cmd_vel'), [(script(n * STEP), 0, 0) for n in range(600)]
+    guard, commands = PublisherGuard('/cmd_vel'), [(script(n * STEP), 0, 0) for n in range(600)]
     for command in commands:
-        watch.sent(command)
+        guard.sent(command)
     for command in commands[::7]:
-        watch.heard(command)
+        guard.heard(command)
     with pytest.raises(Takeover, match='Another node is commanding /cmd_vel'):
-        watch.heard((0, 0, 0))
+        guard.heard((0, 0, 0))
 
 
 def test_a_second_copy_of_our_command_is_somebody_elses():
-    watch = PublisherGuard('/cmd_vel')
-    watch.sent((0, 0, 0))
-    watch.heard((0, 0, 0))
+    guard = PublisherGuard('/cmd_vel')
+    guard.sent((0, 0, 0))
+    guard.heard((0, 0, 0))
     with pytest.raises(Takeover):
-        watch.heard((0, 0, 0))
+        guard.heard((0, 0, 0))
