@@ -9,7 +9,7 @@ from itertools import cycle
 import numpy as np
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.experiment.information_tracker import AxisInformation
 from sysid_ros.experiment.moves import Move
 from sysid_ros.motion.model import AxisModel
@@ -54,7 +54,7 @@ class InputLimits:
     def slope(self) -> float:
         """The fastest change of the level, per second."""
         rate = self.step / STEP_INTERVAL if self.step else math.inf
-        return min(rate, self._command_for('accel', 'brake')) / self.top
+        return min(rate, self._command_for('acceleration', 'braking')) / self.top
 
     @property
     def size(self) -> float:
@@ -74,8 +74,8 @@ class InputLimits:
         """Return the command at which the stored model reaches the least of those limits."""
         if not self.stored_model:
             return math.inf
-        keys = [f'{kind}_limit' for kind in kinds]
-        limits = [value for name, value in self.stored_model.effects.items() if KEYS[name] in keys]
+        effects = self.stored_model.effects
+        limits = [value for name, value in effects.items() if EFFECTS[name].limit in kinds]
         return min(limits, default=math.inf) / self.stored_model.steady_gain
 
 

@@ -14,7 +14,7 @@ from scipy.ndimage import median_filter
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
-from sysid_ros.effects import COUPLINGS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.blocks import FEWEST, DataBlock
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
 from sysid_ros.motion.estimation.innovation_filter import InnovationFilter
@@ -116,8 +116,8 @@ class Baseline:
         values = block.velocities[:, AXES.index(self.axis)]
         others = {
             axis: np.nan_to_num(block.velocities[:, AXES.index(axis)])
-            for name, axis in COUPLINGS.items()
-            if name in self.model.effects
+            for name in self.model.effects
+            if (axis := EFFECTS[name].other_axis)
         }
         segment = AxisSegment(self.axis, block.held(self.axis), block.times, values, None, others)
         finite = np.isfinite(values)

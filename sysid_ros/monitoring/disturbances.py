@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.baseline import RIDGE, Baseline, NormalEquations, sensor_noise
 from sysid_ros.monitoring.blocks import DataBlock
 from sysid_ros.monitoring.change_detector import ChangeDetector
@@ -124,7 +124,7 @@ def classify_disturbance(baseline: Baseline, x: Array, least_lag: float) -> str 
 def _creep_speed(baseline: Baseline) -> float:
     """Return the speed below which a dead-band, known or not, may look like another gain."""
     model = baseline.model
-    edges = [size for name, size in model.effects.items() if KEYS[name] == 'deadband']
+    edges = [size for name, size in model.effects.items() if EFFECTS[name].key == 'deadband']
     return max(1.5 * _SMALL * baseline.top_speed, 3 * model.steady_gain * max(edges, default=0.0))
 
 

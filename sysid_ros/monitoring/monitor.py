@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
+from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.axis_monitor import AxisMonitor
 from sysid_ros.monitoring.blocks import SHORTEST, BlockSplitter, DataBlock
 from sysid_ros.monitoring.disturbances import BlockAssessment
@@ -75,7 +76,7 @@ class Monitor:
                 ramps += [
                     3 * baseline.top_speed / rate
                     for name, rate in baseline.model.effects.items()
-                    if name.endswith(('-ramp', 'accel-limit', 'brake-limit'))
+                    if EFFECTS[name].is_rate_limit
                 ]
         self._splitter.length = min(max(SHORTEST, 2 * max(times)), 10.0)
         self._splitter.history = min(max(3.0, 6 * max(times) + max(ramps)), 30.0)

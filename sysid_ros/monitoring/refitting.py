@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.baseline import half_width
 from sysid_ros.monitoring.blocks import DataBlock, blocks_to_log
 from sysid_ros.motion.calibration import AxisCalibration, Envelope, Range
@@ -59,7 +59,8 @@ def rejection_reason(result: AxisCalibration) -> str | None:
 def _with_unreached_effects(result: AxisCalibration, previous: AxisCalibration) -> AxisCalibration:
     """Keep what was known of each effect that everyday driving does not reach."""
     kept = {}
-    for key in {KEYS[name] for name in previous.model.effects} - {'exponent', 'natural_frequency'}:
+    effects = (EFFECTS[name] for name in previous.model.effects)
+    for key in (effect.key for effect in effects if effect.is_self_contained):
         old, new = getattr(previous, key), getattr(result, key)
         if new.low <= old.value <= new.high and new.high - new.low > 2 * (old.high - old.low):
             kept[key] = old
