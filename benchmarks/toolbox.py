@@ -32,6 +32,8 @@ B, F, C = [0, 1.0, 0.5], [1, -1.5, 0.7], [1, 0.6, 0.2]
 
 @dataclass
 class Row:
+    """One comparison with a peer: both costs, the target for their ratio, and the results' gap."""
+
     work: str
     peer: str
     theirs: float
@@ -42,7 +44,7 @@ class Row:
     unit: str = 'ms'
 
     @property
-    def agrees(self):
+    def is_same(self):
         return self.difference <= self.tolerance
 
     def __str__(self):
@@ -53,13 +55,13 @@ class Row:
             *(f'{value * scale:.4g} {self.unit}' for value in (self.theirs, self.ours)),
             f'{ratio:.1f}×',
             f'{self.target:g}×' + (' MISSED' if ratio < self.target else ''),
-            f'{self.difference:.0e}' + ' DIFFERS' * (not self.agrees),
+            f'{self.difference:.0e}' + ('' if self.is_same else ' DIFFERS'),
         )
         return f'| {" | ".join(cells)} |'
 
 
-def race(*calls):
-    """Return each call's least time, and then each one's result. They take turns."""
+def time_calls(*calls):
+    """Time the calls in turns. Return each one's least time, and then each one's result."""
     results, least = [call() for call in calls], [np.inf] * len(calls)
     for _ in range(TURNS):
         for index, call in enumerate(calls):
@@ -79,7 +81,7 @@ def peak_memory(call):
     return peak
 
 
-def gap(theirs, ours):
+def relative_error(theirs, ours):
     """Return the largest difference, as a share of the largest value."""
     return float(np.abs(np.subtract(theirs, ours)).max() / np.abs(theirs).max())
 
@@ -110,20 +112,25 @@ def rls_update(rng):
             rls.update(row, target)
         return rls.theta
 
-    slow, fast, *results = race(theirs, ours)
+    slow, fast, *results = time_calls(theirs, ours)
     times = slow / len(y), fast / len(y)
-    yield Row('RLS update, 2 parameters', 'padasip', *times, 10, gap(*results), 1e-8, 'µs')
+    yield Row(
+        'RLS update, 2 parameters', 'padasip', *times, 10, relative_error(*results), 1e-8, 'µs'
+    )
 
 
 def rls_run(rng):
     for size, target in ((2, 100), (8, 15)):
         phi, y = regression(rng, 100_000, size)
-        slow, fast, theirs, ours = race(
+        slow, fast, theirs, ours = time_calls(
             lambda phi=phi, y=y: filters(phi.shape[1])[0].run(y, phi)[2],
             lambda phi=phi, y=y: filters(phi.shape[1])[1].run(phi, y),
         )
         # padasip gives the estimate before each sample.
-        work, difference = f'RLS over 100k, {size} parameters', gap(theirs[1:], ours[:-1])
+        work, difference = (
+            f'RLS over 100k, {size} parameters',
+            relative_error(theirs[1:], ours[:-1]),
+        )
         yield Row(work, 'padasip', slow, fast, target, difference, 1e-8)
 
 
@@ -135,10 +142,10 @@ def arx(rng):
     u, e = rng.standard_normal((2, 100_000))
     a = np.convolve(F, [1, -0.4, 0.3])
     y = lfilter([0, 1, 0.5, -0.3, 0.2], a, u) + lfilter([0.3], a, e)
-    slow, fast, theirs, ours = race(
+    slow, fast, theirs, ours = time_calls(
         lambda: pysib.arx(u, y, 4, 4, 1)[0], lambda: identify.arx(u, y, na=4, nb=4, delay=1)
     )
-    yield Row('ARX(4, 4), 100k', 'pysib', slow, fast, 4, gap(theirs, values(ours)), 1e-8)
+    yield Row('ARX(4, 4), 100k', 'pysib', slow, fast, 4, relative_error(theirs, values(ours)), 1e-8)
 
 
 def subspace(rng):
@@ -153,12 +160,12 @@ def subspace(rng):
 
     # llsi has no N4SID for several inputs, so its MOESP is the peer of both.
     calls = theirs, lambda: identify.moesp(u, y, 4), lambda: identify.n4sid(u, y, 4)
-    slow, *found = race(*calls)
+    slow, *found = time_calls(*calls)
     peer, memory = found[2], peak_memory(theirs)
     response = identify.StateSpace(peer.A, peer.B, peer.C, peer.D).impulse_response(50)
     for call, fast, model in zip(calls[1:], found[:2], found[3:], strict=True):
         work = f'{model.method.upper()}, 100k, 2 in, 2 out'
-        difference = gap(response, model.impulse_response(50))
+        difference = relative_error(response, model.impulse_response(50))
         yield Row(work, 'llsi', slow, fast, 20, difference, 2e-3)
         yield Row(
             'The same, peak memory', 'llsi', memory, peak_memory(call), 10, difference, 2e-3, 'MB'
@@ -177,24 +184,32 @@ def output_error(rng):
         model.fit(y[:, None] / size, u[:, None])
         return identify.StateSpace(*map(np.asarray, model.ssdata())).impulse_response(50) * size
 
-    by_jax, by_pysib, fast, response, theta, ours = race(
+    by_jax, by_pysib, fast, response, theta, ours = time_calls(
         with_jax,
         lambda: pysib.oe(u, y, 2, 2, 1)[0],
         lambda: identify.output_error(u, y, nb=2, nf=2, delay=1),
     )
     work = 'Output error, 10k'
-    yield Row(work, 'jax-sysid', by_jax, fast, 200, gap(response, ours.impulse_response(50)), 1e-3)
-    yield Row(work, 'pysib', by_pysib, fast, 200, gap(theta, values(ours)), 1e-3)
+    yield Row(
+        work,
+        'jax-sysid',
+        by_jax,
+        fast,
+        200,
+        relative_error(response, ours.impulse_response(50)),
+        1e-3,
+    )
+    yield Row(work, 'pysib', by_pysib, fast, 200, relative_error(theta, values(ours)), 1e-3)
 
 
 def armax(rng):
     u, e = rng.standard_normal((2, 10_000))
     y = lfilter(B, F, u) + lfilter(C, F, 0.3 * e)
-    slow, fast, theirs, ours = race(
+    slow, fast, theirs, ours = time_calls(
         lambda: pysib.armax(u, y, 2, 2, 2, 1)[0],
         lambda: identify.armax(u, y, na=2, nb=2, nc=2, delay=1),
     )
-    yield Row('ARMAX, 10k', 'pysib', slow, fast, 200, gap(theirs, values(ours)), 1e-3)
+    yield Row('ARMAX, 10k', 'pysib', slow, fast, 200, relative_error(theirs, values(ours)), 1e-3)
 
 
 def main(names):
@@ -211,7 +226,7 @@ def main(names):
     for work in chosen:
         for row in work(np.random.default_rng(0)):
             print(row, file=table, flush=True)
-            agreed &= row.agrees
+            agreed &= row.is_same
     return int(not agreed)
 
 

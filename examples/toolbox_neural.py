@@ -22,7 +22,7 @@ def record(angle, random):
 
 random = np.random.default_rng(0)
 u, y = zip(*(record(angle, random) for angle in np.linspace(-1.6, 1.6, 16)), strict=True)
-usual, wild = record(1.3, random), record(2.9, random)
+usual, larger = record(1.3, random), record(2.9, random)
 
 ensemble = identify.neural_arx(u, y, steps=20, members=5, iterations=200, dt=DT)
 models = {'linear': identify.arx(u, y, na=1, nb=1, dt=DT), 'ensemble': ensemble}
@@ -31,5 +31,5 @@ for name, fit in fits.items():
     print(f'{name:<9}{fit:5.1f} % in a free run')
 
 # Above 1 the model extrapolates, and simulate() and predict() warn.
-doubts = [ensemble.disagreement(*swing).max() for swing in (usual, wild)]
-print('Disagreement: {:.1f} on a usual swing, and {:.1f} on a larger one'.format(*doubts))
+disagreement = [ensemble.disagreement(*swing).max() for swing in (usual, larger)]
+print('Disagreement: {:.1f} on a usual swing, and {:.1f} on a larger one'.format(*disagreement))

@@ -26,5 +26,5 @@ def swings(seed, count=12, samples=150, angles=(0.0, 2.0), torque=2.0, noise=0.0
 def error(model, u, y, steps=50):
     """Return the root mean square error of the angle, predicted `steps` ahead."""
     pairs = zip(model.predict(u, y, steps), y, strict=True)
-    misses = [(one - two).reshape(len(two), -1)[steps + 10 :, 0] for one, two in pairs]
-    return float(np.sqrt(np.mean(np.concatenate(misses) ** 2)))
+    residuals = [(one - two).reshape(len(two), -1)[steps + 10 :, 0] for one, two in pairs]
+    return float(np.sqrt(np.mean(np.concatenate(residuals) ** 2)))

@@ -49,9 +49,11 @@ class Plant:
     def order(self):
         return len(self.f) - 1
 
-    def record(self, rng, samples, colour=0.5):
+    def record(self, rng, samples, correlation=0.5):
         """Return u and y from the middle of a run, so that the plant does not start at rest."""
-        u = lfilter([(1 - colour**2) ** 0.5], [1, -colour], rng.standard_normal(samples + 200))
+        u = lfilter(
+            [(1 - correlation**2) ** 0.5], [1, -correlation], rng.standard_normal(samples + 200)
+        )
         noise = lfilter(self.c, self.d, self.sigma * rng.standard_normal(len(u)))
         return u[200:], (lfilter(self.b, self.f, u) + noise)[200:]
 

@@ -1,8 +1,9 @@
-"""`sysid fit --each`."""
+"""The command `sysid fit --each`, which fits and compares a fleet's logs."""
 
 import argparse
 import json
 import logging
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from sysid_ros.cli.display import show_document
 from sysid_ros.cli.log_options import log_options
 from sysid_ros.cli.progress import showing_progress
+from sysid_ros.cli.shell_command import shell_command
 from sysid_ros.documents import write_atomically
 from sysid_ros.motion.options import Options
 from sysid_ros.report.fleet import fleet_lines
@@ -27,25 +29,38 @@ def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     out, name = given.pop('out', None), given.pop('name', None)
     sources = log_options(options, given)
     Options.of({}, **given)  # settings that clash are refused once, and not for every log
-    ledger = ResultCache(Path(out)) if out else None
-    logs = [log for log in options.logs if not ledger or not ledger.owns(log)]
+    cache = ResultCache(Path(out)) if out else None
+    logs = [log for log in options.logs if not cache or not cache.is_own_path(log)]
     runner: Runner = on_cores
+    notes: set[str] = set()
     if options.scheduler is not None:
         logging.disable()  # Dask logs tracebacks for what is said here in one line
-        runner = partial(on_cluster, address=options.scheduler, say=_say)
+        runner = partial(on_cluster, address=options.scheduler, say=_say, notes=notes)
     with showing_progress(lines=True):
         fleet = fit_fleet(
-            name or 'the fleet', jobs_for(logs or options.logs, sources, given), runner, ledger
+            name or 'the fleet', jobs_for(logs or options.logs, sources, given), runner, cache
         )
-    lines = fleet_lines(fleet)
-    if options.scheduler and any('Cannot read' in (log['error'] or '') for log in fleet['logs']):
-        lines.append('The workers need each log at the path that it has here.')
+    lines = [*fleet_lines(fleet), *sorted(notes)]
     unread = all(log['error'] for log in fleet['logs'])
-    if ledger:
-        said = 'No log could be read, so nothing was saved.'
-        lines.append(said if unread else printable(_save(fleet, ledger.folder)))
+    if cache:
+        nothing = 'No log could be read, so nothing was saved.'
+        lines.append(nothing if unread else printable(_save(fleet, cache.folder)))
+    lines.append(printable(f'Next: {_next_step(fleet, sources | given, out)}'))
     show_document(fleet, lines, options.json)
     return 2 if unread else int(fleet['verdict'] == 'fail')
+
+
+def _next_step(fleet: Document, flags: dict[str, Any], out: str | None) -> str:
+    """Return the line to paste next: fit the most doubtful log alone, or export a sound one."""
+    logs = [log for log in fleet['logs'] if log['calibration'] or os.access(log['path'], os.R_OK)]
+    if not logs:
+        return 'sysid fit --help'
+    log = max(
+        logs, key=lambda x: (bool(x['apart']), x['verdict'] == 'fail', x['verdict'] == 'warn')
+    )
+    if out and log['verdict'] == 'pass':
+        return shell_command('export', [Path(out, log['file'])], {'to': 'nav2'})
+    return shell_command('fit', [log['path']], flags)
 
 
 def _say(text: str) -> None:
@@ -53,6 +68,7 @@ def _say(text: str) -> None:
 
 
 def _save(fleet: Document, folder: Path) -> str:
+    """Write fleet.json and the report, and return a sentence that says where."""
     from sysid_ros.report.page.fleet import render_fleet
 
     try:
@@ -61,8 +77,9 @@ def _save(fleet: Document, folder: Path) -> str:
         raise cannot_write(folder, error, 'out') from None
     write_atomically(folder / DOCUMENT, json.dumps(fleet, indent=2))
     reused = sum(log['reused'] for log in fleet['logs'])
-    text = f'{reused} of {len(fleet["logs"])} logs were done already. ' * bool(reused)
-    text += f'Saved {folder / DOCUMENT}.'
+    text = f'Saved {folder / DOCUMENT}.'
+    if reused:
+        text = f'{reused} of {len(fleet["logs"])} logs were done already. {text}'
     try:
         write_atomically(folder / REPORT, render_fleet(fleet))
     except ImportError as error:

@@ -1,14 +1,20 @@
-"""`sysid identify`. The parser imports this, so anything heavy is loaded on use."""
+"""The command `sysid identify`. The parser imports this, so anything heavy is loaded on use."""
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sysid_ros.cli.shell_command import shell_command
 from sysid_ros.errors import InputError
 from sysid_ros.settings import values
+
+if TYPE_CHECKING:
+    from sysid_ros.report.ranking.records import Ranking
 
 PURPOSE = 'try many kinds of model on a log or any table, and rank them; needs no ROS'
 
@@ -35,13 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         '--held-out',
-        type=_reader(values.number(0.1, 0.9)),
+        type=_argument_type(values.number(0.1, 0.9)),
         metavar='SHARE',
         help='the last part of the data, which only scores (default: 0.3, or a validation script)',
     )
     add(
         '--step',
-        type=_reader(values.number(1e-9, 1e9)),
+        type=_argument_type(values.number(1e-9, 1e9)),
         metavar='SECONDS',
         help="the models' time step (default: that of the samples)",
     )
@@ -50,10 +56,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='COLUMN',
         help="a table's column of time, with its unit if that is unclear: 't [ms]'",
     )
-    add('--seed', type=_reader(values.whole), default=0, help='of the neural methods (default: 0)')
+    add(
+        '--seed',
+        type=_argument_type(values.whole),
+        default=0,
+        help='of the neural methods (default: 0)',
+    )
     add(
         '--out',
-        type=_reader(values.path),
+        type=_argument_type(values.path),
         metavar='FOLDER',
         help='save the models and report.html here; otherwise only print',
     )
@@ -70,17 +81,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     add(
         '--feedback',
-        type=_reader(values.switch),
+        type=_argument_type(values.switch),
         metavar='true|false',
         help='whether a controller computed the inputs from the outputs (default: warn if it may)',
     )
 
     add = parser.add_argument_group("a robot's log").add_argument
-    add('--axes', type=_reader(values.axes), help='such as x,yaw (default: all that were driven)')
+    add(
+        '--axes',
+        type=_argument_type(values.axes),
+        help='such as x,yaw (default: all that were driven)',
+    )
     for name, meaning in _ROBOT.items():
         add(f'--{name}', metavar='COLUMN', help=meaning)
     for name, meaning in _TOPICS.items():
-        add(f'--{name}', type=_reader(values.topic), metavar='TOPIC', help=meaning)
+        add(f'--{name}', type=_argument_type(values.topic), metavar='TOPIC', help=meaning)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -102,34 +117,57 @@ def _rank(options: argparse.Namespace) -> int:
     from sysid_ros.workflows.ranking import methods, reading, saving
 
     sources = {key: getattr(options, key) for key in _SOURCES}
-    paths, chosen = [Path(log) for log in options.logs], methods.chosen(options.methods)
-    choices = methods.RankingOptions(
+    paths, chosen = [Path(log) for log in options.logs], methods.parse_methods(options.methods)
+    ranking_options = methods.RankingOptions(
         chosen, options.held_out, options.step, options.seed, options.feedback
     )
     with showing_progress():
         if options.inputs:
             columns = options.inputs, options.outputs, options.time
-            rankings, notes = reading.from_tables(paths, *columns, choices)
+            rankings, notes = reading.from_tables(paths, *columns, ranking_options)
         else:
-            rankings, notes = reading.from_robot(paths, sources, options.axes, choices)
+            rankings, notes = reading.from_robot(paths, sources, options.axes, ranking_options)
     stream = sys.stderr if options.json else sys.stdout
     print('\n'.join(lines(rankings, notes)), file=stream, flush=True)
-    said = 'Nothing was saved. For the models and a report with charts, add --out FOLDER.'
+    saved = 'Nothing was saved. For the models and a report with charts, add --out FOLDER.'
     if options.out:
-        name = paths[0].absolute().name + f' and {len(paths) - 1} more' * (len(paths) > 1)
+        name = paths[0].absolute().name
+        if len(paths) > 1:
+            name += f' and {len(paths) - 1} more'
         with showing_progress(), stage(0.0, 1.0, 'Drawing the report'):
-            said = saving.save(Path(options.out), name, rankings, notes)
-    print(printable(said), file=stream)
+            saved = saving.save(Path(options.out), name, rankings, notes)
+    print(printable(saved), file=stream)
+    print(printable(f'Next: {_next_step(options, rankings)}'), file=stream)
     result = document(rankings, notes, bool(options.out))
     if options.json:
         print(json.dumps(result, indent=2))
     return int(result['verdict'] == 'fail')
 
 
+def _next_step(options: argparse.Namespace, rankings: list['Ranking']) -> str:
+    """Return the line to paste next: fit the physical model, save the others, or load the best."""
+    sources = {key: getattr(options, key) for key in (*_SOURCES, 'axes')}
+    if all(ranking.is_physical_enough for ranking in rankings):
+        return shell_command('fit', options.logs, sources)
+    if not options.out:
+        flags = {'input': options.inputs, 'output': options.outputs, **sources}
+        flags |= {key: getattr(options, key) for key in ('methods', 'held_out', 'step', 'feedback')}
+        names = chain(['ranking'], (f'ranking-{number}' for number in count(2)))
+        out = next(name for name in names if not os.path.lexists(name))
+        flags |= {'seed': options.seed or None, 'out': out}
+        return shell_command('identify', options.logs, flags)
+    for ranking in sorted(rankings, key=lambda one: one.is_physical_enough):
+        for entry in ranking.entries:
+            if entry.fit > 0 and (file := ranking.file_of(entry)):
+                path = str(Path(options.out, file))
+                return f'from sysid_ros import identify; model = identify.load({path!r})'
+    return 'sysid identify --help'
+
+
 def _check_kind(options: argparse.Namespace) -> None:
     """Refuse a mix of the options for any table and those for a robot's log."""
     if bool(options.inputs) != bool(options.outputs):
-        hint = ' The folder to save in is --out.' * bool(options.outputs)
+        hint = ' The folder to save in is --out.' if options.outputs else ''
         raise InputError(f'A table needs both --input and --output columns. Give both.{hint}')
     if options.feedback is not None and not options.inputs:
         raise InputError("--feedback is for --input columns. A robot's log needs none. Omit it.")
@@ -138,7 +176,7 @@ def _check_kind(options: argparse.Namespace) -> None:
             raise InputError(f"--{name} is for a robot's log, not for --input columns. Omit it.")
 
 
-def _reader(read: values.Reader) -> Callable[[str], Any]:
+def _argument_type(read: values.Reader) -> Callable[[str], Any]:
     def convert(word: str) -> Any:
         try:
             return read(word)

@@ -1,4 +1,4 @@
-"""The one way in which every method takes its data."""
+"""Checking the input and output arrays that every identification method takes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from sysid_ros.errors import InputError
 Signals = ArrayLike | Sequence[ArrayLike]
 
 _LARGEST, _SMALLEST = 1e50, 1e-50  # the square of any two signals' ratio must not overflow
-_WIDEST = 12  # signals in what may be one sample
+_MAX_ROW_WIDTH = 12  # signals in what may be one sample
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Checked experiments. Iterating gives each one's `u, y`, as read-only views.
+    """Validated input-output experiments. Iterating gives each one's `u, y`, as read-only views.
 
     Attributes:
         u: For each experiment, shape (n, inputs).
@@ -47,29 +47,31 @@ class Data:
         """Return the number of samples that have `lags` samples before them."""
         return sum(max(0, len(y) - lags) for y in self.y)
 
-    def require(self, unknowns: int, lags: int = 0) -> None:
+    def require(
+        self, unknowns: int, lags: int = 0, remedy: str = 'Record more, or lower the orders.'
+    ) -> None:
         """Refuse data with no more than `unknowns` samples after each experiment's first `lags`."""
         if self.rows(lags) <= unknowns:
-            held = f'there are {self.rows()}'
+            available = f'there are {self.rows()}'
             if len(self.y) > 1:
-                held = f'the longest of {len(self.y)} experiments has {max(map(len, self.y))}'
+                available = f'the longest of {len(self.y)} experiments has {max(map(len, self.y))}'
             raise InputError(
-                f'Too little data: this needs {unknowns + lags + 1} samples, and {held}. '
-                'Record more, or lower the orders.'
+                f'Too little data: this needs {unknowns + lags + 1} samples, and {available}. '
+                + remedy
             )
 
 
-def experiments(u: Signals, y: Signals, dt: float | None = None) -> Data:
-    """Check the data of a fit, in which no input may be all zero and no output constant."""
+def check_experiments(u: Signals, y: Signals, dt: float | None = None) -> Data:
+    """Return validated data for a fit, in which no input is all zero and no output constant."""
     data = paired(u, y, dt)
     for index in range(data.inputs):
-        if not any(_moves(part[:, index], 0.0) for part in data.u):
+        if not any(_is_varying(part[:, index], 0.0) for part in data.u):
             raise InputError(
                 f'{label("u", index, data.inputs)} is always zero, so its effect cannot be found. '
                 'Excite it, or leave it out.'
             )
     for index in range(data.outputs):
-        if not any(_moves(part[:, index], data.y[0][0, index]) for part in data.y):
+        if not any(_is_varying(part[:, index], data.y[0][0, index]) for part in data.y):
             raise InputError(
                 f'{label("y", index, data.outputs)} never changes, so there is nothing to fit. '
                 'Check the sensor, or leave it out.'
@@ -78,7 +80,7 @@ def experiments(u: Signals, y: Signals, dt: float | None = None) -> Data:
 
 
 def paired(u: Signals, y: Signals, dt: float | None = None) -> Data:
-    """Check that `u` and `y` are finite, and pair up sample by sample."""
+    """Return `u` and `y` as `Data`, after checking that they are finite and equally long."""
     inputs, outputs = signals('u', u), signals('y', y)
     if len(inputs) != len(outputs):
         raise InputError(
@@ -102,11 +104,11 @@ def paired(u: Signals, y: Signals, dt: float | None = None) -> Data:
 
 def signals(name: str, values: Signals) -> tuple[Array, ...]:
     """Return each experiment as a read-only view of shape (n, signals)."""
-    if not several(values):
+    if not is_experiment_list(values):
         return (_signal(name, values),)
     assert isinstance(values, Sequence)
     parts = tuple(_signal(f'{name}[{index}]', part) for index, part in enumerate(values))
-    if _like_rows(values):
+    if _is_list_of_rows(values):
         raise InputError(
             f'{name} is a list of {len(parts)} arrays of length {len(parts[0])}. If they are '
             f'samples, give np.array({name}). If they are experiments, give each shape (n, 1).'
@@ -120,8 +122,8 @@ def signals(name: str, values: Signals) -> tuple[Array, ...]:
     return parts
 
 
-def several(values: object) -> bool:
-    """Tell a list of experiments from one array written as lists, whose rows are all alike."""
+def is_experiment_list(values: object) -> bool:
+    """Return whether `values` is a list of experiments, and not one array written as lists."""
     if not isinstance(values, list | tuple) or not values:
         return False
     if getattr(values[0], 'ndim', 0):
@@ -134,7 +136,7 @@ def several(values: object) -> bool:
 
 def is_flat(values: Signals) -> bool:
     """Return whether the (first) experiment has shape (n,)."""
-    first = values[0] if several(values) and isinstance(values, Sequence) else values
+    first = values[0] if is_experiment_list(values) and isinstance(values, Sequence) else values
     return np.asarray(first).ndim == 1
 
 
@@ -143,19 +145,21 @@ def label(name: str, index: int, total: int) -> str:
     return name if total == 1 else f'{name}[:, {index}]'
 
 
-def _like_rows(values: Sequence[Any]) -> bool:
+def _is_list_of_rows(values: Sequence[Any]) -> bool:
     """Return whether a list of arrays could as well be the rows that a loop collected."""
     shape = np.shape(values[0])
-    if len(shape) != 1 or shape[0] > _WIDEST or len(values) <= 4 * shape[0]:
+    if len(shape) != 1 or shape[0] > _MAX_ROW_WIDTH or len(values) <= 4 * shape[0]:
         return False
     return all(np.shape(part) == shape for part in values)
 
 
-def _moves(column: Array, level: float) -> bool:
+def _is_varying(column: Array, level: float) -> bool:
+    """Return whether a column ever differs from `level`."""
     return bool(abs(column[-1] - level) > _SMALLEST or np.abs(column - level).max() > _SMALLEST)
 
 
 def _signal(name: str, values: Signals) -> Array:
+    """Return one experiment as a finite, read-only array of shape (n, signals)."""
     array = numbers(name, values, finite=False)  # type: ignore[arg-type]
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(

@@ -1,4 +1,4 @@
-"""How rich an input is."""
+"""The order of persistent excitation of an input signal."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array, count
 from sysid_ros.identify.data import Signals, signals
-from sysid_ros.identify.regression import triangle
+from sysid_ros.identify.regression import lagged_r
 
-_FAINT = 1e-7  # of the largest singular value: about what single precision rounds away
+_RANK_TOLERANCE = 1e-7  # of the largest singular value: about what single precision rounds away
 
 
 def excitation_order(u: Signals, limit: int = 50) -> int:
@@ -25,24 +25,24 @@ def excitation_order(u: Signals, limit: int = 50) -> int:
 
 
 def excited_lags(u: Sequence[Array], limit: int) -> int:
-    """Return `excitation_order` of checked inputs."""
+    """Return the order of persistent excitation, up to `limit`, of inputs of shape (n, inputs)."""
     inputs, data = u[0].shape[1], [list(np.ascontiguousarray(part.T)) for part in u]
-    sizes = np.sqrt(sum((part**2).sum(axis=0) for part in u))
-    if not np.all(sizes):
+    norms = np.sqrt(sum((part**2).sum(axis=0) for part in u))
+    if not np.all(norms):
         return 0
 
-    def rich(lags: int) -> bool:
+    def is_exciting(lags: int) -> bool:
         if sum(max(0, len(part) - lags + 1) for part in u) < lags * inputs:
             return False
         columns = [(signal, lag) for lag in range(lags) for signal in range(inputs)]
-        root = triangle(data, columns, lags - 1) / np.tile(sizes, lags)
+        root = lagged_r(data, columns, lags - 1) / np.tile(norms, lags)
         values = np.linalg.svd(root, compute_uv=False)
-        return bool(values[-1] > _FAINT * values[0])
+        return bool(values[-1] > _RANK_TOLERANCE * values[0])
 
     low, high = 0, min(limit, max(map(len, u)))
-    if rich(high):
+    if is_exciting(high):
         return high
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if rich(middle) else (low, middle)
+        low, high = (middle, high) if is_exciting(middle) else (low, middle)
     return low

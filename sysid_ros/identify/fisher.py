@@ -1,4 +1,4 @@
-"""What data can tell about a model's parameters."""
+"""The Fisher information of a model's parameters, and which of them data cannot separate."""
 
 import math
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.data import Data, Signals, paired
 from sysid_ros.identify.model import Model
-from sysid_ros.identify.regression import factor
+from sysid_ros.identify.regression import column_norms, r_factor
 from sysid_ros.verdict import Verdict
 
 _STEP = 1e-5  # of a parameter, for its derivative
 _NULL = 1e-6  # a scaled singular value that such derivatives cannot tell from zero
-_ALIKE = 0.1  # a scaled singular value below which parameters stand in for each other
-_LOOSE = 0.25  # a half-width, as a share of the parameters that it concerns
-_PART = 0.05  # of a combination's largest scaled entry, below which a parameter is left out
+_COLLINEAR = 0.1  # a scaled singular value below which parameters stand in for each other
+_MAX_HALF_WIDTH = 0.25  # a half-width, as a share of the parameters that it concerns
+_NEGLIGIBLE = 0.05  # of a combination's largest scaled entry, below which a parameter is left out
 
 
 @dataclass(frozen=True, eq=False)
 class Information:
-    """How well data fix a model's parameters.
+    """The Fisher information in a data set, with a verdict on identifiability.
 
     Attributes:
         names: Of the parameters, in the order of `matrix`.
@@ -45,9 +45,10 @@ class Information:
 
 
 def information(model: Model, u: Signals, y: Signals) -> Information:
-    """Return Σ ψᵀ Λ⁻¹ ψ, where ψ is the prediction's derivative and Λ is `model.noise`.
+    """Return the Fisher information Σ ψᵀ Λ⁻¹ ψ, for the prediction's Jacobian ψ and noise Λ.
 
-    It takes the one-step errors to be white, and each experiment's initial state to be unknown.
+    Λ is `model.noise`. It takes the one-step errors to be white, and each experiment's initial
+    state to be unknown.
 
     Args:
         model: A fitted model with `parameters`.
@@ -61,17 +62,16 @@ def information(model: Model, u: Signals, y: Signals) -> Information:
         raise InputError(f'A model from {model.method} has no parameters. Fit it with state_space.')
     data = paired(u, y)
     data.require(len(names) // data.outputs, model._warmup)
-    root = factor(_slopes(model, data, values, model.noise))
-    sizes = np.linalg.norm(root, axis=0)
-    sizes[sizes == 0] = 1.0
-    _, strengths, directions = np.linalg.svd(root / sizes)
-    null = strengths <= _NULL * strengths[0]
-    found = [_named(names, one, sizes) for one in _sparse(directions[null])]
-    for strength, one in zip(strengths[~null][::-1], directions[~null][::-1], strict=True):
-        concerned = np.linalg.norm((values * sizes)[np.abs(one) > _PART * np.abs(one).max()])
-        if strength < _ALIKE and _LOOSE * concerned * strength < 1.96:
-            found.append(_named(names, one, sizes))
-    condition = math.inf if null.any() else float(strengths[0] / strengths[-1]) ** 2
+    root = r_factor(_jacobian(model, data, values, model.noise))
+    norms = column_norms(root)
+    _, singular, directions = np.linalg.svd(root / norms)
+    null = singular <= _NULL * singular[0]
+    found = [_by_name(names, one, norms) for one in _sparse_basis(directions[null])]
+    for value, one in zip(singular[~null][::-1], directions[~null][::-1], strict=True):
+        concerned = np.linalg.norm((values * norms)[np.abs(one) > _NEGLIGIBLE * np.abs(one).max()])
+        if value < _COLLINEAR and _MAX_HALF_WIDTH * concerned * value < 1.96:
+            found.append(_by_name(names, one, norms))
+    condition = math.inf if null.any() else float(singular[0] / singular[-1]) ** 2
     verdict = Verdict.FAIL if null.any() else Verdict.WARN if found else Verdict.PASS
     detail = f'The data tell all {len(names)} parameters apart. The condition is {condition:.3g}.'
     if found:
@@ -83,17 +83,17 @@ def information(model: Model, u: Signals, y: Signals) -> Information:
     return Information(names, root.T @ root, condition, tuple(found), verdict, detail)
 
 
-def _slopes(model: Model, data: Data, values: Array, noise: Array) -> Array:
-    """Return the predictions' derivatives in units of the noise, a column for each parameter."""
+def _jacobian(model: Model, data: Data, values: Array, noise: Array) -> Array:
+    """Return the predictions' Jacobian in units of the noise, a column for each parameter."""
 
     def predicted(moved: Array) -> Array:
-        runs = model._varied(moved).predict(data.u, data.y)
+        runs = model._with_values(moved).predict(data.u, data.y)
         return np.concatenate([run[model._warmup :] for run in runs]).reshape(-1, data.outputs)
 
     size = np.abs(np.vstack(data.y)).max(axis=0)
     floor = np.diag(1e-10 * np.diag(noise) + (1e-15 * size) ** 2 + 1e-300)
     weight, rounding = np.linalg.inv(np.linalg.cholesky(noise + floor)), 1e-13 * size
-    slopes = []
+    columns = []
     for value, unit in zip(values, np.eye(len(values)), strict=True):
         # A value near zero says nothing of its scale, so the step grows until it shows.
         for step in _STEP * (abs(value) or 1e-9) * 100.0 ** np.arange(8):
@@ -101,13 +101,13 @@ def _slopes(model: Model, data: Data, values: Array, noise: Array) -> Array:
             if step > _STEP or not (np.abs(change) <= 1e6 * rounding).all():
                 break
         change[:, (np.abs(change) <= rounding).all(axis=0)] = 0.0
-        slopes.append((change @ weight.T).ravel() / (2 * step))
-    if not np.isfinite(slopes).all():
+        columns.append((change @ weight.T).ravel() / (2 * step))
+    if not np.isfinite(columns).all():
         raise InputError('The predictions diverge on these data. Give a stable model.')
-    return np.array(slopes).T
+    return np.array(columns).T
 
 
-def _sparse(directions: Array) -> Array:
+def _sparse_basis(directions: Array) -> Array:
     """Return rows with the same span, each of which has few entries."""
     from scipy.linalg import qr
 
@@ -117,8 +117,9 @@ def _sparse(directions: Array) -> Array:
     return np.asarray(np.linalg.solve(directions[:, pivots], directions))
 
 
-def _named(names: tuple[str, ...], direction: Array, sizes: Array) -> dict[str, float]:
-    kept = np.flatnonzero(np.abs(direction) > _PART * np.abs(direction).max())
-    change = (direction / sizes)[kept]
+def _by_name(names: tuple[str, ...], direction: Array, norms: Array) -> dict[str, float]:
+    """Return the main entries of a direction in parameter space by name, the largest being ±1."""
+    kept = np.flatnonzero(np.abs(direction) > _NEGLIGIBLE * np.abs(direction).max())
+    change = (direction / norms)[kept]
     change /= np.abs(change).max() * np.sign(change[0])
     return {names[index]: float(part) for index, part in zip(kept, change, strict=True)}

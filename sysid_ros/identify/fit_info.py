@@ -1,4 +1,4 @@
-"""What every model keeps about how it was fitted."""
+"""The statistics of a fit that every model keeps: parameters, covariance and noise."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _ARRAYS = ('noise', 'values', 'covariance', 'free_run_std', 'local_covariance')
 
 @dataclass(frozen=True)
 class Parameter:
-    """A value with its 95 % interval, which is open (±inf) where nothing bounds it."""
+    """A parameter's value with its 95 % interval, which is ±inf where nothing bounds it."""
 
     value: float
     low: float
@@ -23,7 +23,7 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class FitInfo:
-    """The part of a model that is the same for every kind.
+    """The results of a fit that all kinds of model share. Its field names are keys in files.
 
     Attributes:
         method: The function that made the model.
@@ -64,6 +64,7 @@ class FitInfo:
         return cls(method, data.inputs, data.outputs, data.dt, data.flat, data.rows(), **more)
 
     def parameters(self) -> dict[str, Parameter]:
+        """Return each parameter with its 95 % interval, from Student's t distribution."""
         if self.values is None:
             return {}
         widths = np.full(len(self.names), math.inf)

@@ -9,7 +9,7 @@ from sysid_ros.identify.model_file import read
 
 # Each kind's module within this package, and its class. Only a file of that kind imports it.
 KINDS = {
-    'grey_box': ('nonlinear.equations', 'GreyBox'),
+    'grey_box': ('nonlinear.grey_box_model', 'GreyBox'),
     'koopman': ('nonlinear.koopman', 'Koopman'),
     'neural': ('neural.model', 'Neural'),
     'polynomial': ('linear.polynomial', 'Polynomial'),

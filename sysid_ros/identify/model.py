@@ -1,4 +1,4 @@
-"""The one kind of result: what every model can do."""
+"""The base class of all identified models: simulation, prediction, bands and saving."""
 
 import os
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.data.arguments import Array, count, numbers
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Signals, paired, several, signals
+from sysid_ros.identify.data import Data, Signals, is_experiment_list, paired, signals
 from sysid_ros.identify.fit_info import FitInfo, Parameter
 from sysid_ros.identify.model_file import ModelFileReader, write
 
@@ -35,13 +35,13 @@ class Model(ABC):
 
     It may replace:
 
-    - `_rest()`: the state when none is given. Zeros.
+    - `_default_state()`: the state when none is given. Zeros.
     - `_initial_state(u, y)`: least squares on the free run of the first 50 samples.
     - `_predict(u, y, steps, x0)`: row t from y up to row t - steps. The free run, which is the
       best prediction of a model with no noise model. `x0` is None unless the user gave it.
     - `_warmup`: the first rows, which an estimated state fits by itself, and no score counts.
     - `_variance(u)`: of the free run's error, for the bands. `FitInfo.free_run_std` squared.
-    - `_varied(values)`: the model with other parameter values, which `information` needs.
+    - `_with_values(values)`: the model with other parameter values, which `information` needs.
     """
 
     kind: ClassVar[str]
@@ -64,7 +64,7 @@ class Model(ABC):
 
     @property
     def dt(self) -> float | None:
-        """Seconds between samples, if the fit was told."""
+        """Seconds between samples, if the fit was given them."""
         return self._fit.dt
 
     @property
@@ -74,7 +74,7 @@ class Model(ABC):
 
     @property
     def covariance(self) -> Array | None:
-        """Of the parameters, in their order. None if the method gives none."""
+        """The parameters' covariance matrix, in their order. None if the method gives none."""
         return self._fit.covariance
 
     @property
@@ -84,7 +84,7 @@ class Model(ABC):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on what is doubtful about the fit. A sound one has none."""
+        """Warnings about the fit, as sentences. A sound fit has none."""
         return self._fit.notes
 
     @property
@@ -95,7 +95,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def poles(self) -> Poles:
-        """In discrete time: the model is stable if all lie inside the unit circle."""
+        """The discrete-time poles. The model is stable if all lie inside the unit circle."""
 
     def simulate(self, u: Signals, x0: ArrayLike | None = None, *, y: Signals | None = None) -> Any:
         """Return the free run: the outputs for the inputs `u`, shaped like the fitted y.
@@ -107,16 +107,19 @@ class Model(ABC):
             y: Measured outputs from which to estimate `x0`, and which serve nothing else. The
                 first few samples are enough, if they hold at least `states` values.
         """
-        inputs = self._signals('u', u, self.inputs)
+        inputs = self._check_signals('u', u, self.inputs)
         if y is None:
-            starts = [self._rest() if x is None else x for x in self._starts(x0, len(inputs))]
+            starts = [
+                self._default_state() if x is None else x
+                for x in self._check_states(x0, len(inputs))
+            ]
         elif x0 is None:
-            starts = self._estimated(inputs, y)
+            starts = self._estimate_states(inputs, y)
         else:
             raise InputError('Both x0 and y are given. Give the state, or y to estimate it from.')
         with np.errstate(over='ignore', invalid='ignore'):
             runs = [self._simulate(*pair) for pair in zip(inputs, starts, strict=True)]
-        return self._shaped(runs, u)
+        return self._shape_like(runs, u)
 
     def predict(
         self, u: Signals, y: Signals, steps: int = 1, *, x0: ArrayLike | None = None
@@ -126,27 +129,25 @@ class Model(ABC):
         The inputs are known throughout. Unless `x0` is given, the state at the first sample is
         estimated from `y`, so the first few rows are fitted rather than predicted.
         """
-        data, steps = paired(u, y), count('steps', steps)
-        self._check_width('u', data.inputs, self.inputs)
-        self._check_width('y', data.outputs, self.outputs)
-        starts = self._starts(x0, len(data.u))
+        data, steps = self._check_data(u, y), count('steps', steps)
+        starts = self._check_states(x0, len(data.u))
         with np.errstate(over='ignore', invalid='ignore'):
             runs = [self._predict(*pair, steps, x) for pair, x in zip(data, starts, strict=True)]
-        return self._shaped(runs, u)
+        return self._shape_like(runs, u)
 
     def initial_state(self, u: Signals, y: Signals) -> Any:
         """Return the `x0` from which a free run fits `y` best, or a list for a list."""
-        starts = self._estimated(self._signals('u', u, self.inputs), y)
-        return starts if several(u) else starts[0]
+        starts = self._estimate_states(self._check_signals('u', u, self.inputs), y)
+        return starts if is_experiment_list(u) else starts[0]
 
     def band(self, u: Signals) -> Any:
         """Return the half-width of the 95 % band for measurements around `simulate(u)`."""
         with np.errstate(over='ignore', invalid='ignore'):
-            variances = [self._variance(part) for part in self._signals('u', u, self.inputs)]
+            variances = [self._variance(part) for part in self._check_signals('u', u, self.inputs)]
         widths = [1.96 * np.sqrt(variance) for variance in variances if variance is not None]
         if not widths:
             raise InputError('This model knows no noise level, so it has no band. Fit it to data.')
-        return self._shaped(widths, u)
+        return self._shape_like(widths, u)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `identify.load`."""
@@ -177,7 +178,7 @@ class Model(ABC):
     def _warmup(self) -> int:
         return -(-self.states // self.outputs)
 
-    def _rest(self) -> Array:
+    def _default_state(self) -> Array:
         return np.zeros(self.states)
 
     def _initial_state(self, u: Array, y: Array) -> Array:
@@ -186,19 +187,23 @@ class Model(ABC):
         window, scale = max(_WINDOW, 2 * self._warmup), self._scale(y)
 
         def errors(x0: Array) -> Array:
-            misses = (self._simulate(u[:window], x0) - y[:window]) / scale
-            return np.clip(np.nan_to_num(misses, nan=1e30), -1e30, 1e30).ravel()
+            residuals = (self._simulate(u[:window], x0) - y[:window]) / scale
+            return np.clip(np.nan_to_num(residuals, nan=1e30), -1e30, 1e30).ravel()
 
-        return np.asarray(least_squares(errors, self._rest()).x) if self.states else self._rest()
+        return (
+            np.asarray(least_squares(errors, self._default_state()).x)
+            if self.states
+            else self._default_state()
+        )
 
     def _predict(self, u: Array, y: Array, steps: int, x0: Array | None) -> Array:
         return self._simulate(u, self._initial_state(u, y) if x0 is None else x0)
 
     def _variance(self, u: Array) -> Array | None:
-        spread = self._fit.free_run_std
-        return None if spread is None else np.tile(spread**2, (len(u), 1))
+        std = self._fit.free_run_std
+        return None if std is None else np.tile(std**2, (len(u), 1))
 
-    def _varied(self, values: Array) -> 'Model':
+    def _with_values(self, values: Array) -> 'Model':
         raise InputError(
             f'The parameters of a model from {self.method} cannot be varied. '
             'See its own `parameters` and `notes`.'
@@ -211,8 +216,8 @@ class Model(ABC):
             sizes = np.maximum(np.sqrt(np.abs(np.diag(self.noise))), 1e-6 * sizes)
         return np.where(sizes > 0, sizes, 1.0)
 
-    def _estimated(self, inputs: Sequence[Array], y: Signals) -> list[Array]:
-        outputs = self._signals('y', y, self.outputs)
+    def _estimate_states(self, inputs: Sequence[Array], y: Signals) -> list[Array]:
+        outputs = self._check_signals('y', y, self.outputs)
         pairs = list(zip(inputs, outputs, strict=False))
         if len(inputs) != len(outputs) or any(len(two) > len(one) for one, two in pairs):
             raise InputError(
@@ -221,7 +226,7 @@ class Model(ABC):
         with np.errstate(over='ignore', invalid='ignore'):
             return [self._initial_state(one[: len(two)], two) for one, two in pairs]
 
-    def _starts(self, x0: ArrayLike | None, experiments: int) -> list[Array | None]:
+    def _check_states(self, x0: ArrayLike | None, experiments: int) -> list[Array | None]:
         if x0 is None:
             return [None] * experiments
         starts = np.atleast_1d(numbers('x0', x0))
@@ -231,7 +236,13 @@ class Model(ABC):
             )
         return list(np.broadcast_to(starts, (experiments, self.states)).copy())
 
-    def _signals(self, name: str, values: Signals, width: int) -> tuple[Array, ...]:
+    def _check_data(self, u: Signals, y: Signals) -> Data:
+        data = paired(u, y)
+        self._check_width('u', data.inputs, self.inputs)
+        self._check_width('y', data.outputs, self.outputs)
+        return data
+
+    def _check_signals(self, name: str, values: Signals, width: int) -> tuple[Array, ...]:
         parts = signals(name, values)
         self._check_width(name, parts[0].shape[1], width)
         return parts
@@ -244,6 +255,7 @@ class Model(ABC):
                 'Give the signals that it was fitted to, with time down the rows.'
             )
 
-    def _shaped(self, runs: list[Array], like: Signals) -> Any:
+    def _shape_like(self, runs: list[Array], like: Signals) -> Any:
+        """Return runs in the caller's form: flat if the fitted y was, a list if `like` is."""
         runs = [run[:, 0] if self._fit.flat else run for run in runs]
-        return runs if several(like) else runs[0]
+        return runs if is_experiment_list(like) else runs[0]

@@ -1,4 +1,4 @@
-"""The model file: one JSON document of numbers and text, which never holds code."""
+"""The model file format: one JSON document of numbers and text, which never holds code."""
 
 import json
 import math
@@ -18,7 +18,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class ModelFileReader:
-    """A section of a model file. Each reader refuses a missing or damaged entry by its name."""
+    """Typed access to a section of a model file. A missing or damaged entry is refused by name."""
 
     entries: dict[str, Any]
     origin: str
@@ -27,6 +27,7 @@ class ModelFileReader:
         return self.entries.get(key) is not None
 
     def damaged(self, key: str, problem: str) -> InputError:
+        """Return the error to raise for an entry that has this problem."""
         return InputError(f'{self.origin}: `{key}` {problem}. Save the model again.')
 
     def section(self, key: str) -> 'ModelFileReader':
@@ -85,11 +86,12 @@ class ModelFileReader:
 
 
 def write(path: str | os.PathLike[str], kind: str, fit: FitInfo, model: dict[str, Any]) -> None:
+    """Write a model file atomically. `model` is the section that the kind of model reads back."""
     from sysid_ros.documents import write_atomically
 
     record = {field.name: getattr(fit, field.name) for field in fields(fit)}
     document = {'format': FORMAT, 'kind': kind, 'fit': record, 'model': model}
-    write_atomically(_path(path), json.dumps(_plain(document), allow_nan=False) + '\n')
+    write_atomically(_path(path), json.dumps(_to_json(document), allow_nan=False) + '\n')
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, FitInfo, ModelFileReader]:
@@ -139,14 +141,14 @@ def _read_fit(part: ModelFileReader) -> FitInfo:
     )
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     """Return `value` in JSON's own types. JSON has no infinity, so that becomes the text 'inf'."""
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+        return value.tolist() if np.isfinite(value).all() else _to_json(value.tolist())
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return '-inf' if value < 0 else 'inf'
     return value

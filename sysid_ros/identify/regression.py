@@ -18,23 +18,23 @@ Record = Sequence[Array]  # one experiment's signals, each of shape (n,)
 
 WELL_POSED = 1e-8  # least reciprocal condition of a scaled Gram matrix that is factored
 _RANK = 1e-11  # singular values of scaled regressors below this share of the largest are zero
-_OPEN = 1e-6  # a parameter with more than this share in the null space is not determined
+_UNDETERMINED = 1e-6  # a parameter with more than this share in the null space is not determined
 _BLOCK = 1 << 17  # entries of Φ that exist at a time
 
 
 class Solution(NamedTuple):
-    """Of min |targets - Φ θ|.
+    """The least-squares solution of min |targets - Φ θ|.
 
     Attributes:
         theta: Shape (regressors, targets). The smallest such θ, if there are many.
         inverse: The pseudo-inverse of ΦᵀΦ.
-        open: Which parameters the data do not determine.
+        undetermined: Which parameters the data do not determine.
         squares: The residuals' sums of products, shape (targets, targets).
     """
 
     theta: Array
     inverse: Array
-    open: NDArray[np.bool_]
+    undetermined: NDArray[np.bool_]
     squares: Array
 
 
@@ -46,20 +46,20 @@ def records(u: Sequence[Array], y: Sequence[Array]) -> list[list[Array]]:
     ]
 
 
-def triangle(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
-    """Return R for the rows from sample `reach` on, which no lag may exceed."""
+def lagged_r(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
+    """Return the R of Φ's QR factorisation, for the rows from `reach` on, the largest lag."""
     fast = cholesky(gram(data, columns, reach))
-    return stacked(blocks(data, columns, reach), len(columns)) if fast is None else fast
+    return stacked_r(regressor_blocks(data, columns, reach), len(columns)) if fast is None else fast
 
 
 def gram(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
-    """Return ΦᵀΦ. Entries that pair the same signals at the same distance share one long sum."""
+    """Return the Gram matrix ΦᵀΦ. Entries with the same signals and lag difference share a sum."""
     total = np.zeros((len(columns), len(columns)))
     signal, lag = np.array(columns).T
     for record in data:
         length = len(record[0])
         if length < 4 * reach or length * len(columns) < _BLOCK:
-            total += sum(block.T @ block for block in blocks([record], columns, reach))
+            total += sum(block.T @ block for block in regressor_blocks([record], columns, reach))
             continue
         # With zeros before and after the record, the sums are plain correlations.
         size = len(record)
@@ -82,8 +82,10 @@ def gram(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array
     return total
 
 
-def blocks(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Iterator[Array]:
-    """Yield Φ, some rows at a time."""
+def regressor_blocks(
+    data: Sequence[Record], columns: Sequence[Column], reach: int
+) -> Iterator[Array]:
+    """Yield the regressor matrix Φ, some rows at a time."""
     rows = max(_BLOCK // len(columns), 4 * len(columns))
     for record in data:
         for first in range(reach, len(record[0]), rows):
@@ -92,7 +94,7 @@ def blocks(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Ite
 
 
 def cholesky(products: Array) -> Array | None:
-    """Return the R of a Gram matrix, or None if rounding would spoil it."""
+    """Return the Cholesky factor R of a Gram matrix, or None if rounding would spoil it."""
     from scipy.linalg.lapack import dpocon, dpotrf
 
     squares = np.diag(products)
@@ -106,32 +108,38 @@ def cholesky(products: Array) -> Array | None:
     return np.asarray(root * sizes)
 
 
-def stacked(parts: Iterator[Array], width: int) -> Array:
-    """Return the R of the rows of all `parts`, by QR."""
+def stacked_r(parts: Iterator[Array], width: int) -> Array:
+    """Return the R of the QR factorisation of all `parts`, stacked by rows."""
     root = np.zeros((width, width))
     for part in parts:
         root = np.asarray(np.linalg.qr(np.vstack([root, part]), mode='r'))
     return root
 
 
-def factor(matrix: Array) -> Array:
-    """Return the R of a matrix that is at hand."""
+def r_factor(matrix: Array) -> Array:
+    """Return the R of a matrix's QR factorisation, by Cholesky where that is accurate."""
     fast = cholesky(matrix.T @ matrix)
-    return stacked(iter([matrix]), matrix.shape[1]) if fast is None else fast
+    return stacked_r(iter([matrix]), matrix.shape[1]) if fast is None else fast
+
+
+def column_norms(matrix: Array) -> Array:
+    """Return each column's norm as a scale to divide by, which is 1 for a column of zeros."""
+    norms: Array = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1.0
+    return norms
 
 
 def solve(root: Array, regressors: int) -> Solution:
-    """Fit the last columns of `root`, or of Φ itself, by its first `regressors`."""
+    """Fit the last columns of `root`, which is R or Φ itself, by its first `regressors`."""
     left, right = root[:, :regressors], root[:, regressors:]
-    sizes = np.linalg.norm(left, axis=0)
-    sizes[sizes == 0] = 1.0
+    sizes = column_norms(left)
     basis, values, directions = np.linalg.svd(left / sizes, full_matrices=False)
     kept = values > _RANK * values.max(initial=0.0)
-    spread = directions[kept].T / values[kept] / sizes[:, None]
-    theta = spread @ (basis[:, kept].T @ right)
-    misses = right - left @ theta
-    unknown = 1 - (directions[kept] ** 2).sum(axis=0) > _OPEN
-    return Solution(theta, spread @ spread.T, unknown, misses.T @ misses)
+    inverse_root = directions[kept].T / values[kept] / sizes[:, None]
+    theta = inverse_root @ (basis[:, kept].T @ right)
+    residuals = right - left @ theta
+    unknown = 1 - (directions[kept] ** 2).sum(axis=0) > _UNDETERMINED
+    return Solution(theta, inverse_root @ inverse_root.T, unknown, residuals.T @ residuals)
 
 
 def regress(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Array:
@@ -140,12 +148,12 @@ def regress(data: Sequence[Record], columns: Sequence[Column], reach: int) -> Ar
 
     root = cholesky(gram(data, columns, reach))
     if root is None:
-        root = stacked(blocks(data, columns, reach), len(columns))
+        root = stacked_r(regressor_blocks(data, columns, reach), len(columns))
         return solve(root, len(columns) - 1).theta[:, 0]
     return np.asarray(dtrtrs(root[:-1, :-1], root[:-1, -1])[0])
 
 
-def span(basis: Array) -> tuple[Array, Array]:
+def orthonormal_basis(basis: Array) -> tuple[Array, Array]:
     """Return orthonormal columns Q that span `basis`, and M with basis @ M = Q."""
     sizes = np.sqrt(np.einsum('ij,ij->j', basis, basis))
     sizes[sizes == 0] = 1.0

@@ -1,4 +1,4 @@
-"""The mark that a rolling mean leaves on the odometry's noise.
+"""Detecting a moving-average filter in odometry, from the autocorrelation of its noise.
 
 A mean over N readings changes by the newest less the one N back. So its changes correlate at -1/2
 over exactly N steps, which nothing in the robot's own motion does.
@@ -14,22 +14,24 @@ from sysid_ros.identify import autocorrelation
 _FEWEST, _MOST = 3, 60  # readings in a mean
 
 
-def readings_averaged(bends: Array) -> int | None:
-    """Return over how many readings the noise was averaged, if its second differences show that.
+def readings_averaged(differences: Array) -> int | None:
+    """Return the length of the moving average that the second differences show, or None.
 
-    Second differences keep the mark, and lose the robot's slower motion.
+    Second differences keep that correlation, and lose the robot's slower motion.
     """
-    most = min(_MOST, len(bends) // 20)
+    most = min(_MOST, len(differences) // 20)
     if most <= _FEWEST:
         return None
     # Clipped, since what the model misses at evenly spaced steps would look the same.
-    usual = 2 * np.median(np.abs(bends[bends != 0])) if bends.any() else 0.0
-    by_lag = np.concatenate(([1.0], autocorrelation(np.clip(bends, -usual, usual), 2 * most + 1)))
+    clip = 2 * np.median(np.abs(differences[differences != 0])) if differences.any() else 0.0
+    by_lag = np.concatenate(
+        ([1.0], autocorrelation(np.clip(differences, -clip, clip), 2 * most + 1))
+    )
     count = _FEWEST + int(np.argmin(by_lag[_FEWEST : most + 1]))
     # Differencing shows at lags 1 and 2, and so on either side of N. A ripple from the wheels
     # shows everywhere.
     beside = by_lag[count + 1]
     elsewhere = np.abs(np.delete(by_lag, (0, 1, 2, count - 1, count, count + 1))).max()
-    if -by_lag[count] > max(0.2, 6 / math.sqrt(len(bends)), -2 * beside, 2 * elsewhere):
+    if -by_lag[count] > max(0.2, 6 / math.sqrt(len(differences)), -2 * beside, 2 * elsewhere):
         return count
     return None

@@ -1,4 +1,4 @@
-"""How well a model explains data."""
+"""Measures of a model's quality: the fit in percent, and the residual's autocorrelation."""
 
 import math
 
@@ -10,7 +10,7 @@ from sysid_ros.errors import InputError
 
 
 def fit_percent(measured: ArrayLike, predicted: ArrayLike) -> float:
-    """Return 100 * (1 - |y - ŷ| / |y - mean y|), for arrays of shape (n,).
+    """Return the fit in percent, 100 * (1 - |y - ŷ| / |y - mean y|), for arrays of shape (n,).
 
     100 is a perfect fit, and 0 is as good as the mean. It is NaN if y is constant.
     """

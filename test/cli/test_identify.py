@@ -1,4 +1,7 @@
+"""`sysid identify` on tables and on robots' logs."""
+
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -81,6 +84,28 @@ def test_a_table_without_time_is_ranked_saved_and_reported(run, tmp_path):
     assert not any(text in page for text in ('<i>', '<b>.csv', '://', '<script'))
     again = run(table, '--input', 'heat', '--output', '2', '--out', out, status=2)
     assert 'already holds' in again['text']
+
+
+def next_step(text):
+    start, _, line = text.splitlines()[-1].partition(' ')
+    assert start == 'Next:'
+    return line
+
+
+def test_the_next_steps_save_the_same_ranking_and_load_its_best_model(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr('sysid_ros.workflows.ranking.saving.render', lambda *_: None)
+    (tmp_path / 'ranking').touch()
+    columns = plant()
+    write(tmp_path / "it's $(x).csv", **{'-the heat': columns['heat'], 'temp': columns['temp']})
+    words = '--input=-the heat', '--output', 'temp', '--held-out', 0.2, '--feedback', 'true'
+    first = run("it's $(x).csv", *words, '--methods', 'n4sid,moesp')
+    program, verb, *words = shlex.split(next_step(first['text']))
+    assert (program, verb, words[-2:]) == ('sysid', 'identify', ['--out', 'ranking-2'])
+    second, names = run(*words), {}
+    assert fits(second) == fits(first)
+    exec(next_step(second['text']), names)
+    assert names['model'].method == next(iter(fits(first)))
 
 
 def test_the_held_out_outputs_reach_no_fit_and_no_choice(run, tmp_path):
@@ -170,7 +195,7 @@ def test_data_that_are_given_twice_do_not_score_their_own_fit_unnoticed(run, tmp
     assert 'Warning: About 100% of the scored samples repeat fitted ones' in result['text']
 
 
-def test_other_units_and_a_mark_for_a_missing_value_are_doubted(run, tmp_path):
+def test_other_units_and_a_mark_for_a_missing_value_get_a_warning(run, tmp_path):
     one, two = plant(), plant(seed=1)
     one['temp'][[7, 8]] = -999
     paths = (
@@ -182,14 +207,14 @@ def test_other_units_and_a_mark_for_a_missing_value_are_doubted(run, tmp_path):
     assert '2, the first being -999' in stray
 
 
-def test_inputs_that_hold_an_output_or_each_other_are_doubted(run, tmp_path):
+def test_inputs_that_hold_an_output_or_each_other_get_a_warning(run, tmp_path):
     table = write(tmp_path / 'a.csv', **plant(), volts=2 * plant()['heat'] + 1)
     words = (table, *SISO, '--methods', 'kernel_fir', '--feedback', 'false', '--input')
     assert 'The inputs heat, volts move together' in run(*words, 'volts')['text']
     assert 'heat*temp holds the output temp' in run(*words, 'heat*temp')['text']
 
 
-def test_a_model_of_the_controller_is_doubted_and_can_be_ruled_out(run, tmp_path):
+def test_a_model_of_the_controller_gets_a_warning_and_can_be_ruled_out(run, tmp_path):
     random, u, y = np.random.default_rng(0), np.zeros(600), np.zeros(601)
     for row, (aim, push) in enumerate(random.normal(size=(600, 2))):
         u[row] = aim - 2 * y[row]
@@ -227,7 +252,7 @@ def test_an_output_that_is_not_explained_does_not_hide_in_the_mean(run, tmp_path
 
 def test_progress_rises_from_the_read_to_the_last_method(run, tmp_path):
     seen = []
-    with watched(lambda *news: seen.append(news)):
+    with watched(lambda *update: seen.append(update)):
         run(robot(tmp_path / 'log.csv'), '--methods', 'n4sid')
     activities, shares = zip(*seen, strict=True)
     assert list(dict.fromkeys(activities)) == ['', 'Reading', 'Fitting x', 'Fitting n4sid']
@@ -259,6 +284,8 @@ def test_the_physical_model_wins_only_where_it_is_right(contrary, run, tmp_path)
     found = fits(result)
     assert found['output_error'] > 88
     assert ('beats the physical model' in result['text']) == contrary
+    verb = 'identify' if contrary else 'fit'
+    assert shlex.split(next_step(result['text']))[:3] == ['sysid', verb, str(log)]
     assert found['physical'] < 85 if contrary else found['physical'] > 95
     assert 'Spikes that are left out' in result['text']
     assert 'in 2 experiments' in result['text']
@@ -267,6 +294,7 @@ def test_the_physical_model_wins_only_where_it_is_right(contrary, run, tmp_path)
 def test_a_physical_model_that_fails_its_checks_is_not_recommended(run, data):
     result = run(*sorted((data / 'robots' / 'cat_vehicle').glob('*.csv')), '--methods', 'arx')
     assert 'would not accept the physical model' in result['text']
+    assert next_step(result['text']).startswith('sysid identify ')
 
 
 def test_the_turtlebot_is_scored_as_sysid_fit_scores_it(run, data):

@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -16,7 +17,8 @@ from lab import alive, until
 from sysid_ros import fit, load, read_log
 from sysid_ros.cli.main import main
 from sysid_ros.report.fleet import findings
-from sysid_ros.workflows.fleet import result_cache as ledgers
+from sysid_ros.text import printable
+from sysid_ros.workflows.fleet import result_cache
 from sysid_ros.workflows.fleet.fitting import fit_fleet, jobs_for
 from sysid_ros.workflows.fleet.job import Job, run_job
 from sysid_ros.workflows.fleet.result_cache import ResultCache, fingerprint
@@ -64,6 +66,13 @@ def test_bad_logs_fail_alone_and_the_weak_robot_stands_apart(fleet):
     assert '8 of 8 logs' in err
     assert 'r3/log.csv' in err
     assert r'[bold]{{ 7 * 7 }} $(x) \x1b\udcff.csv' in err
+
+
+def test_the_next_step_fits_the_robot_that_stands_apart_with_the_same_settings(fleet):
+    folder, *_, err = fleet
+    shown = printable(str(folder / ODD))
+    words = ['Next:', 'sysid', 'fit', shown, '--structure', 'first-order']
+    assert shlex.split(err.splitlines()[-1]) == words
 
 
 def test_a_difference_between_the_models_is_named(fleet):
@@ -139,7 +148,10 @@ def test_a_run_that_can_read_nothing_loses_nothing(tmp_path, monkeypatch, capsys
     assert saved() == before
     # The pattern takes in the fleet's own files.
     assert run(*tmp_path.glob('*')) == 0
-    assert '1 of 1 logs were done already' in capsys.readouterr().out
+    *_, saved_line, last = capsys.readouterr().out.splitlines()
+    assert '1 of 1 logs were done already' in saved_line
+    assert last.startswith('Next: sysid export ')
+    assert main(shlex.split(last)[2:]) == 0
     before = saved()
     log.unlink()
     assert run(log) == 2
@@ -148,7 +160,7 @@ def test_a_run_that_can_read_nothing_loses_nothing(tmp_path, monkeypatch, capsys
 
 def test_other_code_of_the_same_version_makes_a_result_stale(tmp_path, monkeypatch):
     before = fingerprint(Job(str(tmp_path)))
-    monkeypatch.setattr(ledgers, '_code', lambda: 'newer')
+    monkeypatch.setattr(result_cache, '_code_digest', lambda: 'newer')
     assert fingerprint(Job(str(tmp_path))) != before
 
 
@@ -168,19 +180,19 @@ def test_a_bag_that_gains_a_file_has_changed(tmp_path, given, added):
     assert fingerprint(job) != before
 
 
-def test_a_record_of_format_1_is_recalled(tmp_path):
-    ledger, job = ResultCache(tmp_path), Job('/logs/a.csv')
-    file = tmp_path / ledger.place(job)
+def test_a_record_of_format_1_is_loaded(tmp_path):
+    cache, job = ResultCache(tmp_path), Job('/logs/a.csv')
+    file = tmp_path / cache.path_of(job)
     assert file == tmp_path / 'results/logs-a-csv-a30e0c1b45c2/calibration.yaml'
     file.parent.mkdir(parents=True)
     file.touch()
     file.with_name('done.json').write_bytes((SAMPLES / 'done_1.json').read_bytes())
-    assert ledger.recall(job, 'sample')['calibration']['verdict'] == 'pass'
-    assert ledger.recall(job, 'other') is None
+    assert cache.load(job, 'sample')['calibration']['verdict'] == 'pass'
+    assert cache.load(job, 'other') is None
 
 
 def test_a_log_that_keeps_killing_its_worker_fails_alone(fleet):
-    crew, job, done = WorkerPool(), Job(fleet[1][0], {}, PLAIN), threading.Event()
+    pool, job, done = WorkerPool(), Job(fleet[1][0], {}, PLAIN), threading.Event()
 
     def kill(most):
         killed = set()
@@ -192,13 +204,13 @@ def test_a_log_that_keeps_killing_its_worker_fails_alone(fleet):
     killer = threading.Thread(target=kill, args=(3,))
     killer.start()
     try:
-        assert 'Its worker ended twice, with signal 9' in crew.perform(job)['error']
+        assert 'Its worker ended twice, with signal 9' in pool.run(job)['error']
         # One death is forgiven.
-        assert crew.perform(job)['calibration']['verdict'] == 'pass'
+        assert pool.run(job)['calibration']['verdict'] == 'pass'
     finally:
         done.set()
         killer.join()
-        crew.dismiss()
+        pool.shutdown()
     assert workers_of(os.getpid()) == []
 
 

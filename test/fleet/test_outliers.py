@@ -1,4 +1,4 @@
-"""Who stands apart."""
+"""Finding the robots of a fleet whose estimates are outliers."""
 
 import math
 

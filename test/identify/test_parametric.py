@@ -7,10 +7,10 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 from sysid_ros import identify
-from sysid_ros.identify.data import experiments
+from sysid_ros.identify.data import check_experiments
 from sysid_ros.identify.linear.orders import Orders
 from sysid_ros.identify.parametric.equation import Equation
-from sysid_ros.identify.parametric.innovations import Innovations, packed
+from sysid_ros.identify.parametric.innovations import Innovations, pack
 from sysid_ros.identify.parametric.prediction_error import equations
 
 
@@ -28,7 +28,7 @@ def closed_loop(plant, rng, samples):
     return r - 0.15 * y, y
 
 
-def test_under_feedback_and_coloured_noise_only_prediction_error_is_unbiased():
+def test_under_feedback_and_autocorrelated_noise_only_prediction_error_is_unbiased():
     rng = np.random.default_rng(0)
     plant = second_order([1, 0.8, 0.3], [1, -1.5, 0.7], sigma=1.0)
     u, y = closed_loop(plant, rng, 4000)
@@ -102,14 +102,14 @@ def test_each_input_has_its_own_orders_and_delay():
 def test_the_search_ends_no_higher_than_one_from_the_truth(seed):
     rng = np.random.default_rng(seed)
     plant = Plant.random(rng, 'output_error', 3, share=0.05)
-    u, y = plant.record(rng, 400, colour=0.9)
-    data = experiments(u, y)
+    u, y = plant.record(rng, 400, correlation=0.9)
+    data = check_experiments(u, y)
     equation = equations(data, Orders.checked(data, nb=3, nf=3, delay=1), 3)[0]
     found = [one.value for one in identify.output_error(u, y, 3, 3).parameters.values()]
 
     def errors(theta):
-        trial = equation.at(theta)
-        return np.full(397, 1e3) if trial is None else trial.errors[0]
+        iterate = equation.at(theta)
+        return np.full(397, 1e3) if iterate is None else iterate.errors[0]
 
     best = least_squares(errors, np.r_[plant.b[1:], plant.f[1:]], max_nfev=10)
     assert equation.at(np.array(found)).cost < 2 * best.cost * (1 + 1e-4)
@@ -118,24 +118,26 @@ def test_the_search_ends_no_higher_than_one_from_the_truth(seed):
 @pytest.mark.parametrize('orders', [{'na': 2, 'nc': 2}, {'nf': [2, 1], 'nc': 1, 'nd': 2}])
 def test_polynomial_derivatives_give_the_gradient(orders):
     rng = np.random.default_rng(0)
-    data = experiments(*(list(rng.standard_normal((2, 40, 2))) for _ in 'uy'))
+    data = check_experiments(*(list(rng.standard_normal((2, 40, 2))) for _ in 'uy'))
     orders = Orders.checked(data, nb=2, delay=[0, 2], **orders)
     equation, theta = equations(data, orders, orders.reach)[1], rng.uniform(-0.4, 0.4, orders.size)
     root = equation.at(theta).root
     steps = 1e-6 * np.eye(orders.size)
-    slopes = [(equation.at(theta + h).cost - equation.at(theta - h).cost) / 4e-6 for h in steps]
-    np.testing.assert_allclose(root[:, -1] @ root[:, :-1], slopes, rtol=1e-5, atol=1e-6)
+    gradient = [(equation.at(theta + h).cost - equation.at(theta - h).cost) / 4e-6 for h in steps]
+    np.testing.assert_allclose(root[:, -1] @ root[:, :-1], gradient, rtol=1e-5, atol=1e-6)
 
 
 def test_state_space_derivatives_give_the_gradient(monkeypatch):
     monkeypatch.setattr('sysid_ros.identify.parametric.innovations._BLOCK', 1)
     rng = np.random.default_rng(0)
-    data = experiments(*(list(rng.standard_normal((2, 200, 2))) for _ in 'uy'))
-    matrix = packed(random_system(rng, 3, 2, 2, True), 0.02 * rng.standard_normal((3, 2)))
+    data = check_experiments(*(list(rng.standard_normal((2, 200, 2))) for _ in 'uy'))
+    matrix = pack(random_system(rng, 3, 2, 2, True), 0.02 * rng.standard_normal((3, 2)))
     point = Innovations.of(data, matrix, np.array([[1, 0], [0.5, 2]]), True)
     steps = 1e-6 * np.eye(len(point.root) - 1)
-    slopes = [(point.moved(h).cost - point.moved(-h).cost) / 4e-6 for h in steps]
-    np.testing.assert_allclose(point.root[:, -1] @ point.root[:, :-1], slopes, rtol=1e-4, atol=1e-3)
+    gradient = [(point.after_step(h).cost - point.after_step(-h).cost) / 4e-6 for h in steps]
+    np.testing.assert_allclose(
+        point.root[:, -1] @ point.root[:, :-1], gradient, rtol=1e-4, atol=1e-3
+    )
 
 
 def test_state_space_improves_on_its_subspace_start():

@@ -12,8 +12,8 @@ from sysid_ros.identify.linear.system import propagate
 
 @pytest.fixture
 def qr_calls(monkeypatch):
-    calls, stacked = [], regression.stacked
-    monkeypatch.setattr(regression, 'stacked', lambda *given: calls.append(1) or stacked(*given))
+    calls, stacked = [], regression.stacked_r
+    monkeypatch.setattr(regression, 'stacked_r', lambda *given: calls.append(1) or stacked(*given))
     return calls
 
 

@@ -26,7 +26,7 @@ def test_noise_free_data_give_the_order_and_the_system(method, states, inputs, o
 def test_a_long_record_is_taken_in_blocks(method, monkeypatch):
     u, y = second_order().record(np.random.default_rng(0), 1003)
     whole = method(u, y, 2).impulse_response(20)
-    monkeypatch.setattr('sysid_ros.identify.subspace.inputs._BLOCK', 200)
+    monkeypatch.setattr('sysid_ros.identify.subspace.input_matrices._BLOCK', 200)
     np.testing.assert_allclose(method(u, y, 2).impulse_response(20), whole, atol=1e-9)
 
 

@@ -34,7 +34,7 @@ def test_right_models_seldom_warn_and_their_bands_hold(systems):
     assert np.mean([one.band_coverage for one in found]) == pytest.approx(0.95, abs=0.015)
 
 
-def test_coloured_noise_shows_in_whiteness_alone():
+def test_autocorrelated_noise_shows_in_whiteness_alone():
     assert verdicts(identify.output_error(*FIT, 2, 2), *HELD) == {'whiteness': 'warn'}
 
 
@@ -64,7 +64,7 @@ def test_a_long_state_earns_no_score_from_the_samples_that_it_fits():
     assert (found.samples, found.verdict) == (50, 'fail')
 
 
-def test_short_data_leave_rungs_untested_or_are_refused():
+def test_short_data_leave_tests_untested_or_are_refused():
     model = identify.armax(*FIT, 2, 2, 1)
     untested = verdicts(model, HELD[0][:30], HELD[1][:30])
     assert untested == dict.fromkeys(['whiteness', 'input_correlation', 'bands'])

@@ -1,3 +1,5 @@
+"""Ranking the identification methods on a robot's log."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,7 @@ from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.report.ranking import charts
 from sysid_ros.workflows.ranking.methods import RankingOptions
-from sysid_ros.workflows.ranking.resampling import SignalRecord, divide
+from sysid_ros.workflows.ranking.resampling import SignalRecord, split_records
 from sysid_ros.workflows.ranking.robot import rank_robot
 
 FEW = RankingOptions(('physical', 'n4sid'))
@@ -23,10 +25,10 @@ def drive(samples=800):
 
 def test_an_input_is_its_mean_over_each_step_and_the_scored_samples_are_the_real_ones():
     times = np.concatenate([[0], np.cumsum(np.random.default_rng(0).uniform(0.5, 1.5, 199))])
-    track = SignalRecord(
+    record = SignalRecord(
         [ZeroOrderHold(np.array([0, 2.25]), np.array([1.0, 5.0]))], times, 2 * times[:, None]
     )
-    split = divide([track], times[150], 1.0).split
+    split = split_records([record], times[150], 1.0).split
     assert split.u[0][:4, 0] == pytest.approx([1, 1, 4, 5])
     assert split.y[0][:4, 0] == pytest.approx([0, 2, 4, 6])
     assert (split.times == times[150:]).all()
@@ -34,8 +36,8 @@ def test_an_input_is_its_mean_over_each_step_and_the_scored_samples_are_the_real
 
 def test_a_validation_script_is_what_is_held_out_unless_a_share_is_given():
     log = replace(Log.from_arrays(*drive()), held_out_from=20.0)
-    for choices, start in ((FEW, 20), (replace(FEW, held_out=0.2, step=0.1), 32)):
-        (ranking,) = rank_robot(log, None, choices)
+    for options, start in ((FEW, 20), (replace(FEW, held_out=0.2, step=0.1), 32)):
+        (ranking,) = rank_robot(log, None, options)
         assert ranking.split.times[0] == pytest.approx(start, abs=0.06)
         assert min(entry.fit for entry in ranking.entries) > 90
     assert len(list(charts.responses(ranking))) == 3
@@ -55,7 +57,7 @@ def test_an_axis_that_never_moved_fails_alone():
     times, sent, velocity = drive()
     log = Log.from_arrays(times, {'x': sent, 'yaw': sent}, {'x': velocity, 'yaw': 0 * velocity})
     x, yaw = rank_robot(log, None, RankingOptions(('n4sid',)))
-    assert x.useful
+    assert x.is_useful
     assert yaw.failure
     with pytest.raises(InputError, match=r'y was never driven\. Set --axes to x,yaw'):
         rank_robot(log, ['y'], FEW)

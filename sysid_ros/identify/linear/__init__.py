@@ -1,1 +1,1 @@
-"""Linear models: how they run, predict and convert."""
+"""Linear model classes: simulation, prediction and conversion."""

@@ -1,4 +1,4 @@
-"""What all linear models share: responses, prediction, bands and conversion."""
+"""The base class of linear models: responses, prediction, bands and conversion."""
 
 from abc import abstractmethod
 from typing import Any
@@ -11,11 +11,11 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.linear.system import System, predictor
 from sysid_ros.identify.model import Model
 
-_NUDGE = 1e-3  # standard deviations by which a parameter moves, to find its effect
+_PERTURBATION = 1e-3  # standard deviations by which a parameter moves, to find its effect
 
 
 class LinearModel(Model):
-    """x(t + 1) = A x + B u and y = C x + D u, with a model of the noise on y.
+    """A linear model x(t + 1) = A x + B u and y = C x + D u, with a model of the noise on y.
 
     Responses have shape (n, outputs, inputs), or (n,) for one input and a flat y.
     """
@@ -43,7 +43,7 @@ class LinearModel(Model):
     def impulse_response(self, samples: int) -> Array:
         """Return the outputs after an input of 1 at sample 0 alone."""
         with np.errstate(over='ignore', invalid='ignore'):
-            return np.asarray(self._response(self._plant.impulse(count('samples', samples))))
+            return np.asarray(self._squeeze(self._plant.impulse(count('samples', samples))))
 
     def step_response(self, samples: int) -> Array:
         """Return the outputs for an input of 1 from sample 0 on."""
@@ -52,20 +52,20 @@ class LinearModel(Model):
 
     def frequency_response(self, frequencies: ArrayLike) -> NDArray[np.complex128]:
         """Return the complex gain at `frequencies`: in Hz, or cycles per sample without `dt`."""
-        turns = vector('frequencies', frequencies) * (self.dt or 1.0)
-        if (np.abs(turns) > 0.5 * (1 + 1e-9)).any():
+        cycles = vector('frequencies', frequencies) * (self.dt or 1.0)
+        if (np.abs(cycles) > 0.5 * (1 + 1e-9)).any():
             unit = 'Hz' if self.dt else 'cycles per sample, as the model has no dt'
             raise InputError(
                 f'Give frequencies up to half the sample rate: {0.5 / (self.dt or 1.0):g} {unit}.'
             )
         A, B, C, D = self._plant
-        gains = np.full((len(turns), *D.shape), np.inf, dtype=np.complex128)
-        for index, z in enumerate(np.exp(2j * np.pi * turns)):
+        gains = np.full((len(cycles), *D.shape), np.inf, dtype=np.complex128)
+        for index, z in enumerate(np.exp(2j * np.pi * cycles)):
             try:
                 gains[index] = C @ np.linalg.solve(z * np.eye(len(A)) - A, B) + D
             except np.linalg.LinAlgError:
                 continue  # exactly on a pole, where the gain is infinite
-        return np.asarray(self._response(gains))
+        return np.asarray(self._squeeze(gains))
 
     def to_scipy(self) -> Any:
         """Return the path from u to y as a discrete `scipy.signal.StateSpace`."""
@@ -96,49 +96,52 @@ class LinearModel(Model):
         return self._plant.run(u, x0)
 
     def _initial_state(self, u: Array, y: Array) -> Array:
-        return self._plant.start(u, y, self._scale(y))
+        return self._plant.initial_state(u, y, self._scale(y))
 
     def _predict(self, u: Array, y: Array, steps: int, x0: Array | None) -> Array:
         system, K = self._innovation_form
         if not K.any():
             return super()._predict(u, y, steps, x0)
-        ahead, known = predictor(system, K), np.hstack([u, y])
+        kalman, signals = predictor(system, K), np.hstack([u, y])
         if x0 is None:
-            start = ahead.start(known, y, self._scale(y))
+            start = kalman.initial_state(signals, y, self._scale(y))
         else:
             start = np.pad(x0, (0, len(K) - len(x0)))
-        predicted = ahead.run(known, start)
+        predicted = kalman.run(signals, start)
         innovations = y - predicted
         # What the latest steps - 1 innovations added was not yet known.
-        echoes = self._noise_response(min(steps, len(y)))
-        for lag in range(1, len(echoes)):
-            predicted[lag:] -= innovations[:-lag] @ echoes[lag].T
+        response = self._noise_response(min(steps, len(y)))
+        for lag in range(1, len(response)):
+            predicted[lag:] -= innovations[:-lag] @ response[lag].T
         return predicted
 
     def _noise_response(self, samples: int) -> Array:
+        """Return the impulse response from the innovations to y, shape (n, outputs, outputs)."""
         system, K = self._innovation_form
         return System(system.A, K, system.C, np.eye(self.outputs)).impulse(samples)
 
     def _variance(self, u: Array) -> Array | None:
-        """Add what the noise model builds up and what the parameters' covariance gives."""
+        """Return the free run's error variance, from the noise and the parameters' covariance."""
         values, local = self._fit.values, self._fit.local_covariance
         covariance = self.covariance if local is None else local
         if self.noise is None:
             return None
-        echoes = self._noise_response(len(u))
-        variance: Array = np.cumsum(((echoes @ self.noise) * echoes).sum(axis=2), axis=0)
+        response = self._noise_response(len(u))
+        variance: Array = np.cumsum(((response @ self.noise) * response).sum(axis=2), axis=0)
         if values is None or covariance is None:
             return variance
         if not np.isfinite(covariance).all():
             return np.full(variance.shape, np.inf)
-        sizes = np.sqrt(np.diag(covariance))
-        sizes = np.where(sizes > 0, sizes, 1.0)
-        weights, directions = np.linalg.eigh(covariance / np.outer(sizes, sizes))
-        centre = self._simulate(u, self._rest())
-        for move in (sizes[:, None] * directions * np.sqrt(np.maximum(weights, 0.0))).T:
-            moved = self._varied(values + _NUDGE * move)._simulate(u, self._rest())
-            variance += ((moved - centre) / _NUDGE) ** 2
+        std = np.sqrt(np.diag(covariance))
+        std = np.where(std > 0, std, 1.0)
+        weights, directions = np.linalg.eigh(covariance / np.outer(std, std))
+        centre = self._simulate(u, self._default_state())
+        for change in (std[:, None] * directions * np.sqrt(np.maximum(weights, 0.0))).T:
+            perturbed = self._with_values(values + _PERTURBATION * change)._simulate(
+                u, self._default_state()
+            )
+            variance += ((perturbed - centre) / _PERTURBATION) ** 2
         return variance
 
-    def _response(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _squeeze(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[:, 0, 0] if self._fit.flat and self.inputs == 1 else values

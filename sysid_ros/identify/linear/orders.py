@@ -1,4 +1,4 @@
-"""The structure of a polynomial model, and where each parameter stands in it."""
+"""The orders of a polynomial model, and the layout of its parameter vector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from sysid_ros.data.arguments import Array, count, whole
 from sysid_ros.errors import InputError
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.regression import Column
+from sysid_ros.identify.regression import Column, Solution, lagged_r, records, solve
 
 PerInput = int | Sequence[int]
 
@@ -25,7 +25,7 @@ class Coefficient(NamedTuple):
 
 @dataclass(frozen=True)
 class Orders:
-    """The numbers of coefficients. `nb`, `nf` and `delay` have one entry for each input.
+    """A polynomial model's orders. `nb`, `nf` and `delay` have one entry for each input.
 
     With `sensor_noise`, each output has an A of its own, and C equals it: the noise adds to y.
     """
@@ -57,11 +57,11 @@ class Orders:
         orders = cls(
             data.outputs,
             whole('na', na),
-            tuple(count('nb', one) for one in _each('nb', nb, data.inputs)),
+            tuple(count('nb', one) for one in _per_input('nb', nb, data.inputs)),
             whole('nc', nc),
             whole('nd', nd),
-            tuple(whole('nf', one) for one in _each('nf', nf, data.inputs)),
-            tuple(whole('delay', one) for one in _each('delay', delay, data.inputs)),
+            tuple(whole('nf', one) for one in _per_input('nf', nf, data.inputs)),
+            tuple(whole('delay', one) for one in _per_input('delay', delay, data.inputs)),
             sensor_noise,
         )
         data.require(unknowns or orders.size, orders.reach + orders.transient)
@@ -109,14 +109,17 @@ class Orders:
             for step in range(number)
         )
 
+    def regressors(self) -> list[Column]:
+        """Return the signal, among [u, y], and the lag of each coefficient of A and B."""
+        first = {'a': self.inputs, 'b': 0}
+        return [(first[k] + source, lag) for k, source, lag in self.terms if k in first]
+
     def columns(self) -> list[Column]:
-        """Return the regressors of A and B, and then the outputs, among the signals [u, y]."""
-        inputs = self.inputs
-        past = [(source + inputs * (letter == 'a'), lag) for letter, source, lag in self.terms]
-        return past + [(inputs + row, 0) for row in range(self.outputs)]
+        """Return the columns of an ARX regression: the regressors, and then the outputs."""
+        return self.regressors() + [(self.inputs + row, 0) for row in range(self.outputs)]
 
     def names(self) -> tuple[str, ...]:
-        """Return `b3` for the coefficient of u(t - 3), or `b3[i,j]` from input j to output i."""
+        """Return parameter names: `b3` for u(t - 3), or `b3[i,j]` from input j to output i."""
         if self.inputs == self.outputs == 1:
             return tuple(f'{letter}{lag}' for letter, _, lag in self.terms)
         own = 'acd' if self.sensor_noise else 'cd'
@@ -127,7 +130,7 @@ class Orders:
         )
 
     def polynomials(self, values: Array) -> dict[str, Array]:
-        """Return each, in rising powers of 1/q, with shape (outputs, sources, coefficients)."""
+        """Return A, B, C, D and F in rising powers of 1/q, shape (outputs, sources, length)."""
         longest = max(n + d for n, d in zip(self.nb, self.delay, strict=True))
         found = {
             'a': np.zeros((self.outputs, self.outputs, self.na + 1)),
@@ -148,7 +151,14 @@ class Orders:
         return found
 
 
-def _each(name: str, value: object, inputs: int) -> list[object]:
+def solve_arx(data: Data, orders: Orders) -> Solution:
+    """Return the least-squares coefficients of A(q) y = B(q) u + e."""
+    root = lagged_r(records(data.u, data.y), orders.columns(), orders.reach)
+    root[:, : orders.na * orders.outputs] *= -1
+    return solve(root, orders.size)
+
+
+def _per_input(name: str, value: object, inputs: int) -> list[object]:
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if not isinstance(value, list | tuple):

@@ -18,7 +18,7 @@ _LONGEST_DELAY = 100_000
 
 
 class Polynomial(LinearModel):
-    """A(q) y = Σ B(q) / F(q) u + C(q) / D(q) e, with white e, summed over the inputs.
+    """The model A(q) y = Σ B(q) / F(q) u + C(q) / D(q) e, summed over the inputs, with white e.
 
     The attributes `A`, `B`, `C` and `D` are the matrices of its observer form, as in every linear
     model. The coefficients are in `polynomials` and `parameters`.
@@ -33,7 +33,7 @@ class Polynomial(LinearModel):
 
     @property
     def polynomials(self) -> dict[str, Array]:
-        """`a`, `b`, `c`, `d` and `f` in rising powers of 1/q, as `scipy.signal.lfilter` takes them.
+        """The coefficients `a`, `b`, `c`, `d` and `f` in rising powers of 1/q, as for `lfilter`.
 
         With several inputs or outputs, `a[i, j]`, `b[i, j]` and `f[i, j]` lead from signal j to
         output i, and `c[i]` and `d[i]` shape its noise.
@@ -65,7 +65,7 @@ class Polynomial(LinearModel):
             for row in range(self.outputs)
             for source in range(self.inputs)
         }
-        return _summed(paths, self.outputs, self.inputs)
+        return _join_paths(paths, self.outputs, self.inputs)
 
     @cached_property
     def _innovation_form(self) -> tuple[System, Array]:
@@ -79,16 +79,16 @@ class Polynomial(LinearModel):
             shaped = c * np.eye(outputs)[:, :, None]
             return plant, _observer_form(a, shaped, self.states // outputs).B
         paths = {(row, row): _observer_form(d[row][None], c[row][None]) for row in range(outputs)}
-        noise = _summed(paths, outputs, outputs)
+        noise = _join_paths(paths, outputs, outputs)
         if not len(noise.A):
             return plant, np.zeros((self.states, outputs))
-        whole = System(
+        joined = System(
             block_diag(plant.A, noise.A),
             np.vstack([plant.B, np.zeros((len(noise.A), self.inputs))]),
             np.hstack([plant.C, noise.C]),
             plant.D,
         )
-        return whole, np.vstack([np.zeros((self.states, outputs)), noise.B])
+        return joined, np.vstack([np.zeros((self.states, outputs)), noise.B])
 
     def _simulate(self, u: Array, x0: Array) -> Array:
         from scipy.signal import lfilter
@@ -99,8 +99,8 @@ class Polynomial(LinearModel):
         y = np.zeros((len(u), self.outputs))
         for row in range(self.outputs):
             for source in range(self.inputs):
-                below = a[0, 0] if self._orders.na else f[row, source]
-                y[:, row] += lfilter(b[row, source], below, u[:, source])
+                den = a[0, 0] if self._orders.na else f[row, source]
+                y[:, row] += lfilter(b[row, source], den, u[:, source])
         if x0.any():
             reach = len(u) if len(self.poles) else min(len(u), self.states)
             y[:reach] += self._plant.run(np.zeros((reach, self.inputs)), x0)
@@ -112,7 +112,7 @@ class Polynomial(LinearModel):
             return super()._noise_response(samples)
         return np.asarray(np.eye(self.outputs) * (np.arange(samples) == 0)[:, None, None])
 
-    def _varied(self, values: Array) -> 'Polynomial':
+    def _with_values(self, values: Array) -> 'Polynomial':
         return Polynomial(self._orders, replace(self._fit, values=values, covariance=None))
 
     def _stored(self) -> dict[str, Any]:
@@ -135,13 +135,13 @@ class Polynomial(LinearModel):
         return cls(orders, fit)
 
 
-def _observer_form(below: Array, above: Array, least: int = 0) -> System:
-    """Realise below(q) y = above(q) u, with at least `least` states for each output."""
-    outputs, inputs = above.shape[:2]
-    order = max(below.shape[2] - 1, above.shape[2] - 1, least)
+def _observer_form(den: Array, num: Array, least: int = 0) -> System:
+    """Realise den(q) y = num(q) u in observer form, with `least` states or more for each output."""
+    outputs, inputs = num.shape[:2]
+    order = max(den.shape[2] - 1, num.shape[2] - 1, least)
     a, b = (
         np.pad(part, ((0, 0), (0, 0), (0, order + 1 - part.shape[2]))).transpose(2, 0, 1)
-        for part in (below, above)
+        for part in (den, num)
     )
     size = order * outputs
     A = np.eye(size, k=outputs)
@@ -150,14 +150,14 @@ def _observer_form(below: Array, above: Array, least: int = 0) -> System:
     return System(A, (b[1:] - a[1:] @ b[0]).reshape(size, inputs), np.eye(outputs, size), b[0])
 
 
-def _summed(paths: dict[tuple[int, int], System], outputs: int, inputs: int) -> System:
+def _join_paths(paths: dict[tuple[int, int], System], outputs: int, inputs: int) -> System:
     """Join systems of one input and one output, each keyed by its output and input."""
     size = sum(len(path.A) for path in paths.values())
     shapes = (size, size), (size, inputs), (outputs, size), (outputs, inputs)
-    whole, first = System(*(np.zeros(shape) for shape in shapes)), 0
+    joined, first = System(*(np.zeros(shape) for shape in shapes)), 0
     for (row, source), path in paths.items():
         own = slice(first, first + len(path.A))
-        whole.A[own, own], whole.D[row, source] = path.A, path.D[0, 0]
-        whole.B[own, source], whole.C[row, own] = path.B[:, 0], path.C[0]
+        joined.A[own, own], joined.D[row, source] = path.A, path.D[0, 0]
+        joined.B[own, source], joined.C[row, own] = path.B[:, 0], path.C[0]
         first = own.stop
-    return whole
+    return joined

@@ -18,7 +18,7 @@ _ENTRY = re.compile(r'([ABCDK])\[(\d{1,9}),(\d{1,9})\]')
 
 
 class StateSpace(LinearModel):
-    """x(t + 1) = A x + B u + K e and y = C x + D u + e, with white e.
+    """The model x(t + 1) = A x + B u + K e and y = C x + D u + e, with white innovations e.
 
     Args:
         A: Shape (states, states).
@@ -60,7 +60,7 @@ class StateSpace(LinearModel):
 
     @property
     def singular_values(self) -> Array | None:
-        """Those from which a subspace method reads the order, largest first."""
+        """The singular values from which a subspace method chose the order, largest first."""
         return self._singular_values
 
     @property
@@ -78,14 +78,14 @@ class StateSpace(LinearModel):
     def _matrices(self) -> dict[str, Array]:
         return dict(zip('ABCDK', (*self._system, self._gain), strict=True))
 
-    def _varied(self, values: Array) -> 'StateSpace':
+    def _with_values(self, values: Array) -> 'StateSpace':
         matrices = {name: matrix.copy() for name, matrix in self._matrices().items()}
         for name, value in zip(self._fit.names, values, strict=True):
             if entry := _ENTRY.fullmatch(name):
                 matrices[entry[1]][int(entry[2]), int(entry[3])] = value
         if self.method == 'full_state':
             matrices['K'] = matrices['A']
-        return fitted(System(*(matrices[key] for key in 'ABCD')), matrices['K'], self._fit)
+        return fitted_model(System(*(matrices[key] for key in 'ABCD')), matrices['K'], self._fit)
 
     def _stored(self) -> dict[str, Any]:
         return {**self._matrices(), 'singular_values': self._singular_values}
@@ -100,13 +100,13 @@ class StateSpace(LinearModel):
                 raise stored.damaged('names', f'holds {entry[0]}, which the model lacks')
         key = 'singular_values'
         values = stored.array(key, (None,)) if stored.has(key) else None
-        return fitted(System(A, B, C, D), K, fit, values)
+        return fitted_model(System(A, B, C, D), K, fit, values)
 
 
-def fitted(
+def fitted_model(
     system: System, K: Array, fit: FitInfo, singular_values: Array | None = None
 ) -> StateSpace:
-    """Return a method's result. Parameters named like `A[0,1]` are those entries."""
+    """Return a `StateSpace` with a fit's statistics. A parameter `A[0,1]` is that entry."""
     model = StateSpace(*system, K)
     model._fit = fit
     model._singular_values = None if singular_values is None else frozen(singular_values)

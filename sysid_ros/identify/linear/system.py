@@ -1,4 +1,4 @@
-"""The matrices of a linear system, and its recursion."""
+"""The matrices of a discrete linear system: simulation, initial state and Kalman filter."""
 
 import math
 from typing import NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
+from sysid_ros.identify.regression import column_norms
 
 _BAND = 1 << 16  # entries of the banded matrix, which should stay in the cache
 _LONGEST = 20_000  # samples from which a model estimates its initial state
 
 
 class System(NamedTuple):
-    """x(t + 1) = A x + B u and y = C x + D u."""
+    """The matrices of x(t + 1) = A x + B u and y = C x + D u."""
 
     A: Array
     B: Array
@@ -24,35 +25,33 @@ class System(NamedTuple):
         """Return the outputs, shape (n, outputs)."""
         return propagate(self.A, u @ self.B.T, x0) @ self.C.T + u @ self.D.T
 
-    def free(self, samples: int) -> Array:
-        """Return C A^t, shape (samples, outputs, states): what each state adds to the outputs."""
+    def free_response(self, samples: int) -> Array:
+        """Return the free response C A^t to each state, shape (samples, outputs, states)."""
         drive = np.zeros((samples, *self.C.T.shape))
         return propagate(self.A.T, drive, self.C.T).transpose(0, 2, 1)
 
     def impulse(self, samples: int) -> Array:
-        """Return D, CB, CAB and so on, shape (samples, outputs, inputs)."""
-        return np.concatenate([self.D[None], self.free(samples - 1) @ self.B])
+        """Return the Markov parameters D, CB, CAB and so on, shape (samples, outputs, inputs)."""
+        return np.concatenate([self.D[None], self.free_response(samples - 1) @ self.B])
 
-    def memory(self, samples: int) -> int:
-        """Return for how many of `samples` an initial state matters, and has not overflowed."""
-        return settling_samples(spectral_radius(self.A), len(self.A), samples)
-
-    def start(self, u: Array, y: Array, scale: Array) -> Array:
+    def initial_state(self, u: Array, y: Array, scale: Array) -> Array:
         """Return the initial state that minimises the sum of ((y - run) / scale)²."""
         if not len(self.A):
             return np.zeros(0)
-        window = self.memory(min(len(y), _LONGEST))
-        basis = (self.free(window) / scale[:, None]).reshape(-1, len(self.A))
-        misses = ((y[:window] - self.run(u[:window])) / scale).ravel()
-        sizes = np.linalg.norm(basis, axis=0)
-        sizes[sizes == 0] = 1.0
-        return np.asarray(np.linalg.lstsq(basis / sizes, misses, rcond=1e-11)[0] / sizes)
+        window = settling_samples(spectral_radius(self.A), len(self.A), min(len(y), _LONGEST))
+        basis = (self.free_response(window) / scale[:, None]).reshape(-1, len(self.A))
+        residuals = ((y[:window] - self.run(u[:window])) / scale).ravel()
+        norms = column_norms(basis)
+        return np.asarray(np.linalg.lstsq(basis / norms, residuals, rcond=1e-11)[0] / norms)
 
 
-def settling_samples(size: float, states: int, samples: int) -> int:
-    """Return `System.memory` for poles whose largest modulus is `size`."""
-    decades = 16 if size < 1 else 6
-    reach = decades / max(abs(math.log10(size)), 1e-9) if size else 0
+def settling_samples(radius: float, states: int, samples: int) -> int:
+    """Return for how many of `samples` an initial state matters, and has not overflowed.
+
+    `radius` is the largest modulus of a pole.
+    """
+    decades = 16 if radius < 1 else 6
+    reach = decades / max(abs(math.log10(radius)), 1e-9) if radius else 0
     return min(samples, 2 * states + math.ceil(reach))
 
 
@@ -105,10 +104,10 @@ def propagate(A: Array, drive: Array, x0: Array | None = None) -> Array:
     if not drive.size:
         return np.zeros(drive.shape)
     samples, size = drive.shape[:2]
-    pushes = drive.reshape(samples, size, -1).transpose(2, 0, 1)
-    x = np.empty(pushes.shape)
+    forcing = drive.reshape(samples, size, -1).transpose(2, 0, 1)
+    x = np.empty(forcing.shape)
     x[:, 0] = 0.0 if x0 is None else x0.T
-    x[:, 1:] = pushes[:, :-1]
+    x[:, 1:] = forcing[:, :-1]
     block = min(samples, max(2, _BAND // (2 * size**2)))
     columns = np.zeros((size, 2 * size))
     for index in range(size):

@@ -1,18 +1,18 @@
-"""The neural methods. Each starts from a linear fit, and learns what that leaves."""
+"""Neural identification methods. Each starts from a linear fit, and learns its residual."""
 
 from collections.abc import Sequence
 
 from sysid_ros.data.arguments import count, whole
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.neural.model import Neural
-from sysid_ros.identify.neural.physics import Known, physics_of
+from sysid_ros.identify.neural.physics import Physics, physics_of
 from sysid_ros.identify.neural.samples import Samples, lagged_start, latent_start
 from sysid_ros.identify.neural.training import TrainingOptions, load_torch, train
-from sysid_ros.identify.nonlinear.functions import Function
 from sysid_ros.identify.nonlinear.lagged import LagLayout
+from sysid_ros.identify.nonlinear.user_functions import Function
 
 _FEWEST = 30  # runs to train on
 
@@ -30,7 +30,7 @@ def neural_arx(
     seed: int = 0,
     dt: float | None = None,
 ) -> Neural:
-    """Fit y(t + 1) = network(x(t), u(t)) to runs of `steps` samples.
+    """Fit a neural ARX model, y(t + 1) = network(x(t), u(t)), to runs of `steps` samples.
 
     The state x is y(t), ..., y(t - na + 1), then u(t - 1), ..., u(t - nb + 1).
 
@@ -46,8 +46,11 @@ def neural_arx(
         seed: Of the first weights and the batches.
         dt: Seconds between samples.
     """
-    plan, data = _plan(hidden, steps, iterations, members, seed), experiments(u, y, dt)
-    return _fit('neural_arx', data, LagLayout.checked(data, na, nb), plan)
+    options, data = (
+        _check_options(hidden, steps, iterations, members, seed),
+        check_experiments(u, y, dt),
+    )
+    return _fit('neural_arx', data, LagLayout.checked(data, na, nb), options)
 
 
 def neural_residual(
@@ -79,12 +82,12 @@ def neural_residual(
         seed: Of the first weights and the batches.
         dt: Seconds between samples. By default that of `physics`.
     """
-    plan = _plan(hidden, steps, iterations, members, seed)
-    data = experiments(u, y, physics.dt if dt is None and isinstance(physics, Model) else dt)
+    options = _check_options(hidden, steps, iterations, members, seed)
+    data = check_experiments(u, y, physics.dt if dt is None and isinstance(physics, Model) else dt)
     lags = LagLayout.checked(data, na, nb)
     x, inputs, _ = lags.transitions(data)
-    known = physics_of(physics, x[:, : data.outputs], inputs, data.dt)
-    return _fit('neural_residual', data, lags, plan, physics=known)
+    prior = physics_of(physics, x[:, : data.outputs], inputs, data.dt)
+    return _fit('neural_residual', data, lags, options, physics=prior)
 
 
 def neural_state_space(
@@ -118,16 +121,19 @@ def neural_state_space(
         seed: Of the first weights and the batches.
         dt: Seconds between samples.
     """
-    plan, data = _plan(hidden, steps, iterations, members, seed), experiments(u, y, dt)
+    options, data = (
+        _check_options(hidden, steps, iterations, members, seed),
+        check_experiments(u, y, dt),
+    )
     order = count('order', order)
     reach = 3 * order if lags is None else count('lags', lags)
     layout = LagLayout.checked(data, reach, reach)
     if layout.width < order:
         raise InputError(f'{reach} lags cannot show {order} states. Raise lags, or lower order.')
-    return _fit('neural_state_space', data, layout, plan, order=order)
+    return _fit('neural_state_space', data, layout, options, order=order)
 
 
-def _plan(
+def _check_options(
     hidden: Sequence[int], steps: int, iterations: int, members: int, seed: int
 ) -> TrainingOptions:
     load_torch()
@@ -146,19 +152,19 @@ def _fit(
     method: str,
     data: Data,
     lags: LagLayout,
-    plan: TrainingOptions,
-    physics: Known | None = None,
+    options: TrainingOptions,
+    physics: Physics | None = None,
     order: int = 0,
 ) -> Neural:
-    if (runs := data.rows(lags.reach + plan.steps - 1)) < max(_FEWEST, order):
+    if (runs := data.rows(lags.reach + options.steps - 1)) < max(_FEWEST, order):
         raise InputError(
-            f'Too little data: it holds {runs} runs of {plan.steps} steps, and training needs '
+            f'Too little data: it holds {runs} runs of {options.steps} steps, and training needs '
             f'{max(_FEWEST, order)}. Record more, or lower steps.'
         )
     samples = Samples.of(data, lags, physics)
-    starts = latent_start(samples, order, plan.steps) if order else lagged_start(samples)
+    starts = latent_start(samples, order, options.steps) if order else lagged_start(samples)
     model = Neural(
-        train(samples, starts, plan), physics, lags, samples.span, FitInfo.of(method, data)
+        train(samples, starts, options), physics, lags, samples.scaling, FitInfo.of(method, data)
     )
     model._assess(data)
     return model

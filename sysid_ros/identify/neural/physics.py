@@ -10,14 +10,14 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.model_file import ModelFileReader
-from sysid_ros.identify.nonlinear.equations import GreyBox
-from sysid_ros.identify.nonlinear.functions import Function, name_of, probe_points, verify
+from sysid_ros.identify.nonlinear.grey_box_model import GreyBox
 from sysid_ros.identify.nonlinear.state_equations import StateEquations
+from sysid_ros.identify.nonlinear.user_functions import Function, name_of, probe_points, verify
 
 
 @dataclass(frozen=True, eq=False)
 class LinearPhysics:
-    """y(t + 1) = [y, u] @ weights."""
+    """A linear model as the known part: y(t + 1) = [y, u] @ weights."""
 
     weights: Array
 
@@ -29,34 +29,35 @@ class LinearPhysics:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnPhysics:
-    """The user's equations, which gave `results` at `points`."""
+class UserPhysics:
+    """The user's equations as the known part. They gave `results` at `points`."""
 
-    mechanism: StateEquations
+    equations: StateEquations
     points: Array
     results: Array
 
     def advance(self, y: Array, u: Array) -> Array:
-        return self.mechanism.advance(y, u)
+        return self.equations.advance(y, u)
 
-    def bound(self, function: Function) -> 'OwnPhysics':
+    def bound(self, function: Function) -> 'UserPhysics':
         name_of('physics', function)
-        mechanism = replace(self.mechanism, dynamics=function)
-        verify(mechanism.name, mechanism.results(self.points, mechanism.outputs), self.results)
-        return replace(self, mechanism=mechanism)
+        equations = replace(self.equations, dynamics=function)
+        verify(equations.name, equations.results(self.points, equations.outputs), self.results)
+        return replace(self, equations=equations)
 
     def stored(self) -> dict[str, Any]:
-        return {**vars(self), 'mechanism': self.mechanism.stored()}
+        equations = self.equations.stored()
+        return {'mechanism': equations, 'points': self.points, 'results': self.results}
 
 
-Known = LinearPhysics | OwnPhysics
+Physics = LinearPhysics | UserPhysics
 
 
-def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) -> Known:
-    """Return what the user gave as the physics of the samples `y` and `u`."""
+def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) -> Physics:
+    """Return a model or a function as the known part, checked on the samples `y` and `u`."""
     outputs = y.shape[1]
     if not isinstance(given, Model):
-        mechanism = StateEquations(name_of('physics', given), outputs, True, None, dynamics=given)
+        equations = StateEquations(name_of('physics', given), outputs, True, None, dynamics=given)
     elif (given.inputs, given.outputs) != (u.shape[1], outputs):
         raise InputError(
             f'physics has {given.inputs} inputs and {given.outputs} outputs, and the data have '
@@ -64,8 +65,8 @@ def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) ->
         )
     elif dt and given.dt and abs(given.dt - dt) > 1e-6 * dt:
         raise InputError(f'physics has dt={given.dt:g} and the data {dt:g}. Give the same step.')
-    elif isinstance(given, GreyBox) and given.states == outputs and given._mechanism.direct:
-        mechanism = given._mechanism
+    elif isinstance(given, GreyBox) and given.states == outputs and given._equations.direct:
+        equations = given._equations
     elif (
         isinstance(given, LinearModel)
         and given.states == outputs == np.linalg.matrix_rank(given.C)
@@ -79,14 +80,16 @@ def physics_of(given: Model | Function, y: Array, u: Array, dt: float | None) ->
             'function. Measure the other states, or use neural_state_space.'
         )
     points = probe_points(np.hstack([y, u]))
-    return OwnPhysics(mechanism, points, mechanism.results(points, outputs))
+    return UserPhysics(equations, points, equations.results(points, outputs))
 
 
-def restore_physics(stored: ModelFileReader, inputs: int, outputs: int) -> Known:
+def restore_physics(stored: ModelFileReader, inputs: int, outputs: int) -> Physics:
     if stored.has('weights'):
         return LinearPhysics(stored.array('weights', (outputs + inputs, outputs)))
     points = stored.array('points', (None, outputs + inputs))
     if not len(points):
         raise stored.damaged('points', 'is empty')
     results = stored.array('results', (len(points), 2 * outputs))
-    return OwnPhysics(StateEquations.restore(stored.section('mechanism'), outputs), points, results)
+    return UserPhysics(
+        StateEquations.restore(stored.section('mechanism'), outputs), points, results
+    )

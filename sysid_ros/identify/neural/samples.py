@@ -1,4 +1,4 @@
-"""The scaled data that training draws on, and the linear fits from which it starts."""
+"""Scaled training data for a neural model, and the linear fits that initialise its networks."""
 
 from dataclasses import dataclass
 
@@ -8,52 +8,61 @@ from numpy.typing import NDArray
 from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.data import Data
-from sysid_ros.identify.neural.physics import Known
+from sysid_ros.identify.neural.physics import Physics
 from sysid_ros.identify.nonlinear.lagged import LagLayout, Scaling
 
 Rows = NDArray[np.intp]
 
-_NUDGE = 1e-5
+_PERTURBATION = 1e-5
 _BLOCKS = 18  # of which every sixth is held back
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """One row for each transition, scaled by `span`.
+    """The training data: one row for each state transition, scaled by `scaling`.
 
     Attributes:
         x: The state. `u` is its inputs, and `following` the next state.
-        left: How many rows of the same experiment there are from this one on.
-        known: The next outputs by the physics, whose slopes by the outputs are `slopes`.
+        remaining: How many rows of the same experiment there are from this one on.
+        known: The next outputs by the physics, whose derivatives by the outputs are `jacobian`.
     """
 
     lags: LagLayout
-    span: Scaling
+    scaling: Scaling
     x: Array
     u: Array
     following: Array
-    left: Rows
+    remaining: Rows
     known: Array | None = None
-    slopes: Array | None = None
+    jacobian: Array | None = None
 
     @classmethod
-    def of(cls, data: Data, lags: LagLayout, physics: Known | None = None) -> 'Samples':
+    def of(cls, data: Data, lags: LagLayout, physics: Physics | None = None) -> 'Samples':
         x, u, following = lags.transitions(data)
-        span, width, outputs = Scaling.of(x, u), lags.width, lags.outputs
-        mean, sizes, known, slopes = span.mean, span.sizes, None, None
+        scaling, width, outputs = Scaling.of(x, u), lags.width, lags.outputs
+        mean, sizes, known, jacobian = scaling.mean, scaling.sizes, None, None
         if physics:
             y, size = x[:, :outputs], sizes[:outputs]
             with np.errstate(all='ignore'):
                 centre = physics.advance(y, u)
-                moved = [physics.advance(y + move, u) - centre for move in np.diag(_NUDGE * size)]
+                moved = [
+                    physics.advance(y + move, u) - centre for move in np.diag(_PERTURBATION * size)
+                ]
                 known = (centre - mean[:outputs]) / size
-                slopes = np.nan_to_num(np.stack(moved, axis=1) / size / _NUDGE)
+                jacobian = np.nan_to_num(np.stack(moved, axis=1) / size / _PERTURBATION)
             if not (np.abs(known) < 1e6).all():
                 raise InputError('physics gives NaN or huge values on these data. Check it.')
-        left = np.concatenate([np.arange(len(y) - lags.reach, 0, -1) for y in data.y])
+        remaining = np.concatenate([np.arange(len(y) - lags.reach, 0, -1) for y in data.y])
         x, following = ((part - mean[:width]) / sizes[:width] for part in (x, following))
         return cls(
-            lags, span, x, (u - mean[width:]) / sizes[width:], following, left, known, slopes
+            lags,
+            scaling,
+            x,
+            (u - mean[width:]) / sizes[width:],
+            following,
+            remaining,
+            known,
+            jacobian,
         )
 
     @property
@@ -62,16 +71,16 @@ class Samples:
 
     def starts(self, steps: int) -> Rows:
         """Return the rows from which a run of `steps` stays within its experiment."""
-        return np.flatnonzero(self.left >= steps)
+        return np.flatnonzero(self.remaining >= steps)
 
     def held_back(self) -> NDArray[np.bool_]:
-        """Return the rows at which the judged runs start, and no training run does."""
+        """Return a mask of the rows at which validation runs start, and no training run does."""
         return np.asarray(np.arange(len(self.x)) * _BLOCKS // len(self.x) % 6 == 3)
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
-    """A network before training: a linear map, and the scales in which it is then changed.
+class Initialisation:
+    """A network's initialisation: a linear map, and the scales in which training changes it.
 
     Attributes:
         linear: Shape (in, out), with `bias` of shape (out,).
@@ -87,23 +96,27 @@ class Start:
     dynamic: bool = True
 
 
-def regression(x: Array, y: Array, least: float = 1e-6, dynamic: bool = True) -> Start:
+def regression(x: Array, y: Array, least: float = 1e-6, dynamic: bool = True) -> Initialisation:
     """Return the least-squares map from `x` to `y`, to be changed in steps of at least `least`."""
     rows = np.hstack([x, np.ones((len(x), 1))])
     weights = np.linalg.lstsq(rows, y, rcond=1e-6)[0]
     values, directions = np.linalg.eigh(x.T @ x / len(x))
     whitening = directions / np.sqrt(np.maximum(values, 0.0) + 1e-2)
     sizes = np.maximum((y - rows @ weights).std(axis=0), least)
-    return Start(weights[:-1], weights[-1], whitening, sizes, dynamic)
+    return Initialisation(weights[:-1], weights[-1], whitening, sizes, dynamic)
 
 
-def lagged_start(samples: Samples) -> list[Start]:
+def lagged_start(samples: Samples) -> list[Initialisation]:
+    """Return the initialisation of a neural ARX model: a linear fit to what physics leaves."""
     wanted = samples.y if samples.known is None else samples.y - samples.known
     return [regression(np.hstack([samples.x, samples.u]), wanted)]
 
 
-def latent_start(samples: Samples, order: int, steps: int) -> list[Start]:
-    """Start from a subspace fit: z is what the past says most about the coming outputs."""
+def latent_start(samples: Samples, order: int, steps: int) -> list[Initialisation]:
+    """Return the initialisation of encoder, transition and decoder, from a subspace fit.
+
+    The latent state z is what the past says most about the coming outputs.
+    """
     rows = samples.starts(steps)
     ahead, x = rows[:, None] + np.arange(steps), samples.x
     future = np.hstack([x[rows, : samples.lags.outputs], samples.y[ahead].reshape(len(rows), -1)])

@@ -1,8 +1,8 @@
-"""How each kind of model joins its networks. Training and running share this code.
+"""The forward pass of the neural ARX and latent-state models, shared by training and running.
 
-All signals are scaled to a mean of 0 and a spread of 1. `library` is numpy or torch. A state has
-shape (members, k, width) and the inputs (steps, members, k, inputs). Each function returns the
-outputs that follow, shape (steps, members, k, outputs).
+All signals are scaled to a mean of 0 and a standard deviation of 1. `library` is numpy or torch. A
+state has shape (members, k, width) and the inputs (steps, members, k, inputs). Each function
+returns the outputs that follow, shape (steps, members, k, outputs).
 """
 
 from collections.abc import Callable, Sequence
@@ -11,18 +11,20 @@ from typing import Any
 from sysid_ros.identify.neural.network import Network
 from sysid_ros.identify.nonlinear.lagged import LagLayout
 
-Physics = Callable[[int, Any, Any], Any]  # from the step's number, x and u to the next outputs
+PhysicsStep = Callable[[int, Any, Any], Any]  # from the step's number, x and u to the next outputs
 
 
-def lagged(
+def run(
     networks: Sequence[Network],
     lags: LagLayout,
     x: Any,
     u: Any,
     library: Any,
-    physics: Physics | None,
+    physics: PhysicsStep | None,
 ) -> Any:
-    """y(t + 1) = network(x, u), plus the physics if there is one."""
+    """Simulate y(t + 1) = network(x, u) plus any physics, or with three networks a latent state."""
+    if len(networks) > 1:
+        return _run_latent(networks, x, u, library)
     outputs = []
     for step, inputs in enumerate(u):
         y = networks[0](library.concatenate([x, inputs], -1), library)
@@ -33,8 +35,8 @@ def lagged(
     return library.stack(outputs)
 
 
-def latent(networks: Sequence[Network], x: Any, u: Any, library: Any) -> Any:
-    """z = encoder(x) at the start, then z(t + 1) = transition(z, u) and y = decoder(z)."""
+def _run_latent(networks: Sequence[Network], x: Any, u: Any, library: Any) -> Any:
+    """Simulate z = encoder(x) at the start, then z(t + 1) = transition(z, u), y = decoder(z)."""
     encoder, transition, decoder = networks
     z, states = encoder(x, library), []
     for inputs in u:
@@ -43,17 +45,3 @@ def latent(networks: Sequence[Network], x: Any, u: Any, library: Any) -> Any:
     # All steps are decoded at once, as one long batch for each member.
     y = decoder(library.concatenate(states, 1), library)
     return y.reshape(len(y), len(u), x.shape[1], -1).swapaxes(0, 1)
-
-
-def run(
-    networks: Sequence[Network],
-    lags: LagLayout,
-    x: Any,
-    u: Any,
-    library: Any,
-    physics: Physics | None,
-) -> Any:
-    """Run whichever of the two structures has that many networks."""
-    if len(networks) == 1:
-        return lagged(networks, lags, x, u, library, physics)
-    return latent(networks, x, u, library)

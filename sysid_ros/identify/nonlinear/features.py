@@ -1,4 +1,4 @@
-"""The functions of a state by which it is lifted."""
+"""The basis functions that lift a state into the feature space of a Koopman model."""
 
 import math
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ import numpy as np
 from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.model_file import ModelFileReader
-from sysid_ros.identify.nonlinear.functions import (
+from sysid_ros.identify.nonlinear.lagged import LagLayout, Scaling
+from sysid_ros.identify.nonlinear.user_functions import (
     Function,
     call_checked,
     name_of,
     probe_points,
-    unbound,
+    unbound_error,
     verify,
 )
-from sysid_ros.identify.nonlinear.lagged import LagLayout, Scaling
 
 SETS = ('quadratic', 'cubic', 'trig', 'friction', 'rbf')
 
@@ -30,7 +30,7 @@ _CENTRES = 30
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """z = [x, 1, the built-in sets, the user's own].
+    """The lifting z = [x, 1, the built-in sets of features, the user's own].
 
     Attributes:
         centres: Of the Gaussians, as states. `widths` has their width along each entry.
@@ -52,7 +52,7 @@ class Features:
         given: str | Function | Sequence[str | Function],
         lags: LagLayout,
         x: Array,
-        span: Scaling,
+        scaling: Scaling,
     ) -> 'Features':
         """Return the features that the user asked for, suited to the fitted states `x`."""
         items = list(given) if isinstance(given, list | tuple) else [given]
@@ -64,19 +64,19 @@ class Features:
                 'list of those.'
             )
         sets = tuple(name for name in SETS if name in named)
-        if (size := _products(sets, lags.width)) > _MOST:
+        if (size := _count_products(sets, lags.width)) > _MOST:
             raise InputError(
                 f'That is {size} features, and the most is {_MOST}. Lower na and nb, or choose '
                 'other features.'
             )
-        centres, widths = x[:0], span.sizes[: lags.width]
+        centres, widths = x[:0], scaling.sizes[: lags.width]
         if 'rbf' in sets:
             centres, widths = _gaussians(x, widths)
         features = cls(lags, sets, centres, widths, x[:0], np.zeros((0, 0)))
         if not own:
             return features
         name, points = name_of('features', own[0]), probe_points(x)
-        results = _own(own[0], points)
+        results = _call_user_features(own[0], points)
         return replace(features, points=points, results=results, name=name, function=own[0])
 
     @cached_property
@@ -94,7 +94,7 @@ class Features:
         return names + [f'own{index}' for index in range(self.results.shape[1])]
 
     def lift(self, x: Array) -> Array:
-        """Return z for each row of `x`."""
+        """Return the lifted state z for each row of `x`."""
         parts = [x, np.ones((len(x), 1)), *(x[:, terms].prod(axis=2) for terms in self._factors)]
         if 'trig' in self.sets:
             angles = x[:, : self.lags.na * self.lags.outputs]
@@ -105,15 +105,16 @@ class Features:
             parts.append(np.exp(-0.5 * (((x[:, None] - self.centres) / self.widths) ** 2).sum(2)))
         if self.name is not None:
             if self.function is None:
-                raise unbound(self.name)
-            parts.append(_own(self.function, x))
+                raise unbound_error(self.name)
+            parts.append(_call_user_features(self.function, x))
         return np.concatenate(parts, axis=1)
 
     def bound(self, function: Function) -> 'Features':
+        """Return the features with the user's function, if it gives the saved results."""
         name_of('features', function)
         if self.name is None:
             raise InputError('This model has only built-in features. Use it as it is.')
-        verify(self.name, _own(function, self.points), self.results)
+        verify(self.name, _call_user_features(function, self.points), self.results)
         return replace(self, function=function)
 
     def stored(self) -> dict[str, Any]:
@@ -123,7 +124,7 @@ class Features:
     @classmethod
     def restore(cls, stored: ModelFileReader, lags: LagLayout) -> 'Features':
         sets, points = stored.texts('sets'), stored.array('points', (None, lags.width))
-        if not set(sets) <= set(SETS) or _products(sets, lags.width) > _MOST:
+        if not set(sets) <= set(SETS) or _count_products(sets, lags.width) > _MOST:
             raise stored.damaged('sets', 'holds features that this release does not know')
         return cls(
             lags,
@@ -148,7 +149,7 @@ def _degrees(sets: Sequence[str]) -> range:
     return range(2, 4 if 'cubic' in sets else 3 if 'quadratic' in sets else 2)
 
 
-def _products(sets: Sequence[str], width: int) -> int:
+def _count_products(sets: Sequence[str], width: int) -> int:
     return sum(math.comb(width + degree - 1, degree) for degree in _degrees(sets))
 
 
@@ -163,7 +164,7 @@ def _gaussians(x: Array, sizes: Array) -> tuple[Array, Array]:
     return x[chosen], sizes * max(2 * distances.max(), 0.3)
 
 
-def _own(function: Function, x: Array) -> Array:
+def _call_user_features(function: Function, x: Array) -> Array:
     found = np.atleast_2d(call_checked('features(x)', function, x.T.copy()))
     if found.ndim != 2 or found.shape[1] != len(x):
         raise InputError(

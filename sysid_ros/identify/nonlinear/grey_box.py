@@ -1,4 +1,4 @@
-"""Fitting the parameters of the user's own equations."""
+"""Grey-box identification: fitting the parameters of the user's own equations."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,19 +9,20 @@ from numpy.typing import ArrayLike
 
 from sysid_ros.data.arguments import Array, frozen, numbers, switch, vector
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.fit_info import FitInfo
-from sysid_ros.identify.nonlinear import robust_covariance
-from sysid_ros.identify.nonlinear.equations import GreyBox, GreyBoxContext, guess
-from sysid_ros.identify.nonlinear.functions import Function, name_of, probe_points
+from sysid_ros.identify.nonlinear.grey_box_model import GreyBox, GreyBoxContext, guess_state
+from sysid_ros.identify.nonlinear.initial_state import column_scales
+from sysid_ros.identify.nonlinear.robust_covariance import robust_covariance
 from sysid_ros.identify.nonlinear.shooting import Shooting
-from sysid_ros.identify.nonlinear.start import sizes_of
 from sysid_ros.identify.nonlinear.state_equations import MOST_SUBSTEPS, StateEquations
+from sysid_ros.identify.nonlinear.user_functions import Function, name_of, probe_points
 from sysid_ros.identify.regression import mark_undetermined
 
 _SHORT, _SHORT_RUNS = 6, 100  # samples in each short run that finds a start, and how many runs
 _ROUNDS = 8
 _COARSE = 0.1  # of the noise: the most that halving the integration step may change
+_STIFF = 'The equations are too stiff or abrupt to integrate well. Smooth them, as tanh does sign.'
 
 
 def grey_box(
@@ -39,8 +40,8 @@ def grey_box(
 
         x(t + 1) = dynamics(x(t), u(t), p)        y(t) = output(x(t), u(t), p) + v(t)
 
-    Each experiment's first state is fitted too. The noise v may be coloured, but must not reach
-    u through a controller. The search is local.
+    Each experiment's first state is fitted too. The noise v may be autocorrelated, but must not
+    reach u through a controller. The search is local.
 
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
@@ -52,12 +53,12 @@ def grey_box(
         continuous: Whether `dynamics` returns dx/dt. The inputs then hold between samples.
         dt: Seconds between samples.
     """
-    data, name = experiments(u, y, dt), name_of('dynamics', dynamics)
+    data, name = check_experiments(u, y, dt), name_of('dynamics', dynamics)
     if output is not None:
         name_of('output', output)
     if switch('continuous', continuous) and data.dt is None:
         raise InputError('Continuous equations need the time between samples. Give dt.')
-    values, bounds = _declared(parameters)
+    values, bounds = _parse_parameters(parameters)
     rest = np.zeros(data.outputs) if x0 is None else frozen(vector('x0', x0))
     if len(rest) < (1 if output else data.outputs):
         raise InputError(
@@ -65,18 +66,18 @@ def grey_box(
         )
     data.require(-(-(len(values) + len(rest) * len(data.y)) // data.outputs))
     step = data.dt if continuous else None
-    mechanism = StateEquations(name, data.outputs, not output, values, step, 1, dynamics, output)
-    starts = [guess(mechanism, rest, part) for part in data.y]
-    mechanism.check(starts[0], data.u[0][0])
+    equations = StateEquations(name, data.outputs, not output, values, step, 1, dynamics, output)
+    starts = [guess_state(equations, rest, part) for part in data.y]
+    equations.check(starts[0], data.u[0][0])
     first = np.array(list(values.values()))
     typical = np.where(first != 0, np.abs(first), np.minimum(bounds[1] - bounds[0], 1.0))
-    problem = Shooting(mechanism, tuple(data), bounds, typical, np.concatenate(data.y).std(axis=0))
+    problem = Shooting(equations, tuple(data), bounds, typical, np.concatenate(data.y).std(axis=0))
     with np.errstate(all='ignore'):
-        problem, unknowns = _begin(problem, np.concatenate([first, *starts]))
+        problem, unknowns = _initialise(problem, np.concatenate([first, *starts]))
         return _model(*_refine(problem, unknowns), data, rest)
 
 
-def _declared(parameters: object) -> tuple[dict[str, float], Array]:
+def _parse_parameters(parameters: object) -> tuple[dict[str, float], Array]:
     """Return the first guesses by name, and the bounds."""
     if not isinstance(parameters, Mapping) or not parameters:
         raise InputError(
@@ -101,7 +102,7 @@ def _declared(parameters: object) -> tuple[dict[str, float], Array]:
     return values, np.array(bounds).T
 
 
-def _begin(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array]:
+def _initialise(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array]:
     """Return the better of the guess and of a fit to short runs, which has fewer false minima."""
     while True:
         best = min((unknowns, _from_short_runs(problem, unknowns)), key=problem.cost)
@@ -116,8 +117,9 @@ def _begin(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array]:
 
 
 def _from_short_runs(problem: Shooting, unknowns: Array) -> Array:
+    """Return the unknowns after a fit to short runs, or unchanged if those diverge."""
     count = len(problem.typical)
-    if problem.mechanism.direct and problem.starts(unknowns).shape[1] == len(problem.scale):
+    if problem.equations.direct and problem.starts(unknowns).shape[1] == len(problem.scale):
         runs = [
             (u[row : row + _SHORT], y[row : row + _SHORT])
             for u, y in problem.parts
@@ -143,9 +145,9 @@ def _refine(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array, list[s
         errors = np.concatenate(problem.errors(unknowns))
         noise = np.maximum(np.sqrt(np.mean(errors**2, axis=0)), floor / problem.scale)
         coarse = False
-        if problem.mechanism.step:
-            halved = replace(problem.mechanism, substeps=2 * problem.mechanism.substeps)
-            change = np.concatenate(replace(problem, mechanism=halved).errors(unknowns)) - errors
+        if problem.equations.step:
+            halved = replace(problem.equations, substeps=2 * problem.equations.substeps)
+            change = np.concatenate(replace(problem, equations=halved).errors(unknowns)) - errors
             coarse = bool((np.sqrt(np.mean(change**2, axis=0)) > _COARSE * noise).any())
         finer = _finer(problem) if coarse else None
         if finer and finer.cost(unknowns) == math.inf:
@@ -153,40 +155,36 @@ def _refine(problem: Shooting, unknowns: Array) -> tuple[Shooting, Array, list[s
         if not remaining or (not finer and noise.max() < 1.2 * noise.min()):
             break
         problem = replace(finer or problem, scale=problem.scale * noise)
-    notes = ['The search stopped before it converged. Guess closer.'] * (not converged)
-    notes += [
-        'The equations are too stiff or abrupt to integrate well. Smooth them, as tanh does sign.'
-    ] * coarse
+    notes = [] if converged else ['The search stopped before it converged. Guess closer.']
+    if coarse:
+        notes.append(_STIFF)
     return problem, unknowns, notes
 
 
 def _finer(problem: Shooting) -> Shooting | None:
-    mechanism = problem.mechanism
-    if not mechanism.step or mechanism.substeps >= MOST_SUBSTEPS:
+    """Return the problem with half the integration step, or None if there is no finer one."""
+    equations = problem.equations
+    if not equations.step or equations.substeps >= MOST_SUBSTEPS:
         return None
-    return replace(problem, mechanism=replace(mechanism, substeps=2 * mechanism.substeps))
+    return replace(problem, equations=replace(equations, substeps=2 * equations.substeps))
 
 
 def _model(
     problem: Shooting, unknowns: Array, notes: list[str], data: Data, rest: Array
 ) -> GreyBox:
-    mechanism, count = problem.at(unknowns), len(problem.typical)
-    names, values, errors = (
-        tuple(mechanism.values or ()),
-        unknowns[:count],
-        problem.errors(unknowns),
-    )
-    slopes, squares = [], np.zeros(count)
-    for part in problem.slopes(unknowns):
+    """Return the fitted model, with its robust covariance and warnings."""
+    equations, count = problem.at(unknowns), len(problem.typical)
+    names, values = tuple(equations.values or ()), unknowns[:count]
+    errors = problem.errors(unknowns)
+    jacobian, squares = [], np.zeros(count)
+    for part in problem.jacobian(unknowns):
         own, states = np.split(part.reshape(-1, part.shape[2]), [count], axis=1)
         squares += (own**2).sum(axis=0)
         # What a change of the first state can imitate says nothing about the parameters.
         states = states / np.maximum(np.linalg.norm(states, axis=0), 1e-300)
         own = own - states @ np.linalg.lstsq(states, own, rcond=1e-6)[0]
-        slopes.append(own.reshape(*part.shape[:2], count))
-    covariance, unknown = robust_covariance.covariance(
-        slopes, errors, np.sqrt(squares), len(unknowns)
-    )
+        jacobian.append(own.reshape(*part.shape[:2], count))
+    covariance, unknown = robust_covariance(jacobian, errors, np.sqrt(squares), len(unknowns))
     if unknown.any():
         notes.append(
             f'The data do not determine {", ".join(np.array(names)[unknown])}. Use a richer '
@@ -198,8 +196,8 @@ def _model(
         f'{name} ended at its bound, so the intervals do not hold. Widen it, or check the model.'
         for name in np.array(names)[near]
     ]
-    misses, freedom = np.concatenate(errors) * problem.scale, data.rows() * data.outputs
-    noise = misses.T @ misses / len(misses) * freedom / (freedom - len(unknowns))
+    residuals, freedom = np.concatenate(errors) * problem.scale, data.rows() * data.outputs
+    noise = residuals.T @ residuals / len(residuals) * freedom / (freedom - len(unknowns))
     fit = FitInfo.of(
         'grey_box',
         data,
@@ -212,17 +210,17 @@ def _model(
         notes=tuple(notes),
     )
     runs = zip(data.u, problem.starts(unknowns), strict=True)
-    rows = np.concatenate([np.hstack([mechanism.run(u, start), u]) for u, start in runs])
+    rows = np.concatenate([np.hstack([equations.run(u, start), u]) for u, start in runs])
     rows = rows[np.isfinite(rows).all(axis=1)]
-    return GreyBox(mechanism, _setting(mechanism, rows, rest, problem.bounds), fit)
+    return GreyBox(equations, _context(equations, rows, rest, problem.bounds), fit)
 
 
-def _setting(mechanism: StateEquations, rows: Array, rest: Array, bounds: Array) -> GreyBoxContext:
+def _context(equations: StateEquations, rows: Array, rest: Array, bounds: Array) -> GreyBoxContext:
     states, mean = len(rest), rows.mean(axis=0)
-    sizes, points = sizes_of(rows[:, :states]), probe_points(rows)
+    sizes, points = column_scales(rows[:, :states]), probe_points(rows)
     moves, u = np.diag(1e-5 * sizes), np.tile(mean[states:], (states, 1))
-    up, down = (mechanism.advance(mean[:states] + move, u) for move in (moves, -moves))
-    slope = np.nan_to_num((up - down).T / (2e-5 * sizes))
-    results = mechanism.results(points, states)
+    up, down = (equations.advance(mean[:states] + move, u) for move in (moves, -moves))
+    transition = np.nan_to_num((up - down).T / (2e-5 * sizes))
+    results = equations.results(points, states)
     known = np.isfinite(results).all(axis=1)
-    return GreyBoxContext(rest, sizes, bounds, slope, points[known], results[known])
+    return GreyBoxContext(rest, sizes, bounds, transition, points[known], results[known])

@@ -1,4 +1,4 @@
-"""Linear models on lifted features."""
+"""Koopman models (extended DMD): linear dynamics on a state lifted by nonlinear features."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,27 +7,27 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array, frozen, switch
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Signals, experiments, several
+from sysid_ros.identify.data import Signals, check_experiments, is_experiment_list
 from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Poles
 from sysid_ros.identify.model_file import ModelFileReader
 from sysid_ros.identify.nonlinear.features import Features
-from sysid_ros.identify.nonlinear.functions import Function
 from sysid_ros.identify.nonlinear.lagged import Lagged, LagLayout, Scaling, restore_layout
-from sysid_ros.identify.notes import undetermined
-from sysid_ros.identify.regression import factor, mark_undetermined, solve
+from sysid_ros.identify.nonlinear.user_functions import Function
+from sysid_ros.identify.notes import undetermined_note
+from sysid_ros.identify.regression import mark_undetermined, r_factor, solve
 
 
 class Koopman(Lagged):
-    """z(t + 1) = A z + B u, where z holds the state and its features, and begins with y."""
+    """The model z(t + 1) = A z + B u, where z holds the state and its features, y first."""
 
     kind = 'koopman'
 
     def __init__(
-        self, features: Features, span: Scaling, weights: Array, relift: bool, fit: FitInfo
+        self, features: Features, scaling: Scaling, weights: Array, relift: bool, fit: FitInfo
     ) -> None:
         super().__init__(fit)
-        self._lags, self._span, self._features = features.lags, span, features
+        self._lags, self._scaling, self._features = features.lags, scaling, features
         self._weights, self._relift = weights, relift
 
     @property
@@ -45,21 +45,21 @@ class Koopman(Lagged):
 
     @property
     def poles(self) -> Poles:
-        """Of the linearisation about the data's mean. Without `relift`, those of A."""
+        """The poles of the linearisation about the data's mean. Without `relift`, those of A."""
         if self._relift:
             return super().poles
         moving = np.arange(len(self.features)) != self.states  # the constant is no mode
         return np.linalg.eigvals(self.A[moving][:, moving]).astype(np.complex128)
 
     def encode(self, u: Signals, y: Signals) -> Any:
-        """Return z at each sample, shape (n, features), or a list for a list."""
+        """Return the lifted state z at each sample, shape (n, features), or a list for a list."""
         lifted = [self._features.lift(x) for x in self._measured(u, y)]
-        return lifted if several(u) else lifted[0]
+        return lifted if is_experiment_list(u) else lifted[0]
 
     def bind(self, features: Function) -> 'Koopman':
         """Return a loaded model with the function that it was fitted with. Another is refused."""
         bound = self._features.bound(features)
-        return Koopman(bound, self._span, self._weights, self._relift, self._fit)
+        return Koopman(bound, self._scaling, self._weights, self._relift, self._fit)
 
     def _run(self, x: Array, u: Array) -> Array:
         y = np.empty((*u.shape[:2], self.outputs))
@@ -80,13 +80,13 @@ class Koopman(Lagged):
 
     @classmethod
     def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'Koopman':
-        lags, span = restore_layout(stored, fit.inputs, fit.outputs)
+        lags, scaling = restore_layout(stored, fit.inputs, fit.outputs)
         features = Features.restore(stored.section('features'), lags)
         size = len(features.names)
         weights = np.hstack(
             [stored.array('A', (size, size)), stored.array('B', (size, fit.inputs))]
         )
-        return cls(features, span, np.ascontiguousarray(weights.T), stored.flag('relift'), fit)
+        return cls(features, scaling, np.ascontiguousarray(weights.T), stored.flag('relift'), fit)
 
 
 def koopman(
@@ -115,11 +115,11 @@ def koopman(
             in z throughout, as a linear controller needs, and less accurate.
         dt: Seconds between samples.
     """
-    data, relift = experiments(u, y, dt), switch('relift', relift)
+    data, relift = check_experiments(u, y, dt), switch('relift', relift)
     lags = LagLayout.checked(data, na, nb)
     x, inputs, following = lags.transitions(data)
-    span = Scaling.of(x, inputs)
-    lifting = Features.of(features, lags, x, span)
+    scaling = Scaling.of(x, inputs)
+    lifting = Features.of(features, lags, x, scaling)
     terms = [*lifting.names, *(f'u{index}' for index in range(data.inputs))]
     data.require(len(terms), lags.reach)
     with np.errstate(all='ignore'):
@@ -129,11 +129,13 @@ def koopman(
                 f'The feature {(terms + lifting.names)[int(finite.argmin())]} is NaN or too large '
                 'on these data. Change it, or rescale the data.'
             )
-    found = solve(factor(rows), len(terms))
+    found = solve(r_factor(rows), len(terms))
     outputs, freedom = data.outputs, len(rows) - len(terms)
     noise = found.squares[:outputs, :outputs] / freedom
     names = tuple(f'y{row}: {term}' for row in range(outputs) for term in terms)
-    covariance = mark_undetermined(np.kron(noise, found.inverse), np.tile(found.open, outputs))
+    covariance = mark_undetermined(
+        np.kron(noise, found.inverse), np.tile(found.undetermined, outputs)
+    )
     fit = FitInfo.of(
         'koopman',
         data,
@@ -142,8 +144,8 @@ def koopman(
         values=found.theta[:, :outputs].T.ravel(),
         covariance=covariance,
         freedom=freedom,
-        notes=undetermined(names, covariance),
+        notes=undetermined_note(names, covariance),
     )
-    model = Koopman(lifting, span, found.theta, relift, fit)
+    model = Koopman(lifting, scaling, found.theta, relift, fit)
     model._assess(data)
     return model

@@ -1,4 +1,4 @@
-"""Models whose state is the latest outputs and inputs."""
+"""The base of nonlinear ARX models, whose state is the latest outputs and inputs."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.data.arguments import Array, count
-from sysid_ros.identify.data import Data, Signals, paired
+from sysid_ros.identify.data import Data, Signals
 from sysid_ros.identify.model import Model, Poles
 from sysid_ros.identify.model_file import ModelFileReader
-from sysid_ros.identify.nonlinear.start import WINDOW, search, sizes_of
+from sysid_ros.identify.nonlinear.initial_state import WINDOW, column_scales, estimate_state
 
-DIVERGES = (
+_DIVERGES = (
     'The free run diverges on the fitted data. Use predict(), or try other lags or another method.'
 )
 
@@ -44,7 +44,7 @@ class LagLayout:
         return self.na * self.outputs + (self.nb - 1) * self.inputs
 
     def names(self) -> list[str]:
-        """Return `y0` for the first output now, and `u1[-2]` for the second input two ago."""
+        """Return each entry's name: `y0` is the first output, `u1[-2]` the second input two ago."""
         return [
             f'{letter}{index}' + (f'[-{lag}]' if lag else '')
             for letter, lags, size in (
@@ -83,7 +83,7 @@ class LagLayout:
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The mean and the spread, in the fitted data, of a state followed by its inputs."""
+    """The mean and standard deviation, in the fitted data, of a state followed by its inputs."""
 
     mean: Array
     sizes: Array
@@ -91,18 +91,18 @@ class Scaling:
     @classmethod
     def of(cls, x: Array, u: Array) -> 'Scaling':
         rows = np.hstack([x, u])
-        return cls(rows.mean(axis=0), sizes_of(rows))
+        return cls(rows.mean(axis=0), column_scales(rows))
 
 
 class Lagged(Model):
-    """A model that starts from the state that `LagLayout` describes.
+    """A nonlinear model whose state is its past outputs and inputs, as `LagLayout` orders them.
 
-    A subclass supplies `_run`, and sets `_lags` and `_span`. It may turn the state into one of its
-    own, as an encoder does.
+    A subclass supplies `_run`, and sets `_lags` and `_scaling`. It may turn the state into one of
+    its own, as an encoder does.
     """
 
     _lags: LagLayout
-    _span: Scaling
+    _scaling: Scaling
 
     @property
     def states(self) -> int:
@@ -110,15 +110,20 @@ class Lagged(Model):
 
     @property
     def poles(self) -> Poles:
-        """Of the linearisation about the mean state and input of the fitted data."""
-        x, u = np.split(self._span.mean, [self.states])
-        moves, inputs = np.diag(1e-5 * self._span.sizes[: len(x)]), np.tile(u, (len(x), 1))
+        """The poles of the linearisation about the mean state and input of the fitted data."""
+        x, u = np.split(self._scaling.mean, [self.states])
+        moves, inputs = np.diag(1e-5 * self._scaling.sizes[: len(x)]), np.tile(u, (len(x), 1))
         up, down = (
             self._lags.shifted(start, inputs, self._run(start, inputs[None])[0])
             for start in (x + moves, x - moves)
         )
-        slope = np.nan_to_num((up - down).T / (2 * np.diag(moves)))
-        return np.linalg.eigvals(slope).astype(np.complex128)
+        jacobian = np.nan_to_num((up - down).T / (2 * np.diag(moves)))
+        return np.linalg.eigvals(jacobian).astype(np.complex128)
+
+    @property
+    def is_divergent(self) -> bool:
+        """Whether the free run diverged on the fitted data."""
+        return self._fit.free_run_std is None
 
     @abstractmethod
     def _run(self, x: Array, u: Array) -> Array:
@@ -140,13 +145,13 @@ class Lagged(Model):
     def _initial_state(self, u: Array, y: Array) -> Array:
         rows, scale = max(WINDOW, 2 * self._warmup), self._scale(y)
 
-        def misses(starts: Array) -> Array:
+        def residuals(starts: Array) -> Array:
             errors = (self._runs(u[:rows], starts) - y[:rows, None]) / scale
             return np.asarray(errors.swapaxes(0, 1).reshape(len(starts), -1))
 
         # A past far from the data would be one of which the model knows nothing.
         guess = self._lags.states(u[:1], y[:1])[0]
-        return search(misses, guess, self._span.sizes[: self.states], pull=100.0)
+        return estimate_state(residuals, guess, self._scaling.sizes[: self.states], prior=100.0)
 
     def _predict(self, u: Array, y: Array, steps: int, x0: Array | None) -> Array:
         x, reach = self._lags.states(u, y), self._lags.reach
@@ -162,38 +167,35 @@ class Lagged(Model):
 
     def _measured(self, u: Signals, y: Signals) -> list[Array]:
         """Return the state at each row of each experiment."""
-        data = paired(u, y)
-        self._check_width('u', data.inputs, self.inputs)
-        self._check_width('y', data.outputs, self.outputs)
-        return [self._lags.states(*pair) for pair in data]
+        return [self._lags.states(*pair) for pair in self._check_data(u, y)]
 
     def _assess(self, data: Data) -> None:
-        """Complete the fit with the errors on its own data."""
+        """Add the one-step and free-run errors on the fitted data to the fit's statistics."""
         x, u, following = self._lags.transitions(data)
         reach = self._lags.reach
         with np.errstate(all='ignore'):
-            misses = following[:, : self.outputs] - self._run(x, u[None])[0]
-            noise = misses.T @ misses / len(misses) if self.noise is None else self.noise
+            residuals = following[:, : self.outputs] - self._run(x, u[None])[0]
+            noise = residuals.T @ residuals / len(residuals) if self.noise is None else self.noise
             free = [
                 y[reach - 1 :] - self._simulate(u[reach - 1 :], self._lags.states(u, y)[reach - 1])
                 for u, y in data
                 if len(y) > reach
             ]
-            spread = np.sqrt(np.mean(np.concatenate(free) ** 2, axis=0))
-        sound = bool((spread < 100 * self._span.sizes[: self.outputs]).all())
+            rms = np.sqrt(np.mean(np.concatenate(free) ** 2, axis=0))
+        bounded = bool((rms < 100 * self._scaling.sizes[: self.outputs]).all())
         self._fit = replace(
             self._fit,
             noise=noise,
-            free_run_std=spread if sound else None,
-            notes=self.notes + (() if sound else (DIVERGES,)),
+            free_run_std=rms if bounded else None,
+            notes=self.notes + (() if bounded else (_DIVERGES,)),
         )
 
     def _stored(self) -> dict[str, Any]:
-        return {'na': self._lags.na, 'nb': self._lags.nb, **vars(self._span)}
+        return {'na': self._lags.na, 'nb': self._lags.nb, **vars(self._scaling)}
 
 
 def restore_layout(stored: ModelFileReader, inputs: int, outputs: int) -> tuple[LagLayout, Scaling]:
-    """Read what `Lagged._stored` wrote."""
+    """Return the layout of the state, and its scaling, from a model file."""
     lags = LagLayout(stored.whole('na', 1), stored.whole('nb', 1), inputs, outputs)
     mean, sizes = (stored.array(key, (lags.width + inputs,)) for key in ('mean', 'sizes'))
     if sizes.min() <= 0:

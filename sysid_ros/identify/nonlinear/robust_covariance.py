@@ -1,4 +1,4 @@
-"""The covariance of a free-run fit, whose errors need not be white."""
+"""The sandwich covariance of a free-run fit, which allows for autocorrelated errors."""
 
 from collections.abc import Sequence
 
@@ -9,31 +9,31 @@ from sysid_ros.data.arguments import Array
 
 _ORDERS = (1, 2, 3, 4, 6, 8)
 _RANK = 1e-5  # finite differences blur a singular value below this share of its column
-_OPEN = 1e-4
+_UNDETERMINED = 1e-4
 
 
-def covariance(
-    slopes: Sequence[Array], errors: Sequence[Array], sizes: Array, unknowns: int
+def robust_covariance(
+    jacobians: Sequence[Array], errors: Sequence[Array], norms: Array, unknowns: int
 ) -> tuple[Array, NDArray[np.bool_]]:
-    """Return (JᵀJ)⁻¹ Jᵀ Σ J (JᵀJ)⁻¹, and which parameters the data leave open.
+    """Return the covariance (JᵀJ)⁻¹ Jᵀ Σ J (JᵀJ)⁻¹, and which parameters are undetermined.
 
     Σ is the covariance of the autoregression that suits the errors best.
 
     Args:
-        slopes: J for each experiment, shape (n, outputs, parameters).
+        jacobians: J for each experiment, shape (n, outputs, parameters).
         errors: For each experiment, shape (n, outputs).
-        sizes: The norm of each column of J, before the initial states took their share.
+        norms: The norm of each column of J, before the initial states took their share.
         unknowns: How many values were fitted.
     """
-    count, sizes = len(sizes), np.where(sizes > 0, sizes, 1.0)
-    whole = np.concatenate([part.reshape(-1, count) for part in slopes])
-    _, values, directions = np.linalg.svd(whole / sizes, full_matrices=False)
+    count, norms = len(norms), np.where(norms > 0, norms, 1.0)
+    whole = np.concatenate([part.reshape(-1, count) for part in jacobians])
+    _, values, directions = np.linalg.svd(whole / norms, full_matrices=False)
     kept = values > _RANK
-    root = directions[kept].T / values[kept] / sizes[:, None]
-    unknown = 1 - (directions[kept] ** 2).sum(axis=0) > _OPEN
+    root = directions[kept].T / values[kept] / norms[:, None]
+    unknown = 1 - (directions[kept] ** 2).sum(axis=0) > _UNDETERMINED
     lags, noise = _autoregression(errors)
     middle = np.zeros((len(root.T), len(root.T)))
-    for part in slopes:
+    for part in jacobians:
         # Each innovation acts on all later errors, so its effect is J filtered backwards.
         effect = np.concatenate([part @ root, np.zeros((len(lags), *(part[0] @ root).shape))])
         for row in range(len(part) - 1, -1, -1) if len(lags) else ():

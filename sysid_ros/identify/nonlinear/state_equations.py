@@ -10,14 +10,14 @@ import numpy as np
 from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.model_file import ModelFileReader
-from sysid_ros.identify.nonlinear.functions import Function, call_checked, unbound
+from sysid_ros.identify.nonlinear.user_functions import Function, call_checked, unbound_error
 
 MOST_SUBSTEPS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class StateEquations:
-    """x(t + 1) = dynamics(x, u, p), or dx/dt if it has a `step`; y = output(x, u, p).
+    """State equations: x(t + 1), or dx/dt with a `step`, is dynamics(x, u, p); y is `output`.
 
     Attributes:
         direct: There is no output function: the outputs are the first states.
@@ -106,10 +106,11 @@ class StateEquations:
 
     def _arguments(self) -> tuple[Mapping[str, float], ...]:
         if self.dynamics is None:
-            raise unbound(self.name)
+            raise unbound_error(self.name)
         return () if self.values is None else (MappingProxyType(self.values),)
 
     def _next(self, x: Array, u: Array, p: tuple[Mapping[str, float], ...]) -> Array:
+        """Return the next state, by Runge-Kutta steps of fourth order if time is continuous."""
         function = self.dynamics
         assert function is not None
 

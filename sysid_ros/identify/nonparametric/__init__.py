@@ -1,1 +1,1 @@
-"""Methods that assume no order."""
+"""Nonparametric methods: impulse and frequency responses, which assume no model order."""

@@ -1,1 +1,1 @@
-"""Methods that fit the parameters of a chosen structure."""
+"""Parametric methods: least squares, instrumental variables and prediction error."""

@@ -16,18 +16,19 @@ from sysid_ros.identify.linear.system import (
     settling_samples,
     spectral_radius,
 )
-from sysid_ros.identify.regression import factor, span, stacked
+from sysid_ros.identify.regression import orthonormal_basis, r_factor, stacked_r
 
 _BLOCK = 1 << 20  # entries of the states' derivatives that exist at a time
 
 
-def packed(system: System, K: Array) -> Array:
+def pack(system: System, K: Array) -> Array:
     """Return [[A, B, K], [C, D, 0]], which maps [x, u, e] to the next state and the prediction."""
     A, B, C, D = system
     return np.block([[A, B, K], [C, D, np.zeros((len(C), len(C)))]])
 
 
-def unpacked(matrix: Array, outputs: int) -> tuple[System, Array]:
+def unpack(matrix: Array, outputs: int) -> tuple[System, Array]:
+    """Return the system and the Kalman gain K from [[A, B, K], [C, D, 0]]."""
     n = len(matrix) - outputs
     (A, B, K), (C, D, _) = (np.split(rows, [n, -outputs], axis=1) for rows in np.split(matrix, [n]))
     return System(A, B, C, D), K
@@ -35,7 +36,7 @@ def unpacked(matrix: Array, outputs: int) -> tuple[System, Array]:
 
 @dataclass(frozen=True, eq=False)
 class Innovations:
-    """One model's errors. Each experiment starts from the state that suits it best.
+    """A state-space model's prediction errors, each experiment starting from its best state.
 
     Attributes:
         matrix: The model, as `packed` gives it.
@@ -54,24 +55,26 @@ class Innovations:
     def of(
         cls, data: Data, matrix: Array, weight: Array, feedthrough: bool
     ) -> 'Innovations | None':
-        """Return them, or None if the predictor is unstable."""
+        """Return the prediction errors of a packed model, or None if its predictor is unstable."""
         if not np.isfinite(matrix).all():
             return None
-        ahead = predictor(*unpacked(matrix, data.outputs))
-        size, states = spectral_radius(ahead.A), len(ahead.A)
-        if size >= 1:
+        kalman = predictor(*unpack(matrix, data.outputs))
+        radius, states = spectral_radius(kalman.A), len(kalman.A)
+        if radius >= 1:
             return None
         runs, cost = [], 0.0
         for u, y in data:
-            known = np.hstack([u, y])
-            x = propagate(ahead.A, known @ ahead.B.T)
-            errors = y - x @ ahead.C.T - known @ ahead.D.T
-            window = settling_samples(size, states, len(y))
-            basis, back = span((weight @ ahead.free(window)).reshape(-1, states))
-            start = back @ ((errors[:window] @ weight.T).ravel() @ basis)
-            added = propagate(ahead.A, np.zeros((window, states)), start)
+            signals = np.hstack([u, y])
+            x = propagate(kalman.A, signals @ kalman.B.T)
+            errors = y - x @ kalman.C.T - signals @ kalman.D.T
+            window = settling_samples(radius, states, len(y))
+            basis, to_state = orthonormal_basis(
+                (weight @ kalman.free_response(window)).reshape(-1, states)
+            )
+            start = to_state @ ((errors[:window] @ weight.T).ravel() @ basis)
+            added = propagate(kalman.A, np.zeros((window, states)), start)
             x[:window] += added
-            errors[:window] -= added @ ahead.C.T
+            errors[:window] -= added @ kalman.C.T
             runs.append(np.hstack([x, u, errors]))
             cost += float(np.sum((errors @ weight.T) ** 2))
         return cls(data, matrix, weight, feedthrough, runs, cost) if math.isfinite(cost) else None
@@ -88,18 +91,19 @@ class Innovations:
 
     @cached_property
     def root(self) -> Array:
-        return self.triangle(self._directions)
+        """The R of the QR factorisation of [Jacobian, errors]."""
+        return self.r_along(self._directions)
 
-    def moved(self, step: Array) -> 'Innovations | None':
+    def after_step(self, step: Array) -> 'Innovations | None':
         matrix = self.matrix + np.tensordot(step, self._directions, 1)
         return self.of(self.data, matrix, self.weight, self.feedthrough)
 
-    def triangle(self, directions: Array) -> Array:
-        """Return the R of [derivatives along each of the `directions` of `matrix`, errors]."""
+    def r_along(self, directions: Array) -> Array:
+        """Return the R of [Jacobian along the `directions` of `matrix`, errors]."""
         states = len(self.matrix) - self.data.outputs
         width = len(directions) + 1
-        each = (stacked(self._rows(run, directions), states + width) for run in self.runs)
-        return stacked((root[states:, states:] for root in each), width)
+        each = (stacked_r(self._rows(run, directions), states + width) for run in self.runs)
+        return stacked_r((root[states:, states:] for root in each), width)
 
     @cached_property
     def _directions(self) -> Array:
@@ -108,29 +112,29 @@ class Innovations:
         states = len(self.matrix) - outputs
         free = np.ones(self.matrix.shape, dtype=np.bool_)
         free[states:, -outputs if self.feedthrough else states :] = False
-        turns = np.zeros((states, states, *self.matrix.shape))
+        similarity = np.zeros((states, states, *self.matrix.shape))
         for i, j in np.ndindex(states, states):
-            turns[i, j, i] += self.matrix[j]
-            turns[i, j, :, j] -= self.matrix[:, i]
-        others = np.linalg.svd(turns[:, :, free].reshape(states**2, -1))[2][states**2 :]
+            similarity[i, j, i] += self.matrix[j]
+            similarity[i, j, :, j] -= self.matrix[:, i]
+        others = np.linalg.svd(similarity[:, :, free].reshape(states**2, -1))[2][states**2 :]
         directions = np.zeros((len(others), *self.matrix.shape))
         directions[:, free] = others
         return directions
 
     def _rows(self, run: Array, directions: Array) -> Iterator[Array]:
-        """Yield triangles of the derivatives by the initial state and `directions`, and errors."""
+        """Yield R factors of [Jacobian by the initial state and by `directions`, errors]."""
         outputs = self.data.outputs
-        (A, _, C, _), K = unpacked(self.matrix, outputs)
+        (A, _, C, _), K = unpack(self.matrix, outputs)
         states, count = len(A), len(A) + len(directions)
         moves = np.pad(directions, ((states, 0), (0, 0), (0, 0))).transpose(0, 2, 1)
         direct = moves[:, :, states:]
-        pushes = moves[:, :, :states] - direct @ K.T
+        forcing = moves[:, :, :states] - direct @ K.T
         carried, step = np.eye(states, count), max(_BLOCK // (states * count), 4 * count)
         for first in range(0, len(run), step):
             part = run[first : first + step]
-            drive = np.pad(part, ((0, 1), (0, 0))) @ pushes
+            drive = np.pad(part, ((0, 1), (0, 0))) @ forcing
             x = propagate(A - K @ C, drive.transpose(1, 2, 0), carried)
             carried = x[-1]
-            slopes = -(x[:-1].transpose(2, 0, 1) @ C.T + part @ direct)
-            rows = np.concatenate([slopes, part[None, :, -outputs:]]) @ self.weight.T
-            yield factor(rows.reshape(count + 1, -1).T)
+            jacobian = -(x[:-1].transpose(2, 0, 1) @ C.T + part @ direct)
+            rows = np.concatenate([jacobian, part[None, :, -outputs:]]) @ self.weight.T
+            yield r_factor(rows.reshape(count + 1, -1).T)

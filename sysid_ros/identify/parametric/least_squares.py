@@ -1,18 +1,18 @@
-"""Methods that are one linear regression."""
+"""ARX and full-state models, which are each one linear regression."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
-from sysid_ros.identify.linear.orders import Orders, PerInput
+from sysid_ros.identify.linear.orders import Orders, PerInput, solve_arx
 from sysid_ros.identify.linear.polynomial import Polynomial
-from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.state_space import StateSpace, fitted_model
 from sysid_ros.identify.linear.system import System
-from sysid_ros.identify.notes import undetermined, unmoved
-from sysid_ros.identify.regression import mark_undetermined, records, solve, triangle
+from sysid_ros.identify.notes import no_effect_note, undetermined_note
+from sysid_ros.identify.regression import mark_undetermined
 
 
 def arx(
@@ -33,7 +33,7 @@ def arx(
         delay: Samples before an input first shows in y, for all inputs or for each.
         dt: Seconds between samples.
     """
-    data = experiments(u, y, dt)
+    data = check_experiments(u, y, dt)
     orders = Orders.checked(data, na=na, nb=nb, delay=delay)
     return with_offset_note(_fit('arx', data, orders), data)
 
@@ -48,7 +48,7 @@ def full_state(u: Signals, x: Signals, *, dt: float | None = None) -> StateSpace
         x: States, likewise.
         dt: Seconds between samples.
     """
-    data = experiments(u, x, dt)
+    data = check_experiments(u, x, dt)
     states, inputs = data.outputs, data.inputs
     found = _fit('full_state', data, Orders.checked(data, na=1, nb=1, delay=1))._fit
     assert found.values is not None
@@ -62,19 +62,19 @@ def full_state(u: Signals, x: Signals, *, dt: float | None = None) -> StateSpace
         for letter, width in (('A', states), ('B', inputs))
         for column in range(width)
     )
-    notes = undetermined(names, covariance)
+    notes = undetermined_note(names, covariance)
     fit = replace(found, names=names, values=values, covariance=covariance, notes=notes)
     system = System(A, B, np.eye(states), np.zeros((states, inputs)))
-    return with_offset_note(fitted(system, A, fit), data)
+    return with_offset_note(fitted_model(system, A, fit), data)
 
 
 def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
-    root = triangle(records(data.u, data.y), orders.columns(), orders.reach)
-    root[:, : orders.na * orders.outputs] *= -1
-    found = solve(root, orders.size)
+    found = solve_arx(data, orders)
     freedom = data.rows(orders.reach) - orders.size
     noise = found.squares / freedom
-    covariance = mark_undetermined(np.kron(noise, found.inverse), np.tile(found.open, data.outputs))
+    covariance = mark_undetermined(
+        np.kron(noise, found.inverse), np.tile(found.undetermined, data.outputs)
+    )
     names, values = orders.names(), found.theta.T.ravel()
     fit = FitInfo.of(
         method,
@@ -84,6 +84,6 @@ def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
         values=values,
         covariance=covariance,
         freedom=freedom,
-        notes=undetermined(names, covariance) + unmoved(orders, values, covariance),
+        notes=undetermined_note(names, covariance) + no_effect_note(orders, values, covariance),
     )
     return Polynomial(orders, fit)

@@ -1,4 +1,4 @@
-"""Gauss-Newton descent on a sum of squares, damped as Levenberg and Marquardt do."""
+"""The Levenberg-Marquardt minimiser: damped Gauss-Newton steps on a sum of squares."""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar
@@ -6,14 +6,15 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from sysid_ros.data.arguments import Array
+from sysid_ros.identify.regression import column_norms
 
 _STEPS = 100
-_SETTLED = 1e-3  # a step's squared length in standard deviations, below which it is not taken
+_CONVERGED = 1e-3  # a step's squared length in standard deviations, below which it is not taken
 _STALLED = 0.5  # the same, for what a search that runs out of steps gained in its last ten
 
 
 class SearchPoint(Protocol):
-    """Parameters with their errors."""
+    """A parameter vector with its errors and their Jacobian, as the minimiser needs it."""
 
     @property
     def cost(self) -> float:
@@ -38,8 +39,8 @@ def levenberg_marquardt(
 
     Args:
         point: The start.
-        moved: Gives the point after a step, or None if that is not allowed.
-        exact: A cost that only rounding explains.
+        after_step: Gives the point after a step, or None if that is not allowed.
+        rounding_cost: A cost that only rounding explains.
         steps: The most that are taken, 10 or more.
     """
     damping, costs = 0.0, []
@@ -47,24 +48,25 @@ def levenberg_marquardt(
         if point.cost <= exact:
             return point, True
         costs.append(point.cost)
-        slopes, errors = point.root[:, :-1], point.root[:, -1]
-        sizes = np.linalg.norm(slopes, axis=0)
-        sizes[sizes == 0] = 1.0
-        left, values, right = np.linalg.svd(slopes / sizes, full_matrices=False)
+        jacobian, errors = point.root[:, :-1], point.root[:, -1]
+        norms = column_norms(jacobian)
+        left, values, right = np.linalg.svd(jacobian / norms, full_matrices=False)
         kept = values > 1e-11 * values[0]
-        values, right, pull = values[kept], right[kept], errors @ left[:, kept]
-        enough = _SETTLED * point.cost / point.samples
+        values, right, projected = values[kept], right[kept], errors @ left[:, kept]
+        tolerance = _CONVERGED * point.cost / point.samples
         while True:
             shares = values**2 / (values**2 + damping)
-            promised = float(pull**2 @ (shares * (2 - shares)))
-            if promised <= enough and (damping > 1 or pull @ pull <= enough or not damping):
+            predicted = float(projected**2 @ (shares * (2 - shares)))
+            if predicted <= tolerance and (
+                damping > 1 or projected @ projected <= tolerance or not damping
+            ):
                 return point, True
             with np.errstate(all='ignore'):
-                trial = moved(point, -(pull * shares / values) @ right / sizes)
+                trial = moved(point, -(projected * shares / values) @ right / norms)
             if trial is not None and trial.cost < point.cost:
                 break
             damping = max(5 * damping, values[-1] ** 2)
-        gain = (point.cost - trial.cost) / promised
+        gain = (point.cost - trial.cost) / predicted
         if gain > 0.6:
             damping /= 8
         elif gain < 0.25:

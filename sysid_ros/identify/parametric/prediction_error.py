@@ -1,14 +1,18 @@
 """Polynomial models that minimise the error of the one-step prediction."""
 
 from sysid_ros.data.arguments import count
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.linear.orders import Orders, PerInput
 from sysid_ros.identify.linear.polynomial import Polynomial
-from sysid_ros.identify.notes import EDGE, UNFINISHED
+from sysid_ros.identify.notes import NOT_CONVERGED, STABILITY_EDGE
 from sysid_ros.identify.parametric.equation import Equation, Iterate
-from sysid_ros.identify.parametric.intervals import OutputEstimate, covariance, polynomial
+from sysid_ros.identify.parametric.initial_guesses import InitialGuesses
+from sysid_ros.identify.parametric.intervals import (
+    OutputEstimate,
+    joint_covariance,
+    polynomial_model,
+)
 from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
-from sysid_ros.identify.parametric.starts import Starts
 from sysid_ros.identify.regression import records, solve
 
 
@@ -23,8 +27,8 @@ def output_error(
 ) -> Polynomial:
     """Fit y = B(q) / F(q) u + v, by the error of the free run.
 
-    Without feedback it is unbiased whatever the colour of v, and the intervals allow for that
-    colour. The plant must be stable, or an integrator.
+    Without feedback it is unbiased even if v is autocorrelated, and the intervals allow for that.
+    The plant must be stable, or an integrator.
 
     Args:
         u: Inputs, shape (n,) or (n, inputs), or a list of such arrays for several experiments.
@@ -34,7 +38,7 @@ def output_error(
         delay: Samples before an input first shows in y, likewise.
         dt: Seconds between samples.
     """
-    data = experiments(u, y, dt)
+    data = check_experiments(u, y, dt)
     return _fit('output_error', data, Orders.checked(data, nb=nb, nf=nf, delay=delay))
 
 
@@ -61,7 +65,7 @@ def armax(
         delay: Samples before an input first shows in y, for all inputs or for each.
         dt: Seconds between samples.
     """
-    data = experiments(u, y, dt)
+    data = check_experiments(u, y, dt)
     return _fit('armax', data, Orders.checked(data, na=count('na', na), nb=nb, nc=nc, delay=delay))
 
 
@@ -91,7 +95,7 @@ def box_jenkins(
         delay: Samples before an input first shows in y, likewise.
         dt: Seconds between samples.
     """
-    data = experiments(u, y, dt)
+    data = check_experiments(u, y, dt)
     return _fit('box_jenkins', data, Orders.checked(data, nb=nb, nc=nc, nd=nd, nf=nf, delay=delay))
 
 
@@ -102,19 +106,19 @@ def equations(data: Data, orders: Orders, reach: int) -> list[Equation]:
 
 
 def search(equation: Equation) -> tuple[Iterate, bool]:
-    """Return the best minimum, and whether its search converged.
+    """Return the lowest minimum of the prediction error, and whether its search converged.
 
     Further starts are tried only while a long ARX model shows that a better fit may exist.
     """
-    starts = Starts(equation)
+    guesses = InitialGuesses(equation)
     best: tuple[Iterate, bool] | None = None
-    for theta in starts:
+    for theta in guesses:
         if (start := equation.at(theta)) is None:
             continue
-        end = levenberg_marquardt(start, equation.moved, equation.exact)
+        end = levenberg_marquardt(start, equation.after_step, equation.rounding_cost)
         if best is None or end[0].cost < best[0].cost:
             best = end
-            if end[0].cost <= 1e6 * equation.exact or starts.is_best(end[0].errors):
+            if end[0].cost <= 1e6 * equation.rounding_cost or guesses.is_best(end[0].errors):
                 break
     assert best is not None  # the start with all poles at zero is always stable
     return best
@@ -123,14 +127,17 @@ def search(equation: Equation) -> tuple[Iterate, bool]:
 def _fit(method: str, data: Data, orders: Orders) -> Polynomial:
     estimates, notes = [], set()
     for equation in equations(data, orders, orders.reach):
-        trial, converged = search(equation)
-        found = solve(trial.root, orders.size)
-        influence = [found.inverse @ rows[:-1] for rows in trial.slopes]
-        estimates.append(OutputEstimate(trial.theta, trial.errors, influence, found.open))
-        if equation.at_edge(trial.theta):
-            notes.add(EDGE)
+        best, converged = search(equation)
+        found = solve(best.root, orders.size)
+        influence = [found.inverse @ rows[:-1] for rows in best.jacobian]
+        estimates.append(OutputEstimate(best.theta, best.errors, influence, found.undetermined))
+        if equation.is_at_edge(best.theta):
+            notes.add(STABILITY_EDGE)
         elif not converged:
-            notes.add(UNFINISHED)
+            notes.add(NOT_CONVERGED)
     freedom = data.rows(orders.reach + orders.transient) - orders.size
-    spread = covariance(estimates, freedom, coloured=not (orders.na or orders.nc or orders.nd))
-    return polynomial(method, data, orders, estimates, spread, freedom, tuple(sorted(notes)))
+    has_noise_model = orders.na or orders.nc or orders.nd
+    covariance = joint_covariance(estimates, freedom, robust_covariance=not has_noise_model)
+    return polynomial_model(
+        method, data, orders, estimates, covariance, freedom, tuple(sorted(notes))
+    )

@@ -11,13 +11,13 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array, count, whole
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.linear.orders import Coefficient, Orders
 from sysid_ros.identify.parametric.equation import Equation, Iterate
+from sysid_ros.identify.parametric.initial_guesses import InitialGuesses
 from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
 from sysid_ros.identify.parametric.prediction_error import equations
-from sysid_ros.identify.parametric.starts import Starts
-from sysid_ros.identify.regression import records, solve, triangle
+from sysid_ros.identify.regression import lagged_r, records, solve
 
 _KEYS = {
     'arx': ('na', 'nb'),
@@ -53,17 +53,13 @@ def choose_orders(
     """
     if not isinstance(method, str) or method not in _KEYS:
         raise InputError(f'method is {method!r:.40}. Give one of {", ".join(map(repr, _KEYS))}.')
-    data, top = experiments(u, y), count('max_order', max_order)
+    data, top = check_experiments(u, y), count('max_order', max_order)
     delays = range(whole('min_delay', min_delay), whole('max_delay', max_delay) + 1)
     if not delays:
         raise InputError(f'min_delay is {min_delay}, above max_delay. Raise max_delay.')
     reach = delays[-1] + top
-    try:
-        data.require(2 * top * (data.outputs + 2 * data.inputs), reach + top * (data.inputs + 1))
-    except InputError as error:
-        raise InputError(
-            f'{str(error).partition(". ")[0]}. Lower max_order or max_delay.'
-        ) from None
+    unknowns, lags = 2 * top * (data.outputs + 2 * data.inputs), reach + top * (data.inputs + 1)
+    data.require(unknowns, lags, 'Lower max_order or max_delay.')
     best = _best_arx(data, top, delays, reach)
     if method != 'arx':
         best = _best_by_prediction(data, best, method == 'armax', top, delays)
@@ -73,86 +69,92 @@ def choose_orders(
 
 
 def _best_arx(data: Data, top: int, delays: range, reach: int) -> Orders:
+    """Return the ARX orders and delays with the lowest criterion, from one shared R factor."""
     inputs, outputs = data.inputs, data.outputs
     every = [(signal, lag) for signal in range(inputs) for lag in range(delays[0], reach)]
     every += [(inputs + row, lag) for row in range(outputs) for lag in range(top + 1)]
-    root = triangle(records(data.u, data.y), every, reach)
+    root = lagged_r(records(data.u, data.y), every, reach)
     place, floor = {column: index for index, column in enumerate(every)}, _floor(data)
 
     @cache
     def score(orders: Orders) -> float:
         squares = solve(root[:, [place[one] for one in orders.columns()]], orders.size).squares
-        return _criterion(np.diag(squares) + floor, data.rows(reach), orders)
+        return _bic(np.diag(squares) + floor, data.rows(reach), orders)
 
     def shifted(orders: Orders) -> Orders:
         for j in range(inputs):
-            options = (replace(orders, delay=_with(orders.delay, j, delay)) for delay in delays)
+            options = (
+                replace(orders, delay=_replace_at(orders.delay, j, delay)) for delay in delays
+            )
             orders = min(options, key=score)
         return orders
 
     ends = []
     for n in range(1, top + 1):
         start = Orders(outputs, n, (n,) * inputs, 0, 0, (0,) * inputs, (delays[0],) * inputs)
-        ends.append(_climb(shifted(shifted(start)), score, {'na': 0}, top, delays))
+        ends.append(_local_search(shifted(shifted(start)), score, {'na': 0}, top, delays))
     return min(ends, key=score)
 
 
 def _best_by_prediction(data: Data, arx: Orders, shared: bool, top: int, delays: range) -> Orders:
+    """Return the best orders of ARMAX if `shared`, and else of Box-Jenkins, near those of `arx`."""
     delays = range(delays[0], min(delays[-1], max(arx.delay) + top) + 1)
     reach, floor, inputs = delays[-1] + top, _floor(data), data.inputs
     long = [pair for pair in data if len(pair[0]) > reach + top * (inputs + 1)]
     data = Data(tuple(u for u, _ in long), tuple(y for _, y in long))
 
-    leader: list[dict[Coefficient, float]] = []
+    incumbent: list[dict[Coefficient, float]] = []
     lowest = math.inf
 
     @cache
     def score(orders: Orders) -> float:
-        nonlocal leader, lowest
-        ends = [_rough_fit(equation, leader) for equation in equations(data, orders, reach)]
+        nonlocal incumbent, lowest
+        ends = [_rough_fit(equation, incumbent) for equation in equations(data, orders, reach)]
         costs, starts = [end.cost for end in ends], orders.transient * len(long) * data.outputs
-        value = _criterion(costs + floor, data.rows(reach), orders) + 2 * starts
+        value = _bic(costs + floor, data.rows(reach), orders) + 2 * starts
         if value < lowest:
             lowest = value
-            leader = [dict(zip(orders.terms, end.theta, strict=True)) for end in ends]
+            incumbent = [dict(zip(orders.terms, end.theta, strict=True)) for end in ends]
         return value
 
-    def alike(n: int) -> Orders:
+    def uniform(n: int) -> Orders:
         each = (n,) * inputs
         if shared:
             return replace(arx, na=n, nb=each, nc=n)
         return replace(arx, na=0, nb=each, nf=each, nc=min(n, 2), nd=min(n, 2))
 
-    start = min(map(alike, range(1, top + 1)), key=score)
+    start = min(map(uniform, range(1, top + 1)), key=score)
     least = {'na': 1, 'nc': 0} if shared else {'nc': 0, 'nd': 0, 'nf': 0}
-    return _climb(start, score, least, top, delays)
+    return _local_search(start, score, least, top, delays)
 
 
-def _rough_fit(equation: Equation, leader: list[dict[Coefficient, float]]) -> Iterate:
-    """Return a short search's end, from the best candidate so far and from a start of its own.
+def _rough_fit(equation: Equation, incumbent: list[dict[Coefficient, float]]) -> Iterate:
+    """Return the end of a short search, from the best candidate so far and from a fresh guess.
 
     Where no model fits, as on a nonlinear plant, a full search creeps along flat valleys for every
-    candidate. Starting from the leader hands on the steps that it has already taken.
+    candidate. Starting from the best so far hands on the steps that it has already taken.
     """
-    own = Starts(equation)
-    starts = list(islice(filter(None, map(equation.at, own)), 1))
-    if leader:
-        theta = np.array([leader[equation.row].get(term, 0.0) for term in equation.orders.terms])
+    guesses = InitialGuesses(equation)
+    starts = list(islice(filter(None, map(equation.at, guesses)), 1))
+    if incumbent:
+        theta = np.array([incumbent[equation.row].get(term, 0.0) for term in equation.orders.terms])
         starts += filter(None, [equation.at(theta)])
     ends = []
-    for start in sorted(starts, key=lambda trial: trial.cost):
-        ends.append(levenberg_marquardt(start, equation.moved, equation.exact, _STEPS)[0])
-        if own.is_best(ends[-1].errors):
+    for start in sorted(starts, key=lambda point: point.cost):
+        ends.append(
+            levenberg_marquardt(start, equation.after_step, equation.rounding_cost, _STEPS)[0]
+        )
+        if guesses.is_best(ends[-1].errors):
             break
-    return min(ends, key=lambda trial: trial.cost)
+    return min(ends, key=lambda point: point.cost)
 
 
-def _climb(
+def _local_search(
     orders: Orders, score: Callable[[Orders], float], least: dict[str, int], top: int, delays: range
 ) -> Orders:
-    """Return where no neighbour scores lower. `least` names the orders that may change."""
+    """Return a local minimum of `score` over the orders. `least` names those that may change."""
 
-    def allowed(one: Orders) -> bool:
+    def is_allowed(one: Orders) -> bool:
         ranges = {'nb': (1, top), 'delay': (delays[0], delays[-1])}
         ranges.update({key: (low, top) for key, low in least.items()})
         return all(
@@ -161,7 +163,7 @@ def _climb(
         )
 
     while True:
-        best = min([orders, *filter(allowed, _neighbours(orders, least))], key=score)
+        best = min([orders, *filter(is_allowed, _neighbours(orders, least))], key=score)
         if best == orders:
             return orders
         orders = best
@@ -174,20 +176,20 @@ def _neighbours(orders: Orders, keys: dict[str, int]) -> Iterator[Orders]:
         if len(single) == 2:
             yield replace(orders, **single)
         for j in range(orders.inputs):
-            nb = _with(orders.nb, j, orders.nb[j] + step)
-            delay = _with(orders.delay, j, orders.delay[j] - step)
+            nb = _replace_at(orders.nb, j, orders.nb[j] + step)
+            delay = _replace_at(orders.delay, j, orders.delay[j] - step)
             yield replace(orders, nb=nb)
             yield replace(orders, delay=delay)
             yield replace(orders, nb=nb, delay=delay)
             if 'nf' in keys:
-                nf = _with(orders.nf, j, orders.nf[j] + step)
+                nf = _replace_at(orders.nf, j, orders.nf[j] + step)
                 yield replace(orders, nf=nf)
                 yield replace(orders, nf=nf, nb=nb)
         if 'na' in keys:
             yield replace(orders, nb=tuple(n + step for n in orders.nb), **single)
 
 
-def _with(values: tuple[int, ...], index: int, value: int) -> tuple[int, ...]:
+def _replace_at(values: tuple[int, ...], index: int, value: int) -> tuple[int, ...]:
     return (*values[:index], value, *values[index + 1 :])
 
 
@@ -195,5 +197,6 @@ def _floor(data: Data) -> Array:
     return np.asarray(_ROUNDING * sum((y**2).sum(axis=0) for y in data.y) + 1e-300)
 
 
-def _criterion(squares: Array, rows: int, orders: Orders) -> float:
+def _bic(squares: Array, rows: int, orders: Orders) -> float:
+    """Return the Bayesian information criterion for each output's sum of squared errors."""
     return rows * float(np.log(squares).sum()) + orders.size * orders.outputs * math.log(rows)

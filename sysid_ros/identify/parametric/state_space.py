@@ -8,22 +8,22 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array, count, switch
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, experiments
+from sysid_ros.identify.data import Data, Signals, check_experiments
 from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.linear.offset import with_offset_note
-from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.state_space import StateSpace, fitted_model
 from sysid_ros.identify.linear.system import System, spectral_radius
-from sysid_ros.identify.notes import UNFINISHED, undetermined
-from sysid_ros.identify.parametric.cancellation import CANCELLED, state_space_moves, widened
+from sysid_ros.identify.notes import NOT_CONVERGED, undetermined_note
+from sysid_ros.identify.parametric.cancellation import CANCELLED, state_space_moves, widen
 from sysid_ros.identify.parametric.canonical import observability_form
-from sysid_ros.identify.parametric.innovations import Innovations, packed, unpacked
+from sysid_ros.identify.parametric.innovations import Innovations, pack, unpack
 from sysid_ros.identify.parametric.least_squares import arx
 from sysid_ros.identify.parametric.levenberg_marquardt import levenberg_marquardt
 from sysid_ros.identify.regression import mark_undetermined, solve
 from sysid_ros.identify.subspace.hankel import Hankel
 from sysid_ros.identify.subspace.methods import estimate
-from sysid_ros.identify.subspace.missed import missed_response
 from sysid_ros.identify.subspace.realisation import realise
+from sysid_ros.identify.subspace.unmodelled import missed_response
 
 _NO_FORM = 'The states are too alike for the parameters to have intervals. Try a lower order.'
 
@@ -51,7 +51,7 @@ def state_space(
         feedthrough: Whether D is fitted. Under feedback, it would take up the controller.
         dt: Seconds between samples.
     """
-    given = experiments(u, y, dt)
+    given = check_experiments(u, y, dt)
     order = None if order is None else count('order', order)
     starts, feedthrough = count('starts', starts), switch('feedthrough', feedthrough)
     u_size, y_size = (np.sqrt(np.mean(np.vstack(x) ** 2, axis=0)) for x in (given.u, given.y))
@@ -61,43 +61,49 @@ def state_space(
     unknowns = order * (data.inputs + 2 * data.outputs) + feedthrough * data.inputs * data.outputs
     lags = -(-order // data.outputs)
     data.require(unknowns, lags)
-    found = (_start(data, m, feedthrough) for m in _starts(data, hankel, order, feedthrough))
+    found = (
+        _innovations(data, m, feedthrough)
+        for m in _initial_guesses(data, hankel, order, feedthrough)
+    )
     ends = [_search(start) for start in islice(filter(None, found), starts)]
-    best, converged = min(ends, key=lambda end: np.linalg.slogdet(_noise(end[0]))[1])
-    (A, B, C, D), K = unpacked(best.matrix, data.outputs)
+    best, converged = min(ends, key=lambda end: np.linalg.slogdet(_noise_covariance(end[0]))[1])
+    (A, B, C, D), K = unpack(best.matrix, data.outputs)
     system = System(A, B / u_size, C * y_size[:, None], D * y_size[:, None] / u_size)
     freedom = max(1.0, data.rows(lags) - unknowns / data.outputs)
-    noise = _noise(best) * np.outer(y_size, y_size) * data.rows() / freedom
+    noise = _noise_covariance(best) * np.outer(y_size, y_size) * data.rows() / freedom
     K, values = K / y_size, hankel.singular_values
-    notes = missed_response(given, system, K, hankel.horizon) + (UNFINISHED,) * (not converged)
+    notes = missed_response(given, system, K, hankel.horizon)
+    if not converged:
+        notes += (NOT_CONVERGED,)
     model = _result(given, system, K, noise, feedthrough, freedom, notes, values)
     return with_offset_note(model, given)
 
 
-def _starts(data: Data, hankel: Hankel, order: int, feedthrough: bool) -> Iterator[Array]:
+def _initial_guesses(data: Data, hankel: Hankel, order: int, feedthrough: bool) -> Iterator[Array]:
+    """Yield initial guesses without end: N4SID, a reduced ARX model, MOESP, then random ones."""
     system, K, _ = estimate('n4sid', data, hankel, order, feedthrough)
-    yield packed(system, K)
+    yield pack(system, K)
     with suppress(InputError):
         yield _from_arx(data, hankel.horizon, order, feedthrough)
     with suppress(InputError):
-        yield packed(*estimate('moesp', data, hankel, order, feedthrough)[:2])
+        yield pack(*estimate('moesp', data, hankel, order, feedthrough)[:2])
     rng = np.random.default_rng(0)
     while True:
         A = system.A + 0.3 * rng.standard_normal(system.A.shape) / np.sqrt(order)
         A *= min(1.0, 0.98 / spectral_radius(A))
-        yield packed(system._replace(A=A), np.zeros(K.shape))
+        yield pack(system._replace(A=A), np.zeros(K.shape))
 
 
 def _from_arx(data: Data, lags: int, order: int, feedthrough: bool) -> Array:
     """Reduce the predictor of a long ARX model, which feedback does not bias."""
     long = arx(data.u, data.y, lags, lags + feedthrough, int(not feedthrough))._parts
     response = np.concatenate([long['b'], -long['a']], axis=1).transpose(2, 0, 1)
-    ahead = realise(np.pad(response, ((0, lags), (0, 0), (0, 0))), order)[0]
-    (B, K), D = np.split(ahead.B, [data.inputs], axis=1), ahead.D[:, : data.inputs]
-    return packed(System(ahead.A + K @ ahead.C, B + K @ D, ahead.C, D), K)
+    kalman = realise(np.pad(response, ((0, lags), (0, 0), (0, 0))), order)[0]
+    (B, K), D = np.split(kalman.B, [data.inputs], axis=1), kalman.D[:, : data.inputs]
+    return pack(System(kalman.A + K @ kalman.C, B + K @ D, kalman.C, D), K)
 
 
-def _start(data: Data, matrix: Array, feedthrough: bool) -> Innovations | None:
+def _innovations(data: Data, matrix: Array, feedthrough: bool) -> Innovations | None:
     return Innovations.of(data, matrix, np.eye(data.outputs), feedthrough)
 
 
@@ -105,20 +111,20 @@ def _search(point: Innovations) -> tuple[Innovations, bool]:
     """Minimise the determinant of the errors' covariance, by weighting with its inverse."""
     converged = False
     for _ in range(1 if point.data.outputs == 1 else 3):
-        weight = _weight(_noise(point))
+        weight = _whitening(_noise_covariance(point))
         point = Innovations.of(point.data, point.matrix, weight, point.feedthrough) or point
         exact = 1e-26 * point.samples * float(np.sum(weight**2))
-        point, converged = levenberg_marquardt(point, Innovations.moved, exact)
+        point, converged = levenberg_marquardt(point, Innovations.after_step, exact)
     return point, converged
 
 
-def _noise(point: Innovations) -> Array:
+def _noise_covariance(point: Innovations) -> Array:
     """Return the errors' covariance, which stays invertible if two outputs are the same."""
     noise = point.squares / point.data.rows()
     return noise + np.diag(1e-10 * np.diag(noise) + 1e-28)
 
 
-def _weight(noise: Array) -> Array:
+def _whitening(noise: Array) -> Array:
     return np.linalg.inv(np.linalg.cholesky(noise)).astype(np.float64)
 
 
@@ -132,11 +138,12 @@ def _result(
     notes: tuple[str, ...],
     singular_values: Array,
 ) -> StateSpace:
+    """Return the model in observability form, with the covariance of its free entries."""
     form = observability_form(system, K)
-    point = form and Innovations.of(data, packed(*form[:2]), _weight(noise), feedthrough)
+    point = form and Innovations.of(data, pack(*form[:2]), _whitening(noise), feedthrough)
     if form is None or point is None:
         fit = FitInfo.of('state_space', data, noise=noise, notes=(*notes, _NO_FORM))
-        return fitted(system, K, fit, singular_values)
+        return fitted_model(system, K, fit, singular_values)
     system, K, free = form
     free += [('D', i, j) for i, j in np.ndindex(system.D.shape) if feedthrough]
     n = len(K)
@@ -144,26 +151,24 @@ def _result(
     directions = np.zeros((len(free), *point.matrix.shape))
     for direction, (letter, i, j) in zip(directions, free, strict=True):
         direction[corners[letter][0] + i, corners[letter][1] + j] = 1.0
-    found = solve(point.triangle(directions), len(free))
-    names, spread = (
-        tuple(f'{k}[{i},{j}]' for k, i, j in free),
-        mark_undetermined(found.inverse, found.open),
-    )
+    found = solve(point.r_along(directions), len(free))
+    names = tuple(f'{k}[{i},{j}]' for k, i, j in free)
+    covariance = mark_undetermined(found.inverse, found.undetermined)
     sizes = np.sqrt(np.mean(np.vstack(point.runs)[:, :n] ** 2, axis=0))
     local = None
-    if not found.open.any() and (
-        moves := state_space_moves(point.matrix, directions, spread, sizes)
+    if not found.undetermined.any() and (
+        moves := state_space_moves(point.matrix, directions, covariance, sizes)
     ):
-        local, spread, notes = spread, widened(spread, moves), (*notes, CANCELLED)
+        local, covariance, notes = covariance, widen(covariance, moves), (*notes, CANCELLED)
     fit = FitInfo.of(
         'state_space',
         data,
         noise=noise,
         names=names,
         values=np.tensordot(directions, point.matrix),
-        covariance=spread,
+        covariance=covariance,
         freedom=freedom,
         local_covariance=local,
-        notes=notes + undetermined(names, spread),
+        notes=notes + undetermined_note(names, covariance),
     )
-    return fitted(system, K, fit, singular_values)
+    return fitted_model(system, K, fit, singular_values)

@@ -1,1 +1,1 @@
-"""Methods that find a state-space model, and its order, from singular values."""
+"""Subspace methods, which find a state-space model and its order from singular values."""

@@ -1,4 +1,4 @@
-"""The part of the future outputs that the past explains, which spans the state."""
+"""Block Hankel matrices, and the projection of future outputs on the past that gives the state."""
 
 import math
 from functools import cached_property
@@ -10,7 +10,7 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.excitation import excited_lags
 from sysid_ros.identify.linear.system import spectral_radius
-from sysid_ros.identify.regression import records, solve, triangle
+from sysid_ros.identify.regression import lagged_r, records, solve
 
 _HORIZON = 20
 _COLUMNS = 320  # of the matrices for a slow plant; the time grows with their cube
@@ -42,14 +42,14 @@ class Hankel:
         squares = sum(np.array([one @ one for one in record]) for record in signals)
         sizes = np.sqrt(np.maximum(squares / data.rows(), 1e-300))
         self.u_size, self.y_size = sizes[:inputs], sizes[inputs:]
-        root = triangle(signals, columns, 2 * horizon - 1) / math.sqrt(self.rows)
+        root = lagged_r(signals, columns, 2 * horizon - 1) / math.sqrt(self.rows)
         self._root = root / sizes[[signal for signal, _ in columns]]
         self._ahead, self._known = horizon * inputs, horizon * (2 * inputs + outputs)
         self._weights = solve(self._root, self._known).theta
 
     @cached_property
     def weighted(self) -> Array:
-        """What the past explains of the future outputs, in units of the noise.
+        """The projection of the future outputs on the past, in units of the noise.
 
         What the future inputs could explain as well is left out. The plain oblique projection keeps
         it, and is then mostly noise if the inputs are smooth, since their past gives their future.
@@ -60,14 +60,14 @@ class Hankel:
 
     @cached_property
     def noise(self) -> Array:
-        """The R of what nothing explains of the future outputs."""
-        left = self._root[:, self._known :] - self._root[:, : self._known] @ self._weights
-        floor = _ROUNDING * np.eye(left.shape[1])
-        return np.asarray(np.linalg.qr(np.vstack([left, floor]), mode='r'))
+        """The R factor of the future outputs' residual, which neither past nor inputs explain."""
+        residual = self._root[:, self._known :] - self._root[:, : self._known] @ self._weights
+        floor = _ROUNDING * np.eye(residual.shape[1])
+        return np.asarray(np.linalg.qr(np.vstack([residual, floor]), mode='r'))
 
     @cached_property
     def singular_values(self) -> Array:
-        """Of `weighted`, in units of the most that noise alone gives."""
+        """The projection's singular values, in units of the most that noise alone gives."""
         values = np.linalg.svd(self.weighted, compute_uv=False)
         chance = sum(map(math.sqrt, self.weighted.shape)) / math.sqrt(self.rows - self._known)
         return np.asarray(values / (_ABOVE_NOISE * chance))
@@ -80,6 +80,7 @@ class Hankel:
         return spectral_radius(np.vstack([np.eye(lags)[outputs:], newest]))
 
     def order(self) -> int:
+        """Return the number of singular values above the noise, within what the horizon allows."""
         return min(max(1, int((self.singular_values > 1).sum())), (self.horizon - 1) * self.outputs)
 
     def transitions(self, observability: Array) -> tuple[Array, Array]:
@@ -121,18 +122,18 @@ def _horizon(data: Data, order: int | None, wanted: int | None, longest: int) ->
         ):
             horizon -= 1
     data.require(width * horizon, 2 * horizon - 1)
-    # A signal's first samples tell cheaply that it is rich enough, and nearly always do.
+    # A signal's first samples tell cheaply that it is exciting enough, and nearly always do.
     needed, fewest = (2 * rows + (order or rows) for rows in (horizon, least))
     if excited_lags([data.u[0][:2000]], needed) < needed:
         # Short experiments cannot show an order beyond their own length.
         needed = min(needed, max(2 * horizon, max(map(len, data.u)) // 2))
-        rich = excited_lags(data.u, needed)
-        if rich == needed:
+        excited = excited_lags(data.u, needed)
+        if excited == needed:
             return horizon
-        if rich < fewest:
+        if excited < fewest:
             raise InputError(
-                f'u is persistently exciting of order {rich}, and this needs {fewest}. Use '
+                f'u is persistently exciting of order {excited}, and this needs {fewest}. Use '
                 'inputs with more frequencies that differ from each other, or a lower order.'
             )
-        horizon = (rich - order) // 2 if order else rich // 3
+        horizon = (excited - order) // 2 if order else excited // 3
     return horizon

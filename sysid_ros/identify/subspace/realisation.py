@@ -1,4 +1,4 @@
-"""A state-space model from an impulse response."""
+"""The Ho-Kalman algorithm: a state-space model from an impulse response."""
 
 from contextlib import suppress
 
@@ -8,20 +8,20 @@ from numpy.typing import ArrayLike
 from sysid_ros.data.arguments import Array, count, numbers, positive, weight
 from sysid_ros.errors import InputError
 from sysid_ros.identify.fit_info import FitInfo
-from sysid_ros.identify.linear.state_space import StateSpace, fitted
+from sysid_ros.identify.linear.state_space import StateSpace, fitted_model
 from sysid_ros.identify.linear.system import System, spectral_radius
 from sysid_ros.identify.notes import UNSTABLE
 
 _ROWS = 200  # most block rows of the Hankel matrix
 _ABOVE_NOISE = 5.0  # times the median singular value
 _ROUNDING = 1e-13  # of the largest signal
-_MISSED = 0.2
+_MAX_ERROR = 0.2
 
 
 def ho_kalman(
     impulse: ArrayLike, order: int | None = None, *, cutoff: float = 1e-8, dt: float | None = None
 ) -> StateSpace:
-    """Realise D, CB, CAB, ... from the singular values of their Hankel matrix.
+    """Realise a state-space model from an impulse response, by the SVD of its Hankel matrix.
 
     2 k + 1 samples give k block rows and columns. Several signals are first scaled to the size of
     the largest, so that their units do not count. It gives no intervals.
@@ -41,31 +41,29 @@ def ho_kalman(
         )
     response = given[:, None, None] if given.ndim == 1 else given
     order = None if order is None else count('order', order)
-    units = _units(response[1:])
-    (A, B, C, _), values = realise(response / units, order, cutoff)
-    system = System(A, B * units[0] / units[0, 0], C * units[:, :1], response[0])
-    missed = _missed(system, response, units)
-    if missed > _MISSED and units.min() < 1:
+    scales = _scales(response[1:])
+    (A, B, C, _), values = realise(response / scales, order, cutoff)
+    system = System(A, B * scales[0] / scales[0, 0], C * scales[:, :1], response[0])
+    error = _relative_error(system, response, scales)
+    if error > _MAX_ERROR and scales.min() < 1:
         # A small signal may hold nothing but noise, which the scaling has blown up.
         with suppress(InputError):
             plain = realise(response, order, cutoff)
-            if (less := _missed(plain[0], response, units)) < missed:
-                (system, values), missed = plain, less
+            if (less := _relative_error(plain[0], response, scales)) < error:
+                (system, values), error = plain, less
     outputs, inputs = system.D.shape
-    step, notes = (
-        None if dt is None else positive('dt', dt),
-        (UNSTABLE,) * (spectral_radius(system.A) > 1),
-    )
-    if missed > _MISSED:
+    step = None if dt is None else positive('dt', dt)
+    notes: tuple[str, ...] = (UNSTABLE,) if spectral_radius(system.A) > 1 else ()
+    if error > _MAX_ERROR:
         notes += (
-            f'The model misses {min(100 * missed, 100):.0f} % of the impulse response. '
+            f'The model misses {min(100 * error, 100):.0f} % of the impulse response. '
             'Unless that is noise, give a higher order, or more samples.',
         )
     fit = FitInfo('ho_kalman', inputs, outputs, step, given.ndim == 1, len(given), notes=notes)
-    return fitted(system, np.zeros((len(system.A), outputs)), fit, values)
+    return fitted_model(system, np.zeros((len(system.A), outputs)), fit, values)
 
 
-def _units(response: Array) -> Array:
+def _scales(response: Array) -> Array:
     """Return each output's size times each input's, as shares of the largest."""
     peaks = np.abs(response).max(axis=0)
     outputs = _shares(peaks.max(axis=1))
@@ -77,17 +75,17 @@ def _shares(sizes: Array) -> Array:
     return np.where(shares > _ROUNDING, shares, 1.0)
 
 
-def _missed(system: System, response: Array, units: Array) -> float:
+def _relative_error(system: System, response: Array, scales: Array) -> float:
     """Return the share of the response after sample 0 that the system does not give."""
-    scale = units * np.abs(response[1:]).max()
+    scale = scales * np.abs(response[1:]).max()
     with np.errstate(all='ignore'):
-        misses = (system.impulse(len(response)) - response)[1:] / scale
-        share = np.linalg.norm(misses) / np.linalg.norm(response[1:] / scale)
+        residuals = (system.impulse(len(response)) - response)[1:] / scale
+        share = np.linalg.norm(residuals) / np.linalg.norm(response[1:] / scale)
     return float(np.nan_to_num(share, nan=1.0, posinf=1.0))
 
 
 def realise(response: Array, order: int | None, cutoff: float = 1e-8) -> tuple[System, Array]:
-    """Return the balanced system, and the singular values."""
+    """Return the balanced realisation of an impulse response, and its Hankel singular values."""
     samples, outputs, inputs = response.shape
     rows = min((samples - 1) // 2, _ROWS)
     lags = 1 + np.arange(rows)[:, None] + np.arange(samples - 1 - rows)

@@ -8,7 +8,7 @@ from sysid_ros.report.ranking.records import Ranking
 
 
 def render(name: str, rankings: list[Ranking], notes: list[str]) -> str:
-    """Return the whole page."""
+    """Return the HTML of the rankings' report. `name` is that of the log."""
     templates = environment()
     templates.globals.update(text=text, charts=charts)
     with np.errstate(all='ignore'):

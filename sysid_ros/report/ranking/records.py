@@ -1,4 +1,4 @@
-"""What a ranking holds, and its JSON document."""
+"""The results of `sysid identify` as dataclasses, and their JSON document."""
 
 import math
 from collections.abc import Mapping
@@ -15,11 +15,12 @@ from sysid_ros.verdict import Verdict, worst
 FORMAT = 1
 PHYSICAL = 'physical'
 POOR = 50.0  # percent of fit
+CLOSE = 2.0  # points of fit that are not worth a more complex model
 
 
 @dataclass(frozen=True, eq=False)
 class MethodResult:
-    """How one method did.
+    """One method's model and its score on the held-out data.
 
     Attributes:
         settings: Its orders, as the method's keyword arguments.
@@ -42,7 +43,7 @@ class MethodResult:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The data of one ranking.
+    """The training experiments and the scored samples of one ranking.
 
     Attributes:
         step: Seconds between the models' samples, if known.
@@ -63,11 +64,11 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The methods on one axis of a robot, or on one table, best first.
+    """The methods' results on one axis of a robot, or on one table, best first.
 
     Attributes:
         axis: None for a table.
-        doubts: What in the data may make the ranking wrong.
+        warnings: What in the data may make the ranking wrong.
         failure: Why no method could be tried.
     """
 
@@ -77,7 +78,7 @@ class Ranking:
     split: Split | None = None
     entries: tuple[MethodResult, ...] = ()
     notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     failure: str | None = None
 
     @property
@@ -89,7 +90,15 @@ class Ranking:
         return next((entry for entry in self.scored if entry.method == PHYSICAL), None)
 
     @property
-    def useful(self) -> bool:
+    def is_physical_enough(self) -> bool:
+        """Whether `sysid fit` accepts the physical model, and no other is clearly better."""
+        physical = self.physical
+        if not (physical and self.is_useful) or physical.settings['verdict'] == 'fail':
+            return False
+        return self.entries[0].fit - physical.fit < CLOSE
+
+    @property
+    def is_useful(self) -> bool:
         """Whether some model beats the mean."""
         return any(entry.fit > 0 for entry in self.entries)
 
@@ -101,9 +110,9 @@ class Ranking:
 
     @property
     def verdict(self) -> Verdict:
-        if not self.useful:
+        if not self.is_useful:
             return Verdict.FAIL
-        return Verdict.WARN if self.doubts or self.unexplained else Verdict.PASS
+        return Verdict.WARN if self.warnings or self.unexplained else Verdict.PASS
 
     def file_of(self, entry: MethodResult) -> str | None:
         """Return where a model is saved, within the output folder."""
@@ -112,7 +121,7 @@ class Ranking:
 
 
 def document(rankings: list[Ranking], notes: list[str], saved: bool) -> dict[str, Any]:
-    """Return what `--json` prints."""
+    """Return the JSON document of the rankings. With `saved`, it names each model's file."""
     return {
         'format': FORMAT,
         'verdict': worst(ranking.verdict for ranking in rankings).value,
@@ -134,7 +143,7 @@ def _ranking(ranking: Ranking, saved: bool) -> dict[str, Any]:
         'training_samples': sum(map(len, split.y)) if split else 0,
         'scored_samples': len(split.times) if split else 0,
         'notes': list(ranking.notes),
-        'doubts': list(ranking.doubts),
+        'doubts': list(ranking.warnings),
         'failure': ranking.failure,
         'models': [
             {

@@ -1,16 +1,14 @@
 """A ranking in words, for the terminal and the page."""
 
-from sysid_ros.report.ranking.records import PHYSICAL, MethodResult, Ranking
+from sysid_ros.report.ranking.records import CLOSE, PHYSICAL, MethodResult, Ranking
 from sysid_ros.report.summary import aligned
 from sysid_ros.text import printable
-
-_CLOSE = 2.0  # points of fit that are not worth a more complex model
 
 
 def title(ranking: Ranking) -> str:
     if ranking.axis:
         return f'Axis {ranking.axis}'
-    names = (', '.join(map(_column, part)) for part in (ranking.inputs, ranking.outputs))
+    names = (', '.join(map(column_label, part)) for part in (ranking.inputs, ranking.outputs))
     return 'From {} to {}'.format(*names)
 
 
@@ -27,37 +25,37 @@ def basis(ranking: Ranking) -> str:
 
 
 def conclusion(ranking: Ranking) -> str:
-    """Return what the ranking means."""
+    """Return the sentence that says which model is best, or why none is."""
     if ranking.failure:
         return ranking.failure
-    if not ranking.useful:
+    if not ranking.is_useful:
         return (
             'No model predicts the held-out data better than their mean. Check that the inputs '
             'drive the outputs, and that they vary in both parts of the data.'
         )
     best, physical = ranking.entries[0], ranking.physical
     if physical and (physical.settings['verdict'] == 'fail'):
-        said = f'{best.method} is the best. `sysid fit` would not accept the physical model.'
+        text = f'{best.method} is the best. `sysid fit` would not accept the physical model.'
     elif physical is best:
-        said = 'The physical model is the best. Keep it: `sysid fit` gives it.'
-    elif physical and best.fit - physical.fit < _CLOSE:
-        said = f'The physical model is within {_CLOSE:g} points of the best. Keep it.'
+        text = 'The physical model is the best. Keep it: `sysid fit` gives it.'
+    elif ranking.is_physical_enough:
+        text = f'The physical model is within {CLOSE:g} points of the best. Keep it.'
     elif physical:
-        said = f'{best.method} beats the physical model by {best.fit - physical.fit:.1f} points.'
+        text = f'{best.method} beats the physical model by {best.fit - physical.fit:.1f} points.'
     else:
-        close = sum(best.fit - entry.fit < _CLOSE for entry in ranking.entries[1:])
+        close = sum(best.fit - entry.fit < CLOSE for entry in ranking.entries[1:])
         others = f'{close} more are' if close > 1 else 'one more is'
-        said = f'{best.method} is the best'
-        said += f', and {others} within {_CLOSE:g} points.' if close else '.'
+        text = f'{best.method} is the best'
+        text += f', and {others} within {CLOSE:g} points.' if close else '.'
     if poor := ranking.unexplained:
-        which = f' of {", ".join(map(_column, poor))}' * (len(ranking.outputs) > 1)
-        said += f' Yet much{which} is unexplained: noise, a missing input, or a plant that drifts.'
-    return said
+        which = f' of {", ".join(map(column_label, poor))}' if len(ranking.outputs) > 1 else ''
+        text += f' Yet much{which} is unexplained: noise, a missing input, or a plant that drifts.'
+    return text
 
 
 def rows(ranking: Ranking) -> list[list[str]]:
     """Return the table's cells, header first."""
-    each = list(map(_column, ranking.outputs)) if len(ranking.outputs) > 1 else []
+    each = list(map(column_label, ranking.outputs)) if len(ranking.outputs) > 1 else []
     table = [['method', 'held-out fit', *each, 'structure']]
     for entry in ranking.entries:
         fits = ['failed', *[''] * len(each)]
@@ -69,12 +67,12 @@ def rows(ranking: Ranking) -> list[list[str]]:
 
 def remarks(ranking: Ranking) -> list[str]:
     """Return the sentences under the table. The JSON has every model's notes, too."""
-    said: dict[str, list[str]] = {}
+    methods: dict[str, list[str]] = {}
     for entry in ranking.entries:
-        notable = entry is ranking.entries[0] or entry.method == PHYSICAL
-        for sentence in (entry.failure,) if entry.failure else entry.notes * notable:
-            said.setdefault(sentence, []).append(entry.method)
-    return [*ranking.notes, *(f'{", ".join(names)}: {text}' for text, names in said.items())]
+        notes = entry.notes if entry is ranking.entries[0] or entry.method == PHYSICAL else ()
+        for sentence in (entry.failure,) if entry.failure else notes:
+            methods.setdefault(sentence, []).append(entry.method)
+    return [*ranking.notes, *(f'{", ".join(names)}: {text}' for text, names in methods.items())]
 
 
 def lines(rankings: list[Ranking], notes: list[str]) -> list[str]:
@@ -84,8 +82,8 @@ def lines(rankings: list[Ranking], notes: list[str]) -> list[str]:
         text.append(title(ranking))
         if ranking.split:
             text += [basis(ranking), '', *(f'  {row}' for row in aligned(rows(ranking))), '']
-        doubts = (f'Warning: {doubt}' for doubt in ranking.doubts)
-        text += [conclusion(ranking), *doubts, *remarks(ranking), '']
+        warnings = (f'Warning: {warning}' for warning in ranking.warnings)
+        text += [conclusion(ranking), *warnings, *remarks(ranking), '']
     return [printable(line) for line in (text + notes if notes else text[:-1])]
 
 
@@ -93,7 +91,8 @@ def percent(fit: float) -> str:
     return f'{fit:5.1f} %' if fit > -100 else '< -100 %'
 
 
-def _column(name: str) -> str:
+def column_label(name: str) -> str:
+    """Return how text names a table's column, which may have only a number."""
     return f'column {name}' if name.isdecimal() else name
 
 

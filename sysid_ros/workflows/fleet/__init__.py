@@ -1,1 +1,1 @@
-"""Many logs, each fitted by itself."""
+"""`sysid fit --each`: fit each of a fleet's logs by itself, and compare the results."""

@@ -1,4 +1,4 @@
-"""Jobs on a Dask cluster.
+"""Running a fleet's fits on a Dask cluster.
 
 Each of Dask's threads hands its job to a process of ours. So a log that kills its process costs
 the cluster nothing, fits do not wait for each other's interpreter lock, and they can be stopped.
@@ -14,14 +14,17 @@ from sysid_ros.errors import InputError, RunError
 from sysid_ros.workflows.fleet.job import Job, Outcome
 from sysid_ros.workflows.fleet.worker import WorkerPool
 
-_PATIENCE = 10.0  # seconds for the scheduler to answer
-_crews: dict[str, WorkerPool] = {}  # on a Dask worker, by run
+_TIMEOUT = 10.0  # seconds for the scheduler to answer
+_pools: dict[str, WorkerPool] = {}  # on a Dask worker, by run
 
 
 def on_cluster(
-    jobs: Sequence[Job], address: str, say: Callable[[str], None]
+    jobs: Sequence[Job], address: str, say: Callable[[str], None], notes: set[str]
 ) -> Generator[tuple[Job, Outcome], None, None]:
-    """Yield each job with its outcome as it ends. Closing this ends the jobs that are left."""
+    """Yield each job with its outcome as it ends. Closing this ends the jobs that are left.
+
+    `say` gets what the user must know at once, and `notes` what belongs under the results.
+    """
     try:
         import distributed
     except ImportError:
@@ -31,7 +34,7 @@ def on_cluster(
     if not jobs:
         return
     try:
-        client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f'No Dask scheduler answers at {address}: {error}. Give the address that '
@@ -42,18 +45,21 @@ def on_cluster(
         if not client.nthreads():
             say(f'The scheduler has no workers yet. Start some with `dask worker {address}`.')
         for number, job in enumerate(jobs):
-            waiting[client.submit(_perform, run, job, key=f'sysid-{run}-{number}')] = job
+            waiting[client.submit(_run_job, run, job, key=f'sysid-{run}-{number}')] = job
         for future in distributed.as_completed(waiting, loop=client.loop):
-            yield waiting[future], _outcome(future, distributed.KilledWorker)
+            outcome = _outcome(future, distributed.KilledWorker)
+            if outcome.get('unreadable'):
+                notes.add('The workers need each log at the path that it has here.')
+            yield waiting[future], outcome
     except (CancelledError, OSError) as error:
         raise RunError(f'The scheduler at {address} was lost: {error!r}. Run it again.') from None
     finally:
         if client.status == 'running':
             with suppress(Exception):
                 client.cancel(list(waiting))
-                client.run(_dismiss, run, on_error='ignore')
+                client.run(_shutdown, run, on_error='ignore')
         with suppress(Exception):
-            client.close(timeout=_PATIENCE)
+            client.close(timeout=_TIMEOUT)
 
 
 def _outcome(future: Any, killed: type[Exception]) -> Outcome:
@@ -71,9 +77,9 @@ def _outcome(future: Any, killed: type[Exception]) -> Outcome:
     return outcome
 
 
-def _perform(run: str, job: Job) -> Outcome:
-    return _crews.setdefault(run, WorkerPool()).perform(job)
+def _run_job(run: str, job: Job) -> Outcome:
+    return _pools.setdefault(run, WorkerPool()).run(job)
 
 
-def _dismiss(run: str) -> None:
-    _crews.setdefault(run, WorkerPool()).dismiss()
+def _shutdown(run: str) -> None:
+    _pools.setdefault(run, WorkerPool()).shutdown()

@@ -1,4 +1,4 @@
-"""From a fleet's logs to its document."""
+"""Fitting each of a fleet's logs, and finding the robots that differ from the rest."""
 
 import os
 from collections.abc import Callable, Generator, Sequence
@@ -19,8 +19,11 @@ from sysid_ros.workflows.fleet.result_cache import FORMAT, ResultCache, fingerpr
 Runner = Callable[[Sequence[Job]], Generator[tuple[Job, Outcome], None, None]]
 Document = dict[str, Any]
 
-_LEAST = {'steady_gain': 0.0, 'response_time': 0.02}  # what is compared, and what is no difference
-_CHANCE = 0.05  # of naming any robot in a fleet of like ones
+_TOLERANCES = {
+    'steady_gain': 0.0,
+    'response_time': 0.02,
+}  # what is compared, and what is no difference
+_FALSE_ALARM = 0.05  # of naming any robot in a fleet of like ones
 
 
 def jobs_for(logs: Sequence[str], sources: Document, arguments: Document) -> list[Job]:
@@ -34,26 +37,26 @@ def jobs_for(logs: Sequence[str], sources: Document, arguments: Document) -> lis
 
 
 def fit_fleet(
-    name: str, jobs: Sequence[Job], runner: Runner, ledger: ResultCache | None
+    name: str, jobs: Sequence[Job], runner: Runner, cache: ResultCache | None
 ) -> Document:
-    """Fit the logs that the ledger lacks, keeping each result as it comes, and compare them all."""
-    marks = {job.path: fingerprint(job) if ledger else None for job in jobs}
-    recalled = {job.path: ledger.recall(job, marks[job.path]) for job in jobs} if ledger else {}
-    outcomes = {path: outcome for path, outcome in recalled.items() if outcome}
+    """Return the fleet's document. Logs that `cache` lacks are fitted, and stored as they end."""
+    digests = {job.path: fingerprint(job) if cache else None for job in jobs}
+    cached = {job.path: cache.load(job, digests[job.path]) for job in jobs} if cache else {}
+    outcomes = {path: outcome for path, outcome in cached.items() if outcome}
     reused = set(outcomes)
 
-    def tell() -> None:
+    def report_progress() -> None:
         share = len(outcomes) / len(jobs)
         with stage(share, share, f'{len(outcomes)} of {len(jobs)} logs'):
             pass
 
-    tell()
+    report_progress()
     with closing(runner([job for job in jobs if job.path not in reused])) as ended:
         for job, outcome in ended:
-            if ledger:
-                ledger.keep(job, marks[job.path], outcome)
+            if cache:
+                cache.store(job, digests[job.path], outcome)
             outcomes[job.path] = outcome
-            tell()
+            report_progress()
 
     root = os.path.commonpath([Path(job.path).parent for job in jobs])
     entries: list[Document] = []
@@ -67,7 +70,7 @@ def fit_fleet(
                 'error': outcomes[job.path].get('error'),
                 'apart': [],
                 'reused': job.path in reused,
-                'file': str(ledger.place(job)) if ledger and result else None,
+                'file': str(cache.path_of(job)) if cache and result else None,
                 'calibration': result,
             }
         )
@@ -86,7 +89,7 @@ def fit_fleet(
 
 
 def _compare(entries: Sequence[Document], axis: str) -> Document:
-    """Return how the fleet stands on an axis, and add to `apart` of the entries that differ."""
+    """Return the fleet's centre and spread on an axis, and mark each outlier's `apart`."""
     fitted = [
         (entry, own)
         for entry in entries
@@ -100,9 +103,9 @@ def _compare(entries: Sequence[Document], axis: str) -> Document:
         axis for entry in entries if entry['calibration'] for axis in entry['calibration']['axes']
     }
     summary: Document = {'count': len(fitted)}
-    for key, least in _LEAST.items():
+    for key, tolerance in _TOLERANCES.items():
         estimates = [_estimate(own[key]) for _, own in fitted]
-        found = find_outliers(estimates, _CHANCE / len(axes) / len(_LEAST), least)
+        found = find_outliers(estimates, _FALSE_ALARM / len(axes) / len(_TOLERANCES), tolerance)
         summary[key] = found and {k: v for k, v in asdict(found).items() if k != 'apart'}
         for place, apart in enumerate(found.apart if found else ()):
             if found and apart:

@@ -1,12 +1,15 @@
-"""The work on one log, as plain values that can travel to another process or machine."""
+"""The fit of one log, as plain values that can travel to another process or machine."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from sysid_ros import __version__
 from sysid_ros.errors import SysidError
 
-Outcome = dict[str, Any]  # has either 'calibration', a document, or 'error', a sentence
+# Has either 'calibration', a document, or 'error', a sentence. With an error, 'unreadable' may say
+# that the worker has no access to the log's path.
+Outcome = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Job:
 
 
 def run_job(job: Job) -> Outcome:
-    """Fit the log as `sysid fit` would. No fault of it is raised."""
+    """Fit the log as `sysid fit` would. Any error is returned in the outcome, and not raised."""
     from sysid_ros.motion.fitting import fit
     from sysid_ros.workflows.reading import read_log
 
@@ -29,7 +32,7 @@ def run_job(job: Job) -> Outcome:
     try:
         return {'calibration': fit(read_log(job.path, **job.sources), **job.arguments).to_dict()}
     except SysidError as error:
-        return {'error': str(error)}
+        return {'error': str(error), 'unreadable': not os.access(job.path, os.R_OK)}
     except MemoryError:
         return {'error': 'The fit ran out of memory. Fit this log by itself.'}
     except Exception as error:

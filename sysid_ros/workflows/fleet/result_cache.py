@@ -1,4 +1,4 @@
-"""A fleet's folder: each log's result, with a fingerprint of what it was fitted from."""
+"""The cache in a fleet's folder: each log's result, with a fingerprint of its inputs."""
 
 import hashlib
 import json
@@ -38,13 +38,13 @@ def fingerprint(job: Job) -> str | None:
         found = {str(file): file.stat() for file in files if file.is_file()}
     except OSError:
         return None
-    marks = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()}
-    parts = marks, [asdict(job), _code()]
-    return '-'.join(_digest(json.dumps(part, sort_keys=True)) for part in parts)
+    stats = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()}
+    parts = stats, [asdict(job), _code_digest()]
+    return '-'.join(_sha256(json.dumps(part, sort_keys=True)) for part in parts)
 
 
 @cache
-def _code() -> str:
+def _code_digest() -> str:
     """Return a digest of this package, which a pull from git changes while the version stays."""
     digest = hashlib.sha256()
     for file in sorted(Path(__file__).parents[2].rglob('*.py')):
@@ -53,12 +53,12 @@ def _code() -> str:
     return digest.hexdigest()
 
 
-def _digest(text: str) -> str:
+def _sha256(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
 class ResultCache:
-    """The results in a folder that is new, or that an earlier fleet wrote."""
+    """Each log's saved result, in a folder that is new or that an earlier fleet wrote."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -68,8 +68,8 @@ class ResultCache:
             ours = False
         check_output_folder(folder, *(() if ours else (DOCUMENT, REPORT)))
 
-    def owns(self, log: str) -> bool:
-        """Whether a path is this folder or what a fleet puts in it, as a rerun's `*` may give."""
+    def is_own_path(self, log: str) -> bool:
+        """Return whether a path is this folder or our file in it, as a rerun's `*` may give."""
         own = (self.folder / name for name in ('', DOCUMENT, REPORT))
         if os.path.realpath(log) in map(os.path.realpath, own):
             return True
@@ -78,19 +78,19 @@ class ResultCache:
             results.glob(f'*/{_RECORD}')
         )
 
-    def place(self, job: Job) -> Path:
+    def path_of(self, job: Job) -> Path:
         """Return a log's calibration file, relative to the folder, whatever its name holds."""
         name = re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(Path(job.path).parts[-2:]))[-60:].strip('-')
-        return Path(_RESULTS, f'{name or "log"}-{_digest(job.path)[:12]}', CALIBRATION)
+        return Path(_RESULTS, f'{name or "log"}-{_sha256(job.path)[:12]}', CALIBRATION)
 
-    def recall(self, job: Job, mark: str | None) -> Outcome | None:
+    def load(self, job: Job, digest: str | None) -> Outcome | None:
         """Return the outcome of the very same job, if it is there and whole."""
-        file = self.folder / self.place(job)
+        file = self.folder / self.path_of(job)
         try:
             record = json.loads(file.with_name(_RECORD).read_bytes())
             if (
-                mark
-                and (record['format'], record['fingerprint']) == (FORMAT, mark)
+                digest
+                and (record['format'], record['fingerprint']) == (FORMAT, digest)
                 and file.exists()
             ):
                 Calibration.from_dict(record['calibration'])
@@ -99,14 +99,14 @@ class ResultCache:
             pass
         return None
 
-    def keep(self, job: Job, mark: str | None, outcome: Outcome) -> None:
+    def store(self, job: Job, digest: str | None, outcome: Outcome) -> None:
         """Replace the log's result. An error is not kept, so the next run tries again.
 
         It removes an earlier result only if the log has changed. After a wrong setting or a lost
         mount, that result still holds.
         """
-        file = self.folder / self.place(job)
-        if 'error' in outcome and not _outdated(file.with_name(_RECORD), mark):
+        file = self.folder / self.path_of(job)
+        if 'error' in outcome and not _is_outdated(file.with_name(_RECORD), digest):
             return
         try:
             for old in (file.with_name(_RECORD), file):
@@ -117,14 +117,14 @@ class ResultCache:
             ) from None
         if 'calibration' in outcome:
             write_atomically(file, format_yaml(outcome['calibration']))
-            record = {'format': FORMAT, 'fingerprint': mark, **outcome}
+            record = {'format': FORMAT, 'fingerprint': digest, **outcome}
             write_atomically(file.with_name(_RECORD), json.dumps(record))
 
 
-def _outdated(record: Path, mark: str | None) -> bool:
-    """Whether a record was fitted from other files than those that are seen now."""
+def _is_outdated(record: Path, digest: str | None) -> bool:
+    """Return whether a record was fitted from other files than those that are seen now."""
     try:
         earlier = str(json.loads(record.read_bytes())['fingerprint'])
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
-    return mark is not None and earlier.partition('-')[0] != mark.partition('-')[0]
+    return digest is not None and earlier.partition('-')[0] != digest.partition('-')[0]

@@ -1,4 +1,8 @@
-"""A process that performs jobs, one line of JSON for each. A log that kills it harms no other."""
+"""A pool of worker processes that fit logs, with one line of JSON for each job and outcome.
+
+`ProcessPoolExecutor` cannot replace it: there, one log that kills its process fails every waiting
+job. Here it fails alone.
+"""
 
 import json
 import os
@@ -15,50 +19,50 @@ from tempfile import TemporaryDirectory
 from sysid_ros.errors import RunError
 from sysid_ros.workflows.fleet.job import Job, Outcome, run_job
 
-_START = f'import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()'
+_START = f'import sys; sys.path[:] = sys.argv[1:]; from {__name__} import run_worker; run_worker()'
 _ONE_THREAD = dict.fromkeys(('OPENBLAS_NUM_THREADS', 'OMP_NUM_THREADS', 'MKL_NUM_THREADS'), '1')
 _TRIES = 2  # the first death may be another log's doing, as when memory runs out
 _IDLE = 60.0  # seconds without a job, after which the process ends
 
 
 class WorkerPool:
-    """Workers, started as they are needed. Any number of threads may call `perform`."""
+    """Worker processes, started as they are needed. Any number of threads may call `run`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._all: set[_Worker] = set()
         self._idle: list[_Worker] = []
-        self._dismissed = False
+        self._is_shut_down = False
 
-    def perform(self, job: Job) -> Outcome:
-        """Return the job's outcome. Raises RunError once the crew is dismissed."""
+    def run(self, job: Job) -> Outcome:
+        """Return the job's outcome. Raises RunError once the pool is shut down."""
         for _ in range(_TRIES):
-            worker = self._hire()
-            if outcome := worker.ask(job):
+            worker = self._acquire()
+            if outcome := worker.request(job):
                 with self._lock:
                     self._idle.append(worker)
                 return outcome
-            status = self._retire(worker)
+            status = self._discard(worker)
         cause = f'signal {-status}' if status < 0 else f'status {status}'
         return {
             'error': f'Its worker ended twice, with {cause}, as when memory runs out. '
             'Fit this log by itself to see why.'
         }
 
-    def dismiss(self) -> None:
+    def shutdown(self) -> None:
         """End every worker, in the middle of a job too."""
         with self._lock:
-            self._dismissed = True
+            self._is_shut_down = True
             workers, idle = list(self._all), list(self._idle)
             self._idle.clear()
         for worker in workers:
-            worker.end()
+            worker.kill()
         for worker in idle:
-            self._retire(worker)
+            self._discard(worker)
 
-    def _hire(self) -> '_Worker':
+    def _acquire(self) -> '_Worker':
         with self._lock:
-            if self._dismissed:
+            if self._is_shut_down:
                 raise RunError('The fleet was stopped.')
             if self._idle:
                 return self._idle.pop()
@@ -69,8 +73,8 @@ class WorkerPool:
             self._all.add(worker)
             return worker
 
-    def _retire(self, worker: '_Worker') -> int:
-        status = worker.end()
+    def _discard(self, worker: '_Worker') -> int:
+        status = worker.kill()
         worker.close()
         with self._lock:
             self._all.discard(worker)
@@ -78,10 +82,12 @@ class WorkerPool:
 
 
 class _Worker:
+    """One worker process, with a temporary folder of its own."""
+
     def __init__(self) -> None:
         # A worker that is killed cannot remove its working copies.
         self._scratch = TemporaryDirectory(prefix='sysid-', ignore_cleanup_errors=True)
-        with _deaf():
+        with _sigint_blocked():
             self._process = subprocess.Popen(
                 [sys.executable, '-c', _START, *map(str, sys.path)],
                 stdin=subprocess.PIPE,
@@ -89,8 +95,8 @@ class _Worker:
                 env={**os.environ, **_ONE_THREAD, 'TMPDIR': self._scratch.name},
             )
 
-    def ask(self, job: Job) -> Outcome | None:
-        """Return None if the process ends before it has answered."""
+    def request(self, job: Job) -> Outcome | None:
+        """Send a job and return its outcome, or None if the process ends before it has answered."""
         assert self._process.stdin
         assert self._process.stdout
         try:
@@ -101,7 +107,7 @@ class _Worker:
             return None
         return outcome
 
-    def end(self) -> int:
+    def kill(self) -> int:
         self._process.kill()
         status = self._process.wait()
         self._scratch.cleanup()
@@ -113,8 +119,8 @@ class _Worker:
 
 
 @contextmanager
-def _deaf() -> Iterator[None]:
-    """Keep Ctrl-C from a process that is started inside: its parent decides when it ends."""
+def _sigint_blocked() -> Iterator[None]:
+    """Block SIGINT, so that a process started inside ignores Ctrl-C: its parent ends it."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -122,18 +128,18 @@ def _deaf() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def serve() -> None:
-    """Be a worker, for as long as the parent lives."""
+def run_worker() -> None:
+    """Run the jobs on stdin, until the parent ends or none has come for a while."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), 'w')
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
 
-    def listen() -> None:
+    def read_jobs() -> None:
         for line in sys.stdin:
             lines.put(line)
         os._exit(0)
 
-    threading.Thread(target=listen, daemon=True).start()
+    threading.Thread(target=read_jobs, daemon=True).start()
     with suppress(queue.Empty, BrokenPipeError):
         while True:
             job = Job(**json.loads(lines.get(timeout=_IDLE)))

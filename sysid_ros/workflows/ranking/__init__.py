@@ -1,1 +1,1 @@
-"""Fitting many kinds of model to one part of a log, and ranking them on the other."""
+"""`sysid identify`: fit many kinds of model to one part of a log, and rank them on the rest."""

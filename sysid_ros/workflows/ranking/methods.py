@@ -1,10 +1,10 @@
-"""The methods that are tried, each with orders that it chooses from the training data alone."""
+"""Fitting and scoring each method, with orders that are chosen from the training data alone."""
 
 import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -13,34 +13,34 @@ import numpy as np
 
 from sysid_ros import identify
 from sysid_ros.errors import InputError
-from sysid_ros.identify.nonlinear.lagged import DIVERGES
+from sysid_ros.identify.nonlinear.lagged import Lagged
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.progress import stage
 from sysid_ros.report.ranking.records import PHYSICAL, MethodResult, Split
-from sysid_ros.workflows.ranking.resampling import SignalRecord, TrainTestSplit, divide
+from sysid_ros.workflows.ranking.resampling import SignalRecord, TrainTestSplit, split_records
 
 Settings = dict[str, Any]
 
-USUAL = (
+DEFAULT = (
     PHYSICAL, 'arx', 'instrumental_variables', 'output_error', 'armax', 'box_jenkins', 'n4sid',
     'moesp', 'state_space', 'kernel_fir', 'koopman',
 )  # fmt: skip
 NEURAL = ('neural_arx', 'neural_state_space')
 
-_GROUPS = {'all': USUAL + NEURAL, 'neural': NEURAL}
+_GROUPS = {'all': DEFAULT + NEURAL, 'neural': NEURAL}
 _SUBSPACE = ('n4sid', 'moesp')
 _TAPS = 100
 _STATES = 8  # most that are fitted by prediction error
 _DELAY = 0.6  # seconds of delay that are looked for, within 20 to 40 samples
 _INNER = 0.75  # of the training data, to which candidates are fitted
 _LEAD = 20  # samples from which a candidate's start is estimated
-_CLEARLY = 0.99
+_IMPROVEMENT = 0.99
 
 
-def chosen(text: str | None) -> tuple[str, ...]:
+def parse_methods(text: str | None) -> tuple[str, ...]:
     """Return the methods that `--methods` names. The physical model is always among them."""
     if text is None:
-        return USUAL
+        return DEFAULT
     names = {PHYSICAL}
     for word in text.lower().replace('-', '_').split(','):
         if (name := word.strip()) not in (*_GROUPS['all'], *_GROUPS):
@@ -58,9 +58,9 @@ def chosen(text: str | None) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class RankingOptions:
-    """What the user asked for. `feedback` is whether a controller computed a table's inputs."""
+    """The options of a ranking. `feedback` is whether a controller computed a table's inputs."""
 
-    methods: Sequence[str] = USUAL
+    methods: Sequence[str] = DEFAULT
     held_out: float | None = None
     step: float | None = None
     seed: int = 0
@@ -68,27 +68,27 @@ class RankingOptions:
 
 
 def fit_methods(
-    contest: TrainTestSplit, choices: RankingOptions, min_delay: int
+    holdout: TrainTestSplit, options: RankingOptions, min_delay: int
 ) -> list[MethodResult]:
-    """Return each general method's entry."""
-    search = _Search(contest.split, min_delay, choices.seed)
+    """Fit and score each of the chosen methods but the physical one."""
+    search = _OrderSearch(holdout.split, min_delay, options.seed)
 
     def attempt(method: str) -> MethodResult:
         settings = search.settings(method)
         model = search.fit(method, settings)
         if method in _SUBSPACE:
             settings = {'order': model.states, **settings}
-        return score_method(contest, MethodResult(method, model, settings, notes=model.notes), None)
+        return score_method(holdout, MethodResult(method, model, settings, notes=model.notes))
 
-    methods, entries = [method for method in choices.methods if method != PHYSICAL], []
+    methods, results = [method for method in options.methods if method != PHYSICAL], []
     for done, method in enumerate(methods):
         with stage(done / len(methods), (done + 1) / len(methods), f'Fitting {method}'):
-            entries.append(try_method(method, attempt))
-    return entries
+            results.append(try_method(method, attempt))
+    return results
 
 
 def try_method(method: str, attempt: Callable[[str], MethodResult]) -> MethodResult:
-    """Return what the attempt gives, or its failure, which then costs no other method anything."""
+    """Return a method's result, or its failure, so that one error stops no other method."""
     try:
         with np.errstate(all='ignore'), warnings.catch_warnings():
             warnings.simplefilter('ignore')
@@ -101,20 +101,18 @@ def try_method(method: str, attempt: Callable[[str], MethodResult]) -> MethodRes
         )
 
 
-def score_method(contest: TrainTestSplit, entry: MethodResult, run: Any) -> MethodResult:
-    """Return the entry with the score of `run`, which by default is its model's free run."""
-    if isinstance(entry.model, identify.Model):
-        run = contest.free_run(entry.model)
-    fits = contest.fits(run)
+def score_method(holdout: TrainTestSplit, result: MethodResult, run: Any = None) -> MethodResult:
+    """Return the result with the score of `run`, which by default is its model's free run."""
+    if isinstance(result.model, identify.Model):
+        run = holdout.free_run(result.model)
+    fits = holdout.fits(run)
     if not (fits > -1e6).all():
-        return MethodResult(
-            entry.method, entry.model, entry.settings, failure='The free run diverges.'
-        )
-    return MethodResult(entry.method, entry.model, entry.settings, fits, run, entry.notes)
+        return replace(result, notes=(), failure='The free run diverges.')
+    return replace(result, fits=fits, run=run)
 
 
-class _Search:
-    """Orders for each method. It is given only the training data.
+class _OrderSearch:
+    """Chooses each method's orders, and fits it. It is given only the training data.
 
     ARX orders and the delay come from `choose_orders`. Its search by prediction error takes minutes
     on a long log of a nonlinear plant, so the others start from those, or try a few candidates.
@@ -181,41 +179,43 @@ class _Search:
 
     @cached_property
     def _plant(self) -> Settings:
-        """The orders of B / F."""
+        """The orders and delay of the transfer function B / F with the best free run."""
         arx = self._arx
         pairs = [(1, 1), (2, 1), (2, 2), (arx['nb'], 1), (arx['nb'], 2), (3, 3), (arx['nb'], 3)]
-        options = [{'nb': nb, 'nf': nf, 'delay': arx['delay']} for nb, nf in dict.fromkeys(pairs)]
+        candidates = [
+            {'nb': nb, 'nf': nf, 'delay': arx['delay']} for nb, nf in dict.fromkeys(pairs)
+        ]
         # In an ARX model, the past outputs can stand in for the start of the response.
         earlier = (np.maximum(np.subtract(arx['delay'], n), self._min_delay) for n in (1, 2, 3))
         delays = dict.fromkeys(tuple(d.tolist()) if d.ndim else int(d) for d in earlier)
-        options[1:1] = [{'nb': 1, 'nf': 1, 'delay': d} for d in delays if d != arx['delay']]
-        return self._best('output_error', options)
+        candidates[1:1] = [{'nb': 1, 'nf': 1, 'delay': d} for d in delays if d != arx['delay']]
+        return self._best('output_error', candidates)
 
     @cached_property
     def _inner(self) -> TrainTestSplit:
-        """The training data, divided in turn."""
-        tracks, first = [], 0.0
+        """The training data, split again to choose among candidates."""
+        records, first = [], 0.0
         for u, y in zip(self._u, self._y, strict=True):
             times = np.arange(first, first + len(y), dtype=np.float64)
-            tracks.append(SignalRecord([ZeroOrderHold(times, column) for column in u.T], times, y))
+            records.append(SignalRecord([ZeroOrderHold(times, column) for column in u.T], times, y))
             first += len(y)
-        return divide(tracks, _INNER * first, 1.0)
+        return split_records(records, _INNER * first, 1.0)
 
-    def _best(self, method: str, options: list[Settings]) -> Settings:
+    def _best(self, method: str, candidates: list[Settings]) -> Settings:
         """Return the option with the best free run. A later one has to be clearly better."""
-        best, least = options[0], math.inf
-        for settings in options:
+        best, least = candidates[0], math.inf
+        for settings in candidates:
             with suppress(InputError):
                 inner = self._inner
                 model = getattr(identify, method)(inner.split.u, inner.split.y, **settings)
-                if DIVERGES in model.notes:
+                if isinstance(model, Lagged) and model.is_divergent:
                     continue
-                misses = inner.free_run(model) - inner.split.measured
+                residuals = inner.free_run(model) - inner.split.measured
                 if method == 'output_error':
                     # The last part may be too calm to tell delays apart, so the first counts too.
                     runs = model.simulate(inner.split.u, y=[y[:_LEAD] for y in inner.split.y])
-                    misses = np.vstack([misses, np.vstack(runs) - np.vstack(inner.split.y)])
-                error = np.mean(np.linalg.norm(misses, axis=0) / np.vstack(self._y).std(axis=0))
-                if error < _CLEARLY * least:
+                    residuals = np.vstack([residuals, np.vstack(runs) - np.vstack(inner.split.y)])
+                error = np.mean(np.linalg.norm(residuals, axis=0) / np.vstack(self._y).std(axis=0))
+                if error < _IMPROVEMENT * least:
                     best, least = settings, error
         return best

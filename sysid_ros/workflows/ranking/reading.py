@@ -1,4 +1,4 @@
-"""From paths to rankings, and what the reader has to say."""
+"""Reading the logs or tables of `sysid identify`, and ranking the methods on them."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,9 +22,9 @@ def from_robot(
     paths: Sequence[Path],
     sources: Mapping[str, str | None],
     axes: Sequence[str] | None,
-    choices: RankingOptions,
+    options: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:
-    """Rank on a robot's logs. `sources` has the keywords of `read_log`."""
+    """Return a robot's rankings and the reader's notes. `sources` has `read_log`'s keywords."""
     try:
         with stage(0.0, _READING, 'Reading'):
             log = read_log(*paths, **sources)
@@ -35,7 +35,7 @@ def from_robot(
             f"{error} If it is no robot's log, name its columns with --input and --output instead."
         ) from None
     with stage(_READING, 1.0):
-        return rank_robot(log, axes, choices), _findings(log.findings)
+        return rank_robot(log, axes, options), _findings(log.findings)
 
 
 def from_tables(
@@ -43,10 +43,10 @@ def from_tables(
     inputs: Sequence[str],
     outputs: Sequence[str],
     time: str | None,
-    choices: RankingOptions,
+    options: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:
-    """Rank on the named columns of any tables."""
-    if list(choices.methods) == [PHYSICAL]:
+    """Return the ranking for the named columns of any tables, and the reader's notes."""
+    if list(options.methods) == [PHYSICAL]:
         raise InputError("Only a robot's log has a physical model. Give --methods another.")
     notes = ReadReport()
     with stage(0.0, _READING, 'Reading'):
@@ -59,7 +59,7 @@ def from_tables(
                 'Give each table once.'
             )
     with stage(_READING, 1.0):
-        ranking = rank_tables(tables, len(inputs), choices, notes)
+        ranking = rank_tables(tables, len(inputs), options, notes)
     dropped = [f'Rows left out ({reason}): {count}.' for reason, count in notes.dropped.items()]
     return [ranking], _findings(notes.findings) + dropped
 

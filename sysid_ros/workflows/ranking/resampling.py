@@ -1,4 +1,4 @@
-"""From samples at any times to regular experiments to fit, and free runs to score.
+"""Resampling a log into regular experiments to fit, and held-out free runs to score.
 
 Only the training data are resampled. A free run is interpolated to the measurements' own times, so
 every model is scored on the same real samples, whatever its step.
@@ -41,10 +41,10 @@ class ScoredRun:
 
     Attributes:
         u: At each time of `grid`. `lead` has the outputs at the first of those, to start from.
-        before: The rows of track number `track` that `lead` comes from. Those in `scored` follow.
+        before: The rows of record number `record` that `lead` comes from. Those in `scored` follow.
     """
 
-    track: int
+    record: int
     grid: Array
     u: Array
     lead: Array
@@ -57,7 +57,7 @@ class TrainTestSplit:
     """Training data, and the runs on which a model is scored."""
 
     split: Split
-    tracks: Sequence[SignalRecord]
+    records: Sequence[SignalRecord]
     runs: Sequence[ScoredRun]
     notes: tuple[str, ...] = ()
 
@@ -66,36 +66,36 @@ class TrainTestSplit:
         (u_offset, y_offset), parts = self.split.offsets, []
         for run in self.runs:
             y = model.simulate(run.u - u_offset, y=run.lead - y_offset) + y_offset
-            parts.append(_interpolated(self.tracks[run.track].times[run.scored], run.grid, y))
+            parts.append(_interpolated(self.records[run.record].times[run.scored], run.grid, y))
         return np.concatenate(parts)
 
     def fits(self, run: Array) -> Array:
         """Return each output's fit in percent."""
         measured = self.split.measured
-        spread = np.linalg.norm(measured - measured.mean(axis=0), axis=0)
-        return np.asarray(100 * (1 - np.linalg.norm(measured - run, axis=0) / spread))
+        variation = np.linalg.norm(measured - measured.mean(axis=0), axis=0)
+        return np.asarray(100 * (1 - np.linalg.norm(measured - run, axis=0) / variation))
 
     def about(self, offsets: tuple[Array, Array]) -> 'TrainTestSplit':
-        """Return the contest for models of the deviations from these inputs and outputs."""
+        """Return the same split for models of the deviations from these inputs and outputs."""
         u, y = (
             [part - offsets[i] for part in p] for i, p in enumerate((self.split.u, self.split.y))
         )
         return replace(self, split=replace(self.split, u=u, y=y, offsets=offsets))
 
 
-def usual_step(tracks: Sequence[SignalRecord]) -> float:
-    """Return the time between samples: that of the slowest track, if the rates differ."""
-    whole, step = sum(np.ptp(track.times) for track in tracks), _pooled_step(tracks)
+def usual_step(records: Sequence[SignalRecord]) -> float:
+    """Return the time between samples: that of the slowest record, if the rates differ."""
+    whole, step = sum(np.ptp(record.times) for record in records), _pooled_step(records)
     large = (
-        one for one in tracks if len(one.times) >= _SHORTEST and np.ptp(one.times) > whole / 20
+        one for one in records if len(one.times) >= _SHORTEST and np.ptp(one.times) > whole / 20
     )
-    slowest = max((_pooled_step([track]) for track in large), default=step)
+    slowest = max((_pooled_step([record]) for record in large), default=step)
     return slowest if slowest > _SLOWER * step else step
 
 
-def _pooled_step(tracks: Sequence[SignalRecord]) -> float:
+def _pooled_step(records: Sequence[SignalRecord]) -> float:
     """Return the mean time between samples, gaps aside. Bursts would spoil a median."""
-    steps = np.concatenate([np.diff(track.times) for track in tracks])
+    steps = np.concatenate([np.diff(record.times) for record in records])
     if not len(steps):
         raise InputError('Too little data: no two samples follow each other. Record for longer.')
     steps = steps[steps <= _GAP * np.quantile(steps, 0.9)]
@@ -104,10 +104,10 @@ def _pooled_step(tracks: Sequence[SignalRecord]) -> float:
     return middle if np.mean(np.abs(steps - middle) < 1e-3 * middle) > 0.8 else float(steps.mean())
 
 
-def model_step(tracks: Sequence[SignalRecord], asked: float | None) -> tuple[float, list[str]]:
+def model_step(records: Sequence[SignalRecord], asked: float | None) -> tuple[float, list[str]]:
     """Return the models' step, and a sentence if that is not the one expected."""
-    usual, samples = usual_step(tracks), sum(len(track.times) for track in tracks)
-    if asked is None and usual != (pooled := _pooled_step(tracks)):
+    usual, samples = usual_step(records), sum(len(record.times) for record in records)
+    if asked is None and usual != (pooled := _pooled_step(records)):
         if samples * pooled / usual <= MOST_SAMPLES:
             return usual, ['The experiments differ in rate, so the models step at the slowest.']
         samples = round(samples * pooled / usual)
@@ -122,21 +122,21 @@ def model_step(tracks: Sequence[SignalRecord], asked: float | None) -> tuple[flo
     return asked or usual, []
 
 
-def divide(
-    tracks: Sequence[SignalRecord], start: float, step: float, timed: bool = True
+def split_records(
+    records: Sequence[SignalRecord], start: float, step: float, timed: bool = True
 ) -> TrainTestSplit:
-    """Train on the samples before the time `start`, and score on the others."""
-    gap, u, y, runs = max(_GAP * usual_step(tracks), 1.5 * step), [], [], []
-    unused = sum(len(track.times) for track in tracks)
-    for index, track in enumerate(tracks):
-        rows = np.arange(len(track.times))
-        for part in np.split(rows, np.flatnonzero(np.diff(track.times) > gap) + 1):
-            early = part[track.times[part] < start]
-            if len(early) and len(grid := _grid(track.times[early], step)) >= _SHORTEST:
-                u.append(_means(track, grid, step))
-                y.append(_interpolated(grid, track.times[early], track.y[early]))
+    """Split the records: train on the samples before the time `start`, and score on the others."""
+    gap, u, y, runs = max(_GAP * usual_step(records), 1.5 * step), [], [], []
+    unused = sum(len(record.times) for record in records)
+    for index, record in enumerate(records):
+        rows = np.arange(len(record.times))
+        for part in np.split(rows, np.flatnonzero(np.diff(record.times) > gap) + 1):
+            early = part[record.times[part] < start]
+            if len(early) and len(grid := _grid(record.times[early], step)) >= _SHORTEST:
+                u.append(_step_means(record, grid, step))
+                y.append(_interpolated(grid, record.times[early], record.y[early]))
                 unused -= len(early)
-            if len(early) < len(part) and (run := _run(track, index, part, start, step)):
+            if len(early) < len(part) and (run := _scored_run(record, index, part, start, step)):
                 runs.append(run)
                 unused -= len(part) - len(early)
     counts = sum(map(len, y)), sum(len(run.scored) for run in runs)
@@ -146,25 +146,41 @@ def divide(
             f'stretches of {_SHORTEST} or more. It takes {_FEWEST[0]} and {_FEWEST[1]}. Record '
             'more, or change --held-out or --step.'
         )
-    measured = np.concatenate([tracks[run.track].y[run.scored] for run in runs])
+    measured = np.concatenate([records[run.record].y[run.scored] for run in runs])
     split = Split(
         step if timed else None,
         u,
         y,
         (np.zeros(u[0].shape[1]), np.zeros(y[0].shape[1])),
-        np.concatenate([tracks[run.track].times[run.scored] for run in runs]),
+        np.concatenate([records[run.record].times[run.scored] for run in runs]),
         measured,
         tuple(np.cumsum([len(run.scored) for run in runs[:-1]], dtype=int).tolist()),
     )
-    said = f'Samples that are left out, in stretches of under {_SHORTEST} steps: {unused}.'
-    return TrainTestSplit(split, tracks, runs, (said,) * bool(unused))
+    note = f'Samples that are left out, in stretches of under {_SHORTEST} steps: {unused}.'
+    return TrainTestSplit(split, records, runs, (note,) if unused else ())
 
 
-def _run(
-    track: SignalRecord, index: int, rows: Rows, start: float, step: float
+def lagged_rows(split: Split, lags: int, stride: int = 1) -> tuple[Array, Array, Array]:
+    """Return the standardised training signals [u, y] at lags 0 to `lags`, their mean and std."""
+    parts = [np.hstack(pair) for pair in zip(split.u, split.y, strict=True)]
+    whole = np.concatenate(parts)
+    mean, std = whole.mean(axis=0), whole.std(axis=0)
+    rows = [
+        np.hstack([scaled[lags - lag : len(scaled) - lag : stride] for lag in range(lags + 1)])
+        for scaled in ((part - mean) / std for part in parts)
+    ]
+    return np.concatenate(rows), mean, std
+
+
+def _scored_run(
+    record: SignalRecord, index: int, rows: Rows, start: float, step: float
 ) -> ScoredRun | None:
-    """Lead in from the training samples if there are enough, and else from the first held out."""
-    times = track.times[rows]
+    """Return the free run that scores one unbroken stretch, or None if that is too short.
+
+    Its initial state comes from the training samples if there are enough, and else from the first
+    held-out ones.
+    """
+    times = record.times[rows]
     length = round((times[-1] - times[0]) / step) + 1
     if length < _SHORTEST:
         return None
@@ -173,18 +189,18 @@ def _run(
     begin = max(times[0], times[first - 1] - (lead - 1) * step)
     before = rows[:first][times[:first] > begin - step / 2]
     grid = begin + step * np.arange(round((times[-1] - begin) / step) + 2)
-    known = _interpolated(grid[:lead], times[:first], track.y[rows[:first]])
-    return ScoredRun(index, grid, _means(track, grid, step), known, before, rows[first:])
+    known = _interpolated(grid[:lead], times[:first], record.y[rows[:first]])
+    return ScoredRun(index, grid, _step_means(record, grid, step), known, before, rows[first:])
 
 
 def _grid(times: Array, step: float) -> Array:
     return np.asarray(times[0] + step * np.arange(int((times[-1] - times[0]) / step + 1e-6) + 1))
 
 
-def _means(track: SignalRecord, grid: Array, step: float) -> Array:
+def _step_means(record: SignalRecord, grid: Array, step: float) -> Array:
     """Return each input's mean over the step that follows each time, exactly where it is level."""
     columns = []
-    for held in track.inputs:
+    for held in record.inputs:
         mean = (held.integral(grid + step) - held.integral(grid)) / step
         ends = (np.searchsorted(held.times, grid + share * step) for share in (1e-6, 1 - 1e-6))
         columns.append(np.where(next(ends) == next(ends), held.at(grid + step / 2), mean))

@@ -27,10 +27,15 @@ from sysid_ros.workflows.ranking.methods import (
     score_method,
     try_method,
 )
-from sysid_ros.workflows.ranking.resampling import SignalRecord, TrainTestSplit, divide, model_step
+from sysid_ros.workflows.ranking.resampling import (
+    SignalRecord,
+    TrainTestSplit,
+    model_step,
+    split_records,
+)
 
 
-def rank_robot(log: Log, axes: Sequence[str] | None, choices: RankingOptions) -> list[Ranking]:
+def rank_robot(log: Log, axes: Sequence[str] | None, options: RankingOptions) -> list[Ranking]:
     """Return a ranking for each of the axes, or for each that was commanded."""
     driven = [
         axis
@@ -44,15 +49,15 @@ def rank_robot(log: Log, axes: Sequence[str] | None, choices: RankingOptions) ->
     wanted, rankings = axes or driven, []
     for done, axis in enumerate(wanted):
         with stage(done / len(wanted), (done + 1) / len(wanted)), np.errstate(all='ignore'):
-            rankings.append(_rank(log, axis, choices))
+            rankings.append(_rank(log, axis, options))
     return rankings
 
 
-def _rank(log: Log, axis: str, choices: RankingOptions) -> Ranking:
+def _rank(log: Log, axis: str, options: RankingOptions) -> Ranking:
     blank, series = Ranking(axis, (f'cmd_{axis}',), (f'vel_{axis}',)), Series.of(log, [axis])
     if cause := check_samples(series, UNITS[axis]):
         return replace(blank, failure=cause.detail)
-    share, smooth, notes = choices.held_out, series.smooth, []
+    share, smooth, notes = options.held_out, series.smooth, []
     asked = float(np.quantile(smooth.times, 1 - share)) if share else log.held_out_from
     if (later := held_out(smooth, asked)) is None:
         failure = 'The commands do not vary enough to fit one part and score another. Drive longer.'
@@ -60,34 +65,34 @@ def _rank(log: Log, axis: str, choices: RankingOptions) -> Ranking:
     if asked is not None and (later != (smooth.times >= asked)).any():
         notes.append(f'The last {later.mean():.0%} are held out, so that both parts have changes.')
     start = float(smooth.times[later].min())
-    if (lone := _spikes(series, start)).any():
+    if (lone := _find_spikes(series, start)).any():
         notes.append(f'Spikes that are left out: {lone.sum()}.')
-    samples = Series.of(log, [axis], _others(log, axis, start)).select(~lone)
+    samples = Series.of(log, [axis], _coupled_models(log, axis, start)).select(~lone)
     series = samples.smooth
     scored_from = series.join(lambda p: p.centres)[series.times >= start].min(initial=np.inf)
-    tracks = [SignalRecord([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
-    step, said = model_step(tracks, choices.step)
+    records = [SignalRecord([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
+    step, step_notes = model_step(records, options.step)
     try:
-        contest = divide(tracks, float(scored_from), step)
+        holdout = split_records(records, float(scored_from), step)
     except InputError as error:
         return replace(blank, failure=str(error))
     # A velocity from the pose is a mean over several samples, and none of those may be fitted.
     unseen = float(series.times[series.times < start].max()) + SMALLEST
     with stage(0.0, 0.2):
-        physical = try_method(PHYSICAL, lambda _: _physical(contest, samples, log, unseen))
+        physical = try_method(PHYSICAL, lambda _: _score_physical(holdout, samples, log, unseen))
     with stage(0.2, 1.0):
         # A command cannot act at once, and under feedback it would seem to.
-        entries = [physical, *fit_methods(contest, choices, min_delay=1)]
+        entries = [physical, *fit_methods(holdout, options, min_delay=1)]
     return replace(
         blank,
-        split=contest.split,
+        split=holdout.split,
         entries=tuple(sorted(entries, key=lambda entry: -entry.fit)),
-        notes=(*notes, *said, *contest.notes),
-        doubts=tuple(find_leakage(contest)),
+        notes=(*notes, *step_notes, *holdout.notes),
+        warnings=tuple(find_leakage(holdout)),
     )
 
 
-def _spikes(series: Series, start: float) -> Mask:
+def _find_spikes(series: Series, start: float) -> Mask:
     """Mark the spikes before and after the time `start`, each part by its own noise."""
     early, lone = series.times < start, np.zeros(len(series), dtype=bool)
     if rough := rough_model(series.select(early)):
@@ -96,14 +101,16 @@ def _spikes(series: Series, start: float) -> Mask:
     return lone
 
 
-def _others(log: Log, axis: str, start: float) -> dict[str, AxisModel]:
+def _coupled_models(log: Log, axis: str, start: float) -> dict[str, AxisModel]:
     """Return models of the axes that `axis` may be coupled to, fitted before the time `start`."""
     whole = {name: Series.of(log, [name]) for name in log.axes if name != axis}
     models = {name: rough_model(one.select(one.times < start)) for name, one in whole.items()}
     return {name: model for name, model in models.items() if model}
 
 
-def _physical(contest: TrainTestSplit, samples: Series, log: Log, start: float) -> MethodResult:
+def _score_physical(
+    holdout: TrainTestSplit, samples: Series, log: Log, start: float
+) -> MethodResult:
     """Score the model that `sysid fit` chooses for the samples before the time `start`.
 
     Like every other model, it starts from the measurements of each run's lead-in. Only its verdict
@@ -112,17 +119,17 @@ def _physical(contest: TrainTestSplit, samples: Series, log: Log, start: float) 
     axis, series = samples.pieces[0].axis, samples.smooth
     with stage(0.0, 0.6):
         found = fit_with_evidence(log, axes=[axis], shared=False)
-    result, options = found.calibration.axes[axis], found.options
+    result, fit_options = found.calibration.axes[axis], found.options
     causes = [check.detail for check in result.checks if check.verdict == Verdict.FAIL]
     if cause := check_samples(samples.select(samples.times < start), UNITS[axis]):
         return MethodResult(PHYSICAL, failure=cause.detail)
-    fitted = decimate(samples) if options.loss == 'one-step' else samples
+    fitted = decimate(samples) if fit_options.loss == 'one-step' else samples
     with stage(0.6, 1.0):
-        _, tested = fit_and_validate(fitted, fitted.times >= start, False, options)
+        _, tested = fit_and_validate(fitted, fitted.times >= start, False, fit_options)
     model, parts = tested.basis.model, []
     others = [other for name, other in COUPLINGS.items() if name in model.effects]
-    for run in contest.runs:
-        piece = series.pieces[run.track]
+    for run in holdout.runs:
+        piece = series.pieces[run.record]
         free = piece.predict(model, series.step)
         rows = np.concatenate([run.before, run.scored])
         decay = np.exp((piece.times[rows[0]] - piece.times[rows]) / model.time_constant)
@@ -137,4 +144,4 @@ def _physical(contest: TrainTestSplit, samples: Series, log: Log, start: float) 
         notes += (f'`sysid fit` has warnings for it: {", ".join(names)}. Run that to read them.',)
     settings = {'structure': model.structure, 'verdict': str(result.verdict)}
     entry = MethodResult(PHYSICAL, model, settings, notes=(*causes, *notes))
-    return score_method(contest, entry, np.concatenate(parts)[:, None])
+    return score_method(holdout, entry, np.concatenate(parts)[:, None])

@@ -1,4 +1,4 @@
-"""The files of a ranking."""
+"""Saving a ranking's models, its JSON document and its report."""
 
 import json
 from pathlib import Path
@@ -16,13 +16,13 @@ ENTRIES = ('models', RANKING, REPORT)
 def save(folder: Path, name: str, rankings: list[Ranking], notes: list[str]) -> str:
     """Write the models, the figures and the report, and return a sentence that says where."""
     # The slow part comes first, so that Ctrl-C leaves no half of a result in the way of a rerun.
-    page, said = None, f'Report: {folder / REPORT}'
+    page, report_note = None, f'Report: {folder / REPORT}'
     try:
         page = render(name, rankings, notes)
     except ImportError as error:
-        said = f'No {REPORT} was written: {error}. Install matplotlib and jinja2.'
+        report_note = f'No {REPORT} was written: {error}. Install matplotlib and jinja2.'
     except Exception as error:
-        said = f'No {REPORT} was written: {error!r}.'
+        report_note = f'No {REPORT} was written: {error!r}.'
     for ranking in rankings:
         for entry in ranking.entries:
             if isinstance(entry.model, Model):
@@ -30,4 +30,4 @@ def save(folder: Path, name: str, rankings: list[Ranking], notes: list[str]) -> 
     write_atomically(folder / RANKING, json.dumps(document(rankings, notes, True), indent=2) + '\n')
     if page:
         write_atomically(folder / REPORT, page)
-    return f'Saved the models and {RANKING} in {folder}. {said}'
+    return f'Saved the models and {RANKING} in {folder}. {report_note}'

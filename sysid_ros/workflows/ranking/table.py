@@ -10,63 +10,66 @@ from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.signals import Signals
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.report.ranking.records import Ranking, Split
+from sysid_ros.report.ranking.text import column_label
 from sysid_ros.workflows.ranking import data_warnings
 from sysid_ros.workflows.ranking.methods import RankingOptions, fit_methods
-from sysid_ros.workflows.ranking.resampling import SignalRecord, divide, model_step
+from sysid_ros.workflows.ranking.resampling import (
+    SignalRecord,
+    lagged_rows,
+    model_step,
+    split_records,
+)
 
 _SHARE = 0.3
 _JITTER = 0.3  # of a step: rows this close to a grid are on it, and only their times are rounded
 
 
 def rank_tables(
-    tables: Sequence[Signals], inputs: int, choices: RankingOptions, notes: ReadReport
+    tables: Sequence[Signals], inputs: int, options: RankingOptions, notes: ReadReport
 ) -> Ranking:
     """Return the ranking for tables whose first `inputs` columns drive the others."""
     timed, names = tables[0].times is not None, tables[0].names
     if odd := [table.path for table in tables if (table.times is not None) != timed]:
         raise InputError(f'Only one of {tables[0].path} and {odd[0]} has a time. Give both one.')
-    tracks, end = [], 0.0
+    records, end = [], 0.0
     for table in tables:
-        for times, values in _stretches(table, 1.0 if timed else choices.step or 1.0, notes):
+        for times, values in _stretches(table, 1.0 if timed else options.step or 1.0, notes):
             # Each is laid after the one before, so that the last ones are held out.
-            if track := _track(times - times[0] + end, values, inputs, notes):
-                tracks.append(track)
+            if record := _record(times - times[0] + end, values, inputs, notes):
+                records.append(record)
                 end += np.ptp(times) * (1 + 1 / len(times))
-    if not tracks:
+    if not records:
         raise InputError('No two rows have all the outputs. Fill the columns, or choose others.')
-    step, said = model_step(tracks, choices.step) if timed else (choices.step or 1.0, [])
-    times = np.concatenate([track.times for track in tracks])
-    start = times[min(len(times) - 1, round(len(times) * (1 - (choices.held_out or _SHARE))))]
-    contest = divide(tracks, start, step, timed or choices.step is not None)
-    _check_varied(contest.split, names)
-    contest = contest.about(_equilibrium(contest.split))
-    levels = zip(names, np.concatenate(contest.split.offsets), strict=True)
-    said.append(
-        'The models are of the deviations from '
-        + ', '.join(f'{"column " * name.isdecimal()}{name} = {level:.6g}' for name, level in levels)
-        + '.'
-    )
-    if contest.split.step is None:
-        said.append('The table has no time, so each row is one step. --step gives its length.')
-    doubted = [
-        *data_warnings.mismatches(tables),
+    step, remarks = model_step(records, options.step) if timed else (options.step or 1.0, [])
+    times = np.concatenate([record.times for record in records])
+    start = times[min(len(times) - 1, round(len(times) * (1 - (options.held_out or _SHARE))))]
+    holdout = split_records(records, start, step, timed or options.step is not None)
+    _check_varied(holdout.split, names)
+    holdout = holdout.about(_equilibrium(holdout.split))
+    levels = zip(names, np.concatenate(holdout.split.offsets), strict=True)
+    point = ', '.join(f'{column_label(name)} = {level:.6g}' for name, level in levels)
+    remarks.append(f'The models are of the deviations from {point}.')
+    if holdout.split.step is None:
+        remarks.append('The table has no time, so each row is one step. --step gives its length.')
+    warnings = [
+        *data_warnings.find_name_mismatches(tables),
         *data_warnings.find_extreme_values(tables),
-        *data_warnings.find_leakage(contest),
+        *data_warnings.find_leakage(holdout),
     ]
-    doubted += data_warnings.find_collinear(names, contest.split)
-    if choices.feedback is None:
-        doubted += data_warnings.find_feedthrough(contest.split)
-    elif choices.feedback:
-        said.append('Under feedback, large disturbances lower even the score of the true model.')
-    entries = fit_methods(contest, choices, min_delay=int(bool(choices.feedback)))
+    warnings += data_warnings.find_collinear(names, holdout.split)
+    if options.feedback is None:
+        warnings += data_warnings.find_feedthrough(holdout.split)
+    elif options.feedback:
+        remarks.append('Under feedback, large disturbances lower even the score of the true model.')
+    entries = fit_methods(holdout, options, min_delay=int(bool(options.feedback)))
     return Ranking(
         None,
         names[:inputs],
         names[inputs:],
-        contest.split,
+        holdout.split,
         tuple(sorted(entries, key=lambda entry: -entry.fit)),
-        (*said, *contest.notes),
-        tuple(doubted),
+        (*remarks, *holdout.notes),
+        tuple(warnings),
     )
 
 
@@ -103,8 +106,11 @@ def _stretches(table: Signals, step: float, notes: ReadReport) -> Iterator[tuple
         yield grid if np.abs(own - grid).max() * len(own) < _JITTER * np.ptp(own) else own, rows
 
 
-def _track(times: Array, values: Array, inputs: int, notes: ReadReport) -> SignalRecord | None:
-    """An empty input holds the value before it. A row that lacks an output is no measurement."""
+def _record(times: Array, values: Array, inputs: int, notes: ReadReport) -> SignalRecord | None:
+    """Return a table's rows as a record, or None if fewer than two are complete.
+
+    An empty input holds the value before it. A row that lacks an output is no measurement.
+    """
     known = np.isfinite(values)
     begun = np.logical_or.accumulate(known[:, :inputs]).all(axis=1)
     if held := np.count_nonzero(~known[begun, :inputs]):
@@ -129,25 +135,19 @@ def _check_varied(split: Split, names: Sequence[str]) -> None:
 
 
 def _equilibrium(split: Split) -> tuple[Array, Array]:
-    """Return inputs and outputs near the means at which the plant would rest.
+    """Return the operating point: inputs and outputs near the means at which the plant rests.
 
     The means themselves are no such pair if the record is mostly a transient. The constant of a
     long ARX model tells how far off they are.
     """
-    parts = [np.hstack(pair) for pair in zip(split.u, split.y, strict=True)]
-    whole, inputs = np.concatenate(parts), split.u[0].shape[1]
-    mean, size, width = whole.mean(axis=0), whole.std(axis=0), whole.shape[1]
-    lags = max(1, min(10, len(whole) // (10 * width)))
-    windows = np.concatenate(
-        [
-            np.hstack([scaled[lags - lag : len(scaled) - lag] for lag in range(lags + 1)])
-            for scaled in ((part - mean) / size for part in parts)
-        ]
-    )
+    inputs = split.u[0].shape[1]
+    width = inputs + split.y[0].shape[1]
+    lags = max(1, min(10, sum(map(len, split.y)) // (10 * width)))
+    windows, mean, std = lagged_rows(split, lags)
     now = windows[:, inputs:width].copy()
     windows[:, inputs:width] = 0.0
     weights = np.linalg.lstsq(np.c_[windows, np.ones(len(now))], now, rcond=1e-9)[0]
     balance = np.eye(width)[inputs:] - weights[:-1].reshape(lags + 1, width, -1).sum(axis=0).T
     shift = np.linalg.lstsq(balance, weights[-1], rcond=1e-9)[0]
-    level = mean + size * (shift if np.abs(shift).max() < 3 else 0.0)
+    level = mean + std * (shift if np.abs(shift).max() < 3 else 0.0)
     return level[:inputs], level[inputs:]

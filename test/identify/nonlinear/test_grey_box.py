@@ -21,10 +21,10 @@ def lag(x, u, p):
     return p['a'] * x + p['b'] * u
 
 
-def first_order(seed, samples=200, colour=0.0, noise=0.05):
+def first_order(seed, samples=200, correlation=0.0, noise=0.05):
     random = np.random.default_rng(seed)
     u = random.normal(size=samples).repeat(4)[:samples]
-    v = lfilter([noise], [1, -colour], random.normal(size=samples))
+    v = lfilter([noise], [1, -correlation], random.normal(size=samples))
     return u, lfilter([0, 0.5], [1, -0.8], u) + v
 
 
@@ -88,20 +88,20 @@ def test_a_bound_holds_and_is_reported():
     assert 'a ended at its bound' in model.notes[0]
 
 
-def test_coloured_noise_widens_the_intervals():
-    white, coloured = (
-        identify.grey_box(*first_order(0, 400, colour, noise), lag, {'a': 0.5, 'b': 1})
-        for colour, noise in ((0.0, 0.05), (0.9, 0.05 * math.sqrt(1 - 0.81)))
+def test_autocorrelated_noise_widens_the_intervals():
+    white, correlated = (
+        identify.grey_box(*first_order(0, 400, correlation, noise), lag, {'a': 0.5, 'b': 1})
+        for correlation, noise in ((0.0, 0.05), (0.9, 0.05 * math.sqrt(1 - 0.81)))
     )
-    assert coloured.covariance[0, 0] > 2 * white.covariance[0, 0]
+    assert correlated.covariance[0, 0] > 2 * white.covariance[0, 0]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize('colour', [0.0, 0.8])
-def test_intervals_cover(colour):
+@pytest.mark.parametrize('correlation', [0.0, 0.8])
+def test_intervals_cover(correlation):
     hits = []
     for seed in range(250):
-        found = identify.grey_box(*first_order(seed, 300, colour), lag, {'a': 0.7, 'b': 0.6})
+        found = identify.grey_box(*first_order(seed, 300, correlation), lag, {'a': 0.7, 'b': 0.6})
         hits += [holds(found.parameters['a'], 0.8), holds(found.parameters['b'], 0.5)]
     print(f'coverage {np.mean(hits):.3f}')
     assert 0.92 <= np.mean(hits) <= 0.98

@@ -1,4 +1,4 @@
-"""Is the data enough?"""
+"""Persistent excitation and Fisher information: whether data can determine a model."""
 
 import numpy as np
 import pytest

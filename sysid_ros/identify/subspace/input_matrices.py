@@ -1,4 +1,4 @@
-"""B and D by least squares, once the poles and the outputs' view of the state are known."""
+"""The matrices B and D of a state-space model by least squares, once A and C are known."""
 
 import math
 from collections.abc import Iterator
@@ -8,24 +8,24 @@ import numpy as np
 from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data
 from sysid_ros.identify.linear.system import System, propagate, settling_samples, spectral_radius
-from sysid_ros.identify.regression import factor, solve, stacked
+from sysid_ros.identify.regression import r_factor, solve, stacked_r
 
 _BLOCK = 1 << 17  # entries of the regressors that exist at a time
 _STRIDE = 16  # samples
 
 
-def complete(
+def fit_input_matrices(
     data: Data, A: Array, C: Array, K: Array, weight: Array, feedthrough: bool | None
 ) -> tuple[System, float]:
-    """Return the system whose predictor with gain K has the least sum of |weight @ e|², and that.
+    """Fit B and D for the predictor with gain K. Return the system and its sum of |weight @ e|².
 
     Each experiment has an initial state of its own. If `feedthrough` is None, D is kept where
     the Bayesian information criterion prefers it.
     """
     states, inputs, outputs = len(A), data.inputs, data.outputs
     size, direct = states * inputs, outputs * inputs
-    parts = (part for u, y in data for part in _triangles(u, y, A - K @ C, C, K, weight))
-    root = stacked(parts, size + direct + 1)
+    parts = (part for u, y in data for part in _r_factors(u, y, A - K @ C, C, K, weight))
+    root = stacked_r(parts, size + direct + 1)
     full, plain = solve(root, size + direct), solve(root[:, [*range(size), -1]], size)
     if feedthrough is None:
         rows, floor = data.rows() * outputs, 1e-18 * float(root[:, -1] @ root[:, -1]) + 1e-300
@@ -37,16 +37,16 @@ def complete(
     return System(A, theta[:size].reshape(inputs, states).T + K @ D, C, D), cost
 
 
-def _triangles(u: Array, y: Array, A: Array, C: Array, K: Array, weight: Array) -> Iterator[Array]:
-    """Yield triangles of [regressors of B, of D, y], with the initial state eliminated."""
+def _r_factors(u: Array, y: Array, A: Array, C: Array, K: Array, weight: Array) -> Iterator[Array]:
+    """Yield R factors of [regressors of B, of D, y], with the initial state eliminated."""
     (samples, inputs), states, outputs = u.shape, len(A), len(C)
-    width, seen = (states + outputs) * inputs + 1, weight @ C
+    width, weighted_c = (states + outputs) * inputs + 1, weight @ C
     step = _STRIDE * (max(_BLOCK // (width * outputs), 4 * width) // _STRIDE + 1)
     window = settling_samples(spectral_radius(A), states, samples)
     target = weight @ (y - propagate(A, y @ K.T) @ C.T).T
-    early, strides = np.zeros((states + width, states + width)), _Strides(A, seen)
+    early, strides = np.zeros((states + width, states + width)), _Strides(A, weighted_c)
     # One more run, with no input, starts from C: it gives the effect of the initial state.
-    carried = np.concatenate([seen.T[:, None], np.zeros((states, inputs, outputs))], axis=1)
+    carried = np.concatenate([weighted_c.T[:, None], np.zeros((states, inputs, outputs))], axis=1)
     for first in range(0, samples, step):
         runs = inputs + (first < window)
         part = _folded(np.pad(u[first : first + step].T, ((runs - inputs, 0), (0, 0))))
@@ -56,22 +56,22 @@ def _triangles(u: Array, y: Array, A: Array, C: Array, K: Array, weight: Array) 
         np.multiply(part[-inputs:, None, None], weight.T[:, :, None, None], out=direct)
         rows[-1] = _folded(target[:, first : first + step])
         rows[:, :, (min(step, samples - first) - 1) % _STRIDE + 1 :, -1] = 0.0
-        root = factor(rows.reshape(len(rows), -1).T)
+        root = r_factor(rows.reshape(len(rows), -1).T)
         if runs > inputs:
-            early = stacked(iter([early, root]), states + width)
+            early = stacked_r(iter([early, root]), states + width)
         else:
             yield root
     yield early[states:, states:]
 
 
 def _folded(signals: Array) -> Array:
-    """Return shape (signals, samples within a stride, strides), filled up with zeros."""
+    """Reshape to (signals, samples within a stride, strides), padded with zeros."""
     whole = np.pad(signals, ((0, 0), (0, -signals.shape[1] % _STRIDE)))
     return whole.reshape(len(signals), -1, _STRIDE).transpose(0, 2, 1).copy()
 
 
 class _Strides:
-    """Runs M(t + 1) = M(t) A + C u(t), whose entries are the effects of one column of B.
+    """The regressors of B: M(t + 1) = M(t) A + C u(t), computed several samples at a time.
 
     The recursion is needed only from stride to stride. One matrix product gives all between.
     """
@@ -83,13 +83,13 @@ class _Strides:
         forced = effects[lags[:, None] - 1 - lags].transpose(3, 2, 0, 1).reshape(-1, _STRIDE)
         free = np.einsum('kab,io->bikao', powers[:-1], np.eye(len(C))).reshape(len(forced), -1)
         self._within = np.hstack([forced, free])
-        self._across, self._pushes = powers[-1].T, effects[_STRIDE - 1 :: -1].T
+        self._across, self._forcing = powers[-1].T, effects[_STRIDE - 1 :: -1].T
 
     def fill(self, rows: Array, u: Array, start: Array) -> Array:
         """Write each run's M into `rows`. Return the next `start`: (states, runs, outputs)."""
         (runs, _, strides), (states, _, outputs) = u.shape, start.shape
         drive = np.zeros((strides + 1, states, runs, outputs))
-        drive[:-1] = (self._pushes[:, None] @ u).transpose(3, 0, 1, 2)
+        drive[:-1] = (self._forcing[:, None] @ u).transpose(3, 0, 1, 2)
         flat = drive.reshape(strides + 1, states, -1)
         ends = propagate(self._across, flat, start.reshape(states, -1)).reshape(drive.shape)
         firsts = ends[:-1].transpose(2, 1, 3, 0).reshape(runs, -1, strides)

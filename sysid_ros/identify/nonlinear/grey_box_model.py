@@ -10,20 +10,20 @@ from sysid_ros.errors import InputError
 from sysid_ros.identify.fit_info import FitInfo, Parameter
 from sysid_ros.identify.model import Model, Poles
 from sysid_ros.identify.model_file import ModelFileReader
-from sysid_ros.identify.nonlinear.functions import Function, name_of, verify
-from sysid_ros.identify.nonlinear.start import WINDOW, search
+from sysid_ros.identify.nonlinear.initial_state import WINDOW, estimate_state
 from sysid_ros.identify.nonlinear.state_equations import StateEquations
+from sysid_ros.identify.nonlinear.user_functions import Function, name_of, verify
 
 
 @dataclass(frozen=True, eq=False)
 class GreyBoxContext:
-    """What the model keeps beside its equations.
+    """What a grey-box model keeps beside its equations. The field names are keys in files.
 
     Attributes:
         rest: The state when none is given.
-        sizes: The spread of each state in the fitted runs.
+        sizes: The standard deviation of each state in the fitted runs.
         bounds: Shape (2, parameters).
-        slope: Of the next state by the state, at the mean state and input.
+        slope: The Jacobian of the next state by the state, at the mean state and input.
         points: Rows of a state and its inputs, at which the equations gave `results`.
     """
 
@@ -36,27 +36,27 @@ class GreyBoxContext:
 
 
 class GreyBox(Model):
-    """The user's equations with fitted parameters. It has no noise model."""
+    """A grey-box model: the user's equations with fitted parameters, and no noise model."""
 
     kind = 'grey_box'
 
-    def __init__(self, mechanism: StateEquations, setting: GreyBoxContext, fit: FitInfo) -> None:
+    def __init__(self, equations: StateEquations, context: GreyBoxContext, fit: FitInfo) -> None:
         super().__init__(fit)
-        self._mechanism, self._setting = mechanism, setting
+        self._equations, self._context = equations, context
 
     @property
     def states(self) -> int:
-        return len(self._setting.rest)
+        return len(self._context.rest)
 
     @property
     def poles(self) -> Poles:
-        """Of the linearisation about the mean state and input of the fitted runs."""
-        return np.linalg.eigvals(self._setting.slope).astype(np.complex128)
+        """The poles of the linearisation about the mean state and input of the fitted runs."""
+        return np.linalg.eigvals(self._context.slope).astype(np.complex128)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
         """Each parameter by name. Its interval ends at its bounds."""
-        pairs = zip(super().parameters.items(), self._setting.bounds.T.tolist(), strict=True)
+        pairs = zip(super().parameters.items(), self._context.bounds.T.tolist(), strict=True)
         return {
             name: Parameter(one.value, max(one.low, low), min(one.high, high))
             for (name, one), (low, high) in pairs
@@ -65,45 +65,47 @@ class GreyBox(Model):
     def bind(self, dynamics: Function, output: Function | None = None) -> 'GreyBox':
         """Return a loaded model with the functions that it was fitted with. Others are refused."""
         name_of('dynamics', dynamics)
-        if (output is None) != self._mechanism.direct:
+        if (output is None) != self._equations.direct:
             raise InputError(
-                f'The model was fitted with {"no" if self._mechanism.direct else "an"} output '
+                f'The model was fitted with {"no" if self._equations.direct else "an"} output '
                 'function. Bind the functions that grey_box was given.'
             )
-        mechanism = replace(self._mechanism, dynamics=dynamics, output=output)
-        found = mechanism.results(self._setting.points, self.states)
-        verify(mechanism.name, found, self._setting.results)
-        return GreyBox(mechanism, self._setting, self._fit)
+        equations = replace(self._equations, dynamics=dynamics, output=output)
+        found = equations.results(self._context.points, self.states)
+        verify(equations.name, found, self._context.results)
+        return GreyBox(equations, self._context, self._fit)
 
-    def _rest(self) -> Array:
-        return self._setting.rest.copy()
+    def _default_state(self) -> Array:
+        return self._context.rest.copy()
 
     def _simulate(self, u: Array, x0: Array) -> Array:
-        return self._mechanism.observe(self._mechanism.run(u, x0), u)
+        return self._equations.observe(self._equations.run(u, x0), u)
 
     def _initial_state(self, u: Array, y: Array) -> Array:
         rows, scale = max(WINDOW, 2 * self._warmup), self._scale(y)
 
-        def misses(starts: Array) -> Array:
+        def residuals(starts: Array) -> Array:
             runs = np.array([self._simulate(u[:rows], start) for start in starts])
             return np.asarray((runs - y[:rows]) / scale).reshape(len(starts), -1)
 
-        return search(misses, guess(self._mechanism, self._rest(), y), self._setting.sizes)
+        return estimate_state(
+            residuals, guess_state(self._equations, self._default_state(), y), self._context.sizes
+        )
 
     def _stored(self) -> dict[str, Any]:
-        return {'mechanism': self._mechanism.stored(), **vars(self._setting)}
+        return {'mechanism': self._equations.stored(), **vars(self._context)}
 
     @classmethod
     def _restore(cls, stored: ModelFileReader, fit: FitInfo) -> 'GreyBox':
-        mechanism = StateEquations.restore(stored.section('mechanism'), fit.outputs)
+        equations = StateEquations.restore(stored.section('mechanism'), fit.outputs)
         rest = stored.array('rest', (None,))
         states = len(rest)
-        if states < (fit.outputs if mechanism.direct else 1):
+        if states < (fit.outputs if equations.direct else 1):
             raise stored.damaged('rest', 'is too short')
         points = stored.array('points', (None, states + fit.inputs))
         if not len(points):
             raise stored.damaged('points', 'is empty')
-        setting = GreyBoxContext(
+        context = GreyBoxContext(
             rest,
             stored.array('sizes', (states,)),
             stored.array('bounds', (2, len(fit.names)), finite=False),
@@ -111,9 +113,9 @@ class GreyBox(Model):
             points,
             stored.array('results', (len(points), states + fit.outputs)),
         )
-        return cls(mechanism, setting, fit)
+        return cls(equations, context, fit)
 
 
-def guess(mechanism: StateEquations, rest: Array, y: Array) -> Array:
-    """Return a first state: what `y` measures of it, and otherwise `rest`."""
-    return np.concatenate([y[0], rest[y.shape[1] :]]) if mechanism.direct else rest
+def guess_state(equations: StateEquations, rest: Array, y: Array) -> Array:
+    """Return a guess of the initial state: what `y` measures of it, and otherwise `rest`."""
+    return np.concatenate([y[0], rest[y.shape[1] :]]) if equations.direct else rest

@@ -1,4 +1,4 @@
-"""The parts of a response that a state-space fit cannot hold: too late, or instant."""
+"""Warnings for a delay or a feedthrough that a state-space fit has left unmodelled."""
 
 import math
 
@@ -6,15 +6,15 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array
 from sysid_ros.identify.data import Data, label
-from sysid_ros.identify.filters import ONE, filtered, whitener
+from sysid_ros.identify.filters import ONE, apply_filter, whitening_filter
 from sysid_ros.identify.linear.system import System, predictor
 
 _SAMPLES = 1500
 _REACH = 10  # horizons
 _SIGMAS = 6.0
 _STRONG = 0.3  # a correlation
-_FRESH = 0.1  # of an input's spread: sines and sweeps look alike at every lag
-_FAINT = 1e-3  # of an output's spread
+_MIN_INNOVATION = 0.1  # of an input's standard deviation: sines and sweeps look alike at every lag
+_NEGLIGIBLE = 1e-3  # of an output's standard deviation
 
 
 def missed_response(data: Data, system: System, K: Array, horizon: int) -> tuple[str, ...]:
@@ -25,25 +25,25 @@ def missed_response(data: Data, system: System, K: Array, horizon: int) -> tuple
     if samples < 4 * horizon:
         return ()
     errors = (y - predictor(system, K).run(np.hstack([u, y])))[skip:]
-    errors = errors[:, errors.std(axis=0) > _FAINT * y.std(axis=0)]
+    errors = errors[:, errors.std(axis=0) > _NEGLIGIBLE * y.std(axis=0)]
     if not errors.size:
         return ()
-    errors, lags = _unit(errors).T, min(_REACH * horizon, samples // 2)
-    for index, source in enumerate(_unit(u).T):
-        fresh = filtered(whitener([source]), ONE, source)[skip:]
-        if fresh.std() <= _FRESH * source.std():
+    errors, lags = _normalise(errors).T, min(_REACH * horizon, samples // 2)
+    for index, source in enumerate(_normalise(u).T):
+        whitened = apply_filter(whitening_filter([source]), ONE, source)[skip:]
+        if whitened.std() <= _MIN_INNOVATION * source.std():
             continue
-        fresh = np.pad(_unit(fresh), (lags, 0))
-        sizes = np.abs([np.correlate(fresh, row)[::-1] for row in errors]).max(axis=0)
-        lag, name = int(sizes.argmax()), label('u', index, data.inputs)
-        if sizes[lag] < max(_STRONG, _SIGMAS / math.sqrt(samples)):
+        whitened = np.pad(_normalise(whitened), (lags, 0))
+        correlations = np.abs([np.correlate(whitened, row)[::-1] for row in errors]).max(axis=0)
+        lag, name = int(correlations.argmax()), label('u', index, data.inputs)
+        if correlations[lag] < max(_STRONG, _SIGMAS / math.sqrt(samples)):
             continue
         if lag == 0 and not system.D.any():
             return (
                 f'y follows {name} within the same sample, and the model does not. '
                 'Unless a controller ran, give feedthrough=True.',
             )
-        if lag >= horizon and sizes[lag] > 1.5 * sizes[:horizon].max():
+        if lag >= horizon and correlations[lag] > 1.5 * correlations[:horizon].max():
             return (
                 f'y follows {name} about {lag} samples later, too late for the model. '
                 'Shift that input by its delay, which choose_orders finds.',
@@ -51,7 +51,7 @@ def missed_response(data: Data, system: System, K: Array, horizon: int) -> tuple
     return ()
 
 
-def _unit(values: Array) -> Array:
+def _normalise(values: Array) -> Array:
     """Return the columns with zero mean, and a sum of squares of one unless they are constant."""
     centred = values - values.mean(axis=0)
     return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))

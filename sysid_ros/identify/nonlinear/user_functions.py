@@ -1,4 +1,4 @@
-"""The user's own functions, which no file holds.
+"""Calling and recognising the user's own functions, which no model file holds.
 
 A file keeps a function's name and its results at a few points. `bind` hands the function back to a
 loaded model, and those results show whether it is the same one.
@@ -18,7 +18,7 @@ _PROBES = 12
 
 
 def name_of(role: str, function: object) -> str:
-    """Return the name of what must be a function."""
+    """Return a function's name, or refuse an argument that is no function."""
     if not callable(function):
         raise InputError(f'{role} is {function!r:.40}. Give a function.')
     return str(getattr(function, '__name__', type(function).__name__))
@@ -41,22 +41,22 @@ def call_checked(call: str, function: Function, *arguments: object) -> Array:
 
 def probe_points(rows: Array) -> Array:
     """Return a few rows: some spread over the data, and the extremes of the first columns."""
-    spread = np.linspace(0, len(rows) - 1, _PROBES).astype(int)
+    evenly = np.linspace(0, len(rows) - 1, _PROBES).astype(int)
     ends = rows[:, :_PROBES].argmin(axis=0), rows[:, :_PROBES].argmax(axis=0)
-    return np.array(rows[np.unique(np.concatenate([spread, *ends]))])
+    return np.array(rows[np.unique(np.concatenate([evenly, *ends]))])
 
 
 def verify(name: str, found: Array, expected: Array) -> None:
     """Refuse a function whose results are not the saved ones."""
-    slack = 1e-7 * np.abs(expected).max(axis=0)
-    if found.shape != expected.shape or not (np.abs(found - expected) <= slack).all():
+    tolerance = 1e-7 * np.abs(expected).max(axis=0)
+    if found.shape != expected.shape or not (np.abs(found - expected) <= tolerance).all():
         raise InputError(
             f'This does not give the results of {name!r:.60}, with which the model was fitted. '
             'Bind that function, or fit again.'
         )
 
 
-def unbound(name: str) -> InputError:
+def unbound_error(name: str) -> InputError:
     """Return the error for running a loaded model that lacks its function."""
     return InputError(
         f'A file holds no code, so this model lacks {name!r:.60}. '
