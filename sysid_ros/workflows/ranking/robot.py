@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_ros.bases.planar import UNITS
 from sysid_ros.data.log import Log
-from sysid_ros.effects import COUPLINGS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
 from sysid_ros.motion.axis_fit import fit_and_validate, rough_model
 from sysid_ros.motion.checks import check_samples
@@ -127,7 +127,9 @@ def _score_physical(
     with stage(0.6, 1.0):
         _, tested = fit_and_validate(fitted, fitted.times >= start, False, fit_options)
     model, parts = tested.basis.model, []
-    others = [other for name, other in COUPLINGS.items() if name in model.effects]
+    others = [
+        one.other_axis for one in EFFECTS.values() if one.other_axis and one.name in model.effects
+    ]
     for run in holdout.runs:
         piece = series.pieces[run.record]
         free = piece.predict(model, series.step)
