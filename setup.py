@@ -37,6 +37,8 @@ setup(
         shipped('config', '*.*ml'),
         shipped('config/scripts', '*.yaml'),
         shipped('worlds', '*.sdf'),
+        # For `ros2 run`. As console scripts, pip would put names such as `monitor` on PATH.
+        ('lib/sysid_ros', sorted(str(path) for path in Path('libexec').iterdir())),
     ],
     install_requires=[
         'numpy>=1.21',

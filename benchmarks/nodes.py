@@ -28,7 +28,7 @@ from rclpy.serialization import serialize_message
 from sysid_ros.logs.bags.bag import read_bag
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.nodes.common.messages import best_effort, reliable, set_stamp
-from sysid_ros.nodes.common.transport import avoid_shared_memory
+from sysid_ros.nodes.common.transport import configure_fast_dds
 
 # The command, odometry messages a second, and the most CPU time relative to the plain subscriber.
 CASES = {'recorder': ('record', 1000, 0.5), 'monitor': ('monitor', 50, 1.5)}
@@ -37,16 +37,16 @@ WARM_UP = 5  # s
 
 
 def count(namespace):
-    """Be the plain subscriber."""
+    """Run the plain subscriber, and print how many messages it received."""
     node, received = rclpy.create_node('plain', namespace=namespace), 0
 
-    def hear(_):
+    def on_message(_):
         nonlocal received
         received += 1
 
     # A queue as deep as the recorder's, so that it too gets every message if it can keep up.
-    node.create_subscription(Odometry, 'odom', hear, best_effort(10_000))
-    node.create_subscription(Twist, 'cmd_vel', hear, best_effort(10_000))
+    node.create_subscription(Odometry, 'odom', on_message, best_effort(10_000))
+    node.create_subscription(Twist, 'cmd_vel', on_message, best_effort(10_000))
     try:
         rclpy.spin(node)
     except (KeyboardInterrupt, ExternalShutdownException):
@@ -101,7 +101,7 @@ class Robot:
 
 
 def cpu_seconds(pid):
-    """The user and system time of a process and of its running children."""
+    """Return the user and system time of a process and of its running children."""
     folder = Path(f'/proc/{pid}')
     fields = (folder / 'stat').read_text().rpartition(')')[2].split()
     children = [c for file in folder.glob('task/*/children') for c in file.read_text().split()]
@@ -143,9 +143,9 @@ def measure(name, seconds):
         time.sleep(2)
         for side in sides:
             side.send_signal(signal.SIGINT)
-        said, counted = (side.communicate()[0] for side in sides)
+        output, counted = (side.communicate()[0] for side in sides)
         if sides[0].returncode:
-            sys.exit(f'The {name} failed:\n{said}')
+            sys.exit(f'The {name} failed:\n{output}')
         kept = None
         if name == 'recorder':
             bag = read_bag(next(home.rglob('bag')), lambda _: False, ReadReport())
@@ -166,7 +166,7 @@ def main():
     if unknown := set(options.nodes) - set(CASES):
         parser.error(f'no such node: {", ".join(unknown)}')
     os.environ.setdefault('ROS_AUTOMATIC_DISCOVERY_RANGE', 'LOCALHOST')
-    avoid_shared_memory()  # the same transport on both sides
+    configure_fast_dds()  # the same transport on both sides
     rclpy.init()
     if options.count:
         return count(options.count)

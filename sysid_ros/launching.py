@@ -23,7 +23,7 @@ def launch_description(command: str, file: str) -> Any:
     return LaunchDescription([*declared, start])
 
 
-def _launched_itself(file: Path) -> bool:
+def _is_launched_directly(file: Path) -> bool:
     """Tell whether `ros2 launch` was given our file, and not one that includes it."""
     words = [word for word in sys.argv[1:] if ':=' not in word and not word.startswith('-')]
     return words[-2:] == ['sysid_ros', file.name] or any(
@@ -33,7 +33,7 @@ def _launched_itself(file: Path) -> bool:
 
 def _start(context: Any, command: str, file: Path) -> list[Any]:
     configurations = context.launch_configurations
-    arguments = launch_arguments(command, configurations, included=not _launched_itself(file))
+    arguments = launch_arguments(command, configurations, included=not _is_launched_directly(file))
     # An empty default of ours must not hide the default of a file that is included after us.
     for name in names_for(command):
         if configurations.get(name) == '':

@@ -1,15 +1,15 @@
-"""Which processes a live command runs. The launch files and the `sysid` command share this."""
+"""The node processes of each live command, for the launch files, `sysid` and `ros2 run`."""
 
 import json
 import os
 import sys
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sysid_ros.nodes.common.remaps import Remap, refuse_remaps
+from sysid_ros.nodes.common.remaps import Remap, apply_remaps
 from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 
@@ -22,7 +22,7 @@ _LAUNCH_OWN = (
 
 @dataclass(frozen=True)
 class Process:
-    """One node's process. When the one that `leads` exits, the others have no more to do."""
+    """The command line of one node. When the one that `leads` exits, the others are ended."""
 
     name: str
     argv: tuple[str, ...]
@@ -35,16 +35,18 @@ def describe(
     arguments: Mapping[str, Any],
     defaults: Mapping[str, Any] | None = None,
     remaps: Iterable[Remap] = (),
+    ros_arguments: Sequence[str] = (),
 ) -> list[Process]:
     """Check the settings, and return the processes of `calibrate`, `record` or `monitor`.
 
-    `defaults` are the caller's own, and yield to the arguments and the config file. The processes
-    stop the robot and exit if the calling process does.
+    `defaults` are the caller's own, and yield to the arguments and the config file. `remaps` are a
+    bring-up's, and become settings. `ros_arguments`, such as a log level, go to every node. The
+    processes stop the robot and exit if the calling process does.
     """
-    given = prepare(command, {**(defaults or {}), **gather(command, arguments)})
-    settings = complete(command, given)
-    refuse_remaps(settings, remaps)
     names = list(_NODES[command])
+    given = {**(defaults or {}), **gather(command, arguments)}
+    given = prepare(command, apply_remaps(command, given, remaps, names[0], inherited=True))
+    settings = complete(command, given)
     if command == 'calibrate' and settings.robot == 'floor':
         names.append('watchdog')
     if settings.robot != 'floor':
@@ -56,6 +58,7 @@ def describe(
         f'--run={uuid.uuid4().hex[:8]}',
         f'--parent={os.getpid()}',
         f'--settings={json.dumps(given)}',
+        *(('--ros-args', *ros_arguments) if ros_arguments else ()),
     )
     return [
         Process(
@@ -99,7 +102,7 @@ def launch_arguments(
 
 
 def _environment() -> dict[str, str]:
-    """What each process needs beside the caller's environment."""
+    """Return the variables that each process needs beside the caller's environment."""
     # Threads in BLAS gain nothing on our small arrays, and would compete with the control loop.
     environment = {'OPENBLAS_NUM_THREADS': '1'}
     root = Path(__file__).resolve().parents[1]

@@ -1,4 +1,4 @@
-"""Where the files that ship beside the code are."""
+"""Locates the installed data folders: config, launch and worlds."""
 
 from pathlib import Path
 

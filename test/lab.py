@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -65,13 +66,16 @@ class Program:
 
     def nodes(self):
         """The process ids of its nodes so far, by name."""
-        pid = self.process.pid
-        with contextlib.suppress(OSError):
-            for task in Path(f'/proc/{pid}/task').iterdir():
-                for child in (task / 'children').read_text().split():
-                    for word in Path(f'/proc/{child}/cmdline').read_text().split('\0'):
-                        if word.startswith('sysid_ros.nodes.'):
-                            self.known[word.rpartition('.')[2]] = int(child)
+        parents = [self.process.pid]
+        for pid in parents:
+            with contextlib.suppress(OSError):
+                for task in Path(f'/proc/{pid}/task').iterdir():
+                    for child in map(int, (task / 'children').read_text().split()):
+                        line = Path(f'/proc/{child}/cmdline').read_text()
+                        if found := re.search(r'\0sysid_ros\.nodes\.(\w+)', line):
+                            self.known[found[1]] = child
+                        else:
+                            parents.append(child)
         return self.known
 
     def end(self):
@@ -111,6 +115,7 @@ class Lab:
         self.environment = os.environ | {
             'ROS_DOMAIN_ID': str(self.domain),
             'GZ_PARTITION': f'sysid_test_{os.getpid()}_{self.domain}',
+            'PYTHONDONTWRITEBYTECODE': '',  # or each node compiles the package again
             'PYTHONPATH': os.pathsep.join(filter(None, (str(ROOT), os.getenv('PYTHONPATH')))),
         }
 
@@ -133,6 +138,10 @@ class Lab:
 
     def sysid(self, *words, **options):
         return self.start(sys.executable, '-m', 'sysid_ros', *words, **options)
+
+    def executable(self, node, *ros_arguments):
+        """Start what `ros2 run sysid_ros NODE --ros-args ...` starts."""
+        return self.start(sys.executable, ROOT / 'libexec' / node, '--ros-args', *ros_arguments)
 
     def fixture(self, name, *flags, kind=Program):
         script = ROOT / 'test' / 'fixtures' / f'{name}.py'

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from lab import ROOT
 
+from sysid_ros.nodes.common.remaps import NODES
+
 SHARED = ('config', 'launch', 'worlds')
 WHERE = 'from sysid_ros.resources import shipped; print(shipped("worlds"))'
 STEP = Path('lib', f'python{sys.version_info[0]}.{sys.version_info[1]}', 'site-packages')
@@ -36,11 +38,18 @@ def files(root, *folders):
     return {path.relative_to(root) for path in found if '__pycache__' not in path.parts}
 
 
+def assert_executables(prefix):
+    """Each node is where `ros2 run` looks for it, and none is on PATH."""
+    for node in NODES:
+        assert os.access(prefix / 'lib' / 'sysid_ros' / node, os.X_OK)
+        assert not (prefix / 'bin' / node).exists()
+
+
 @pytest.fixture(scope='module')
 def source(tmp_path_factory):
     """A copy of the project, in which building may leave what it likes."""
     copy = tmp_path_factory.mktemp('source')
-    for folder in ('sysid_ros', 'resource', *SHARED):
+    for folder in ('sysid_ros', 'resource', 'libexec', *SHARED):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns('__pycache__'))
     for name in ('setup.py', 'setup.cfg', 'pyproject.toml', 'package.xml', 'README.md', 'LICENSE'):
         shutil.copy(ROOT / name, copy)
@@ -54,6 +63,7 @@ def test_every_file_is_installed_and_found_also_through_links(source, tmp_path):
     run(sys.executable, 'setup.py', *steps, cwd=source)
     assert files(cache, 'sysid_ros') == files(source, 'sysid_ros')
     assert files(prefix / 'share' / 'sysid_ros', *SHARED) == files(source, *SHARED)
+    assert_executables(prefix)
     shutil.copytree(cache, prefix / STEP, copy_function=os.symlink)
     found = run(sys.executable, '-c', WHERE, cwd=tmp_path, PYTHONPATH=prefix / STEP)
     assert Path(found.strip()) == prefix / 'share' / 'sysid_ros' / 'worlds'
@@ -90,6 +100,7 @@ def test_it_calibrates_fits_and_exports(built, lab, tmp_path, origin, place):
     run(venv / 'bin' / 'pip', 'install', '--no-deps', '-I', *flags, origins[origin], **variables)
     share = prefix / 'share' / 'sysid_ros'
     assert files(share, *SHARED) == files(ROOT, *SHARED)
+    assert_executables(prefix)
     assert Path(run(venv / 'bin' / 'python', '-c', WHERE, **variables).strip()) == share / 'worlds'
     sysid = tmp_path / 'sysid'
     sysid.symlink_to(prefix / 'bin' / 'sysid')  # as pipx offers it

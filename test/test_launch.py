@@ -72,12 +72,29 @@ def test_a_bring_up_can_include_it_and_outlives_it(lab, tmp_path):
     launch.wait()
 
 
-def test_a_bring_ups_remap_of_the_commands_is_refused(lab, tmp_path):
+def remapping_bring_up(folder):
     text = BRING_UP.replace('PushRosNamespace', 'SetRemap').replace("'fleet'", "'cmd_vel', 'safe'")
-    (tmp_path / 'remap.launch.py').write_text(text)
-    launch = lab.start('ros2', 'launch', tmp_path / 'remap.launch.py', 'robot:=floor')
+    (folder / 'remap.launch.py').write_text(text)
+    return folder / 'remap.launch.py'
+
+
+def test_a_bring_ups_remap_of_the_commands_reaches_the_watchdog(lab, tmp_path):
+    base = lab.robot('--cmd-topic=safe')
+    launch = lab.start('ros2', 'launch', remapping_bring_up(tmp_path), 'robot:=floor')
+    base.moving()
+    moment = time.time()
+    os.kill(launch.nodes()['calibrator'], signal.SIGKILL)
+    launch.says('the watchdog stopped the robot')
+    launch.process.send_signal(signal.SIGINT)
+    launch.wait()
+    assert base.stopped_after(moment) < 0.5
+
+
+def test_a_bring_ups_remap_that_conflicts_with_a_setting_is_refused(lab, tmp_path):
+    words = ('robot:=floor', 'cmd_topic:=nav')
+    launch = lab.start('ros2', 'launch', remapping_bring_up(tmp_path), *words)
     assert launch.wait() != 0
-    assert 'Set cmd_topic:=safe instead.' in launch.output
+    assert 'cmd_topic is /nav. Give only one of the two.' in launch.output
     assert 'calibrator' not in launch.output
 
 
@@ -106,6 +123,10 @@ def test_a_colcon_build_gives_the_launch_files_and_the_ros2_command(lab, tmp_pat
     unknown = installed('ros2', 'launch', 'sysid_ros', 'calibrate.launch.py', 'colour:=red')
     assert unknown.wait() != 0
     assert "'colour'" in unknown.output
+
+    run = installed('ros2', 'run', 'sysid_ros', 'calibrator', '--ros-args', '-p', 'dry_run:=true')
+    assert run.wait() == 0, run.output
+    assert 'all checks passed' in run.output
 
     fit = installed('ros2', 'sysid', 'fit', 'run/bag', '--json', 'dt:=0.25')
     assert fit.wait() == 0, fit.output

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sysid_ros import InputError
-from sysid_ros.nodes.common.remaps import remaps_in
+from sysid_ros.nodes.common.remaps import apply_remaps
 from sysid_ros.processes import describe, launch_arguments
 from sysid_ros.settings import complete, gather
 
@@ -84,24 +84,65 @@ def test_a_pushed_namespace_is_followed_but_the_built_in_robot_keeps_apart(given
     assert settings_in(describe('calibrate', arguments)[0]).namespace == namespace
 
 
+FLOOR = {'robot': 'floor'}
+
+
+def rules(text):
+    return [tuple(word.split(':=')) for word in text.split()]
+
+
 @pytest.mark.parametrize(
-    ('words', 'remedy'),
+    ('given', 'remaps', 'topics'),
     [
-        ('-r cmd_vel:=safe', 'leave us on /r1/cmd_vel. Set cmd_topic:=safe instead'),
-        ('--remap calibrator:/r1/odom:=/wheels', 'Set odom_topic:=/wheels instead'),
-        ('rostopic://cmd_vel:=safe', 'Set cmd_topic:=safe instead'),
-        ('-r parameters:=model', 'leave us on /r1/sysid/parameters'),
+        ({}, 'cmd_vel:=safe', '/safe /odom'),
+        ({}, 'cmd_vel:=safe __ns:=/r1 __ns:=/r2', '/r1/safe /r1/odom'),
+        ({'namespace': 'r1'}, 'calibrator:/r1/odom:=/wheels __ns:=/r1', '/r1/cmd_vel /wheels'),
+        ({'namespace': 'r1'}, '/cmd_vel:=/safe __ns:=/', '/r1/cmd_vel /r1/odom'),
+        ({}, 'rostopic://cmd_vel:=safe', '/safe /odom'),
+        ({}, 'cmd_vel:=first cmd_vel:=second first:=third', '/first /odom'),
+        ({}, 'cmd_vel:=/cmd_vel cmd_vel:=second', '/cmd_vel /odom'),
+        ({'cmd_topic': 'safe'}, 'cmd_vel:=safe /tf:=tf /diagnostics:=own', '/safe /odom'),
+        ({'cmd_topic': 'nav', 'applied_topic': 'cmd_vel'}, 'cmd_vel:=out', '/nav /odom /out'),
+        ({'reference_topic': 'imu'}, 'imu:=/imu/data scan:=/front', '/cmd_vel /odom /imu/data'),
+        ({}, 'smoother:cmd_vel:=safe rosservice://odom:=reset other:__ns:=/r1', '/cmd_vel /odom'),
+        ({'robot': 'sim'}, 'cmd_vel:=/cmd_vel_nav', '/sim/cmd_vel /sim/odom'),
     ],
 )
-def test_a_remap_of_our_topics_is_refused(words, remedy):
-    remaps = remaps_in(['node', '--ros-args', *words.split()])
+def test_a_bring_ups_remaps_become_the_settings_of_every_node(given, remaps, topics):
+    processes = describe('calibrate', FLOOR | given, remaps=rules(remaps))
+    assert [' '.join(settings_in(one).topics().values()) for one in processes] == [topics] * 3
+
+
+@pytest.mark.parametrize(
+    ('given', 'remaps', 'remedy'),
+    [
+        ({'cmd_topic': 'nav'}, 'cmd_vel:=safe', 'cmd_topic is /nav. Give only one of the two'),
+        ({'namespace': 'r2'}, '__ns:=/r1', 'namespace is /r2. Give only one of the two'),
+        ({}, 'watchdog:cmd_vel:=safe', 'Leave out `watchdog:`'),
+        ({}, 'recorder:__ns:=/r1', 'Leave out `recorder:`'),
+        ({}, 'cmd_vel:=~/safe', 'it sets cmd_topic, which must be a ROS name'),
+        ({}, 'cmd_vel:=odom', 'cmd_topic and odom_topic are both odom'),
+        ({}, '**/cmd_vel:=safe', 'no wildcards'),
+        ({'namespace': 'r1'}, 'parameters:=model', '/r1/sysid/parameters keeps its name'),
+        ({}, 'rosservice://~/stop:=halt', '/sysid/stop keeps its name'),
+        ({'use_sim_time': 'true'}, '/clock:=/time', 'Publish the clock on /clock'),
+    ],
+)
+def test_a_remap_that_cannot_become_a_setting_is_refused(given, remaps, remedy):
     with pytest.raises(InputError, match=remedy):
-        describe('calibrate', {'robot': 'floor', 'namespace': 'r1'}, remaps=remaps)
+        describe('calibrate', FLOOR | given, remaps=rules(remaps))
 
 
-def test_a_remap_that_changes_nothing_for_us_is_let_be():
-    words = '--ros-args -r /tf:=tf -r odom:=/r1/odom -r cmd_vel:=safe -r __ns:=/r1 -p start:=1'
-    remaps = remaps_in(['node', *words.split()])
-    assert len(remaps) == 4
-    for given in ({'robot': 'floor', 'cmd_topic': 'safe'}, {'robot': 'sim'}):
-        assert describe('calibrate', given | {'namespace': 'r1'}, remaps=remaps)
+@pytest.mark.parametrize(
+    ('given', 'remaps', 'remedy'),
+    [
+        ({}, 'cmd_vel:=safe', 'To use your own robot, set robot:=floor'),
+        (FLOOR, '__node:=mine', 'Keep the name calibrator'),
+        (FLOOR, '/diagnostics:=own', '/diagnostics keeps its name'),
+        (FLOOR, 'max_speed:=slow', 'max_speed is a parameter. Put -p before it'),
+    ],
+)
+def test_a_remap_that_is_meant_for_us_is_never_passed_over(given, remaps, remedy):
+    assert apply_remaps('calibrate', given, rules(remaps), 'calibrator', inherited=True) == given
+    with pytest.raises(InputError, match=remedy):
+        apply_remaps('calibrate', given, rules(remaps), 'calibrator')

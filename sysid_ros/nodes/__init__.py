@@ -1,6 +1,6 @@
-"""Thin ROS shells. rclpy is imported only here."""
+"""The ROS 2 nodes, one module each. rclpy is imported only here."""
 
-from sysid_ros.nodes.common.signals import hold_in_a_node
+from sysid_ros.nodes.common.signals import block_signals_if_node
 
 # Importing rclpy and scipy takes a second, in which Ctrl-C would print a traceback.
-hold_in_a_node()
+block_signals_if_node()

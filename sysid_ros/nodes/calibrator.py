@@ -1,4 +1,4 @@
-"""The calibrator: drives the robot, then fits, stores and publishes the result."""
+"""The calibrator node: drives the robot, then fits, stores and publishes the result."""
 
 import os
 import sys
@@ -26,116 +26,120 @@ _LINGER = 0.3  # s for the last messages to reach subscribers before we exit
 
 
 class Calibrator:
-    """The node. Stopping the robot always comes before saving."""
+    """Runs one calibration from start to end. Stopping the robot always comes before saving."""
 
-    def __init__(self, session: NodeProcess) -> None:
-        self._session = session
-        self._settings = session.settings
-        self._clock = RunClock(session)
-        self._bulletin = RunReporter(session, self._clock)
-        self._fence = SimIsolation(session.node, self._settings)
+    def __init__(self, process: NodeProcess) -> None:
+        self._process = process
+        self._settings = process.settings
+        self._clock = RunClock(process)
+        self._reporter = RunReporter(process, self._clock)
+        self._isolation = SimIsolation(process.node, self._settings)
         self._published = False
 
-    def work(self) -> int:
-        """Return the exit status: 0 pass or warn, 1 fail, 3 refused or aborted."""
-        session, settings = self._session, self._settings
+    def run(self) -> int:
+        """Calibrate, and return the exit status: 0 pass or warn, 1 fail, 3 refused or aborted."""
+        process, settings = self._process, self._settings
         with ExitStack() as outputs:
             status = self._calibrate(outputs)
-        if settings.stay and self._published and not session.interruption:
-            session.console.note('The robot is free. The result stays published until Ctrl-C.')
+        if settings.stay and self._published and not process.interruption:
+            process.console.note('The robot is free. The result stays published until Ctrl-C.')
             try:
-                while not session.interruption:
-                    session.spin(0.1)
-                    self._fence.clear()
-            except RealRobotDetected as intrusion:
-                session.console.note(f'The result is no longer published. {intrusion}')
+                while not process.interruption:
+                    process.spin(0.1)
+                    self._isolation.may_publish()
+            except RealRobotDetected as detected:
+                process.console.warn(f'The result is no longer published. {detected}')
                 return status
-        session.spin_for(_LINGER)
+        process.spin_for(_LINGER)
         return status
 
     def _calibrate(self, outputs: ExitStack) -> int:
-        """Every place that the result goes to is checked before the robot moves."""
-        session, settings = self._session, self._settings
-        run, crew = Run(settings, script_for(settings)), Supervisor(session)
+        """Check every place that the result goes to, then drive the robot and fit."""
+        process, settings = self._process, self._settings
+        run, supervisor = Run(settings, script_for(settings)), Supervisor(process)
         try:
-            with _claim(settings):
+            with _lock_command_topic(settings):
                 store = store_of(settings)
                 store.next_revision()  # raises if it is damaged
                 store.check_writable()
                 outputs.enter_context(lock_folder(settings.out, BAG, CALIBRATION, REPORT))
                 run.stored = store.current()
-                RunDriver(session, run, self._clock, self._bulletin, crew).perform()
+                RunDriver(process, run, self._clock, self._reporter, supervisor).drive()
         except InputError as error:
             run.abort(Fault(str(error)))
         except Exception:
-            self._bulletin.status.set('aborted', reason='A bug in sysid_ros; see its output.')
-            crew.release(0)
+            self._reporter.status.set('aborted', reason='A bug in sysid_ros; see its output.')
+            supervisor.release(0)
             raise
-        return self._conclude(run, crew.release(self._bulletin.events_sent))
+        return self._finish(run, supervisor.release(self._reporter.events_sent))
 
-    def _conclude(self, run: Run, bag: Path | Fault) -> int:
-        console = self._session.console
+    def _finish(self, run: Run, bag: Path | Fault) -> int:
+        console = self._process.console
         if run.outcome is None:
             console.note('Dry run: all checks passed, and no command was sent.')
-            self._bulletin.status.set('done', reason='dry run')
+            self._reporter.status.set('done', reason='dry run')
             return 0
         if run.outcome != 'done':
             kept = Path(self._settings.out or '') / BAG
-            parts = [self._intrusion() or run.reason, run.unrest()]
-            parts.append(f'The bag is in {kept}.' * (run.started and kept.is_dir()))
-            return self._give_up(run.outcome, ' '.join(filter(None, parts)))
+            parts = [self._real_robot_reason() or run.reason, run.unrest()]
+            if run.started and kept.is_dir():
+                parts.append(f'The bag is in {kept}.')
+            return self._report_failure(run.outcome, ' '.join(filter(None, parts)))
         if warning := run.unrest():
-            console.note(warning)
+            console.warn(warning)
         if isinstance(bag, Fault):
-            return self._give_up('aborted', str(bag))
+            return self._report_failure('aborted', str(bag))
         if run.forward_only and not self._settings.forward_only:
-            console.note('The base refused to reverse, so the run was finished forward-only.')
-        self._bulletin.status.set('fitting', progress='1.000')
+            console.warn('The base refused to reverse, so the run was finished forward-only.')
+        self._reporter.status.set('fitting', progress='1.000')
         try:
             return self._fit(bag, run.coverage.shortfall())
         except (InputError, RealRobotDetected) as error:
-            return self._give_up('aborted', str(error))
+            return self._report_failure('aborted', str(error))
 
-    def _intrusion(self) -> str | None:
-        """A real robot's odometry can upset a simulated run before its node is discovered."""
+    def _real_robot_reason(self) -> str | None:
+        """Return why a simulated run was refused, if a real robot turns up on the graph.
+
+        A real robot's odometry can upset a simulated run before its node is discovered.
+        """
         try:
-            while not (self._session.interruption or self._fence.clear()):
-                self._session.spin(0.1)
-        except RealRobotDetected as intrusion:
-            return str(intrusion)
+            while not (self._process.interruption or self._isolation.may_publish()):
+                self._process.spin(0.1)
+        except RealRobotDetected as detected:
+            return str(detected)
         return None
 
     def _fit(self, bag: Path, shortfall: str) -> int:
-        conclusion = finish_run(self._settings, bag)
-        result, text = conclusion.result, f'Saved {bag.parent / CALIBRATION}.'
-        if conclusion.current:
-            while not self._fence.clear():
-                self._session.spin(0.1)
-            self._bulletin.publication.result(conclusion.current)
+        finished = finish_run(self._settings, bag)
+        result, text = finished.result, f'Saved {bag.parent / CALIBRATION}.'
+        if finished.current:
+            while not self._isolation.may_publish():
+                self._process.spin(0.1)
+            self._reporter.results.result(finished.current)
             self._published = True
             text += f' Published on {self._settings.resolve("sysid/parameters")}.'
         else:
             text += ' Nothing was published.'
         text = f'{shortfall} {text}'.strip()
         failed = result.verdict == Verdict.FAIL
-        self._bulletin.status.set(
+        self._reporter.status.set(
             'failed' if failed else 'done',
             reason=' '.join([*result.reasons, shortfall]).strip(),
             progress='1.000',
             verdict=result.verdict.value,
             out=str(bag.parent),
         )
-        text += f' {write_report(conclusion.examination, bag.parent)}'
-        self._session.console.tell('result', calibration=result.to_dict(), text=text)
+        text += f' {write_report(finished.examination, bag.parent)}'
+        self._process.console.send('result', calibration=result.to_dict(), text=text)
         return int(failed)
 
-    def _give_up(self, outcome: str, reason: str) -> int:
-        self._bulletin.status.set(outcome, reason=reason)
-        self._session.console.tell('stop', outcome=outcome, text=reason)
+    def _report_failure(self, outcome: str, reason: str) -> int:
+        self._reporter.status.set(outcome, reason=reason)
+        self._process.console.send('stop', outcome=outcome, text=reason)
         return 3
 
 
-def _claim(settings: Settings) -> IO[str]:
+def _lock_command_topic(settings: Settings) -> IO[str]:
     """Lock the command topic against a second run from this computer, until the file closes."""
     topic = settings.resolve(settings.cmd_topic)
     taken = f'Another calibration is driving {topic}. Wait for it, or set another namespace.'
@@ -143,8 +147,8 @@ def _claim(settings: Settings) -> IO[str]:
 
 
 def main() -> int:
-    """Be the calibrator's process."""
-    return run_node('calibrator', lambda session: Calibrator(session).work(), 'calibrate')
+    """Run the calibrator node, and return its exit status."""
+    return run_node('calibrator', lambda process: Calibrator(process).run(), 'calibrate')
 
 
 if __name__ == '__main__':

@@ -1,4 +1,4 @@
-"""The latest calibration, for a node of the user's own."""
+"""A subscriber that keeps the latest calibration, for a node of the user's own."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""The built-in robot as a node. The calibrator knows it only through its topics."""
+"""The simulator node: the built-in robot, which the calibrator knows only by its topics."""
 
 import sys
 from typing import Any
@@ -12,19 +12,21 @@ from sysid_ros.sim.robot import SimulatedRobot
 _START = 1_000_000_000  # ns; a stamp of zero would mean that there is none
 
 
-def _work(session: NodeProcess) -> int:
-    settings, stage = session.settings, SimInterface(session)
+def _run(process: NodeProcess) -> int:
+    settings, interface = process.settings, SimInterface(process)
     robot = SimulatedRobot(settings, _START / 1e9)
-    _offer_load(session, robot)
+    _declare_load(process, robot)
     now, step = _START, round(1e9 / settings.sim_rate)
-    while not stage.over:
-        robot.command(stage.exchange(now, robot.advance(now / 1e9), step / 1e9, settings.sim_speed))
+    while not interface.is_over:
+        robot.command(
+            interface.exchange(now, robot.advance(now / 1e9), step / 1e9, settings.sim_speed)
+        )
         now += step
     return 0
 
 
-def _offer_load(session: NodeProcess, robot: SimulatedRobot) -> None:
-    """The parameter `load` is the one that may be set while the robot drives."""
+def _declare_load(process: NodeProcess, robot: SimulatedRobot) -> None:
+    """Declare the parameter `load`, the only one that may be set while the robot drives."""
 
     def on_set(parameters: list[Any]) -> Any:
         for parameter in parameters:
@@ -36,13 +38,13 @@ def _offer_load(session: NodeProcess, robot: SimulatedRobot) -> None:
 
     meaning = "the robot's mass, over that which its settings describe"
     descriptor = ParameterDescriptor(description=meaning, dynamic_typing=True)
-    session.node.declare_parameter('load', 1.0, descriptor)
-    session.node.add_on_set_parameters_callback(on_set)
+    process.node.declare_parameter('load', 1.0, descriptor)
+    process.node.add_on_set_parameters_callback(on_set)
 
 
 def main() -> int:
-    """Be the simulator's process. Started by hand, it runs in real time."""
-    return run_node('simulator', _work, 'record', robot='sim')
+    """Run the simulator node, and return its exit status. Started by hand, it keeps real time."""
+    return run_node('simulator', _run, 'record', robot='sim')
 
 
 if __name__ == '__main__':

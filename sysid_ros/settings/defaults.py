@@ -6,12 +6,9 @@ from typing import Any
 
 from sysid_ros.bases.planar import AXES
 from sysid_ros.errors import InputError
-from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, Settings
+from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, TOPIC_ROLES, Settings
 
-_TOPICS = (
-    'cmd_topic', 'odom_topic', 'cmd_type', 'applied_topic', 'reference_topic', 'deadman_topic',
-    'scan_topic',
-)  # fmt: skip
+_TOPICS = (*TOPIC_ROLES, 'cmd_type')
 _PAIRS = (
     ('nominal_gain', 'nominal_drag'),
     ('deadman_topic', 'deadman_button'),
@@ -101,9 +98,9 @@ def _refuse_conflicts(settings: Settings) -> None:
             f'nominal_drag times dt is {settings.nominal_drag * settings.dt:g}, but must be under '
             '1. Set dt to the step at which the nominal values hold.'
         )
-    topics: dict[str, str] = {}
-    for name in _TOPICS:
-        if name.endswith('_topic') and (topic := getattr(settings, name)):
-            other = topics.setdefault(settings.resolve(topic), name)
-            if other != name:
-                raise InputError(f'{other} and {name} are both {topic}. Give each its own topic.')
+    owners: dict[str, str] = {}
+    for name, topic in settings.topics().items():
+        if (other := owners.setdefault(topic, name)) != name:
+            raise InputError(
+                f'{other} and {name} are both {getattr(settings, name)}. Give each its own topic.'
+            )

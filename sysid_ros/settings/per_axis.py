@@ -30,7 +30,7 @@ def per_axis(low: float, high: float) -> Reader:
 
 
 def on_axis(value: float | str, axis: str, default: float) -> float:
-    """Return an axis's share of what `per_axis` read."""
+    """Return one axis's value from what `per_axis` read, or `default` if it has none."""
     if not isinstance(value, str):
         return value
     return float(dict(part.split('=') for part in value.split(',')).get(axis, default))

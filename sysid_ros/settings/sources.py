@@ -37,19 +37,19 @@ def suggestion(name: str, names: Iterable[str]) -> str:
 
 
 def near_miss(name: str) -> bool:
-    """Tell whether a name that may belong to someone else is one slip away from a setting."""
+    """Tell whether a name, which may belong to another package, is one typo away from a setting."""
     if name in SPECS:
         return False
     folded = name.lower().replace('-', '_')
     return any(
-        _one_slip(folded, known) and folded not in (known + 's', known + '_')
+        _is_one_edit_apart(folded, known) and folded not in (known + 's', known + '_')
         for known in SPECS
         if len(known) >= 6 and not folded.removeprefix(known).isdigit()
     )
 
 
-def _one_slip(first: str, second: str) -> bool:
-    """At most one letter is added, dropped or changed, or two are swapped."""
+def _is_one_edit_apart(first: str, second: str) -> bool:
+    """Tell whether at most one letter is added, dropped or changed, or two are swapped."""
     while first and second and first[0] == second[0]:
         first, second = first[1:], second[1:]
     while first and second and first[-1] == second[-1]:

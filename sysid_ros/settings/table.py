@@ -1,12 +1,14 @@
-"""Every setting, once: the commands, the launch files and the nodes all read this table."""
+"""The table of all settings, which the commands, the launch files and the nodes read."""
 
 import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from sysid_ros.messages import Role, types_for
 from sysid_ros.settings import values
 from sysid_ros.settings.per_axis import per_axis
 from sysid_ros.settings.values import Reader, choice, number
+from sysid_ros.text import join_words
 
 REFERENCE_DT = 0.25
 REFERENCE_STEADY_GAIN = 2.2 / 3.4
@@ -23,9 +25,16 @@ class Spec:
 
 
 def _setting(default: Any, read: Reader, commands: str, meaning: str, kw_only: bool = False) -> Any:
-    """A setting added after a release is `kw_only`, so that the others keep their positions."""
+    """Declare a field of `Settings`, with its reader, its commands and its help.
+
+    A setting added after a release is `kw_only`, so that the others keep their positions.
+    """
     spec = Spec(read, tuple(commands.split()), meaning)
     return field(default=default, kw_only=kw_only, metadata={'spec': spec})
+
+
+def _type_names(role: Role) -> list[str]:
+    return [name.rpartition('/')[2] for name in types_for(role, live=True)]
 
 
 _DRIVE = 'calibrate'
@@ -58,12 +67,13 @@ class Settings:
         'topic of the velocity commands')
     odom_topic: str = _setting('odom', values.topic, _READ,
         'topic of the odometry')
-    cmd_type: str = _setting('auto', choice('auto', 'Twist', 'TwistStamped'), _LIVE,
-        'Twist, TwistStamped, or auto to find it from the graph')
+    cmd_type: str = _setting('auto', choice('auto', *_type_names(Role.COMMAND)), _LIVE,
+        f'{", ".join(_type_names(Role.COMMAND))}, or auto to find it from the graph')
     applied_topic: str | None = _setting(None, values.topic, _READ,
         'topic of what reaches the base, after a mux or smoother')
     reference_topic: str | None = _setting(None, values.topic, 'calibrate record fit',
-        'an outside measure of velocity (Imu, Odometry or PoseStamped), which shows slip')
+        f'an outside measure of velocity ({join_words(_type_names(Role.REFERENCE), "or")}), '
+        'which shows slip')
     velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
         "the odometry's twist or pose, or auto for the one that the evidence supports",
         kw_only=True)
@@ -107,7 +117,7 @@ class Settings:
     dry_run: bool = _setting(False, values.switch, _DRIVE,
         'check the robot and print the plan, but send no command')
     stay: bool = _setting(False, values.switch, _DRIVE,
-        'keep publishing the result; default: true under launch')
+        'keep publishing the result; default: true under ros2 launch and ros2 run')
     max_disk: int = _setting(2_000_000_000, values.size, 'record monitor',
         'most disk space for bags or alarms, such as 500MB; the oldest go first; default: 2GB')
     update: bool = _setting(False, values.switch, 'monitor',
@@ -177,6 +187,17 @@ class Settings:
             return topic
         return f'/{self.namespace}/{topic}' if self.namespace else f'/{topic}'
 
+    def topics(self) -> dict[str, str]:
+        """Return the full name of each of the robot's topics that is in use, by setting."""
+        return {name: self.resolve(topic) for name in TOPIC_ROLES if (topic := getattr(self, name))}
+
+    def topic_types(self, name: str) -> tuple[str, ...]:
+        """Return the message types that the topic of a setting, such as `cmd_topic`, may have."""
+        types = types_for(TOPIC_ROLES[name], live=True)
+        if name == 'cmd_topic' and self.cmd_type != 'auto':
+            return tuple(kind for kind in types if kind.endswith(f'/{self.cmd_type}'))
+        return types
+
     def limit(self, axis: str) -> float:
         """Return the largest command of an axis."""
         return self.max_turn_rate if axis == 'yaw' else self.max_speed
@@ -188,6 +209,15 @@ class Settings:
 
 
 GAZEBO_ONLY = ('world', 'gui')
+TOPIC_ROLES = {
+    'cmd_topic': Role.COMMAND,
+    'odom_topic': Role.ODOMETRY,
+    'applied_topic': Role.COMMAND,
+    'reference_topic': Role.REFERENCE,
+    'deadman_topic': Role.DEADMAN,
+    'scan_topic': Role.SCAN,
+}
+RECORDED_TOPICS = ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
 SPECS: dict[str, Spec] = {entry.name: entry.metadata['spec'] for entry in fields(Settings)}
 
 

@@ -1,4 +1,4 @@
-"""Readers of single values. Each takes text or a YAML value, or says what it expected."""
+"""Parsers of single settings. Each takes text or a YAML value, or says what it expected."""
 
 import math
 import re

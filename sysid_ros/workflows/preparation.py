@@ -1,4 +1,4 @@
-"""Everything about a live run that can be checked before a node starts."""
+"""Checks of a live run's settings, files and programs, made before any node starts."""
 
 import math
 from collections.abc import Mapping

@@ -147,7 +147,8 @@ GUARDS = 'deadman_topic:=joy deadman_button:=1 scan_topic:=scan footprint_radius
 @pytest.mark.parametrize(
     ('change', 'status', 'text'),
     [
-        ({}, 0, 'all checks passed'),
+        ({'imu': TwistStamped()}, 0, 'all checks passed'),
+        pytest.param({}, 0, 'all checks passed', marks=slow),
         pytest.param({'joy': Joy(buttons=[1])}, 3, '/joy has 1 buttons', marks=slow),
         pytest.param({'scan': LaserScan(ranges=[0.0] * 9)}, 3, '/scan is blind', marks=slow),
         pytest.param({'imu': None}, 3, '/imu has a publisher, but no message', marks=slow),
@@ -157,7 +158,7 @@ def test_a_dry_run_checks_the_guards_and_the_reference(lab, change, status, text
     base = lab.robot()
     good = {'joy': Joy(buttons=[0, 1]), 'scan': LaserScan(ranges=[3.0] * 9), 'imu': Imu()}
     for topic, message in (good | change).items():
-        repeat(lab, type(good[topic]), topic, lambda message=message: message)
+        repeat(lab, type(message or good[topic]), topic, lambda message=message: message)
     words = ('robot:=floor', '--dry-run', 'reference_topic:=imu', *GUARDS.split())
     run = lab.sysid('calibrate', *words)
     assert run.wait() == status, run.output
@@ -174,10 +175,3 @@ def test_a_dry_run_misses_the_watchdog(lab):
     run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator', *settings)
     assert run.wait() == 3
     assert 'Refused: The watchdog is not ready' in run.output
-
-
-def test_a_node_that_is_given_a_remap_refuses_it(lab):
-    words = ('--ros-args', '-p', 'robot:=floor', '-r', 'cmd_vel:=safe')
-    run = lab.start(sys.executable, '-m', 'sysid_ros.nodes.calibrator', *words)
-    assert run.wait() == 2
-    assert 'Set cmd_topic:=safe instead.' in run.output

@@ -14,12 +14,10 @@ from lab import until
 import sysid_ros
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
+from sysid_ros.messages import ODOMETRY, TWIST, TWIST_STAMPED
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 from sysid_ros.nodes.common.messages import (
-    ODOMETRY,
-    TWIST,
-    TWIST_STAMPED,
     command_message,
     message_class,
     set_stamp,
@@ -27,12 +25,12 @@ from sysid_ros.nodes.common.messages import (
 
 
 def teleoperate(lab, kind, levels, hold=25):
-    publisher = lab.node.create_publisher(message_class(kind), '/cmd_vel', 100)
+    publisher = lab.node.create_publisher(message_class(kind.name), '/cmd_vel', 100)
     until(lambda: publisher.get_subscription_count() == 2, 'the base and the recorder')
     time.sleep(1)
     sent = np.repeat(levels, hold)
     for level in sent:
-        publisher.publish(command_message(kind, (level, 0, 0), time.time_ns()))
+        publisher.publish(command_message(kind.name, (level, 0, 0), time.time_ns()))
         time.sleep(0.02)
     return sent
 
@@ -88,10 +86,10 @@ def test_at_1_khz_it_keeps_each_message_with_its_time_and_rotates(lab, ros_home)
         RotatingWriter(
             run / 'bag', cap=10**6, owner=Owner('robot', False), pooled=run == old
         ).close()
-    publisher = lab.node.create_publisher(message_class(ODOMETRY), '/odom', 10)
+    publisher = lab.node.create_publisher(message_class(ODOMETRY.name), '/odom', 10)
     recorder = lab.sysid('record', '--max-disk', '2MB')
     until(publisher.get_subscription_count, 'the recorder')
-    message, sent = message_class(ODOMETRY)(), []
+    message, sent = message_class(ODOMETRY.name)(), []
     while len(sent) < 3000 or old.exists():
         assert len(sent) < 60_000
         sent.append(time.time_ns())

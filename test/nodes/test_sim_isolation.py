@@ -19,7 +19,7 @@ slow = pytest.mark.slow
 @pytest.mark.parametrize('words', ['calibrate', pytest.param('record robot:=sim', marks=slow)])
 def test_a_real_robot_in_the_namespace_is_refused(lab, words):
     base = lab.robot('--stamped', '--namespace=r1', '--odom-topic=wheels/odom')
-    heard = [
+    received = [
         lab.listen(Odometry, '/r1/odom'),
         lab.listen(Clock, '/r1/clock'),
         lab.listen(ParameterEvent, '/r1/sysid/parameters', latched()),
@@ -28,7 +28,7 @@ def test_a_real_robot_in_the_namespace_is_refused(lab, words):
     assert_aborted(run, '/r1/base publishes odometry on /r1/wheels/odom')
     assert 'add robot:=floor. To simulate one, pick another namespace' in run.output
     assert base.commands() == []
-    assert heard == [[], [], []]
+    assert received == [[], [], []]
 
 
 @slow
@@ -53,9 +53,9 @@ def test_a_base_whose_listener_is_discovered_late_is_sent_zero_before_the_run_is
 @slow
 def test_a_smoother_is_no_observer_though_it_listens_to_odometry(lab):
     lab.node.create_publisher(Twist, '/wheels', 1)
-    heard = [lab.listen(TwistStamped, '/r1/cmd_vel'), lab.listen(Odometry, '/r1/odom')]
+    received = [lab.listen(TwistStamped, '/r1/cmd_vel'), lab.listen(Odometry, '/r1/odom')]
     assert_aborted(lab.sysid('calibrate', 'namespace:=r1'), '/tester may act on /r1/')
-    assert heard == [[], []]
+    assert received == [[], []]
 
 
 @slow

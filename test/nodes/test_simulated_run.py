@@ -104,9 +104,9 @@ def test_the_bag_holds_every_message_and_gives_the_same_result(lab, tmp_path):
     during = {stamp for stamp in recorded if stamp < end}
     assert len(during) > 22 * 50
     assert during <= set(by_stamp(read['/sim/cmd_vel']))
-    heard = {stamp: m for stamp, m in by_stamp(odometry).items() if stamp in recorded}
-    assert len(heard) > 100
-    for stamp, message in heard.items():
+    received = {stamp: m for stamp, m in by_stamp(odometry).items() if stamp in recorded}
+    assert len(received) > 100
+    for stamp, message in received.items():
         assert recorded[stamp].twist.twist.linear.x == message.twist.twist.linear.x
 
     again = lab.sysid('fit', tmp_path / 'run' / 'bag', '--json')

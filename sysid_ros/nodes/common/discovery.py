@@ -2,7 +2,7 @@
 
 from sysid_ros.nodes.common.graph import Graph, UnreadableGraph
 from sysid_ros.nodes.common.messages import COMMAND_TYPES
-from sysid_ros.nodes.common.transport import server_hint
+from sysid_ros.nodes.common.transport import discovery_server_hint
 
 
 def type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | None:
@@ -10,7 +10,7 @@ def type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | Non
     try:
         sides = graph.listeners(topic), graph.publishers(topic, ours=True)
     except UnreadableGraph:
-        return None  # `hint` says so
+        return None  # `explain_silence` says so
     for endpoints in sides:
         found = {endpoint.type for endpoint in endpoints} & set(types)
         if len(found) == 1:
@@ -19,7 +19,7 @@ def type_on_graph(graph: Graph, topic: str, types: tuple[str, ...]) -> str | Non
 
 
 def explain_silence(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
-    """Say why nothing comes on a topic."""
+    """Return why no message arrives on a topic, with the remedy."""
     try:
         sent = {endpoint.type for endpoint in graph.publishers(topic)}
         others = [other for other in graph.topics(*types) if other != topic]
@@ -33,5 +33,5 @@ def explain_silence(graph: Graph, topic: str, types: tuple[str, ...]) -> str:
             f'{topic} carries {" and ".join(sorted(sent))}, and is left alone. Give a topic with '
             f'one of {", ".join(types)}.'
         )
-    remedy = f' The graph also has {", ".join(others)}.' if others else server_hint()
+    remedy = f' The graph also has {", ".join(others)}.' if others else discovery_server_hint()
     return f'Nothing on {topic} yet.{remedy}'

@@ -1,4 +1,4 @@
-"""Who publishes and who listens, as the ROS graph tells it."""
+"""Queries of the ROS graph: the publishers and subscribers of a topic, and their QoS."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from sysid_ros.nodes.common.messages import COMMAND_TYPES
 from sysid_ros.safety.faults import Fault
 
 # They listen to any topic, in any type, and move nothing.
-_BYSTANDERS = ('_ros2cli', 'rosbag2_recorder', 'foxglove_bridge', 'rqt_gui', 'plotjuggler')
+_PASSIVE_TOOLS = ('_ros2cli', 'rosbag2_recorder', 'foxglove_bridge', 'rqt_gui', 'plotjuggler')
 _NEVER = 10**18  # ns; each middleware has its own huge number for an infinite duration
 _NO_NAME = ('_NODE_NAME_UNKNOWN_', '_CREATED_BY_BARE_DDS_APP_')
 # A program that uses DDS directly can announce a topic that rclpy refuses to look up.
@@ -25,7 +25,7 @@ class Endpoint(NamedTuple):
     """A publisher or a subscription.
 
     Attributes:
-        demands: The QoS by which a subscription would not match a plain publisher such as ours.
+        strict_qos: The QoS by which a subscription would not match a plain publisher such as ours.
         participant: The GUID prefix of its DDS participant, in hex.
     """
 
@@ -33,62 +33,66 @@ class Endpoint(NamedTuple):
     namespace: str
     type: str
     reliable: bool
-    demands: tuple[str, ...]
+    strict_qos: tuple[str, ...]
     participant: str
 
     @property
     def node(self) -> str:
         """The node's full name. Without one, its participant tells it from other nodes."""
-        if not self.named:
+        if not self.is_named:
             return f'the unnamed DDS participant {self.participant}'
         return f'{self.namespace.rstrip("/")}/{self.name}'
 
     @property
-    def named(self) -> bool:
+    def is_named(self) -> bool:
         """Whether its node is known. That can take a while, and a bare DDS program has none."""
         return self.name not in _NO_NAME
 
     @property
-    def foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         """Whether it belongs to none of our nodes, simulators included."""
         return not self.namespace.endswith('/sysid')
 
     @property
-    def bystander(self) -> bool:
+    def is_passive_tool(self) -> bool:
         """Whether it belongs to a tool that only shows or records topics."""
-        return self.name.startswith(_BYSTANDERS)
+        return self.name.startswith(_PASSIVE_TOOLS)
 
     def __str__(self) -> str:
         return f'{self.node} ({self.type.rpartition("/")[2]})'
 
 
 class Graph:
-    """Questions about other people's nodes. Our own, in any `sysid` namespace, are left out."""
+    """Looks up other people's nodes in the graph. Ours, in any `sysid` namespace, are left out."""
 
     def __init__(self, node: Any) -> None:
         self._node = node
 
     def publishers(self, topic: str, *, ours: bool = False) -> list[Endpoint]:
         """Return the publishers of a topic."""
-        return _endpoints(_ask(self._node.get_publishers_info_by_topic, topic), ours)
+        return _endpoints(_query(self._node.get_publishers_info_by_topic, topic), ours)
 
     def listeners(self, topic: str) -> list[Endpoint]:
         """Return the subscriptions that could act on a topic."""
-        return [one for one in self.subscriptions(topic) if not (one.bystander or _is_ours(one))]
+        return [
+            one for one in self.subscriptions(topic) if not (one.is_passive_tool or _is_ours(one))
+        ]
 
     def subscriptions(self, topic: str) -> list[Endpoint]:
         """Return every subscription to a topic, ours too."""
-        return _endpoints(_ask(self._node.get_subscriptions_info_by_topic, topic), True)
+        return _endpoints(_query(self._node.get_subscriptions_info_by_topic, topic), True)
 
-    def audience(self, topic: str, type_name: str) -> int:
+    def expected_matches(self, topic: str, type_name: str) -> int:
         """Return how many subscriptions a plain publisher must match, to have matched them all."""
-        return sum(one.type == type_name and not one.demands for one in self.subscriptions(topic))
+        return sum(
+            one.type == type_name and not one.strict_qos for one in self.subscriptions(topic)
+        )
 
     def outputs(self, endpoint: Endpoint) -> dict[str, list[str]] | None:
         """Return the types of each topic that an endpoint's node publishes, if it is known."""
         find = self._node.get_publisher_names_and_types_by_node
         try:
-            return dict(_ask(find, endpoint.name, endpoint.namespace))
+            return dict(_query(find, endpoint.name, endpoint.namespace))
         except RuntimeError:  # rcl's: the node has gone, or has no name that is valid in ROS
             return None
 
@@ -96,7 +100,7 @@ class Graph:
         """Return the topics that have one of the types."""
         return sorted(
             topic
-            for topic, kinds in _ask(self._node.get_topic_names_and_types)
+            for topic, kinds in _query(self._node.get_topic_names_and_types)
             if set(kinds) & set(types) and _VALID_TOPIC.fullmatch(topic)
         )
 
@@ -106,7 +110,7 @@ class Graph:
             one.participant
             for topic in self.topics(*COMMAND_TYPES)
             for one in (*self.publishers(topic), *self.subscriptions(topic))
-            if not one.named
+            if not one.is_named
         }
 
     def command_inputs(self, node: str) -> list[str]:
@@ -118,7 +122,7 @@ class Graph:
         ]
 
 
-def _ask(query: Callable[..., list[Any]], *arguments: str) -> list[Any]:
+def _query(query: Callable[..., list[Any]], *arguments: str) -> list[Any]:
     try:
         return query(*arguments)
     except UnicodeDecodeError as error:
@@ -135,7 +139,7 @@ def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
             info.node_namespace,
             info.topic_type,
             info.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
-            _demands(info.qos_profile),
+            _strict_qos(info.qos_profile),
             bytes(info.endpoint_gid[:12]).hex(),
         )
         for info in found
@@ -143,7 +147,7 @@ def _endpoints(found: list[Any], ours: bool) -> list[Endpoint]:
     return [one for one in endpoints if ours or not _is_ours(one)]
 
 
-def _demands(qos: Any) -> tuple[str, ...]:
+def _strict_qos(qos: Any) -> tuple[str, ...]:
     asked = {
         'transient-local durability': qos.durability == DurabilityPolicy.TRANSIENT_LOCAL,
         'a deadline': 0 < qos.deadline.nanoseconds < _NEVER,
@@ -155,4 +159,4 @@ def _demands(qos: Any) -> tuple[str, ...]:
 
 def _is_ours(endpoint: Endpoint) -> bool:
     roles = ('calibrator', 'recorder', 'watchdog', 'monitor')
-    return not endpoint.foreign and endpoint.name in roles
+    return not endpoint.is_foreign and endpoint.name in roles

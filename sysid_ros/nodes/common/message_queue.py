@@ -15,8 +15,9 @@ from rclpy.subscription import Subscription
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from sysid_ros.logs.events import TOPIC_SUFFIX
+from sysid_ros.messages import message_type
 from sysid_ros.nodes.common.graph import Graph
-from sysid_ros.nodes.common.messages import STRING, TWIST, best_effort, message_class, reliable
+from sysid_ros.nodes.common.messages import best_effort, message_class, reliable
 from sysid_ros.nodes.common.process import NodeProcess
 
 _DEPTH = 10_000  # messages of a topic that wait while we are busy
@@ -39,24 +40,24 @@ class _Unwatched(ReentrantCallbackGroup):  # type: ignore[misc]
 
 
 class MessageQueue:
-    """Subscriptions for a node that needs every message and its time, but none at once."""
+    """Raw subscriptions, read in batches, for a node that needs every message but none at once."""
 
-    def __init__(self, session: NodeProcess) -> None:
-        self._session = session
+    def __init__(self, process: NodeProcess) -> None:
+        self._process = process
         fast_dds = get_rmw_implementation_identifier().startswith('rmw_fastrtps')
-        self._batched = fast_dds and not session.settings.use_sim_time
+        self._batched = fast_dds and not process.settings.use_sim_time
         self._subscriptions: dict[str, Any] = {}
         self._delivered: list[Arrival] = []
         self._newest_stamp = 0
 
     def add(self, topic: str, type_name: str) -> None:
         """Receive a topic from now on."""
-        stamped = type_name not in (TWIST, STRING)
+        stamped = bool(message_type(type_name).frames)
 
         def deliver(data: bytes, info: Any) -> None:
             self._delivered.append(Arrival(topic, self._time(data if stamped else b'', info), data))
 
-        self._subscriptions[topic] = self._session.node.create_subscription(
+        self._subscriptions[topic] = self._process.node.create_subscription(
             message_class(type_name),
             topic,
             deliver if _HAS_MESSAGE_INFO else lambda data: deliver(data, {}),
@@ -70,7 +71,7 @@ class MessageQueue:
 
         Each topic keeps its order, and the topics are merged by time.
         """
-        self._session.spin_for(seconds)
+        self._process.spin_for(seconds)
         if not self._batched:
             delivered, self._delivered = self._delivered, []
             return delivered
@@ -81,7 +82,7 @@ class MessageQueue:
     def close(self) -> None:
         """Stop receiving."""
         while self._subscriptions:
-            self._session.node.destroy_subscription(self._subscriptions.popitem()[1])
+            self._process.node.destroy_subscription(self._subscriptions.popitem()[1])
 
     def _take(self, topic: str) -> list[Arrival]:
         subscription = self._subscriptions[topic]
@@ -96,17 +97,17 @@ class MessageQueue:
         if topic.endswith(TOPIC_SUFFIX):
             return reliable(_DEPTH)
         # Only where we know every publisher is it safe to ask for reliable delivery.
-        own_robot = self._session.settings.robot != 'floor'
-        offers = Graph(self._session.node).publishers(topic, ours=True)
+        own_robot = self._process.settings.robot != 'floor'
+        offers = Graph(self._process.node).publishers(topic, ours=True)
         certain = own_robot and all(offer.reliable for offer in offers)
         return reliable(_DEPTH) if certain else best_effort(_DEPTH)
 
     def _time(self, stamped: bytes, info: Any) -> int:
-        settings = self._session.settings
+        settings = self._process.settings
         if not settings.use_sim_time:
             return int(info.get('received_timestamp') or time.time_ns())
         if settings.robot == 'floor':
-            return int(self._session.node.get_clock().now().nanoseconds)
+            return int(self._process.node.get_clock().now().nanoseconds)
         # A simulator of ours outruns any subscriber to its clock, but its stamps are exact.
         if len(stamped) >= 12:
             seconds, rest = struct.unpack_from('<iI' if stamped[1] & 1 else '>iI', stamped, 4)

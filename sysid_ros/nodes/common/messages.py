@@ -1,5 +1,6 @@
 """ROS message types and QoS, and their conversion to plain values."""
 
+from importlib import import_module
 from typing import Any
 
 from geometry_msgs.msg import Twist as TwistMessage
@@ -7,30 +8,24 @@ from geometry_msgs.msg import TwistStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from sysid_ros.bases.planar import Odometry, Twist, heading_of
+from sysid_ros.messages import TWIST, Role, types_for
 
-TWIST = 'geometry_msgs/msg/Twist'
-TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped'
-COMMAND_TYPES = (TWIST, TWIST_STAMPED)
-ODOMETRY = 'nav_msgs/msg/Odometry'
-POSE_STAMPED = 'geometry_msgs/msg/PoseStamped'
-IMU = 'sensor_msgs/msg/Imu'
-JOY = 'sensor_msgs/msg/Joy'
-LASER_SCAN = 'sensor_msgs/msg/LaserScan'
-STRING = 'std_msgs/msg/String'
+COMMAND_TYPES = types_for(Role.COMMAND, live=True)
+ODOMETRY_TYPES = types_for(Role.ODOMETRY, live=True)
 
 
 def reliable(depth: int = 10) -> Any:
-    """QoS for a publisher: it matches reliable and best-effort subscribers alike."""
+    """Return the QoS for a publisher: it matches reliable and best-effort subscribers alike."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
 
 
 def best_effort(depth: int = 100) -> Any:
-    """QoS for a subscriber: it matches every publisher."""
+    """Return the QoS for a subscriber: it matches every publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def latched(depth: int = 1) -> Any:
-    """QoS that keeps messages for subscribers that join later."""
+    """Return the transient-local QoS, which keeps messages for subscribers that join later."""
     return QoSProfile(
         depth=depth,
         reliability=ReliabilityPolicy.RELIABLE,
@@ -41,7 +36,7 @@ def latched(depth: int = 1) -> Any:
 def message_class(type_name: str) -> Any:
     """Return the class of a type such as `nav_msgs/msg/Odometry`."""
     package, _, name = type_name.split('/')
-    return getattr(__import__(f'{package}.msg', fromlist=[name]), name)
+    return getattr(import_module(f'{package}.msg'), name)
 
 
 def stamp_ns(stamp: Any) -> int:
@@ -66,8 +61,8 @@ def set_twist(message: Any, twist: Twist) -> None:
 
 
 def command_message(type_name: str, twist: Twist, nanoseconds: int) -> Any:
-    """Return a command of either type."""
-    if type_name == TWIST:
+    """Return a velocity command as a Twist, or as a TwistStamped with the given stamp."""
+    if type_name == TWIST.name:
         message = TwistMessage()
         set_twist(message, twist)
         return message

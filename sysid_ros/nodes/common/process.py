@@ -1,13 +1,11 @@
-"""The life of one of our processes: its settings, its node, and the signals that end it."""
+"""What every node's process shares: its settings, its rclpy node, and the signals that end it."""
 
 import argparse
 import json
-import os
 import signal
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -18,21 +16,25 @@ from rclpy.signals import SignalHandlerOptions
 
 from sysid_ros.errors import InputError, SysidError
 from sysid_ros.nodes.common.console import Console
-from sysid_ros.nodes.common.remaps import refuse_remaps, remaps_in
-from sysid_ros.nodes.common.signals import ENDING, interrupted_by, unblock_signals
+from sysid_ros.nodes.common.ros_arguments import (
+    read_settings,
+    refusing_bad_arguments,
+    split_arguments,
+)
+from sysid_ros.nodes.common.signals import ENDING, interrupted_by, parent_loss, unblock_signals
 from sysid_ros.nodes.common.transport import configure_fast_dds
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.workflows.preparation import as_values
 
 _PARENT_CHECK = 0.05  # s
-_COMRADE_LOST = 'Another process of this run has failed. Run again.'  # sent as SIGUSR2
+_PEER_FAILED = 'Another process of this run has failed. Run again.'  # sent as SIGUSR2
 
 
 class NodeProcess:
     """One node, spun by hand, so that its owner decides what happens when it must end.
 
     Attributes:
-        command: `calibrate` or `record`.
+        command: `calibrate`, `record` or `monitor`.
         run_id: Tells this run's messages from those of an earlier one in the same namespace.
         interruption: Why the process should end, once it should.
         confirmed: SIGUSR1 has come: the `sysid` command saw Enter pressed.
@@ -49,18 +51,21 @@ class NodeProcess:
         for number in ENDING:
             signal.signal(number, self._on_signal)
         signal.signal(signal.SIGUSR1, self._on_confirm)
-        signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_COMRADE_LOST))
+        signal.signal(signal.SIGUSR2, lambda *_: self._interrupt(_PEER_FAILED))
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         unblock_signals()
-        configure_fast_dds()
-        # rclpy's own handlers would shut the context down before we could send zeros.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
 
-        given = json.loads(options.settings) if options.settings else _parameters(name)
-        self.settings: Settings = complete(
-            self.command, options.defaults | gather(self.command, given)
-        )
-        refuse_remaps(self.settings, remaps_in(sys.argv))
+        arguments = split_arguments(options.ros_words)
+        given = options.defaults | gather(self.command, json.loads(options.settings))
+        given = read_settings(name, self.command, arguments, given)
+        self.settings: Settings = complete(self.command, given)
+        configure_fast_dds()
+        with refusing_bad_arguments():
+            # rclpy's own handlers would shut the context down before we could send zeros.
+            rclpy.init(
+                args=['--ros-args', *arguments.others],
+                signal_handler_options=SignalHandlerOptions.NO,
+            )
         # Only a robot in the user's own simulation needs /clock: our simulators stamp it all.
         follow_clock = self.settings.use_sim_time and self.settings.robot == 'floor'
         self.node = rclpy.create_node(
@@ -69,16 +74,15 @@ class NodeProcess:
             use_global_arguments=False,
             parameter_overrides=[Parameter('use_sim_time', value=follow_clock)],
         )
-        for key, value in as_values(self.command, self.settings).items():
-            if key != 'use_sim_time':
-                self.declare(key, value)
+        if '--disable-rosout-logs' not in arguments.others:
+            console.copy_to_rosout(self.node)
+        values = as_values(self.command, self.settings)
+        del values['use_sim_time']
+        self.node.declare_parameters(
+            '', [(*item, ParameterDescriptor(read_only=True)) for item in values.items()]
+        )
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
-
-    def declare(self, name: str, value: Any) -> None:
-        """Show a value as a node parameter that outsiders cannot set."""
-        if not self.node.has_parameter(name):
-            self.node.declare_parameter(name, value, ParameterDescriptor(read_only=True))
 
     def spin(self, timeout: float) -> bool:
         """Run one callback, waiting at most `timeout` seconds. Return whether there was one."""
@@ -103,10 +107,8 @@ class NodeProcess:
     def _check_parent(self) -> None:
         if self._parent and time.monotonic() - self._checked_at > _PARENT_CHECK:
             self._checked_at = time.monotonic()
-            if os.getppid() != self._parent:
-                self._interrupt('The command that started the run has ended.')
-            elif _suspended(self._parent):
-                self._interrupt('The command that started the run was suspended.')
+            if reason := parent_loss(self._parent):
+                self._interrupt(reason)
 
     def spin_for(self, seconds: float) -> None:
         """Run callbacks for a while, with every topic in its turn."""
@@ -139,43 +141,24 @@ class NodeProcess:
 
 
 def run_node(name: str, work: Callable[[NodeProcess], int], command: str, **defaults: Any) -> int:
-    """Be the process of the node `name`, and return its exit status."""
+    """Create the node `name`, call `work` with it, and return the exit status."""
     parser = argparse.ArgumentParser(prog=name, allow_abbrev=False)
     parser.add_argument('--command', default=command)
-    parser.add_argument('--settings', help='JSON; without it, settings are node parameters')
+    parser.add_argument('--settings', default='{}', help='JSON; by hand, use --ros-args -p')
     parser.add_argument('--run', default='')
     parser.add_argument('--parent', type=int)
-    parser.add_argument('--news-fd', type=int)
-    options, _ = parser.parse_known_args(sys.argv[1:], argparse.Namespace(defaults=defaults))
-    console, session = Console(options.news_fd), None
+    parser.add_argument('--console-fd', type=int)
+    options, ros_words = parser.parse_known_args(sys.argv[1:])
+    options.defaults, options.ros_words = defaults, ros_words
+    console, process = Console(options.console_fd), None
     try:
-        session = NodeProcess(name, options, console)
-        return work(session)
+        process = NodeProcess(name, options, console)
+        return work(process)
     except SysidError as error:
-        bad_input = isinstance(error, InputError) and session is None
-        console.tell('stop', outcome='error', text=str(error))
+        bad_input = isinstance(error, InputError) and process is None
+        console.send('stop', outcome='error', text=str(error))
         return 2 if bad_input else 3
     finally:
         console.close()
-        if session:
-            session.close()
-
-
-def _parameters(name: str) -> dict[str, Any]:
-    """Return what `--ros-args` gives a node that is started by hand."""
-    probe = rclpy.create_node(name, automatically_declare_parameters_from_overrides=True)
-    given = {key: entry.value for key, entry in probe.get_parameters_by_prefix('').items()}
-    given.pop('start_type_description_service', None)
-    if not given['use_sim_time']:
-        del given['use_sim_time']
-    if probe.get_namespace() != '/':
-        given.setdefault('namespace', probe.get_namespace())
-    probe.destroy_node()
-    return given
-
-
-def _suspended(process: int) -> bool:
-    try:
-        return Path(f'/proc/{process}/stat').read_bytes().rpartition(b')')[2].split()[0] == b'T'
-    except (OSError, IndexError):
-        return False
+        if process:
+            process.close()

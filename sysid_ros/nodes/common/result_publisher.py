@@ -13,22 +13,22 @@ from sysid_ros.nodes.common.process import NodeProcess
 
 
 class ResultPublisher:
-    """The `parameters`, `estimate` and `candidate` topics."""
+    """Publishes the `parameters`, `estimate` and `candidate` topics."""
 
-    def __init__(self, session: NodeProcess) -> None:
-        self._session = session
-        self._parameters = session.node.create_publisher(ParameterEvent, 'parameters', latched())
-        self._estimate = session.node.create_publisher(ParameterEvent, 'estimate', reliable())
+    def __init__(self, process: NodeProcess) -> None:
+        self._process = process
+        self._parameters = process.node.create_publisher(ParameterEvent, 'parameters', latched())
+        self._estimate = process.node.create_publisher(ParameterEvent, 'estimate', reliable())
         self._candidate: Any = None
         self._shown: set[str] = set()  # the node parameters that hold the result
         self._writing = False
-        session.node.add_on_set_parameters_callback(self._on_set)
+        process.node.add_on_set_parameters_callback(self._on_set)
 
     def result(self, calibration: Calibration) -> None:
         """Publish an accepted calibration, and show it as node parameters."""
         flat = flatten(calibration)
         self._parameters.publish(self._event(flat))
-        node, self._writing = self._session.node, True
+        node, self._writing = self._process.node, True
         try:
             for name in self._shown:
                 node.undeclare_parameter(name)
@@ -40,9 +40,9 @@ class ResultPublisher:
             self._writing = False
 
     def candidate(self, calibration: Calibration | None) -> None:
-        """Publish the monitor's offer, or a message without parameters once there is none."""
+        """Publish the monitor's candidate, or a message without parameters once there is none."""
         if calibration and not self._candidate:
-            node = self._session.node
+            node = self._process.node
             self._candidate = node.create_publisher(ParameterEvent, 'candidate', latched())
         if self._candidate:
             self._candidate.publish(self._event(flatten(calibration) if calibration else {}))
@@ -54,15 +54,15 @@ class ResultPublisher:
         flat = {
             f'{axis}.{key}': value for axis in estimates for key, value in estimates[axis].items()
         }
-        self._estimate.publish(self._event({'dt': dt or self._session.settings.dt, **flat}))
+        self._estimate.publish(self._event({'dt': dt or self._process.settings.dt, **flat}))
 
     def _on_set(self, parameters: list[Any]) -> Any:
         foreign = not self._writing and any(one.name in self._shown for one in parameters)
-        reason = 'The calibration is read-only.' * foreign
+        reason = 'The calibration is read-only.' if foreign else ''
         return SetParametersResult(successful=not foreign, reason=reason)
 
     def _event(self, flat: Mapping[str, Any]) -> Any:
-        node = self._session.node
+        node = self._process.node
         event = ParameterEvent(node=node.get_fully_qualified_name())
         event.stamp = node.get_clock().now().to_msg()
         event.new_parameters = [

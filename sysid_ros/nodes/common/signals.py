@@ -1,9 +1,11 @@
-"""The signals that end a node, held back until it can answer them. This imports in no time."""
+"""Blocks the signals that end a node, until it can handle them. This imports in no time."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 # Ctrl-Z is among them: a suspended calibrator would leave its last command standing.
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
@@ -15,15 +17,25 @@ def interrupted_by(number: int) -> str:
     return f'Interrupted by {"Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name}.'
 
 
-def hold_in_a_node() -> None:
-    """Hold them back, if this is `python -m sysid_ros.nodes.<name>` and still starting."""
+def parent_loss(parent: int) -> str | None:
+    """Return the reason to stop, if the process `parent` that started us is gone or suspended."""
+    if os.getppid() != parent:
+        return 'The command that started the run has ended.'
+    with contextlib.suppress(OSError, IndexError):
+        if Path(f'/proc/{parent}/stat').read_bytes().rpartition(b')')[2].split()[0] == b'T':
+            return 'The command that started the run was suspended.'
+    return None
+
+
+def block_signals_if_node() -> None:
+    """Block the signals, if this is `python -m sysid_ros.nodes.<name>` and still starting."""
     if sys.argv[:1] == ['-m'] and any(w.startswith('sysid_ros.nodes.') for w in sys.orig_argv):
         signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
 
 
 @contextlib.contextmanager
 def block_signals() -> Iterator[None]:
-    """Hold them back for a moment. A process that is started meanwhile goes on holding them."""
+    """Block the signals for a while. A process that is started meanwhile keeps them blocked."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
     try:
         yield
@@ -32,5 +44,5 @@ def block_signals() -> Iterator[None]:
 
 
 def unblock_signals() -> None:
-    """Let them in, and with them any that came in the meantime."""
+    """Unblock the signals, which delivers any that came in the meantime."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)

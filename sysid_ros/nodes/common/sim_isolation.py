@@ -11,21 +11,21 @@ import time
 from typing import Any
 
 from sysid_ros.nodes.common.graph import Endpoint, Graph, UnreadableGraph
-from sysid_ros.nodes.common.messages import COMMAND_TYPES, ODOMETRY
+from sysid_ros.nodes.common.messages import COMMAND_TYPES, ODOMETRY_TYPES
 from sysid_ros.safety.faults import RealRobotDetected
 from sysid_ros.settings import Settings
 
 _RESERVED = ('sim', 'gazebo')  # last parts of a namespace that no real robot would have
-_FIRST_LOOK = 4.0  # s of discovery in any other; Fast DDS announces a node every 3 s
+_FIRST_DISCOVERY = 4.0  # s of discovery in any other; Fast DDS announces a node every 3 s
 _SETTLE = 0.5  # s for the rest of a new listener's node to be discovered
-_DOUBT = 3.0  # s for a listener to show that it only watches
-_NAMELESS = 10.0  # s for an endpoint's node to be named, since it may be ours
-_SURVEY = 0.1  # s between two looks at the whole graph
-_EVERY_NODES = {'/rosout', '/parameter_events'}
+_OBSERVER_TIMEOUT = 3.0  # s for a listener to show that it only watches
+_NAME_TIMEOUT = 10.0  # s for an endpoint's node to be named, since it may be ours
+_SCAN_PERIOD = 0.1  # s between two looks at the whole graph
+_STANDARD_TOPICS = {'/rosout', '/parameter_events'}
 
 
 class SimIsolation:
-    """Says when a simulated run may publish. With `robot:=floor` it always may."""
+    """Decides from the ROS graph when a simulated run may publish. With `robot:=floor`: always."""
 
     def __init__(self, node: Any, settings: Settings) -> None:
         self._settings = settings
@@ -33,24 +33,27 @@ class SimIsolation:
         self._commands = settings.resolve(settings.cmd_topic)
         self._odometry = settings.resolve(settings.odom_topic)
         self._reserved = settings.namespace.rpartition('/')[2] in _RESERVED
-        self._opens_at = time.monotonic() + (_SETTLE if self._reserved else _FIRST_LOOK)
-        self._surveyed_at = -math.inf
+        self._opens_at = time.monotonic() + (_SETTLE if self._reserved else _FIRST_DISCOVERY)
+        self._scanned_at = -math.inf
         self._known: dict[tuple[str, Endpoint], float] = {}  # listeners, and since when
         self._suspects: dict[str, float] = {}  # signs of a robot, and since when
 
-    def clear(self, publisher: Any = None) -> bool:
-        """Tell whether `publisher` may send one message now. Raise an Intrusion if it never may."""
+    def may_publish(self, publisher: Any = None) -> bool:
+        """Tell whether `publisher` may send one message now.
+
+        Raise RealRobotDetected if it never may.
+        """
         if self._settings.robot == 'floor':
             return True
         try:
-            return self._clear(publisher)
+            return self._may_publish(publisher)
         except UnreadableGraph as error:
             raise RealRobotDetected(f'A real robot cannot be ruled out. {error}') from None
 
-    def _clear(self, publisher: Any) -> bool:
+    def _may_publish(self, publisher: Any) -> bool:
         now = time.monotonic()
-        if now - self._surveyed_at >= _SURVEY:
-            self._survey(now)
+        if now - self._scanned_at >= _SCAN_PERIOD:
+            self._scan_graph(now)
         if self._suspects or now < self._opens_at:
             return False
         if publisher is None:
@@ -58,44 +61,50 @@ class SimIsolation:
         topic = publisher.topic_name
         everyone = self._graph.subscriptions(topic)
         return publisher.get_subscription_count() <= len(everyone) and all(
-            self._surveyed_at - self._known.get((topic, one), now) >= _SETTLE
+            self._scanned_at - self._known.get((topic, one), now) >= _SETTLE
             for one in everyone
-            if one.foreign and not one.bystander
+            if one.is_foreign and not one.is_passive_tool
         )
 
-    def _survey(self, now: float) -> None:
+    def _scan_graph(self, now: float) -> None:
         graph, signs = self._graph, dict[str, float]()
-        for topic in graph.topics(ODOMETRY):
+        for topic in graph.topics(*ODOMETRY_TYPES):
             if topic.startswith(f'/{self._settings.namespace}/') and '/sysid/' not in topic:
                 for one in graph.publishers(topic):
-                    if one.foreign:
+                    if one.is_foreign:
                         sign = f'{one.node} publishes odometry on {topic}'
-                        signs[sign] = 0.0 if one.named else _NAMELESS
+                        signs[sign] = 0.0 if one.is_named else _NAME_TIMEOUT
         listeners = [
             (topic, one)
             for topic in (self._commands, self._odometry)
             for one in graph.listeners(topic)
-            if one.foreign
+            if one.is_foreign
         ]
         for topic, one in listeners:
-            if not (self._reserved or self._only_watches(topic, one)):
-                signs[f'{one.node} may act on {topic}'] = _DOUBT if one.named else _NAMELESS
+            if not (self._reserved or self._is_observer(topic, one)):
+                signs[f'{one.node} may act on {topic}'] = (
+                    _OBSERVER_TIMEOUT if one.is_named else _NAME_TIMEOUT
+                )
         self._known = {key: self._known.get(key, now) for key in listeners}
         self._suspects = {sign: self._suspects.get(sign, now) for sign in signs}
-        self._surveyed_at = now
-        for sign, patience in signs.items():
-            if now - self._suspects[sign] >= patience:
+        self._scanned_at = now
+        for sign, timeout in signs.items():
+            if now - self._suspects[sign] >= timeout:
                 raise RealRobotDetected(self._refusal(sign))
 
-    def _only_watches(self, topic: str, listener: Endpoint) -> bool:
-        """A base may publish nothing at all, but it has no use for odometry or our results."""
+    def _is_observer(self, topic: str, listener: Endpoint) -> bool:
+        """Tell whether a subscriber only watches the run, and cannot be a base.
+
+        A base may publish nothing at all, but it has no use for odometry or our results.
+        """
         outputs = self._graph.outputs(listener)
         if outputs is None:
             return False
         if topic == self._odometry:
-            return not any({ODOMETRY, *COMMAND_TYPES} & set(kinds) for kinds in outputs.values())
+            published = {kind for kinds in outputs.values() for kind in kinds}
+            return published.isdisjoint((*ODOMETRY_TYPES, *COMMAND_TYPES))
         ours = (self._settings.resolve(f'sysid/{n}') for n in ('parameters', 'estimate', 'status'))
-        return outputs.keys() <= _EVERY_NODES and any(
+        return outputs.keys() <= _STANDARD_TOPICS and any(
             one.node == listener.node
             for other in (self._odometry, *ours)
             for one in self._graph.listeners(other)

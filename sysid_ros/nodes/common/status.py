@@ -9,10 +9,10 @@ _ERRORS = ('refused', 'aborted', 'failed')
 
 
 class Status:
-    """Says where a run is: at each change, and once a second on /diagnostics."""
+    """Publishes a node's phase: at each change, and once a second on /diagnostics."""
 
-    def __init__(self, session: NodeProcess, subject: str = 'run') -> None:
-        node, settings = session.node, session.settings
+    def __init__(self, process: NodeProcess, subject: str = 'run') -> None:
+        node, settings = process.node, process.settings
         self._node = node
         self._status = DiagnosticStatus(
             name=f'{node.get_fully_qualified_name()}: {subject}', hardware_id=settings.name

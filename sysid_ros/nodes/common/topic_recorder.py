@@ -12,19 +12,19 @@ _FLUSH = 0.25  # s; a crash loses little more than this
 
 
 class TopicRecorder:
-    """A bag that is made when its first topic is added.
+    """Records topics into a bag, which is created when the first topic is added.
 
     Attributes:
         counts: Messages so far, by topic.
     """
 
     def __init__(
-        self, session: NodeProcess, folder: Path, open_bag: Callable[[Path], BagWriter] = BagWriter
+        self, process: NodeProcess, folder: Path, open_bag: Callable[[Path], BagWriter] = BagWriter
     ) -> None:
         self.folder = folder
         self.counts: dict[str, int] = {}
         self._open_bag = open_bag
-        self._inbox = MessageQueue(session)
+        self._messages = MessageQueue(process)
         self._writer: BagWriter | None = None
         self._ids: dict[str, int] = {}
         self._flushed_at = 0.0
@@ -34,11 +34,11 @@ class TopicRecorder:
         self._writer = self._writer or self._open_bag(self.folder)
         self._ids[topic] = self._writer.add_topic(topic, type_name)
         self.counts[topic] = 0
-        self._inbox.add(topic, type_name)
+        self._messages.add(topic, type_name)
 
     def run(self, seconds: float) -> None:
         """Spin the node for a while. What arrives is put on the disk a few times a second."""
-        arrivals = self._inbox.collect(seconds)
+        arrivals = self._messages.collect(seconds)
         if not self._writer:
             return
         for topic, received, data in arrivals:
@@ -50,6 +50,6 @@ class TopicRecorder:
 
     def close(self) -> None:
         """Finish the bag."""
-        self._inbox.close()
+        self._messages.close()
         if self._writer:
             self._writer.close()

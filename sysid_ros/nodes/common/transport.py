@@ -41,7 +41,7 @@ def configure_fast_dds() -> None:
     _become_super_client(variable, local_file)
 
 
-def server_hint() -> str:
+def discovery_server_hint() -> str:
     """Return a sentence to add when nothing is found, if a Discovery Server is in use."""
     if not _server_sources:
         return ''

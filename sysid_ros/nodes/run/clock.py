@@ -14,23 +14,23 @@ class RunClock:
     A simulator of ours is timed by its odometry stamps, which keeps the run in step with it.
 
     Attributes:
-        heard_at: Steady time at which odometry last brought news.
+        received_at: Steady time at which new odometry last came.
     """
 
-    def __init__(self, session: NodeProcess) -> None:
-        settings = session.settings
+    def __init__(self, process: NodeProcess) -> None:
+        settings = process.settings
         self.simulated = settings.use_sim_time
         self.by_odometry = settings.robot != 'floor'
-        self.heard_at = -math.inf
-        self._clock = session.node.get_clock()
+        self.received_at = -math.inf
+        self._clock = process.node.get_clock()
         self._stamp = 0
         self._epoch = time.time() - time.monotonic()
 
-    def hear(self, stamp: int) -> bool:
+    def update(self, stamp: int) -> bool:
         """Note an odometry stamp. Return False for a simulator's repeat of its last message."""
         if self.by_odometry and stamp == self._stamp:
             return False
-        self._stamp, self.heard_at = stamp, time.monotonic()
+        self._stamp, self.received_at = stamp, time.monotonic()
         return True
 
     def now(self) -> float:
@@ -56,7 +56,7 @@ class RunClock:
         return round((self.now() - lag) * 1e9) - self.ros_now()
 
     def reset(self) -> None:
-        """Accept the computer's clock as it is now."""
+        """Take the computer's clock as it is now as the baseline for `check`."""
         self._epoch = time.time() - time.monotonic()
 
     def check(self) -> None:

@@ -1,4 +1,4 @@
-"""One live run, from the checks before moving to the robot's stop."""
+"""The calibrator's control loop, from the checks before moving to the robot's stop."""
 
 import math
 import time
@@ -18,7 +18,7 @@ from sysid_ros.nodes.common.graph import Graph
 from sysid_ros.nodes.common.messages import best_effort, stamp_ns
 from sysid_ros.nodes.common.process import NodeProcess
 from sysid_ros.nodes.common.sim_isolation import SimIsolation
-from sysid_ros.nodes.common.transport import server_hint
+from sysid_ros.nodes.common.transport import discovery_server_hint
 from sysid_ros.nodes.run.clock import RunClock
 from sysid_ros.nodes.run.preflight import ResolvedTopics, check_clocks, mux_advice, resolve_topics
 from sysid_ros.nodes.run.reporter import RunReporter
@@ -28,9 +28,9 @@ from sysid_ros.safety.faults import Fault, RealRobotDetected
 
 TICK = 0.02  # s between commands
 COUNTDOWN = 3  # s
-_DISCOVERY = {True: 8.0, False: 60.0}  # s to find a running robot, or one that we start
-_NAMING = 5.0  # s for the name of an endpoint's node to follow the endpoint
-_ARMING = 30.0  # s for our other processes to start
+_DISCOVERY_TIMEOUT = {True: 8.0, False: 60.0}  # s to find a running robot, or one that we start
+_NAME_TIMEOUT = 5.0  # s for the name of an endpoint's node to follow the endpoint
+_ARM_TIMEOUT = 30.0  # s for our other processes to start
 _BUTTON_WAIT = 30.0  # s for the dead-man button to be pressed or the area cleared
 _LEAD_IN = 1.0  # s of rest at the start of the bag
 _HURRIED_STOP = 2.0  # s of zeros after a signal; launch kills us after 5
@@ -39,37 +39,37 @@ _CLOCK_LOST = {True: 10.0, False: 60.0}  # s after which the simulator counts as
 
 
 class RunDriver:
-    """Wires a `Run` to ROS. Every wait here keeps sending commands and checking for faults."""
+    """Steps a `Run` from ROS topics. Every wait keeps sending commands and checking for faults."""
 
     def __init__(
         self,
-        session: NodeProcess,
+        process: NodeProcess,
         run: Run,
         clock: RunClock,
-        bulletin: RunReporter,
-        crew: Supervisor,
+        reporter: RunReporter,
+        supervisor: Supervisor,
     ) -> None:
-        self._session = session
-        self._settings = session.settings
+        self._process = process
+        self._settings = process.settings
         self._run = run
         self._clock = clock
-        self._bulletin = bulletin
-        self._crew = crew
-        self._graph = Graph(session.node)
-        self._fence = SimIsolation(session.node, self._settings)
-        self._intruded = False
+        self._reporter = reporter
+        self._supervisor = supervisor
+        self._graph = Graph(process.node)
+        self._isolation = SimIsolation(process.node, self._settings)
+        self._real_robot_found = False
         self._unnamed: dict[str, float] = {}  # DDS participants, and since when
         self._floor = self._settings.robot == 'floor'
-        self._link: RobotInterface | None = None
-        self._holding = False  # the built-in robot's clock waits until the crew is ready
+        self._robot: RobotInterface | None = None
+        self._holding = False  # the built-in robot's clock waits until all nodes are ready
         self._may_start = not self._settings.confirm
         self._command = ZERO
         self._stepped_at = self._sent_at = -math.inf
         self._sim_clock: float | None = None
 
-    def perform(self) -> None:
+    def drive(self) -> None:
         """Take the run to its end. However this returns, the last command was zero."""
-        node = self._session.node
+        node = self._process.node
         services = [
             node.create_service(Trigger, 'start', self._on_start),
             node.create_service(Trigger, 'stop', self._on_stop),
@@ -82,150 +82,153 @@ class RunDriver:
             while self._run.started and self._run.phase is not Phase.FINISHED:
                 self._tick()
         finally:
-            if self._link:
+            if self._robot:
                 # What passed for an observer until now may have had our commands.
-                exposed = self._intruded and self._run.started
-                self._link.close(stopped=self._run.phase is Phase.FINISHED and not exposed)
+                exposed = self._real_robot_found and self._run.started
+                self._robot.close(stopped=self._run.phase is Phase.FINISHED and not exposed)
             for service in services:
                 node.destroy_service(service)
 
     def _get_ready(self) -> None:
-        settings, run, console = self._settings, self._run, self._session.console
-        self._bulletin.status.set('checking')
-        self._link = link = self._connect()
+        settings, run, console = self._settings, self._run, self._process.console
+        self._reporter.status.set('checking')
+        self._robot = robot = self._connect()
         lockstep = not self._floor and not settings.dry_run
         if lockstep:
-            self._arm(link)
-        self._wait(lambda: None if run.phase is Phase.READY else 'listening', math.inf)
-        self._recheck(link)
-        listeners = ', '.join(map(str, link.wiring.listeners))
+            self._arm(robot)
+        self._wait_until(lambda: run.phase is Phase.READY)
+        self._recheck(robot)
+        listeners = ', '.join(map(str, robot.resolved.listeners))
         console.note(
-            f'Odometry on {link.wiring.topics["odom_topic"]} at '
+            f'Odometry on {robot.resolved.topics["odom_topic"]} at '
             f'{1 / run.observer.timing.period:.0f} Hz. '
-            f'Commands go to {listeners} on {link.wiring.topics["cmd_topic"]}.'
+            f'Commands go to {listeners} on {robot.resolved.topics["cmd_topic"]}.'
         )
         plan = describe(settings, self._forecast())
-        for line in filter(None, (*plan, mux_advice(self._graph, link.wiring))):
+        for line in filter(None, (*plan, mux_advice(self._graph, robot.resolved))):
             console.note(line)
         if settings.dry_run:
-            self._rehearse(link)
+            self._check_dry_run(robot)
             return
-        self._await_go_ahead()
+        self._await_start()
         if not lockstep:
-            self._recheck(link)
-            self._arm(link)
+            self._recheck(robot)
+            self._arm(robot)
         self._wait(run.objection, 0)
         run.start()
 
     def _forecast(self) -> PrecisionForecast:
-        """On a busy computer this takes long enough to alarm the watchdog, so keep beating."""
+        """Predict the precision in a thread, while the heartbeat goes on.
+
+        On a busy computer it takes long enough to alarm the watchdog.
+        """
         run = self._run
         with ThreadPoolExecutor(1) as pool:
             work = pool.submit(
                 forecast, self._settings, run.script, run.stored, deepcopy(run.heard)
             )
             while not work.done():
-                self._session.spin(TICK)
-                self._crew.beat()
+                self._process.spin(TICK)
+                self._supervisor.send_heartbeat()
         return work.result()
 
     def _connect(self) -> RobotInterface:
-        node, patience = self._session.node, _DISCOVERY[self._floor]
+        node, timeout = self._process.node, _DISCOVERY_TIMEOUT[self._floor]
         clock = node.create_subscription(Clock, '/clock', self._on_clock, best_effort(1))
-        self._link = link = RobotInterface(
-            self._session, self._find_wiring(patience), self._clock, self._run
+        self._robot = robot = RobotInterface(
+            self._process, self._resolve_topics(timeout), self._clock, self._run
         )
         self._holding = True
         silent = (
-            f'{link.wiring.topics["odom_topic"]} has a publisher, but no message came in '
-            f'{patience:g} s. Check the base and the network; if it is simulated, unpause it.'
+            f'{robot.resolved.topics["odom_topic"]} has a publisher, but no message came in '
+            f'{timeout:g} s. Check the base and the network; if it is simulated, unpause it.'
         )
-        self._wait(lambda: silent if link.newest_stamp is None else None, patience)
+        self._wait(lambda: silent if robot.newest_stamp is None else None, timeout)
         if self._floor and (self._settings.use_sim_time or self._graph.publishers('/clock')):
-            end = time.monotonic() + patience / 2
-            self._wait(lambda: 'clock' * (self._sim_clock is None and time.monotonic() < end), 60)
+            end = time.monotonic() + timeout / 2
+            self._wait_until(lambda: self._sim_clock is not None or time.monotonic() >= end)
         node.destroy_subscription(clock)
-        check_clocks(self._settings, link.newest_stamp or 0.0, self._sim_clock)
+        check_clocks(self._settings, robot.newest_stamp or 0.0, self._sim_clock)
         self._holding = False
-        return link
+        return robot
 
-    def _recheck(self, link: RobotInterface) -> None:
+    def _recheck(self, robot: RobotInterface) -> None:
         """Look at the graph again: discovery has had time, and nodes may have come or gone."""
-        wiring = self._find_wiring(0)
-        if wiring.types != link.wiring.types:
+        resolved = self._resolve_topics(0)
+        if resolved.types != robot.resolved.types:
             raise Fault("The types of the robot's topics changed. Let it start up, then run again.")
-        link.wiring = wiring
+        robot.resolved = resolved
 
-    def _find_wiring(self, patience: float) -> ResolvedTopics:
-        """Check the graph until it passes, or raise its Fault after `patience` seconds."""
-        self._await_fence()
-        began, hint = time.monotonic(), server_hint()
+    def _resolve_topics(self, timeout: float) -> ResolvedTopics:
+        """Check the graph until it passes, or raise its Fault after `timeout` seconds."""
+        self._wait_until(self._isolation.may_publish)
+        began, hint = time.monotonic(), discovery_server_hint()
         while True:
             try:
-                self._wait(self._naming, math.inf)
+                self._wait_until(self._has_waited_for_names)
                 return resolve_topics(self._settings, self._graph)
             except Fault:
-                if self._run.outcome or time.monotonic() - began >= patience:
+                if self._run.outcome or time.monotonic() - began >= timeout:
                     raise
-            if hint and time.monotonic() - began > _DISCOVERY[True]:
-                self._session.console.note(f'Still waiting for the robot.{hint}')
+            if hint and time.monotonic() - began > _DISCOVERY_TIMEOUT[True]:
+                self._process.console.warn(f'Still waiting for the robot.{hint}')
                 hint = ''
             self._tick()
 
-    def _naming(self) -> str | None:
-        """A mux is traced by its node's name, so give each late name time. Some never come."""
+    def _has_waited_for_names(self) -> bool:
+        """Tell whether each unnamed DDS participant has had time to announce its node's name.
+
+        A mux is traced by that name, which may be late or never come.
+        """
         now = time.monotonic()
         unnamed = self._graph.unnamed_on_commands() if self._floor else ()
         waited = [now - self._unnamed.setdefault(one, now) for one in unnamed]
-        return 'naming' if min(waited, default=_NAMING) < _NAMING else None
+        return all(seconds >= _NAME_TIMEOUT for seconds in waited)
 
-    def _await_fence(self) -> None:
-        self._wait(lambda: None if self._fence.clear() else 'looking round', math.inf)
-
-    def _await_go_ahead(self) -> None:
-        session = self._session
+    def _await_start(self) -> None:
+        process = self._process
         if not self._may_start:
             service = self._settings.resolve('sysid/start')
             text = f'Waiting for `ros2 service call {service} std_srvs/srv/Trigger`.'
-            self._bulletin.status.set('waiting', reason=text)
-            session.confirmed = False
-            session.console.tell('confirm', text=text)
-            self._wait(lambda: None if self._may_start or session.confirmed else text, math.inf)
+            self._reporter.status.set('waiting', reason=text)
+            process.confirmed = False
+            process.console.send('confirm', text=text)
+            self._wait_until(lambda: self._may_start or process.confirmed)
         self._await_guards(_BUTTON_WAIT)
         if self._floor and not self._settings.confirm:
-            self._bulletin.status.set('countdown')
+            self._reporter.status.set('countdown')
             for left in range(COUNTDOWN, 0, -1):
-                session.console.note(f'Driving in {left} s.')
+                process.console.note(f'Driving in {left} s.')
                 self._pause(1.0)
 
-    def _await_guards(self, patience: float) -> None:
+    def _await_guards(self, timeout: float) -> None:
         if objection := self._run.objection():
-            self._bulletin.status.set('waiting', reason=objection)
-            self._session.console.note(f'Waiting: {objection}')
-            self._wait(self._run.objection, patience)
+            self._reporter.status.set('waiting', reason=objection)
+            self._process.console.warn(f'Waiting: {objection}')
+            self._wait(self._run.objection, timeout)
 
-    def _rehearse(self, link: RobotInterface) -> None:
+    def _check_dry_run(self, robot: RobotInterface) -> None:
         """Make the checks that a real run makes after its plan, as far as they need no command."""
-        patience = _DISCOVERY[True]
-        self._await_guards(patience)
-        if topic := link.wiring.topics.get('reference_topic'):
+        timeout = _DISCOVERY_TIMEOUT[True]
+        self._await_guards(timeout)
+        if topic := robot.resolved.topics.get('reference_topic'):
             silent = f'{topic} has a publisher, but no message came. Check that it is sent.'
-            self._wait(lambda: None if link.reference_heard else silent, patience)
-        self._wait(self._crew.absent, _ARMING)
-        if topic := link.wiring.topics.get('applied_topic'):
-            self._session.console.note(f'Only a real run can show that commands reach {topic}.')
+            self._wait(lambda: None if robot.has_reference else silent, timeout)
+        self._wait(self._supervisor.absence_reason, _ARM_TIMEOUT)
+        if topic := robot.resolved.topics.get('applied_topic'):
+            self._process.console.note(f'Only a real run can show that commands reach {topic}.')
 
-    def _arm(self, link: RobotInterface) -> None:
+    def _arm(self, robot: RobotInterface) -> None:
         """Send zeros until the base, the recorder and the watchdog are all known to hear us."""
         self._holding = not self._floor
-        link.open()
-        self._crew.arm(link)
+        robot.open()
+        self._supervisor.arm(robot)
 
         def unready() -> str | None:
-            self._bulletin.event('hello', self._clock.ros_now())
-            return link.unconnected(self._graph) or self._crew.unready()
+            self._reporter.event('hello', self._clock.ros_now())
+            return robot.unconnected_reason(self._graph) or self._supervisor.unready_reason()
 
-        self._wait(unready, _ARMING)
+        self._wait(unready, _ARM_TIMEOUT)
         self._clock.reset()
         if not self._holding:
             self._pause(_LEAD_IN)
@@ -233,13 +236,16 @@ class RunDriver:
 
     def _pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        self._wait(lambda: 'pausing' if time.monotonic() < end else None, math.inf)
+        self._wait_until(lambda: time.monotonic() >= end)
 
-    def _wait(self, obstacle: Callable[[], str | None], patience: float) -> None:
-        """Tick until `obstacle` has nothing to say. After `patience` seconds it is a Fault."""
-        end = time.monotonic() + patience
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        self._wait(lambda: None if condition() else 'waiting', math.inf)
+
+    def _wait(self, blocker: Callable[[], str | None], timeout: float) -> None:
+        """Tick until `blocker` returns no reason to wait. After `timeout` seconds raise a Fault."""
+        end = time.monotonic() + timeout
         while not self._run.outcome:
-            reason = obstacle()
+            reason = blocker()
             if not reason:
                 return
             if time.monotonic() >= end:
@@ -249,73 +255,77 @@ class RunDriver:
 
     def _tick(self) -> None:
         """Take messages until the next command is due, then check, step and send."""
-        clock, run, link = self._clock, self._run, self._link
+        clock, run, robot = self._clock, self._run, self._robot
         period = TICK * (2 if clock.simulated else 1)
-        while (left := self._sent_at + period - time.monotonic()) > 0 and not self._due():
-            self._session.spin(left)
-        self._session.catch_up(0 if clock.by_odometry else 2 * TICK)
+        while (left := self._sent_at + period - time.monotonic()) > 0 and not self._is_due():
+            self._process.spin(left)
+        self._process.catch_up(0 if clock.by_odometry else 2 * TICK)
         self._sent_at = max(min(self._sent_at + period, time.monotonic()), time.monotonic() - TICK)
         now = clock.now()
-        if link and not self._holding and now != self._stepped_at:
+        if robot and not self._holding and now != self._stepped_at:
             self._stepped_at, self._command = now, run.step(now)
         self._supervise()
-        cleared = self._cleared()
-        if link:
-            stalled = self._floor and time.monotonic() - clock.heard_at > self._stall_limit()
+        allowed = self._may_send()
+        if robot:
+            stalled = self._floor and time.monotonic() - clock.received_at > self._stall_limit()
             command = self._command if run.driving and not stalled else ZERO
-            if cleared:
-                link.send(command, stamped=self._stamp())
-            elif link.last_sent != ZERO:
+            if allowed:
+                robot.send(command, stamped=self._is_stamped())
+            elif robot.last_sent != ZERO:
                 # A base that matched between the last check and its publish has that command.
-                link.send(ZERO, stamped=False)
-            self._crew.beat()
-            self._bulletin.follow(run, link.wiring)
+                robot.send(ZERO, stamped=False)
+            self._supervisor.send_heartbeat()
+            self._reporter.update(run, robot.resolved)
 
-    def _cleared(self) -> bool:
-        """Whether a command may go out. Until it may, a simulator of ours waits for it."""
+    def _may_send(self) -> bool:
+        """Tell whether a command may go out. Until it may, a simulator of ours waits for it."""
         try:
-            cleared = self._link.cleared_by(self._fence) if self._link else self._fence.clear()
-        except RealRobotDetected as intrusion:
-            self._withdraw(intrusion)
+            allowed = (
+                self._robot.may_publish(self._isolation)
+                if self._robot
+                else self._isolation.may_publish()
+            )
+        except RealRobotDetected as detected:
+            self._abort_simulation(detected)
             return False
-        return cleared and not self._intruded
+        return allowed and not self._real_robot_found
 
-    def _withdraw(self, intrusion: RealRobotDetected) -> None:
-        """End at once: the simulator has fallen silent, so it will never show rest."""
-        self._intruded = True
-        self._run.abort(intrusion)
+    def _abort_simulation(self, detected: RealRobotDetected) -> None:
+        """End the run at once: the simulator has stopped publishing, so it will never show rest."""
+        self._real_robot_found = True
+        self._run.abort(detected)
         self._run.finish()
 
-    def _stamp(self) -> bool:
+    def _is_stamped(self) -> bool:
         return self._floor or not self._holding
 
     def _stall_limit(self) -> float:
         return _CLOCK_STALL if self._clock.simulated else math.inf
 
-    def _due(self) -> bool:
-        """On simulation time, a command is due whenever that clock has moved on."""
-        if not self._clock.simulated or self._holding or not self._link:
+    def _is_due(self) -> bool:
+        """Tell whether simulation time has moved on far enough for the next command."""
+        if not self._clock.simulated or self._holding or not self._robot:
             return False
         passed = self._clock.now() - self._stepped_at
         return passed != 0 if self._clock.by_odometry else not 0 <= passed < TICK * 0.99
 
     def _supervise(self) -> None:
-        session, run = self._session, self._run
-        silence = time.monotonic() - self._clock.heard_at
+        process, run = self._process, self._run
+        silence = time.monotonic() - self._clock.received_at
         lost = self._clock.simulated and _CLOCK_LOST[self._floor] < silence < math.inf
         try:
-            if session.interruption:
-                raise Fault(session.interruption)
+            if process.interruption:
+                raise Fault(process.interruption)
             if lost:
                 raise Fault('The simulation has stopped. Unpause or restart it, then run again.')
-            self._crew.check()
+            self._supervisor.check()
             if run.driving:
                 self._clock.check()
-        except RealRobotDetected as intrusion:
-            self._withdraw(intrusion)
+        except RealRobotDetected as detected:
+            self._abort_simulation(detected)
         except Fault as fault:
             run.abort(fault)
-        if lost or session.interrupted_for(_HURRIED_STOP):
+        if lost or process.interrupted_for(_HURRIED_STOP):
             run.finish()
 
     def _on_clock(self, message: Any) -> None:

@@ -4,25 +4,13 @@ import time
 from dataclasses import dataclass
 
 from sysid_ros.nodes.common.graph import Endpoint, Graph
-from sysid_ros.nodes.common.messages import (
-    COMMAND_TYPES,
-    IMU,
-    JOY,
-    LASER_SCAN,
-    ODOMETRY,
-    POSE_STAMPED,
-)
-from sysid_ros.nodes.common.transport import server_hint
+from sysid_ros.nodes.common.messages import COMMAND_TYPES
+from sysid_ros.nodes.common.transport import discovery_server_hint
 from sysid_ros.safety.faults import Fault
 from sysid_ros.settings import Settings
+from sysid_ros.text import join_words
 
 _SAME_CLOCK = 2.0  # s
-_OPTIONAL = {
-    'applied_topic': COMMAND_TYPES,
-    'reference_topic': (ODOMETRY, IMU, POSE_STAMPED),
-    'deadman_topic': (JOY,),
-    'scan_topic': (LASER_SCAN,),
-}
 
 
 @dataclass(frozen=True)
@@ -35,15 +23,13 @@ class ResolvedTopics:
 
 
 def resolve_topics(settings: Settings, graph: Graph) -> ResolvedTopics:
-    """Find every topic that the run needs."""
-    names = ['odom_topic', 'cmd_topic', *(n for n in _OPTIONAL if getattr(settings, n, None))]
-    topics = {name: settings.resolve(getattr(settings, name)) for name in names}
-    types = {'odom_topic': _published(graph, 'odom_topic', topics['odom_topic'], (ODOMETRY,))}
+    """Find each of the run's topics on the graph, with its type, or raise a Fault."""
+    topics = settings.topics()
+    types = {'odom_topic': _published_type(settings, graph, 'odom_topic')}
     listeners = _listeners(settings, graph, topics['cmd_topic'])
     types['cmd_topic'] = listeners[0].type
     _refuse_mux_output(graph, topics['cmd_topic'])
-    for name in names[2:]:
-        types[name] = _published(graph, name, topics[name], _OPTIONAL[name])
+    types |= {name: _published_type(settings, graph, name) for name in topics if name not in types}
     return ResolvedTopics(topics, types, tuple(listeners))
 
 
@@ -69,11 +55,11 @@ def check_clocks(settings: Settings, stamp: float, clock: float | None) -> None:
         )
 
 
-def mux_advice(graph: Graph, wiring: ResolvedTopics) -> str | None:
+def mux_advice(graph: Graph, resolved: ResolvedTopics) -> str | None:
     """Return a hint if our commands go into a mux whose output is not watched."""
-    if 'applied_topic' in wiring.topics:
+    if 'applied_topic' in resolved.topics:
         return None
-    for listener in wiring.listeners:
+    for listener in resolved.listeners:
         for topic in graph.topics(*COMMAND_TYPES):
             if any(publisher.node == listener.node for publisher in graph.publishers(topic)):
                 return (
@@ -83,7 +69,8 @@ def mux_advice(graph: Graph, wiring: ResolvedTopics) -> str | None:
     return None
 
 
-def _published(graph: Graph, setting: str, topic: str, types: tuple[str, ...]) -> str:
+def _published_type(settings: Settings, graph: Graph, setting: str) -> str:
+    topic, types = settings.topics()[setting], settings.topic_types(setting)
     publishers = graph.publishers(topic)
     fitting = [one for one in publishers if one.type in types]
     if setting == 'odom_topic' and len(fitting) > 1:
@@ -93,10 +80,12 @@ def _published(graph: Graph, setting: str, topic: str, types: tuple[str, ...]) -
         )
     if fitting:
         return fitting[0].type
-    kinds = ' or '.join(kind.rpartition('/')[2] for kind in types)
+    kinds = join_words((kind.rpartition('/')[2] for kind in types), 'or')
     seen = f'{topic} is published by {_listed(publishers)}, not as {kinds}'
     seen = seen if publishers else f'Nobody publishes {kinds} on {topic}'
-    others = [other for other in graph.topics(*types) if graph.publishers(other)]
+    # A stamped command has the type of a reference, but measures nothing.
+    offered = set(types) - set(COMMAND_TYPES) if setting == 'reference_topic' else types
+    others = [other for other in graph.topics(*offered) if graph.publishers(other)]
     raise Fault(seen + _alternative(setting, others, 'carries it'))
 
 
@@ -104,7 +93,7 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
     everyone = graph.listeners(topic)
     fitting = [one for one in everyone if one.type in COMMAND_TYPES]
     if settings.cmd_type != 'auto':
-        chosen = [one for one in fitting if one.type.endswith(f'/{settings.cmd_type}')]
+        chosen = [one for one in fitting if one.type in settings.topic_types('cmd_topic')]
         if fitting and not chosen:
             raise Fault(
                 f'cmd_type is {settings.cmd_type}, but {topic} is heard by {_listed(fitting)}. '
@@ -117,10 +106,10 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
             "cmd_type:=TwistStamped, whichever is the base's."
         )
     for one in fitting if settings.robot == 'floor' else ():
-        if one.demands:
+        if one.strict_qos:
             raise Fault(
                 f'{one.node} cannot connect to our publisher on {topic}: its QoS asks for '
-                f'{" and ".join(one.demands)}. Let it subscribe with the default QoS, or put a '
+                f'{" and ".join(one.strict_qos)}. Let it subscribe with the default QoS, or put a '
                 'relay in between and set cmd_topic to its input.'
             )
     if fitting:
@@ -154,7 +143,7 @@ def _alternative(setting: str, others: list[str], verb: str) -> str:
     if not others:
         return (
             '. Start the robot, and check ROS_DOMAIN_ID and the network with `ros2 topic list`.'
-            + server_hint()
+            + discovery_server_hint()
         )
     if len(others) == 1:
         return f', though {others[0]} {verb}. Set {setting}:={others[0]}.'

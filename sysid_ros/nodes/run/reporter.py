@@ -1,4 +1,4 @@
-"""Everything that the calibrator tells the world about a run."""
+"""Publishes a run's status, live estimates and events, and prints its progress."""
 
 import time
 from typing import Any
@@ -13,6 +13,7 @@ from sysid_ros.nodes.common.result_publisher import ResultPublisher
 from sysid_ros.nodes.common.status import Status
 from sysid_ros.nodes.run.clock import RunClock
 from sysid_ros.nodes.run.preflight import ResolvedTopics
+from sysid_ros.settings.table import RECORDED_TOPICS
 from sysid_ros.workflows.preparation import as_values
 
 _INTERVAL = 0.25  # s between two reports of progress
@@ -29,13 +30,13 @@ class RunReporter:
         events_sent: How many events the recorder must have before it closes the bag.
     """
 
-    def __init__(self, session: NodeProcess, clock: RunClock) -> None:
-        self.status = Status(session)
-        self.publication = ResultPublisher(session)
+    def __init__(self, process: NodeProcess, clock: RunClock) -> None:
+        self.status = Status(process)
+        self.results = ResultPublisher(process)
         self.events_sent = 0
-        self._session = session
+        self._process = process
         self._clock = clock
-        self._events = session.node.create_publisher(String, 'events', reliable(1000))
+        self._events = process.node.create_publisher(String, 'events', reliable(1000))
         self._reported = ('', 0.0)
         self._alarmed = False
 
@@ -43,14 +44,13 @@ class RunReporter:
         """Send an event to the bag."""
         self._events.publish(String(data=encode(kind, time_ns, **fields)))
 
-    def follow(self, run: Run, wiring: ResolvedTopics) -> None:
-        """Pass on the run's new events, and now and then its progress."""
-        settings, to_ros = self._session.settings, self._clock.to_ros
+    def update(self, run: Run, resolved: ResolvedTopics) -> None:
+        """Publish the run's new events, and a few times a second its progress."""
+        settings, to_ros = self._process.settings, self._clock.to_ros
         for event in run.events[self.events_sent :]:
             fields = dict(event.fields)
             if event.kind == 'start':
-                topics = ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
-                fields = {name: wiring.topics.get(name) for name in topics}
+                fields = {name: resolved.topics.get(name) for name in RECORDED_TOPICS}
                 fields |= {'settings': as_values('calibrate', settings)}
                 fields |= {'sim_time': self._clock.by_odometry}
             else:
@@ -58,10 +58,10 @@ class RunReporter:
             self.event(event.kind, to_ros(event.time), **fields)
             self.events_sent += 1
             if event.kind == 'precision':
-                self._session.console.note(_IDENTIFIED[fields['reached']])
+                self._process.console.note(_IDENTIFIED[fields['reached']])
         if run.alarm and not self._alarmed:
             self._alarmed = True
-            self._session.console.note(run.alarm)
+            self._process.console.warn(run.alarm)
         phase, reported_at = self._reported
         if run.started and (phase != run.phase or time.monotonic() - reported_at >= _INTERVAL):
             self._reported = (run.phase, time.monotonic())
@@ -70,7 +70,7 @@ class RunReporter:
     def _progress(self, run: Run) -> None:
         if run.phase == 'finished':
             return
-        settings, estimates = self._session.settings, {}
+        settings, estimates = self._process.settings, {}
         for axis in settings.axes:
             if known := run.learning.estimate(axis):
                 model = known.model
@@ -83,7 +83,7 @@ class RunReporter:
                     'response_time': model.response_time,
                 }
         if estimates:
-            self.publication.estimate(estimates)
+            self.results.estimate(estimates)
         if settings.shared and estimates:
             estimates = {', '.join(estimates): next(iter(estimates.values()))}
         phase = run.phase.value
@@ -93,7 +93,7 @@ class RunReporter:
             progress=f'{run.progress:.3f}',
             activity=run.activity,
         )
-        self._session.console.tell(
+        self._process.console.send(
             'progress',
             phase=phase,
             activity=run.activity,

@@ -1,4 +1,4 @@
-"""The calibrator's line to the robot: odometry and guards in, commands out."""
+"""The calibrator's topics to and from the robot: odometry and guards in, commands out."""
 
 import time
 from collections.abc import Callable
@@ -24,8 +24,8 @@ from sysid_ros.safety.clock_sync import JUMP
 from sysid_ros.safety.faults import Fault, Takeover
 from sysid_ros.safety.takeover_guards import MuxGuard, PublisherGuard
 
-_PARTING_ZEROS = 25
-_PARTING_STEP = 0.02  # s
+_FINAL_ZEROS = 25
+_FINAL_PERIOD = 0.02  # s
 
 
 class RobotInterface:
@@ -33,25 +33,25 @@ class RobotInterface:
 
     Attributes:
         newest_stamp: Of the odometry, in seconds, once any has come.
-        audience: How many subscriptions a publisher of commands must match.
-        reference_heard: In a dry run, whether a message has come on `reference_topic`.
+        expected_matches: How many subscriptions a publisher of commands must match.
+        has_reference: In a dry run, whether a message has come on `reference_topic`.
     """
 
     def __init__(
-        self, session: NodeProcess, wiring: ResolvedTopics, clock: RunClock, run: Run
+        self, process: NodeProcess, resolved: ResolvedTopics, clock: RunClock, run: Run
     ) -> None:
-        self.wiring = wiring
+        self.resolved = resolved
         self.newest_stamp: float | None = None
-        self.reference_heard = False
+        self.has_reference = False
         self.last_sent = ZERO
-        self.audience = len(wiring.listeners)
-        self._node = session.node
+        self.expected_matches = len(resolved.listeners)
+        self._node = process.node
         self._clock = clock
         self._run = run
         self._publisher: Any = None
-        self._echo = PublisherGuard(wiring.topics['cmd_topic'])
-        x, y, yaw = map(session.settings.limit, AXES)
-        self._relay = MuxGuard(wiring.topics.get('applied_topic', ''), (x, y, yaw))
+        self._publisher_guard = PublisherGuard(resolved.topics['cmd_topic'])
+        x, y, yaw = map(process.settings.limit, AXES)
+        self._mux_guard = MuxGuard(resolved.topics.get('applied_topic', ''), (x, y, yaw))
         handlers = {
             'odom_topic': self._on_odometry,
             'applied_topic': self._on_applied,
@@ -59,37 +59,37 @@ class RobotInterface:
             'scan_topic': self._on_scan,
         }
         # A simulator of ours ignores every command but the one that answers its last odometry.
-        if session.settings.robot == 'floor':
-            handlers['cmd_topic'] = lambda message: self._echo.heard(twist_of(message))
-        if session.settings.dry_run:  # in a real one, the recorder listens
+        if process.settings.robot == 'floor':
+            handlers['cmd_topic'] = lambda message: self._publisher_guard.heard(twist_of(message))
+        if process.settings.dry_run:  # in a real one, the recorder listens
             handlers['reference_topic'] = self._on_reference
         self._subscriptions = [
             self._node.create_subscription(
-                message_class(wiring.types[name]),
-                wiring.topics[name],
+                message_class(resolved.types[name]),
+                resolved.topics[name],
                 self._guarded(handler),
                 best_effort(1 if name in ('deadman_topic', 'scan_topic') else 200),
             )
             for name, handler in handlers.items()
-            if name in wiring.topics
+            if name in resolved.topics
         ]
 
     def open(self) -> None:
         """Create the command publisher."""
-        kind = message_class(self.wiring.types['cmd_topic'])
+        kind = message_class(self.resolved.types['cmd_topic'])
         self._publisher = self._node.create_publisher(
-            kind, self.wiring.topics['cmd_topic'], reliable()
+            kind, self.resolved.topics['cmd_topic'], reliable()
         )
 
-    def unconnected(self, graph: Graph) -> str | None:
-        """Say so, unless the base gets our commands.
+    def unconnected_reason(self, graph: Graph) -> str | None:
+        """Return why the base does not get our commands yet, or None once it does.
 
         A publisher only counts its matches, and our own nodes are among them. So all must match.
         """
-        topic, kind = self.wiring.topics['cmd_topic'], self.wiring.types['cmd_topic']
-        self.audience = graph.audience(topic, kind)
-        present = any(one.type == kind and not one.demands for one in graph.listeners(topic))
-        if present and self._publisher.get_subscription_count() >= self.audience:
+        topic, kind = self.resolved.topics['cmd_topic'], self.resolved.types['cmd_topic']
+        self.expected_matches = graph.expected_matches(topic, kind)
+        present = any(one.type == kind and not one.strict_qos for one in graph.listeners(topic))
+        if present and self._publisher.get_subscription_count() >= self.expected_matches:
             return None
         return (
             f'The base does not connect to our publisher on {topic}. Check that it still runs, '
@@ -104,9 +104,9 @@ class RobotInterface:
         on_our_clock = self._clock.simulated and abs(lag or 0.0) < JUMP
         return self._clock.stamp_offset(None if on_our_clock else lag)
 
-    def cleared_by(self, fence: SimIsolation) -> bool:
-        """Tell whether the fence lets one command out."""
-        return fence.clear(self._publisher)
+    def may_publish(self, isolation: SimIsolation) -> bool:
+        """Tell whether one command may go out: a simulated run must not reach a real robot."""
+        return isolation.may_publish(self._publisher)
 
     def send(self, command: Twist, *, stamped: bool = True) -> None:
         """Publish a command, if the publisher is open."""
@@ -114,10 +114,10 @@ class RobotInterface:
             return
         stamp = self._clock.ros_now() + self.stamp_offset if stamped else 0
         self.last_sent = command
-        self._echo.sent(command)
-        self._publisher.publish(command_message(self.wiring.types['cmd_topic'], command, stamp))
-        if 'applied_topic' in self.wiring.topics:
-            self._guarded(lambda sent: self._relay.sent(self._clock.now(), sent))(command)
+        self._publisher_guard.sent(command)
+        self._publisher.publish(command_message(self.resolved.types['cmd_topic'], command, stamp))
+        if 'applied_topic' in self.resolved.topics:
+            self._guarded(lambda sent: self._mux_guard.sent(self._clock.now(), sent))(command)
 
     def close(self, *, stopped: bool) -> None:
         """Destroy the publisher, so that nothing can move the robot again.
@@ -125,9 +125,9 @@ class RobotInterface:
         Unless the run has `stopped` the robot in good order, zeros go out first.
         """
         try:
-            for _ in range(0 if stopped or not self._publisher else _PARTING_ZEROS):
+            for _ in range(0 if stopped or not self._publisher else _FINAL_ZEROS):
                 self.send(ZERO)
-                time.sleep(_PARTING_STEP)
+                time.sleep(_FINAL_PERIOD)
         finally:
             if self._publisher:
                 self._node.destroy_publisher(self._publisher)
@@ -145,7 +145,7 @@ class RobotInterface:
         return call
 
     def _on_odometry(self, message: Any) -> None:
-        if self._clock.hear(stamp_ns(message.header.stamp)):
+        if self._clock.update(stamp_ns(message.header.stamp)):
             odometry = odometry_of(message)
             self.newest_stamp = odometry.stamp
             self._run.take(self._clock.now(), odometry)
@@ -153,15 +153,15 @@ class RobotInterface:
     def _on_applied(self, message: Any) -> None:
         applied = twist_of(message)
         if self._publisher:
-            self._relay.heard(self._clock.now(), applied)
+            self._mux_guard.heard(self._clock.now(), applied)
         elif applied != ZERO:
             raise Takeover(
-                f'Somebody is driving the robot through {self.wiring.topics["applied_topic"]}. '
+                f'Somebody is driving the robot through {self.resolved.topics["applied_topic"]}. '
                 'Run again when they have finished.'
             )
 
     def _on_reference(self, _: Any) -> None:
-        self.reference_heard = True
+        self.has_reference = True
 
     def _on_scan(self, scan: Any) -> None:
         self._run.surroundings.take_scan(self._clock.now(), scan.ranges, scan.range_min)

@@ -10,9 +10,8 @@ from typing import Any, Protocol
 
 from sysid_ros.bases.planar import Odometry, Twist, heading_of
 from sysid_ros.errors import RunError
+from sysid_ros.messages import ODOMETRY, TWIST
 from sysid_ros.nodes.common.messages import (
-    ODOMETRY,
-    TWIST,
     command_message,
     message_class,
     odometry_of,
@@ -31,9 +30,9 @@ _REPLY_WAIT = 200  # ms; a request that takes longer is still carried out
 
 
 class Bridge(Protocol):
-    """A line to a paused world."""
+    """A connection to a paused Gazebo world: commands and steps in, odometry out."""
 
-    def connected(self) -> bool:
+    def is_connected(self) -> bool:
         """Tell whether commands and requests will arrive. Raise a RunError if they never will."""
 
     def command(self, twist: Twist) -> None:
@@ -47,6 +46,8 @@ class Bridge(Protocol):
 
 
 class _Bindings:
+    """A `Bridge` through gz-transport's Python bindings."""
+
     def __init__(self, modules: tuple[str, str], topics: Topics) -> None:
         transport, msgs = modules
 
@@ -57,12 +58,12 @@ class _Bindings:
         self._request = kind('world_control', 'WorldControl')
         self._reply = kind('boolean', 'Boolean')
         self._topics = topics
-        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._node = importlib.import_module(transport).Node()
         self._publisher = self._node.advertise(topics.command, self._twist)
-        self._node.subscribe(kind('odometry', 'Odometry'), topics.odometry, self._inbox.put)
+        self._node.subscribe(kind('odometry', 'Odometry'), topics.odometry, self._messages.put)
 
-    def connected(self) -> bool:
+    def is_connected(self) -> bool:
         served = self._topics.control in self._node.service_list()
         return bool(served and self._publisher.has_connections())
 
@@ -78,7 +79,7 @@ class _Bindings:
 
     def receive(self, timeout: float) -> Reading | None:
         try:
-            message = self._inbox.get(timeout=timeout)
+            message = self._messages.get(timeout=timeout)
         except queue.Empty:
             return None
         stamp = message.header.stamp.sec * 1_000_000_000 + message.header.stamp.nsec
@@ -91,27 +92,31 @@ class _Bindings:
 
 
 class _RosGz:
+    """A `Bridge` through a ros_gz_bridge process."""
+
     def __init__(
-        self, session: NodeProcess, program: ChildProcess, names: Topics, service: Any
+        self, process: NodeProcess, program: ChildProcess, names: Topics, service: Any
     ) -> None:
-        node = session.node
-        self._session = session
+        node = process.node
+        self._process = process
         self._program = program
         self._service = service
-        self._inbox: deque[Any] = deque()
-        self._publisher = node.create_publisher(message_class(TWIST), names.command, reliable())
+        self._messages: deque[Any] = deque()
+        self._publisher = node.create_publisher(
+            message_class(TWIST.name), names.command, reliable()
+        )
         self._client = node.create_client(service, names.control)
         node.create_subscription(
-            message_class(ODOMETRY), names.odometry, self._on_odometry, reliable(1000)
+            message_class(ODOMETRY.name), names.odometry, self._on_odometry, reliable(1000)
         )
 
-    def connected(self) -> bool:
+    def is_connected(self) -> bool:
         if self._program.ended:
             raise RunError(f'it exited. {self._program.complaint()}')
         return bool(self._client.service_is_ready() and self._publisher.get_subscription_count())
 
     def command(self, twist: Twist) -> None:
-        self._publisher.publish(command_message(TWIST, twist, 0))
+        self._publisher.publish(command_message(TWIST.name, twist, 0))
 
     def run_to(self, time: int) -> None:
         request = self._service.Request()
@@ -119,15 +124,15 @@ class _RosGz:
         self._client.call_async(request)
 
     def receive(self, timeout: float) -> Reading | None:
-        if not self._inbox:
-            self._session.spin(timeout)
-        if not self._inbox:
+        if not self._messages:
+            self._process.spin(timeout)
+        if not self._messages:
             return None
-        message = self._inbox.popleft()
+        message = self._messages.popleft()
         return stamp_ns(message.header.stamp), odometry_of(message)
 
     def _on_odometry(self, message: Any) -> None:
-        self._inbox.append(message)
+        self._messages.append(message)
 
 
 @contextlib.contextmanager
@@ -142,21 +147,21 @@ def connect_bindings(modules: tuple[str, str], topics: Topics) -> Iterator[Bridg
 
 
 @contextlib.contextmanager
-def connect_ros_gz(session: NodeProcess, program: str, topics: Topics) -> Iterator[Bridge]:
+def connect_ros_gz(process: NodeProcess, program: str, topics: Topics) -> Iterator[Bridge]:
     """Start ros_gz_bridge's `parameter_bridge`, with its ROS side on hidden names of our own."""
     try:
         service = importlib.import_module('ros_gz_interfaces.srv').ControlWorld
     except ImportError as error:
         raise RunError(f'its messages do not load in this Python: {error}') from None
-    hidden = session.settings.resolve(f'sysid/_bridge_{uuid.uuid4().hex[:8]}')
+    hidden = process.settings.resolve(f'sysid/_bridge_{uuid.uuid4().hex[:8]}')
     names = Topics(*(f'{hidden}/{name}' for name in Topics._fields))
     remaps = zip((*topics, '__ns'), (*names, hidden), strict=True)
     with ChildProcess(
         program,
-        f'{topics.command}@{TWIST}]gz.msgs.Twist',
-        f'{topics.odometry}@{ODOMETRY}[gz.msgs.Odometry',
+        f'{topics.command}@{TWIST.name}]gz.msgs.Twist',
+        f'{topics.odometry}@{ODOMETRY.name}[gz.msgs.Odometry',
         f'{topics.control}@ros_gz_interfaces/srv/ControlWorld',
         '--ros-args',
         *(word for old, new in remaps for word in ('-r', f'{old}:={new}')),
     ) as child:
-        yield _RosGz(session, child, names, service)
+        yield _RosGz(process, child, names, service)

@@ -16,40 +16,40 @@ from sysid_ros.nodes.common.sim_isolation import SimIsolation
 from sysid_ros.safety.faults import RealRobotDetected
 
 _REPEAT = 0.1  # s after which an unanswered message is sent again
-_HOLD = 0.02  # s between two questions to the fence
+_HOLD = 0.02  # s between two checks of whether odometry may go out
 
 
 class SimInterface:
-    """Shows a simulated robot one moment at a time.
+    """Publishes a simulated robot's odometry and clock, step by step, and takes its commands.
 
     In a calibration it is in lockstep: it waits for the command stamped with the present time
     before the next step. So no timing of the computer reaches the data, at any speed.
     Otherwise it keeps to real time.
     """
 
-    def __init__(self, session: NodeProcess) -> None:
-        settings, node = session.settings, session.node
-        self._session = session
-        self._lockstep = session.command == 'calibrate' and not settings.dry_run
+    def __init__(self, process: NodeProcess) -> None:
+        settings, node = process.settings, process.node
+        self._process = process
+        self._lockstep = process.command == 'calibrate' and not settings.dry_run
         self._time = -1
         self._due = time.monotonic()
         self._command = ZERO
         self._answered = False
         self._message = OdometryMessage()
         self._message.header.frame_id, self._message.child_frame_id = 'odom', 'base_link'
-        self._fence = SimIsolation(node, settings)
+        self._isolation = SimIsolation(node, settings)
         self._odometry: Any = None
         self._clock: Any = None
         node.create_subscription(
             TwistStamped, settings.resolve(settings.cmd_topic), self._on_command, reliable(100)
         )
-        self._crew = Heartbeat(session, leader=False)
+        self._heartbeat = Heartbeat(process, leader=False)
 
     @property
-    def over(self) -> bool:
+    def is_over(self) -> bool:
         """Whether the calibration has ended, or a signal has come."""
-        state = self._crew.last('calibrator').get('state')
-        return state == 'released' or self._session.interrupted_for(GRACE if state else 0)
+        state = self._heartbeat.last('calibrator').get('state')
+        return state == 'released' or self._process.interrupted_for(GRACE if state else 0)
 
     def exchange(self, now: int, odometry: Odometry, step: float, speed: float) -> Twist:
         """Publish the odometry of `now`, in ns, and return the command for the next `step` seconds.
@@ -65,14 +65,14 @@ class SimInterface:
 
     def _wait(self) -> None:
         sent_at = time.monotonic()
-        while not self.over:
+        while not self.is_over:
             now, waiting = time.monotonic(), self._lockstep and not self._answered
             if now >= self._due and not waiting:
                 return
-            if waiting and now - sent_at > _REPEAT and self._await_fence():
+            if waiting and now - sent_at > _REPEAT and self._await_isolation():
                 self._odometry.publish(self._message)
                 sent_at = now
-            self._session.spin(_REPEAT if waiting else min(self._due - now, _REPEAT))
+            self._process.spin(_REPEAT if waiting else min(self._due - now, _REPEAT))
 
     def _on_command(self, message: Any) -> None:
         if self._lockstep and stamp_ns(message.header.stamp) != self._time:
@@ -90,26 +90,26 @@ class SimInterface:
         pose.position.x, pose.position.y, heading = odometry.pose
         pose.orientation.z, pose.orientation.w = math.sin(heading / 2), math.cos(heading / 2)
         set_twist(message.twist.twist, odometry.twist)
-        if not self._odometry and self._await_fence():
-            settings, node = self._session.settings, self._session.node
+        if not self._odometry and self._await_isolation():
+            settings, node = self._process.settings, self._process.node
             topic = settings.resolve(settings.odom_topic)
             self._odometry = node.create_publisher(OdometryMessage, topic, reliable(1000))
             self._clock = node.create_publisher(Clock, settings.clock_topic, reliable(1))
-        if self._await_fence():
+        if self._await_isolation():
             self._odometry.publish(message)
             self._clock.publish(clock)
 
-    def _await_fence(self) -> bool:
+    def _await_isolation(self) -> bool:
         """Wait until odometry may go out. Return False if the run ends first."""
         try:
-            while not self.over:
-                if self._fence.clear(self._odometry):
+            while not self.is_over:
+                if self._isolation.may_publish(self._odometry):
                     return True
-                self._session.spin_for(_HOLD)
-        except RealRobotDetected as intrusion:
-            if self._session.command != 'calibrate':
+                self._process.spin_for(_HOLD)
+        except RealRobotDetected as detected:
+            if self._process.command != 'calibrate':
                 raise
-            while not self.over:  # the calibrator gives the reason, in its status too
-                self._crew.say(state='failed', reason=str(intrusion))
-                self._session.spin_for(_HOLD)
+            while not self.is_over:  # the calibrator gives the reason, in its status too
+                self._heartbeat.send(state='failed', reason=str(detected))
+                self._process.spin_for(_HOLD)
         return False

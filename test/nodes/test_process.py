@@ -4,23 +4,23 @@ import sys
 
 BACKLOG = """
 from std_msgs.msg import String
-from sysid_ros.nodes.session import serve
+from sysid_ros.nodes.common.process import run_node
 
-def work(session):
-    node, heard = session.node, []
+def work(process):
+    node, received = process.node, []
     for name in 'ab':
-        node.create_subscription(String, name, lambda message: heard.append(message.data), 100)
+        node.create_subscription(String, name, lambda message: received.append(message.data), 100)
         publisher = node.create_publisher(String, name, 100)
         while not publisher.get_subscription_count():
             pass
         for _ in range(100):
             publisher.publish(String(data=name))
-    while len(heard) < 200:
-        session.spin_for(0.5)
-    print(''.join(heard))
+    while len(received) < 200:
+        process.spin_for(0.5)
+    print(''.join(received))
     return 0
 
-raise SystemExit(serve('monitor', work, 'monitor'))
+raise SystemExit(run_node('monitor', work, 'monitor'))
 """
 
 
