@@ -4,6 +4,8 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -105,10 +107,17 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+class _FastDumper(getattr(yaml, 'CSafeDumper', yaml.SafeDumper)):  # type: ignore[misc]
+    """The same through libyaml, if PyYAML has it."""
+
+    ignore_aliases = _Dumper.ignore_aliases
+
+
 for _class, _kind, _pattern in (
     (_Loader, 'int', re.compile(r'^[-+]?(?:0|[1-9]\d{0,99})$')),
     (_Loader, 'float', _FLOAT),
     (_Dumper, 'float', _FLOAT),
+    (_FastDumper, 'float', _FLOAT),
 ):
     _class.add_implicit_resolver(_TAG + _kind, _pattern, list('-+.0123456789'))
 
@@ -150,16 +159,18 @@ def check_format(version: Any, newest: int, origin: str) -> None:
         )
 
 
-def format_yaml(document: Any) -> str:
-    """Return a document of plain Python values as YAML, in its own order."""
-    return yaml.dump(
-        document,
-        Dumper=_Dumper,
-        sort_keys=False,
-        default_flow_style=None,
-        allow_unicode=True,
-        width=100,
+def format_yaml(document: Any, *, fast: bool = False) -> str:
+    """Return a document of plain Python values as YAML, in its own order.
+
+    `fast` is for files that a recorder rewrites often. It may escape or fold text otherwise.
+    """
+    dump = partial(
+        yaml.dump, document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
+    if fast:
+        with suppress(UnicodeEncodeError):  # libyaml refuses a file name that is not UTF-8
+            return str(dump(Dumper=_FastDumper))
+    return str(dump(Dumper=_Dumper))
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""How far a long read or fit has come, for whoever cares to show it."""
+"""Progress reporting for long reads and fits, through a callback that a caller installs."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,18 +9,18 @@ Watcher = Callable[[str, float], None]  # gets what is being done, and the share
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _ProgressSpan:
     watcher: Watcher
     activity: str
     start: float
     width: float
 
 
-_current: ContextVar[_Stage | None] = ContextVar('stage', default=None)
+_current: ContextVar[_ProgressSpan | None] = ContextVar('stage', default=None)
 
 
 @contextmanager
-def _entered(new: _Stage | None) -> Iterator[None]:
+def _entered(new: _ProgressSpan | None) -> Iterator[None]:
     token = _current.set(new)
     try:
         reached(0.0)
@@ -31,18 +31,18 @@ def _entered(new: _Stage | None) -> Iterator[None]:
 
 @contextmanager
 def watched(watcher: Watcher) -> Iterator[None]:
-    """Tell `watcher` of the work that this thread does inside."""
-    with _entered(_Stage(watcher, '', 0.0, 1.0)):
+    """Call `watcher` with the progress of the work that this thread does inside."""
+    with _entered(_ProgressSpan(watcher, '', 0.0, 1.0)):
         yield
 
 
 @contextmanager
 def stage(start: float, end: float, activity: str = '') -> Iterator[None]:
-    """Count the work inside as that part of the work around it."""
+    """Map the progress of the work inside onto `start` to `end` of the enclosing stage."""
     own = outer = _current.get()
     if outer:
         begins, width = outer.start + start * outer.width, (end - start) * outer.width
-        own = _Stage(outer.watcher, activity or outer.activity, begins, width)
+        own = _ProgressSpan(outer.watcher, activity or outer.activity, begins, width)
     with _entered(own):
         yield
 

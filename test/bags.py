@@ -3,6 +3,7 @@
 Where rosbags is the oracle, the helper skips the test without it.
 """
 
+import math
 import sqlite3
 import struct
 import zlib
@@ -34,6 +35,11 @@ EPOCH = 1_800_000_000 * 10**9
 def optional(module):
     """Import a module of the `bags` extra, or skip the test."""
     return pytest.importorskip(module, reason=f'{module.partition(".")[0]} is not installed')
+
+
+def slow(*values):
+    """Further values of a parameter, which only the slow tests run."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def compress(method, data):
@@ -105,7 +111,7 @@ def event(name, seconds, topic='/sysid/events', **fields):
     return text(topic, ns(seconds), events.encode(name, ns(seconds), **fields))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Drive:
     """A first-order robot's true motion. Rows are samples, and columns x, y and yaw."""
 
@@ -117,6 +123,8 @@ class Drive:
 
     def sent(self, topic='/cmd_vel', kind=TWIST, received=None, stamps=None):
         """The commands as messages. Times are seconds into the drive."""
+        if received is None and stamps is None:
+            return list(_true_messages(self, 'sent', topic, kind))
         received = self.command_times if received is None else received
         stamps = self.command_times if stamps is None else stamps
         return [
@@ -129,12 +137,23 @@ class Drive:
     ):
         """The odometry as messages, true but for what is given. A stamp of NaN is zero."""
         given = (received, stamps, twists, poses)
+        if all(one is None for one in given):
+            return list(_true_messages(self, 'seen', topic, kind))
         true = (self.times, self.times, self.velocities, self.poses)
-        columns = [own if other is None else other for other, own in zip(given, true, strict=True)]
+        columns = [
+            np.asarray(own if other is None else other).tolist()
+            for other, own in zip(given, true, strict=True)
+        ]
         return [
-            message(topic, kind, ns(at), twist, pose, 0 if np.isnan(stamp) else ns(stamp))
+            message(topic, kind, ns(at), twist, pose, 0 if math.isnan(stamp) else ns(stamp))
             for at, stamp, twist, pose in zip(*columns, strict=True)
         ]
+
+
+@cache
+def _true_messages(robot, method, topic, kind):
+    times = robot.command_times if method == 'sent' else robot.times
+    return getattr(robot, method)(topic, kind, received=times)
 
 
 @cache
@@ -231,8 +250,8 @@ def read_with_rosbags(path):
 
 def contents(path, kinds=(TWIST, TWIST_STAMPED, ODOMETRY)):
     """What our container readers find in a bag: its `Bag`, and their notes."""
-    notes = ReadReport()
-    return read_bag(path, lambda topic: topic.type in kinds, notes), notes
+    report = ReadReport()
+    return read_bag(path, lambda topic: topic.type in kinds, report), report
 
 
 def _record(opcode, content):

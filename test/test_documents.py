@@ -17,14 +17,20 @@ def test_scalars_are_read_as_people_mean_them(text, value):
 @pytest.mark.parametrize(
     'text', ['1e3', '010', 'no', 'null', 'a: b', '2026-12-25', '- x\n#', '*a', '\udcff']
 )
-def test_text_stays_text(text):
-    assert parse_yaml(format_yaml({'name': text}), 'file') == {'name': text}
+@pytest.mark.parametrize('fast', [False, True])
+def test_text_stays_text(text, fast):
+    assert parse_yaml(format_yaml({'name': text}, fast=fast), 'file') == {'name': text}
 
 
-@pytest.mark.parametrize('encoding', ['utf-8-sig', 'utf-16', 'cp1252'])
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-8-sig', 'utf-16', 'utf-16-le', 'cp1252'])
 def test_files_from_windows_are_read(tmp_path, encoding):
     (tmp_path / 'file').write_bytes('name: Müller\r\n'.encode(encoding))
     assert read_yaml(tmp_path / 'file') == {'name': 'Müller'}
+
+
+def test_a_last_letter_from_windows_is_not_taken_for_cut_off_utf_8(tmp_path):
+    (tmp_path / 'file').write_bytes('name: café'.encode('cp1252'))
+    assert read_yaml(tmp_path / 'file') == {'name': 'café'}
 
 
 LAUGHS = 'a0: &a0 [x, x]\n' + ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' for n in range(1, 40))

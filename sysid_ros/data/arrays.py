@@ -20,12 +20,12 @@ def sample_rows(count: int) -> NDArray[np.intp]:
 
 
 def sample(values: Array) -> Array:
-    """Return the values at `sample_rows`."""
+    """Return the values, or of a long array those at `sample_rows`."""
     return values if len(values) <= 2 * MOST else values[sample_rows(len(values))]
 
 
 def sampled_median(values: Array) -> float:
-    """Return the median of the sample."""
+    """Return the median, estimated from a fixed random sample if the array is long."""
     return float(np.median(sample(values)))
 
 
@@ -45,7 +45,7 @@ def regress(columns: Array, target: Array) -> tuple[Array, float]:
 
 
 def residual(columns: Array, target: Array) -> Array:
-    """Return what the columns cannot explain of the target."""
+    """Return the least-squares residual of the target on the columns."""
     return target - columns @ regress(columns, target)[0]
 
 

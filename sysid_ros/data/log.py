@@ -44,7 +44,7 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """An outside measure of the robot's motion, on the log's clock.
+    """An independent measurement of the robot's motion, such as an IMU's, on the log's clock.
 
     Attributes:
         axes: Those that its type can measure.

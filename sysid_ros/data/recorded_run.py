@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class EventTime:
-    """A time in ns. Its event's place in the bag tells on which side of a time jump it lies."""
+    """The time of an event in ns, with its position in the bag, which settles jumps of time."""
 
     order: int
     time: int
@@ -15,7 +15,7 @@ class EventTime:
 
 @dataclass(frozen=True)
 class Exclusion:
-    """A span, in ns, in which the base did not obey."""
+    """A time span, in ns, that the run excluded because the base did not follow its commands."""
 
     order: int
     start: int
@@ -37,7 +37,7 @@ class RecordedTrial:
 
 @dataclass(frozen=True)
 class RecordedRun:
-    """What is known of a run. For a log of no run, nothing."""
+    """What a bag's events say of its calibration run. All is empty for any other log."""
 
     start: EventTime | None = None
     validation: EventTime | None = None

@@ -54,12 +54,12 @@ class Stream:
 
 
 def complete(columns: dict[str, Array]) -> Mask:
-    """True for the rows that have a value in every column."""
+    """Return a mask of the rows that are finite in every column."""
     return np.asarray(np.all([np.isfinite(column) for column in columns.values()], axis=0))
 
 
 def join(parts: Sequence[Stream]) -> Stream:
-    """Lay the parts of one stream end to end."""
+    """Concatenate consecutive parts of one stream."""
     if len(parts) == 1:
         return parts[0]
     return Stream(

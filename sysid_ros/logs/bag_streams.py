@@ -38,45 +38,45 @@ class TopicSelection:
 
 def read_bag_streams(path: Path, named: TopicSelection) -> Streams:
     """Return a bag's odometry, and its commands and reference if it has them."""
-    notes = ReadReport(origin={'path': str(path)})
+    report = ReadReport(origin={'path': str(path)})
     with stage(0.0, 0.8):
-        bag = read_bag(path, named.wants, notes)
+        bag = read_bag(path, named.wants, report)
     names = [name for name in (named.odometry, named.applied, named.command) if name]
-    run = find_run(bag.texts, names, str(path), notes)
+    run = find_run(bag.texts, names, str(path), report)
     try:
-        command, odometry, reference = _choose_topics(bag, run, named, notes)
-        by_role = {Role.COMMAND: _stream(bag, command, notes)} if command else {}
-        by_role[Role.ODOMETRY] = _stream(bag, odometry, notes)
+        command, odometry, reference = _choose_topics(bag, run, named, report)
+        by_role = {Role.COMMAND: _stream(bag, command, report)} if command else {}
+        by_role[Role.ODOMETRY] = _stream(bag, odometry, report)
         if not len(by_role[Role.ODOMETRY]):
             raise InputError(
                 f'{path} has no messages on {odometry.name}. Check that the robot publishes it, '
                 'with a QoS that the recorder matches, or give another --odom-topic.'
             )
     except InputError as error:
-        raise InputError(_with_damage(str(error), notes)) from None
+        raise InputError(_with_damage(str(error), report)) from None
     missing = {}
     if command:
-        notes.origin['cmd_topic'] = command.name
+        report.origin['cmd_topic'] = command.name
     else:
         message = topics.explain_missing(bag.counts, str(path), [topics.COMMAND])
-        missing[Role.COMMAND] = _with_damage(message, notes)
-    notes.origin['odom_topic'] = odometry.name
+        missing[Role.COMMAND] = _with_damage(message, report)
+    report.origin['odom_topic'] = odometry.name
     name = reference.name if reference else run.get('reference_topic')
     if name and name != odometry.name:  # a run's reference may itself be given as the odometry
-        name = notes.origin['reference_topic'] = shortened(name)
+        name = report.origin['reference_topic'] = shortened(name)
         if stream := _reference(bag, name):
             by_role[Role.REFERENCE] = stream
     stamped = bool(message_type(odometry.type).frames)
-    return notes.attached_to(Streams(by_role, missing, stamped, run))
+    return report.attached_to(Streams(by_role, missing, stamped, run))
 
 
 def _choose_topics(
-    bag: Bag, run: RecordedRun, named: TopicSelection, notes: ReadReport
+    bag: Bag, run: RecordedRun, named: TopicSelection, report: ReadReport
 ) -> tuple[Topic | None, Topic, Topic | None]:
     """Return the topics of the commands, of the odometry and of a reference that was named."""
     applied = named.applied
     if not applied and not named.command:
-        applied = _recorded_applied(bag, run, notes)
+        applied = _recorded_applied(bag, run, report)
     odom_topic = named.odometry or run.get('odom_topic') or None
     counts, reference = bag.counts.copy(), None
     if named.reference:
@@ -86,7 +86,7 @@ def _choose_topics(
     command, odometry = topics.choose(
         counts,
         str(bag.path),
-        notes,
+        report,
         topics.APPLIED if applied else topics.COMMAND,
         applied or named.command or run.get('cmd_topic') or None,
         odom_topic,
@@ -99,9 +99,9 @@ def _choose_topics(
     return command, odometry, reference
 
 
-def _with_damage(message: str, notes: ReadReport) -> str:
+def _with_damage(message: str, report: ReadReport) -> str:
     """Append the bag's damage to an error message, since it may be why a topic is missing."""
-    damage = [check.detail for check in notes.findings.get('', ()) if check.name == 'bag']
+    damage = [check.detail for check in report.findings.get('', ()) if check.name == 'bag']
     return ' '.join([message, *damage])
 
 
@@ -114,11 +114,11 @@ def _reference(bag: Bag, name: str) -> Stream | None:
     return None
 
 
-def _recorded_applied(bag: Bag, run: RecordedRun, notes: ReadReport) -> str | None:
+def _recorded_applied(bag: Bag, run: RecordedRun, report: ReadReport) -> str | None:
     name: str | None = run.get('applied_topic')
     if not name or any(count and topics.matches(t, name) for t, count in bag.counts.items()):
         return name
-    notes.warn(
+    report.warn(
         'topics',
         f"Nothing was recorded on the run's applied topic, {shortened(name)}, so the commands as "
         'sent are used. Check its name.',
@@ -126,7 +126,7 @@ def _recorded_applied(bag: Bag, run: RecordedRun, notes: ReadReport) -> str | No
     return None
 
 
-def _stream(bag: Bag, topic: Topic, notes: ReadReport) -> Stream:
+def _stream(bag: Bag, topic: Topic, report: ReadReport) -> Stream:
     stream, count = bag.stream(topic), bag.counts[topic]
     malformed = count - len(stream)
     if count and not len(stream):
@@ -135,6 +135,6 @@ def _stream(bag: Bag, topic: Topic, notes: ReadReport) -> Stream:
             f'{topic.type}. Check that the bag is not damaged.'
         )
     if malformed:
-        notes.drop('malformed', malformed)
-        notes.warn('messages', f'{malformed} of {count} messages on {topic.name} are malformed.')
+        report.drop('malformed', malformed)
+        report.warn('messages', f'{malformed} of {count} messages on {topic.name} are malformed.')
     return stream

@@ -1,4 +1,4 @@
-"""Times for odometry that arrived in bursts, and was stamped on arrival or not at all."""
+"""Restore the times of odometry that arrived in bursts, stamped on arrival or not at all."""
 
 from dataclasses import replace
 
@@ -13,11 +13,11 @@ _LONGEST = 2 * SECOND  # between bursts; a longer interval is a gap in the log
 _OFTEN = 0.3  # of the messages; with fewer in bursts, a pair is only jitter
 
 
-def spread_out(odometry: Stream, notes: ReadReport) -> Stream:
+def retime_bursts(odometry: Stream, report: ReadReport) -> Stream:
     """Return the stream with each burst spread back over the wait before it.
 
     The newest message of a burst waited for less than one period, and the others were measured a
-    period apart before it. `notes.origin['time_error']` gets what stays unknown, in seconds.
+    period apart before it. `report.origin['time_error']` gets what stays unknown, in seconds.
     """
     if len(odometry) < 20:
         return odometry
@@ -51,8 +51,8 @@ def spread_out(odometry: Stream, notes: ReadReport) -> Stream:
 
     share = float(burst[which].mean())
     error = round(share * period / SECOND, 4)
-    notes.origin['time_error'] = max(error, notes.origin.get('time_error', 0.0))
-    (notes.warn if share > _OFTEN else notes.tell)(
+    report.origin['time_error'] = max(error, report.origin.get('time_error', 0.0))
+    (report.warn if share > _OFTEN else report.tell)(
         'bursts',
         f'{share:.0%} of the messages on {odometry.name} arrived in bursts, with no stamp of when '
         f'they were measured. They are taken to be {period / SECOND:.3f} s apart, and the '

@@ -1,4 +1,4 @@
-"""One clock for commands and odometry: the recorder's, with the odometry's jitter removed."""
+"""Put odometry on the recorder's clock: estimate offset and drift, and find steps of time."""
 
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -19,7 +19,7 @@ _LINES_AT_ONCE = 32
 
 @dataclass(frozen=True, eq=False)
 class SampleTimes:
-    """When odometry was measured.
+    """The measurement times of odometry messages, on the recorder's clock.
 
     Attributes:
         kept: Which messages have a time, shape (n,).
@@ -33,7 +33,7 @@ class SampleTimes:
 
 
 def inlier_mask(times: Integers, slack: float = 0.0) -> Mask:
-    """False for each lone time that lies more than `slack` s outside its two neighbours."""
+    """Return a mask that drops each time more than `slack` s outside its two neighbours."""
     kept = np.ones(len(times), bool)
     if (times[1:] >= times[:-1]).all():
         return kept
@@ -43,16 +43,16 @@ def inlier_mask(times: Integers, slack: float = 0.0) -> Mask:
     return kept
 
 
-def increasing_mask(times: Integers, notes: ReadReport) -> Mask:
-    """True for each time that is later than all before it. The others are counted."""
+def increasing_mask(times: Integers, report: ReadReport) -> Mask:
+    """Return a mask of the times that are later than all before them, and count the others."""
     kept = np.ones(len(times), bool)
     if (times[1:] > times[:-1]).all():
         return kept
-    before = latest(times)[:-1]
+    before = running_max(times)[:-1]
     kept[1:] = times[1:] > before
     repeats = np.count_nonzero(times[1:] == before)
-    notes.drop('duplicate', repeats)
-    notes.drop('out of order', len(kept) - np.count_nonzero(kept) - repeats)
+    report.drop('duplicate', repeats)
+    report.drop('out of order', len(kept) - np.count_nonzero(kept) - repeats)
     return kept
 
 
@@ -61,7 +61,7 @@ def jumps(streams: list[Stream]) -> list[int]:
     found = [
         (int(stream.order[row]), int(stream.order[row + 1]))
         for stream in streams
-        for row in backward(stream.received) - 1
+        for row in backward_rows(stream.received) - 1
     ]
     if not found:
         return []
@@ -78,18 +78,18 @@ def jumps(streams: list[Stream]) -> list[int]:
     return places
 
 
-def backward(times: Integers) -> Integers:
-    """The rows that come just after a backward jump."""
+def backward_rows(times: Integers) -> Integers:
+    """Return the rows that come just after a backward jump of time."""
     rows = np.flatnonzero(times[1:] < times[:-1]) + 1
     return rows[times[rows] - times[rows - 1] < -JUMP * SECOND]
 
 
-def latest(times: Integers) -> Integers:
-    """The latest time so far, at each row."""
+def running_max(times: Integers) -> Integers:
+    """Return the latest time so far at each row, without a copy if the times are in order."""
     return times if (times[1:] >= times[:-1]).all() else np.maximum.accumulate(times)
 
 
-def where(values: Integers, kept: Mask) -> Integers:
+def _select(values: Integers, kept: Mask) -> Integers:
     """The values that are kept; no copy, if that is all of them."""
     return values if kept.all() else values[kept]
 
@@ -111,35 +111,35 @@ def sim_times(stream: Stream) -> Integers:
     return np.where(stamped, stream.stamps, between)
 
 
-def as_received(odometry: Stream, notes: ReadReport) -> SampleTimes:
-    """Take the receive times as they are."""
-    kept = increasing_mask(odometry.received, notes)
-    return SampleTimes(kept, where(odometry.received, kept), np.zeros(0, np.int64))
+def as_received(odometry: Stream, report: ReadReport) -> SampleTimes:
+    """Time odometry by its receive times, without those that repeat or run backward."""
+    kept = increasing_mask(odometry.received, report)
+    return SampleTimes(kept, _select(odometry.received, kept), np.zeros(0, np.int64))
 
 
-def align(odometry: Stream, notes: ReadReport) -> SampleTimes:
+def align(odometry: Stream, report: ReadReport) -> SampleTimes:
     """Put odometry on the receive clock by its stamps, if they are sane.
 
         received = stamp + offset(t) + wait,    wait >= 0
 
     Waits in queues and on the network only ever add, so the least `received - stamp` of each
     second follows the offset, which includes the shortest transport. A robust line through these
-    floors gives time = stamp + offset(t). The receive times must have no backward jump.
+    minima gives time = stamp + offset(t). The receive times must have no backward jump.
     """
     stamped = odometry.stamps > 0
-    stamps = where(odometry.stamps, stamped)
+    stamps = _select(odometry.stamps, stamped)
     if 2 * len(stamps) <= len(odometry) or len(stamps) < 2:
-        return _fall_back(odometry, notes, 'are zero' if len(stamps) < len(odometry) else None)
+        return _fall_back(odometry, report, 'are zero' if len(stamps) < len(odometry) else None)
     advancing = np.count_nonzero(stamps[1:] > stamps[:-1]) / (len(stamps) - 1)
     if advancing < 0.25 or np.count_nonzero(stamps[1:] < stamps[:-1]) > 0.2 * (len(stamps) - 1):
-        return _fall_back(odometry, notes, 'do not advance steadily')
+        return _fall_back(odometry, report, 'do not advance steadily')
 
     orderly = inlier_mask(stamps)
     fresh, used = orderly.copy(), stamped.copy()
     if advancing < 1:
         fresh[orderly] = np.diff(stamps[orderly], prepend=0) != 0
     used[stamped] = fresh
-    stamps, received = where(stamps, fresh), where(latest(odometry.received), used)
+    stamps, received = _select(stamps, fresh), _select(running_max(odometry.received), used)
     lead = int(received[0]) - int(stamps[0])
     # One array serves for all that is passing: fresh memory costs more than the arithmetic.
     scratch = received - received[0]
@@ -148,30 +148,30 @@ def align(odometry: Stream, notes: ReadReport) -> SampleTimes:
     scratch -= lead
     lag = scratch / SECOND
 
-    at, floors = _floors(arrival, lag)
-    drift = _median_slope(at, floors)
+    at, minima = _minimum_lags(arrival, lag)
+    drift = _median_slope(at, minima)
     if abs(drift) > MAX_DRIFT:
-        notes.warn(
+        report.warn(
             'clock',
             f'The stamps on {odometry.name} run at {1 - drift:.3g} times the rate of the '
             "recorder's clock. Times are on the recorder's: for a simulation, record with "
             'simulation time.',
         )
-        return _fall_back(odometry, notes, None)
+        return _fall_back(odometry, report, None)
 
     if drift:
         level = lag - drift * arrival
-        edges = [0, *_steps(arrival, stamps, level, *_floors(arrival, level)), len(stamps)]
+        edges = [0, *_steps(arrival, stamps, level, *_minimum_lags(arrival, level)), len(stamps)]
     else:
-        edges = [0, *_steps(arrival, stamps, lag, at, floors), len(stamps)]
+        edges = [0, *_steps(arrival, stamps, lag, at, minima), len(stamps)]
     if len(edges) == 2:
-        offsets = _offset(arrival, at, floors)
+        offsets = _offset(arrival, at, minima)
     else:
         parts = ((arrival[a:b], lag[a:b]) for a, b in pairwise(edges))
-        offsets = np.concatenate([_offset(part[0], *_floors(*part)) for part in parts])
+        offsets = np.concatenate([_offset(part[0], *_minimum_lags(*part)) for part in parts])
     possible = np.subtract(lag, offsets, out=lag) > -JUMP  # nothing arrives before it is sent
     if np.count_nonzero(possible) < 0.99 * len(possible):
-        return _fall_back(odometry, notes, "keep no steady offset from the recorder's clock")
+        return _fall_back(odometry, report, "keep no steady offset from the recorder's clock")
     scratch[:] = np.rint(np.multiply(offsets, SECOND, out=lag), out=lag)
     scratch += lead
     times = aligned = np.add(scratch, stamps, out=scratch)
@@ -180,34 +180,34 @@ def align(odometry: Stream, notes: ReadReport) -> SampleTimes:
         times[used] = aligned
     kept = ~stamped
     kept[used] = possible
-    notes.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~possible))
-    notes.drop('duplicate', np.count_nonzero(orderly & ~fresh))
+    report.drop('out of order', np.count_nonzero(~orderly) + np.count_nonzero(~possible))
+    report.drop('duplicate', np.count_nonzero(orderly & ~fresh))
     if not stamped.all():
         # An unstamped message that came late must not push the stamped ones after it out.
         following = np.where(kept & stamped, times, np.iinfo(np.int64).max)
         in_time = stamped | (times < np.minimum.accumulate(following[::-1])[::-1])
-        kept &= notes.keep(in_time, 'out of order')
-        notes.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
-    kept[kept] = increasing_mask(where(times, kept), notes)
+        kept &= report.keep(in_time, 'out of order')
+        report.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
+    kept[kept] = increasing_mask(_select(times, kept), report)
 
     first, last = max(pairwise(edges), key=lambda piece: piece[1] - piece[0])
     span = arrival[last - 1] - arrival[first]
-    notes.origin.update(
+    report.origin.update(
         clock='stamps',
         clock_offset=-float(lead / SECOND + sampled_median(offsets[first:last])),
         clock_drift=float((offsets[first] - offsets[last - 1]) / span) if span else 0.0,
     )
-    return SampleTimes(kept, where(times, kept), aligned[edges[1:-1]])
+    return SampleTimes(kept, _select(times, kept), aligned[edges[1:-1]])
 
 
-def _fall_back(odometry: Stream, notes: ReadReport, fault: str | None) -> SampleTimes:
+def _fall_back(odometry: Stream, report: ReadReport, fault: str | None) -> SampleTimes:
     if fault:
-        notes.tell('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
-    notes.origin.update(clock='receive', clock_offset=None, clock_drift=None)
-    return as_received(odometry, notes)
+        report.tell('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
+    report.origin.update(clock='receive', clock_offset=None, clock_drift=None)
+    return as_received(odometry, report)
 
 
-def _floors(arrival: Array, lag: Array) -> tuple[Array, Array]:
+def _minimum_lags(arrival: Array, lag: Array) -> tuple[Array, Array]:
     """The least lag of each second that has messages, and when it came."""
     if arrival[-1] - arrival[0] < len(arrival) / 8:
         starts = np.unique(
@@ -216,33 +216,33 @@ def _floors(arrival: Array, lag: Array) -> tuple[Array, Array]:
         starts = starts[starts < len(arrival)]
     else:
         starts = np.flatnonzero(np.diff(np.floor(arrival - arrival[0]), prepend=-1))
-    floors = np.minimum.reduceat(lag, starts)
-    lowest = np.flatnonzero(lag == np.repeat(floors, np.diff(starts, append=len(lag))))
-    return arrival[lowest[np.searchsorted(lowest, starts)]], floors
+    minima = np.minimum.reduceat(lag, starts)
+    lowest = np.flatnonzero(lag == np.repeat(minima, np.diff(starts, append=len(lag))))
+    return arrival[lowest[np.searchsorted(lowest, starts)]], minima
 
 
-def _median_slope(at: Array, floors: Array) -> float:
-    """The drift, from neighbouring floors so that steps do not count; zero if it is not plain."""
-    slopes = np.diff(floors) / np.diff(at)
+def _median_slope(at: Array, minima: Array) -> float:
+    """Return the clock drift, or zero if it is unclear. Neighbouring minima keep steps out."""
+    slopes = np.diff(minima) / np.diff(at)
     if len(slopes) < 4:
         return 0.0
     low, middle, high = np.percentile(slopes, [25, 50, 75])
     return float(middle) if low * high > 0 else 0.0
 
 
-def _steps(arrival: Array, stamps: Integers, lag: Array, at: Array, floors: Array) -> list[int]:
+def _steps(arrival: Array, stamps: Integers, lag: Array, at: Array, minima: Array) -> list[int]:
     """The rows that come just after a step of the robot's clock or of the recorder's."""
-    found = set(backward(stamps).tolist())
+    found = set(backward_rows(stamps).tolist())
     if len(stamps) < 3:
         return sorted(found)
-    seconds = np.flatnonzero(np.abs(np.diff(floors)) > JUMP).tolist()
+    seconds = np.flatnonzero(np.abs(np.diff(minima)) > JUMP).tolist()
     if not seconds:
         return sorted(found)
     intervals = np.diff(stamps) / SECOND
     period = sampled_median(intervals)
     since = 0  # the first second after the last step
     for second in seconds:
-        step = floors[second + 1] - floors[second]
+        step = minima[second + 1] - minima[second]
         first, last = np.searchsorted(arrival, at[second : second + 2])
         if last <= first:
             continue
@@ -250,7 +250,7 @@ def _steps(arrival: Array, stamps: Integers, lag: Array, at: Array, floors: Arra
         misses = np.abs(intervals[first:last] - period + step)
         in_stamps = misses.min() < abs(step) / 2
         # A slow spell of the network raises the floor too, but only for a while.
-        raised = (floors[second + 1 :] if step > 0 else floors[since : second + 1][::-1])[
+        raised = (minima[second + 1 :] if step > 0 else minima[since : second + 1][::-1])[
             :LINE_SPAN
         ]
         lasts = raised.min() > raised[0] - abs(step) / 2
@@ -271,10 +271,10 @@ def _row_medians(values: Array) -> Array:
     return (values[:, (values.shape[1] - 1) // 2] + values[:, values.shape[1] // 2]) / 2
 
 
-def _offset(arrival: Array, at: Array, floors: Array) -> Array:
+def _offset(arrival: Array, at: Array, minima: Array) -> Array:
     """The offset at each message: Theil-Sen lines through the floors, joined end to end."""
     if len(at) < 5:
-        return np.full(len(arrival), floors.min())
+        return np.full(len(arrival), minima.min())
     blocks = np.array_split(np.arange(len(at)), -(-len(at) // LINE_SPAN))
     knots = np.array([arrival[0], *(at[block[0]] for block in blocks[1:]), arrival[-1]])
     ends = np.zeros(len(knots))
@@ -283,7 +283,7 @@ def _offset(arrival: Array, at: Array, floors: Array) -> Array:
         numbers = few + np.flatnonzero(sizes[few : few + _LINES_AT_ONCE] == size)
         rows = np.array([blocks[number] for number in numbers], np.intp).reshape(-1, size)
         i, j = np.triu_indices(size, 1)
-        x, y = at[rows], floors[rows]
+        x, y = at[rows], minima[rows]
         slopes = _row_medians((y.take(j, 1) - y.take(i, 1)) / (x.take(j, 1) - x.take(i, 1)))
         levels = _row_medians(y - slopes[:, None] * x)
         for side in (numbers, numbers + 1):

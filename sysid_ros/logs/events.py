@@ -1,4 +1,4 @@
-"""What a calibration run tells its own bag: JSON in std_msgs/String messages.
+"""The events that a calibration run records in its bag: JSON in std_msgs/String messages.
 
 This is a stored format. Readers ignore events, phases and fields that they do not know, so adding
 one needs no new FORMAT; changing the meaning of one does.
@@ -55,7 +55,9 @@ class Event:
 def encode(event: str, time_ns: int, **fields: Any) -> str:
     """Return the text of an event. Fields are plain values that JSON can hold."""
     document = {'format': FORMAT, 'event': event, 'time': int(time_ns)}
-    fault = _fault({**fields, **document}) or next(iter(document.keys() & fields.keys()), None)
+    fault = _invalid_field({**fields, **document}) or next(
+        iter(document.keys() & fields.keys()), None
+    )
     if fault:
         raise ValueError(f'The {event} event has a wrong or missing {fault!r}.')
     return json.dumps({**document, **fields})
@@ -68,7 +70,7 @@ def decode(text: str | bytes, origin: str) -> Event | None:
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict) or type(document.get('format')) is not int:
-        raise _damaged(origin, 'is not an event of a calibration run')
+        raise _damage_error(origin, 'is not an event of a calibration run')
     if document['format'] > FORMAT:
         raise InputError(
             f'{origin} has events of format {document["format"]}, and this sysid_ros reads format '
@@ -77,20 +79,20 @@ def decode(text: str | bytes, origin: str) -> Event | None:
     name = document.get('event')
     if not isinstance(name, str) or name not in _FIELDS:
         return None
-    if fault := _fault(document):
-        raise _damaged(origin, f'is a {name} event with a wrong or missing {fault!r}')
+    if fault := _invalid_field(document):
+        raise _damage_error(origin, f'is a {name} event with a wrong or missing {fault!r}')
     return Event(name, document['time'], {key: document.get(key) for key in _FIELDS[name]})
 
 
-def _fault(document: dict[str, Any]) -> str | None:
+def _invalid_field(document: dict[str, Any]) -> str | None:
     for key, kinds in {'time': (int,), **_FIELDS.get(document['event'], {})}.items():
         value = document.get(key)
         if not isinstance(value, kinds) or (isinstance(value, int) and abs(value) >= 1 << 62):
             return key
-    return _profile_fault(document) if document['event'] == 'trial' else None
+    return _invalid_profile_field(document) if document['event'] == 'trial' else None
 
 
-def _profile_fault(document: dict[str, Any]) -> str | None:
+def _invalid_profile_field(document: dict[str, Any]) -> str | None:
     for key in ('times', 'speeds'):
         if not all(type(value) in (int, float) and abs(value) < 1e9 for value in document[key]):
             return key
@@ -100,7 +102,7 @@ def _profile_fault(document: dict[str, Any]) -> str | None:
     return None if len(document['speeds']) == len(times) else 'speeds'
 
 
-def _damaged(origin: str, what: str) -> InputError:
+def _damage_error(origin: str, what: str) -> InputError:
     return InputError(
         f'A message on {origin} {what}. Record again, or filter that topic out of the bag.'
     )

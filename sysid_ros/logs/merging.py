@@ -1,4 +1,4 @@
-"""Several logs as one: laid one after another in time, each in its own segments."""
+"""Merge several logs into one, laid one after another in time, each in its own segments."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,22 +18,22 @@ _WINDOW = 16  # changes of velocity in a row, which two different drives do not 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def merge(logs: Sequence[Log], notes: ReadReport) -> Log:
-    """Join logs in the order given, with what `notes` has to add. Repeated data is used once."""
-    if len(logs) == 1 and not notes.findings:
+def merge(logs: Sequence[Log], report: ReadReport) -> Log:
+    """Join logs in the order given, with what `report` has to add. Repeated data is used once."""
+    if len(logs) == 1 and not report.findings:
         return logs[0]
-    logs = _distinct(logs, notes)
+    logs = _distinct(logs, report)
     shifts = np.cumsum([0.0, *(_end(log) + PAUSE for log in logs[:-1])]).tolist()
     placed = list(zip(logs, shifts, strict=True))
-    _gather_findings(logs, notes)
+    _gather_findings(logs, report)
     # All that follows this moment is held out, so only the last log can name it.
     held_out_from = logs[-1].held_out_from
-    settings, reference = _settings(logs, notes), _reference(placed, notes)
+    settings, reference = _settings(logs, report), _reference(placed, report)
     return Log(
         tuple(_shifted(part, shift) for log, shift in placed for part in log.segments),
         None if held_out_from is None else held_out_from + shifts[-1],
         dict(sum((Counter(log.dropped) for log in logs), Counter())),
-        {axis: tuple(checks) for axis, checks in notes.findings.items()},
+        {axis: tuple(checks) for axis, checks in report.findings.items()},
         settings,
         logs[0].origin if len(logs) == 1 else _origin(placed),
         reference,
@@ -41,10 +41,10 @@ def merge(logs: Sequence[Log], notes: ReadReport) -> Log:
     )
 
 
-def note_repeat(name: str, first: str, notes: ReadReport) -> None:
+def note_repeat(name: str, first: str, report: ReadReport) -> None:
     """Say that a log is left out because `first` holds its data."""
     fault = 'is given twice' if name == first else f'repeats the data of {first}'
-    notes.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
+    report.warn('logs', f'{name} {fault}, so it is used once. Give each log once.')
 
 
 def _name(log: Log) -> str:
@@ -62,28 +62,28 @@ def _shifted(segment: Segment, shift: float) -> Segment:
     )
 
 
-def _distinct(logs: Sequence[Log], notes: ReadReport) -> list[Log]:
+def _distinct(logs: Sequence[Log], report: ReadReport) -> list[Log]:
     """Leave out each log of which a longer or earlier one holds more than half.
 
     Repeats would narrow the intervals, and put fitted data among the held-out. They are found by
     content, so a copy counts, and so does one file of a bag beside its folder.
     """
-    marks = [_marks(log) for log in logs]
+    hashes = [_fingerprints(log) for log in logs]
     kept: list[int] = []
-    for place in sorted(range(len(logs)), key=lambda place: -len(marks[place])):
-        own = marks[place]
+    for place in sorted(range(len(logs)), key=lambda place: -len(hashes[place])):
+        own = hashes[place]
         probes = own[:: 1 + len(own) // 256]
         for other in kept:
-            found = marks[other][np.searchsorted(marks[other][:-1], probes)] == probes
+            found = hashes[other][np.searchsorted(hashes[other][:-1], probes)] == probes
             if found.mean() > 0.5:
-                note_repeat(_name(logs[place]), _name(logs[other]), notes)
+                note_repeat(_name(logs[place]), _name(logs[other]), report)
                 break
         else:
             kept.append(place)
     return [logs[place] for place in sorted(kept)]
 
 
-def _marks(log: Log) -> NDArray[np.uint64]:
+def _fingerprints(log: Log) -> NDArray[np.uint64]:
     """Sorted hashes of the log's stretches of measured values."""
     values = np.concatenate(
         [column for part in log.segments for column in part.velocities.values()] + [np.zeros(1)]
@@ -98,14 +98,14 @@ def _marks(log: Log) -> NDArray[np.uint64]:
         ]
         return np.array([abs(hash(tuple(whole)))], np.uint64)
     bits, count = changes.view(np.uint64), len(changes) - _WINDOW + 1
-    marks = np.zeros(count, np.uint64)
+    hashes = np.zeros(count, np.uint64)
     for start in range(_WINDOW):
-        marks = (marks ^ bits[start : start + count]) * _MIXER
-        marks ^= marks >> np.uint64(32)
-    return np.unique(marks)
+        hashes = (hashes ^ bits[start : start + count]) * _MIXER
+        hashes ^= hashes >> np.uint64(32)
+    return np.unique(hashes)
 
 
-def _gather_findings(logs: Sequence[Log], notes: ReadReport) -> None:
+def _gather_findings(logs: Sequence[Log], report: ReadReport) -> None:
     """State each finding once, with the logs that it is about unless that is all of them."""
     owners: dict[tuple[str, Check], list[str]] = {}
     for log in logs:
@@ -115,15 +115,15 @@ def _gather_findings(logs: Sequence[Log], notes: ReadReport) -> None:
     for (axis, check), names in owners.items():
         evident = len(names) == len(logs) or names[0] in check.detail
         detail = check.detail if evident else f'{listing(names, 3)}: {check.detail}'
-        notes.findings.setdefault(axis, []).append(replace(check, detail=detail))
+        report.findings.setdefault(axis, []).append(replace(check, detail=detail))
 
 
-def _settings(logs: Sequence[Log], notes: ReadReport) -> dict[str, Any]:
+def _settings(logs: Sequence[Log], report: ReadReport) -> dict[str, Any]:
     """The settings that all the logs were recorded with."""
     runs = [log.settings for log in logs if log.settings]
     robots = sorted({f'{run.get("name")} ({run.get("robot")})' for run in runs})
     if len(robots) > 1:
-        notes.warn(
+        report.warn(
             'logs',
             f'The runs are of different robots: {listing(robots)}. Fit each robot by itself.',
         )
@@ -134,7 +134,7 @@ def _settings(logs: Sequence[Log], notes: ReadReport) -> dict[str, Any]:
     }
 
 
-def _reference(placed: Sequence[tuple[Log, float]], notes: ReadReport) -> Reference | None:
+def _reference(placed: Sequence[tuple[Log, float]], report: ReadReport) -> Reference | None:
     """The first usable reference, over all the logs that have that sensor."""
     found = [(log, log.reference, shift) for log, shift in placed if log.reference]
     if not found:
@@ -146,7 +146,7 @@ def _reference(placed: Sequence[tuple[Log, float]], notes: ReadReport) -> Refere
     for log, own, shift in found:
         if own.fault or (own.topic, own.axes) != (first.topic, first.axes):
             fault = own.fault or f'is left out, since {first.topic} is the reference.'
-            notes.warn('reference', f'{_name(log)}: {own.topic} {fault}')
+            report.warn('reference', f'{_name(log)}: {own.topic} {fault}')
         else:
             segments += (_shifted(part, shift) for part in own.segments)
     return replace(first, segments=tuple(segments))

@@ -28,7 +28,7 @@ _LONG = 64 * _STRETCH
 
 @dataclass(frozen=True, eq=False)
 class BodyVelocities:
-    """What odometry says, at each of its n messages.
+    """Body-frame velocities or travel by axis, at each of n odometry messages.
 
     Attributes:
         velocities: The axes that come from the twist, in the body frame.
@@ -44,13 +44,16 @@ class BodyVelocities:
 
 
 def body_velocities(
-    odometry: Stream, times: Array, commanded: Commands, notes: ReadReport, source: str = 'auto'
+    odometry: Stream, times: Array, commanded: Commands, report: ReadReport, source: str = 'auto'
 ) -> BodyVelocities:
-    """Choose each axis's source, unless `source` is 'twist' or 'pose'. `times` rise, in seconds."""
+    """Return each axis's motion from the twist or the pose, by the evidence or as `source` says.
+
+    `source` is 'auto', 'twist' or 'pose'. `times` rise, in seconds.
+    """
     velocities = dict(odometry.twist)
     everything, nothing = np.ones(len(times), bool), np.zeros(len(times), bool)
     if not odometry.pose and source != 'pose':
-        _check_frame(odometry, commanded, notes)
+        _check_frame(odometry, commanded, report)
         return BodyVelocities(velocities, {}, everything, nothing)
     for axis in AXES:
         velocities.setdefault(axis, np.full(len(times), np.nan))
@@ -60,34 +63,34 @@ def body_velocities(
     posed = np.isfinite(x) & np.isfinite(y) & np.isfinite(yaw)
     if np.count_nonzero(posed) < 3:
         if source == 'pose':
-            raise _lacks(odometry.name, 'pose')
+            raise _missing_part_error(odometry.name, 'pose')
         return BodyVelocities(velocities, {}, everything, nothing)
 
     twists = [velocities[axis] for axis in commanded]
     used: Mask | Integers = posed
     if len(times) > _LONG and posed.all() and not any(map(_is_empty, twists)):
-        used = _voters([x, y, yaw, *twists])
+        used = _active_rows([x, y, yaw, *twists])
     path = PosePath(times[used], x[used], y[used], yaw[used])
     if path.is_world_frame(velocities['x'][used], velocities['y'][used]):
         turned = (velocities['x'] + 1j * velocities['y']) * np.exp(-1j * yaw)
         velocities.update(x=turned.real.copy(), y=turned.imag.copy())
         for axis in {'x', 'y'}.intersection(commanded):
             detail = f'The twist on {odometry.name} is in the world frame, and was rotated into '
-            notes.tell('odometry', detail + 'the body frame.', axis)
+            report.tell('odometry', detail + 'the body frame.', axis)
 
     by_pose = []
     for axis in filter(commanded.__contains__, AXES):
         twist = velocities[axis]
         if used is posed and _is_empty(twist) and path.moves_without(axis, twist[posed]):
             if source == 'twist':
-                raise _lacks(odometry.name, f'twist of {axis}')
+                raise _missing_part_error(odometry.name, f'twist of {axis}')
             lacks = f'leaves the twist of {axis} empty' if odometry.twist else 'has no twist'
-            notes.tell('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
+            report.tell('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
             by_pose.append(axis)
         else:
-            both = _Comparison(odometry.name, axis, times[used], twist[used], path, notes)
+            both = _TwistPoseComparison(odometry.name, axis, times[used], twist[used], path, report)
             if both.choose(source, commanded[axis]) == 'pose':
-                notes.origin.setdefault('velocity_source', {})[axis] = 'pose'
+                report.origin.setdefault('velocity_source', {})[axis] = 'pose'
                 by_pose.append(axis)
 
     positions, jumped = {}, nothing.copy()
@@ -104,22 +107,22 @@ def body_velocities(
 
 
 @dataclass(frozen=True, eq=False)
-class _Comparison:
-    """One axis of a topic that has both a twist and a pose."""
+class _TwistPoseComparison:
+    """Compares the twist with the pose on one axis of a topic that has both."""
 
     topic: str
     axis: str
     times: Array
     twist: Array
     path: PosePath
-    notes: ReadReport
+    report: ReadReport
 
     def choose(self, source: str, commands: Callable[[Array], Array]) -> str:
         """Return 'twist' or 'pose', and report where the two differ."""
         travel = np.append(0, np.cumsum(self.path.steps[self.axis]))
         lag, error = twist_lag(self.times, self.twist, travel) or (0.0, 0.0)
         if abs(lag) > max(LEAST_LAG, 5 * error):
-            self.notes.origin.setdefault('twist_lag', {})[self.axis] = round(lag, 3)
+            self.report.origin.setdefault('twist_lag', {})[self.axis] = round(lag, 3)
         late = abs(lag) > max(2 * LEAST_LAG, self.path.period, 5 * error)
         compare = self.path.filtered_disagreement if late and lag > 0 else self.path.disagreement
         if (ratio := compare(self.axis, self.twist)) is not None:
@@ -129,7 +132,7 @@ class _Comparison:
         return 'twist' if source == 'auto' else source
 
     def _by_scale(self, source: str, ratio: float, commands: Array) -> str:
-        """A robot does roughly as it is told, so the gain nearer 1 is the likelier."""
+        """Choose between a twist and a pose of unequal scale: a gain near 1 is likelier."""
         by_twist, by_pose = (
             abs(math.log(gain)) if gain > 0 else math.inf
             for gain in self.path.gains(self.axis, self.twist, commands)
@@ -140,17 +143,18 @@ class _Comparison:
             source = 'pose' if by_pose < by_twist and not alike else 'twist'
             clear = abs(by_pose - by_twist) > math.log(_NEAR)
             why = 'as it is nearer the commands' if clear else 'though either may be right'
-        self.notes.warn(
+        other = 'twist' if source == 'pose' else 'pose'
+        self.report.warn(
             'odometry',
             f'The twist of {self.axis} on {self.topic} is {ratio:.3g} times the rate of its '
-            f'pose{_cause(ratio, self.axis)}. The {source} is used, {why}. Correct the publisher, '
-            f'or set velocity_source to {"twist" if source == "pose" else "pose"} to fit that.',
+            f'pose{_explain_ratio(ratio, self.axis)}. The {source} is used, {why}. Correct the '
+            f'publisher, or set velocity_source to {other} to fit that.',
             self.axis,
         )
         return source
 
     def _by_lag(self, source: str, lag: float) -> str:
-        """The fit allows for a rolling mean that shows in the noise, and for no other filter."""
+        """Choose the pose if the twist lags it, except by a rolling mean, which the fit models."""
         period, twist = self.path.period, self.twist[np.isfinite(self.twist)]
         count = readings_averaged(np.diff(twist, 2))
         averaged = count and abs(lag - (count - 1) / 2 * period) <= max(2 * LEAST_LAG, period)
@@ -158,7 +162,7 @@ class _Comparison:
             source = 'twist' if averaged or lag < 0 else 'pose'
         cause = 'a rolling mean' if averaged else 'a low-pass filter'
         meaning = f'behind its pose, as after {cause}' if lag > 0 else 'ahead of its pose'
-        self.notes.tell(
+        self.report.tell(
             'twist_lag',
             f'The twist of {self.axis} on {self.topic} is {abs(lag):.3f} s {meaning}. The {source} '
             'is used.',
@@ -167,7 +171,7 @@ class _Comparison:
         return source
 
 
-def _lacks(topic: str, part: str) -> InputError:
+def _missing_part_error(topic: str, part: str) -> InputError:
     return InputError(f'{topic} has no {part}, which velocity_source asks for. Set that to auto.')
 
 
@@ -176,18 +180,18 @@ def _is_empty(twist: Array) -> bool:
     return bool(np.count_nonzero(np.isnan(twist) | (twist == 0)) > 0.99 * len(twist))
 
 
-def _voters(columns: list[Array]) -> Integers:
+def _active_rows(columns: list[Array]) -> Integers:
     """The rows of stretches in which each column varies much, evenly spread over the log."""
     count, chosen = len(columns[0]) // _STRETCH, []
     for column in columns:
         probes = column[: count * _STRETCH].reshape(count, -1)[:, ::61]
         variety = np.nan_to_num(probes).std(axis=1)
-        lively = np.flatnonzero(variety >= np.sort(variety)[-_STRETCHES] / 4)
-        chosen.append(lively[np.linspace(0, len(lively) - 1, _STRETCHES).astype(np.intp)])
+        active = np.flatnonzero(variety >= np.sort(variety)[-_STRETCHES] / 4)
+        chosen.append(active[np.linspace(0, len(active) - 1, _STRETCHES).astype(np.intp)])
     return (np.unique(chosen)[:, None] * _STRETCH + np.arange(_STRETCH)).ravel()
 
 
-def _cause(ratio: float, axis: str) -> str:
+def _explain_ratio(ratio: float, axis: str) -> str:
     """What a ratio of twist to pose suggests, as the end of a sentence."""
     causes = ['one of them has the wrong sign'] if ratio < 0 else []
     for factor, cause in (
@@ -199,8 +203,8 @@ def _cause(ratio: float, axis: str) -> str:
     return ': ' + (', and '.join(causes) or 'a unit, a scale or a frame is wrong')
 
 
-def _check_frame(odometry: Stream, commanded: Commands, notes: ReadReport) -> None:
-    """With no pose to compare with, a twist in the world frame shows as sideways motion."""
+def _check_frame(odometry: Stream, commanded: Commands, report: ReadReport) -> None:
+    """Warn of uncommanded sideways motion, the only sign of a world frame if there is no pose."""
     if 'x' not in commanded or 'y' in commanded or not {'x', 'y'} <= odometry.twist.keys():
         return
     x, y = (np.nan_to_num(odometry.twist[axis]) for axis in ('x', 'y'))
@@ -208,7 +212,7 @@ def _check_frame(odometry: Stream, commanded: Commands, notes: ReadReport) -> No
         return
     forward, sideways, jitter = (np.percentile(np.abs(v), 90) for v in (x, y, np.diff(y)))
     if sideways > max(forward / 2, 3 * jitter):
-        notes.warn(
+        report.warn(
             'odometry',
             f'{odometry.name} shows the robot moving sideways, which was never commanded, so its '
             'twist may be in the world frame. Give a PoseStamped or Odometry as --odom-topic.',

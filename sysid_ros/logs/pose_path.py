@@ -80,15 +80,15 @@ class PosePath:
             for forward, left in ((self.steps['x'], self.steps['y']), steps, self._to_body(*steps))
         )
         # Near a heading of zero the two frames agree, and the window has no opinion.
-        telling = np.abs(as_body - as_world) > 0.1 * np.abs(travel)
-        telling &= self._moving('x') | self._moving('y')
+        decisive = np.abs(as_body - as_world) > 0.1 * np.abs(travel)
+        decisive &= self._moving('x') | self._moving('y')
         # Directions only: a twist that lags or is scaled still points the right way.
         body_miss, world_miss = (np.abs(np.angle(v * travel.conj())) for v in (as_body, as_world))
-        votes = (world_miss < body_miss)[telling]
-        if votes.sum() < MIN_VOTES or np.median(world_miss[telling]) > 0.5:
+        votes = (world_miss < body_miss)[decisive]
+        if votes.sum() < MIN_VOTES or np.median(world_miss[decisive]) > 0.5:
             return False
         # The further apart the frames, the more a vote weighs; the cap keeps spikes in their place.
-        weights = np.abs(as_body - as_world)[telling]
+        weights = np.abs(as_body - as_world)[decisive]
         weights = np.minimum(weights, np.percentile(weights, 75)) ** 2
         return bool(np.average(votes, weights=weights) > 0.7)
 
@@ -100,26 +100,30 @@ class PosePath:
 
     def disagreement(self, axis: str, twist: Array) -> float | None:
         """The ratio of twist to pose, if three windows in four are off to the same side."""
-        claimed = self._sum(self._integrate(twist))
-        moving = self._moving(axis) & np.isfinite(claimed)
+        integrated = self._sum(self._integrate(twist))
+        moving = self._moving(axis) & np.isfinite(integrated)
         if np.count_nonzero(moving) < 10:
             return None
-        ratios = claimed[moving] / self._sum(self.steps[axis])[moving]
+        ratios = integrated[moving] / self._sum(self.steps[axis])[moving]
         low, middle, high = np.percentile(ratios, [25, 50, 75])
         return float(middle) if low > MAX_RATIO or high < 1 / MAX_RATIO else None
 
     def filtered_disagreement(self, axis: str, twist: Array) -> float | None:
-        """The same for a twist that lags, whose ratios scatter: the ratio in the steady state."""
+        """The steady-state ratio of a lagging twist to the pose, if it is far from 1."""
         ratio = self._steady_gain(
             axis, self._sum(self.steps[axis]), self._sum(self._integrate(twist))
         )
         return None if 1 / MAX_RATIO < ratio < MAX_RATIO else ratio
 
     def gains(self, axis: str, twist: Array, commands: Array) -> tuple[float, float]:
-        """The rough steady gain, by the twist and by the pose."""
-        asked, claimed = (self._sum(self._integrate(values)) for values in (commands, twist))
+        """Return the rough steady gain from the commands to the twist, and to the pose."""
+        commanded_travel, integrated = (
+            self._sum(self._integrate(values)) for values in (commands, twist)
+        )
         moved = self._sum(self.steps[axis])
-        return self._steady_gain(axis, asked, claimed), self._steady_gain(axis, asked, moved)
+        return self._steady_gain(axis, commanded_travel, integrated), self._steady_gain(
+            axis, commanded_travel, moved
+        )
 
     def _steady_gain(self, axis: str, cause: Array, effect: Array) -> float:
         """The sum of the weights by which the last few windows of `cause` give `effect`."""

@@ -51,7 +51,7 @@ def read_streams(
                 yield logs.pop(path)
 
 
-def distinct_files(paths: Sequence[str | os.PathLike[str]], notes: ReadReport) -> list[Path]:
+def distinct_files(paths: Sequence[str | os.PathLike[str]], report: ReadReport) -> list[Path]:
     """Return the paths without those that name a file again, and refuse any that is no file."""
     if not paths:
         raise InputError('No log was given. Give a bag or a table.')
@@ -62,7 +62,7 @@ def distinct_files(paths: Sequence[str | os.PathLike[str]], notes: ReadReport) -
         if not path.is_dir() and not path.is_file():
             raise InputError(f'{path} is a pipe or a device. Save the log to a file first.')
         if (key := (status.st_dev, status.st_ino)) in files:
-            note_repeat(str(path), str(files[key]), notes)
+            note_repeat(str(path), str(files[key]), report)
         files.setdefault(key, path)
     return list(files.values())
 

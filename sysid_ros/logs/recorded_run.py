@@ -13,29 +13,32 @@ _MODELS = ('identified', 'nominal')
 
 
 def find_run(
-    texts: Mapping[Topic, list[tuple[int, bytes]]], named: list[str], origin: str, notes: ReadReport
+    texts: Mapping[Topic, list[tuple[int, bytes]]],
+    named: list[str],
+    origin: str,
+    report: ReadReport,
 ) -> RecordedRun:
     """Read the events of a bag. `named` are the topics that the user chose, if any."""
     topics = sorted(texts)
     if len(topics) > 1:
-        topics = _of_robot(topics, named, origin)
+        topics = _topics_of_robot(topics, named, origin)
     if not topics:
         return RecordedRun()
     first_places: dict[bytes, int] = {}  # a latched message may be recorded twice
     for order, text in texts[topics[0]]:
         first_places.setdefault(text, order)
-    told = [
+    decoded = [
         (order, event)
         for text, order in first_places.items()
         if (event := events.decode(text, f'{topics[0].name} in {origin}'))
     ]
-    starts = [place for place, (_, event) in enumerate(told) if event.name == 'start']
+    starts = [place for place, (_, event) in enumerate(decoded) if event.name == 'start']
     if len(starts) > 1:
-        notes.warn('run', f'The bag holds {len(starts)} calibration runs. Only the last is used.')
-    return _follow(told[max(starts, default=0) :], notes) if told else RecordedRun()
+        report.warn('run', f'The bag holds {len(starts)} calibration runs. Only the last is used.')
+    return _run_from_events(decoded[max(starts, default=0) :], report) if decoded else RecordedRun()
 
 
-def _of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]:
+def _topics_of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]:
     if not named:
         raise InputError(
             f'{origin} holds the runs of several robots: {listing([t.name for t in topics])}. '
@@ -46,10 +49,10 @@ def _of_robot(topics: list[Topic], named: list[str], origin: str) -> list[Topic]
     return sorted(above, key=lambda topic: len(topic.name))[-1:]
 
 
-def _follow(told: list[tuple[int, events.Event]], notes: ReadReport) -> RecordedRun:
+def _run_from_events(decoded: list[tuple[int, events.Event]], report: ReadReport) -> RecordedRun:
     start = validation = end = setup = closed_loop = omission = None
     exclusions, passes = [], []
-    for order, event in told:
+    for order, event in decoded:
         fields, moment = event.fields, EventTime(order, event.time)
         if event.name == 'start':
             start, setup = moment, fields
@@ -68,20 +71,20 @@ def _follow(told: list[tuple[int, events.Event]], notes: ReadReport) -> Recorded
             models = [model for model in _MODELS if model in fields['models']]
             omission = (fields['axis'], models, shortened(fields['reason']))
         elif event.name == 'precision':
-            notes.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
+            report.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
         elif event.name == 'exclude':
             axis = fields['axis'] if fields['axis'] in AXES else ''
             reason = shortened(fields['reason']) or 'excluded'
             exclusions.append(Exclusion(order, fields['start'], fields['end'], reason, axis))
         elif event.name == 'end' and end is None:
             end = moment
-            notes.origin['outcome'] = shortened(fields['outcome'])
+            report.origin['outcome'] = shortened(fields['outcome'])
             if fields['outcome'] != 'done':
                 reason = shortened(fields['reason'] or 'no reason was recorded', 500).rstrip('.')
-                notes.warn('run', f'The run was aborted: {reason}. The data before that is used.')
+                report.warn('run', f'The run was aborted: {reason}. The data before that is used.')
     if end is None:
-        notes.origin['outcome'] = 'unfinished'
-        notes.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
+        report.origin['outcome'] = 'unfinished'
+        report.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
     return RecordedRun(
         start, validation, end, tuple(exclusions), setup, closed_loop, tuple(passes), omission
     )

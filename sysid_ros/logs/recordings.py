@@ -1,4 +1,4 @@
-"""Which bags `sysid record` may delete from, and the deleting.
+"""Track which bags belong to `sysid record`, and delete their oldest files.
 
 A bag's marker names its owner, its place and its files, and each file carries a tag from the
 marker in its header. A bag that was copied or moved is not in its place, and a file that was put
@@ -42,7 +42,7 @@ _TAG_BYTES = slice(60, 64)  # sqlite's user_version
 
 
 class Owner(NamedTuple):
-    """A robot's name, and whether its time is simulated."""
+    """Whose recording a bag is: the robot's name, and whether its time is simulated."""
 
     name: str
     simulated: bool
@@ -77,7 +77,7 @@ class Recording:
         return sum(map(_size, [*files, *self._bookkeeping()]))
 
     def mark(self) -> None:
-        """Write the marker."""
+        """Write the marker file, which lists the bag's owner and files."""
         files = [
             {'number': part.number, 'counts': dict(part.counts), 'span': list(part.span or ())}
             for part in self.parts
@@ -92,7 +92,7 @@ class Recording:
             'topics': list(map(list, self.topics)),
             'files': files,
         }
-        write_atomically(self.folder / MARKER, format_yaml(marker))
+        write_atomically(self.folder / MARKER, format_yaml(marker, fast=True))
 
     def describe(self) -> None:
         """Write the marker and the bag's metadata."""
@@ -101,12 +101,12 @@ class Recording:
 
     def drop_oldest(self) -> None:
         """Delete the oldest file. The bag is valid at each moment, until its last file goes."""
-        doomed = self._files(self.parts.pop(0)) if self.parts else []
+        expired = self._files(self.parts.pop(0)) if self.parts else []
         self.parts[:] = [part for part in self.parts if os.path.lexists(self.folder / part.name)]
         if self.parts:
             with suppress(InputError):  # a full disk has room for it only afterwards
                 write_metadata(self.folder, self.topics, self.parts)
-        for file in doomed if self.parts else [*doomed, *self._bookkeeping()]:
+        for file in expired if self.parts else [*expired, *self._bookkeeping()]:
             file.unlink(missing_ok=True)
         if self.parts:
             with suppress(InputError):  # or only after the next file
@@ -116,7 +116,7 @@ class Recording:
             self.folder.rmdir()
 
     def is_live(self) -> bool:
-        """Tell whether a recorder is writing it."""
+        """Return whether a recorder is writing this bag."""
         try:
             claim(self.folder).close()
         except OSError:

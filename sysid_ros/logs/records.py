@@ -122,7 +122,7 @@ class Batcher:
 
 @dataclass(frozen=True, eq=False)
 class FilePass:
-    """One pass over a file. Its reader fills in `counts` and `losses`.
+    """One pass over a storage file: which topics to deliver, and the counts and losses found.
 
     Attributes:
         origin: The file as the user knows it, for messages.
@@ -178,7 +178,7 @@ def _columns(part: Stream) -> list[NDArray[Any]]:
 
 @dataclass
 class ReadReport:
-    """What the steps of a read have to report: the parts of a `Log` beside its data."""
+    """Collects dropped samples, findings and origin while a log is read."""
 
     dropped: Counter[str] = field(default_factory=Counter)
     findings: dict[str, list[Check]] = field(default_factory=dict)
@@ -205,11 +205,11 @@ class ReadReport:
         return kept
 
     def tell(self, name: str, detail: str, axis: str = '') -> None:
-        """Report something that does no harm to the result."""
+        """Add a finding that passes: information that does no harm to the result."""
         self._add(axis, Check(name, Verdict.PASS, detail))
 
     def warn(self, name: str, detail: str, axis: str = '') -> None:
-        """Report something that may."""
+        """Add a finding that warns: something that may harm the result."""
         self._add(axis, Check(name, Verdict.WARN, detail))
 
     def _add(self, axis: str, check: Check) -> None:

@@ -1,4 +1,4 @@
-"""An outside measure of the robot's motion, put on the log's clock and cut into its segments.
+"""Put a reference sensor's stream on the log's clock, and cut it into the log's segments.
 
 Nothing here changes what the log says of the odometry: a fault becomes the reference's own.
 """

@@ -43,8 +43,8 @@ class RotatingWriter(BagWriter):
     ) -> None:
         if cap < _LEAST_CAP:
             raise InputError(f'No bag fits in {cap} bytes. Set max_disk to 1MB or more.')
-        self._cap, self._pooled, self._tell = cap, pooled, tell
-        self._told: set[str] = set()
+        self._cap, self._pooled, self._announce = cap, pooled, tell
+        self._announced: set[str] = set()
         self._file_limit = self._most_held = 0
         self._held = ExitStack()
         token = random.SystemRandom().randrange(1, TAGS)
@@ -78,14 +78,14 @@ class RotatingWriter(BagWriter):
 
     def _store(self, rows: list[Row]) -> None:
         while rows:
-            if not (count := self._fitting(rows)):
+            if not (count := self._rows_that_fit(rows)):
                 self._sync()
                 self._database.close()
                 self._database, count = self._next_file(_growth(rows[0]) + _SCRATCH), 1
             super()._store(rows[:count])
             rows = rows[count:]
 
-    def _fitting(self, rows: list[Row]) -> int:
+    def _rows_that_fit(self, rows: list[Row]) -> int:
         """How many of the rows are sure to fit in the present file, and on the disk."""
         try:
             size = (self._folder / self._parts[-1].name).stat().st_size
@@ -139,7 +139,7 @@ class RotatingWriter(BagWriter):
         live = [other for other in others if other.is_live()]
         ended = [other for other in others if other not in live]
         held = sum(one.size() for one in (own, *others))
-        cap = self._affordable(held)
+        cap = self._effective_cap(held)
         self._file_limit = max(min(cap // _FEWEST_FILES, _FILE), cap // _MOST_FILES)
         needed = max(self._file_limit, least) + _SCRATCH + cap // 100
         if needed > cap // 2:
@@ -157,13 +157,13 @@ class RotatingWriter(BagWriter):
             if not oldest.parts:
                 with suppress(OSError):  # the run's folder stays if it holds anything else
                     ended.pop(0).folder.parent.rmdir()
-            self._tell_once(
+            self._announce_once(
                 'deleting',
                 f'The recordings have filled their {_megabytes(cap)}, so the oldest files are '
                 f'deleted from now on, first in {oldest.folder}.',
             )
 
-    def _affordable(self, held: int) -> int:
+    def _effective_cap(self, held: int) -> int:
         """Return the cap, or less if the disk has less."""
         self._most_held = min(max(self._most_held, held), self._cap)
         space = (held + _free(self._folder)) * _DISK_SHARE
@@ -172,16 +172,16 @@ class RotatingWriter(BagWriter):
         # Whatever is filling the disk would also take all that we freed.
         if space < max(_LEAST_CAP, self._most_held / 2):
             raise OSError('No space left on the disk')
-        self._tell_once(
+        self._announce_once(
             'small',
             f'The disk has room for only {_megabytes(space)} of bags, which is under max_disk.',
         )
         return int(space)
 
-    def _tell_once(self, kind: str, text: str) -> None:
-        if kind not in self._told:
-            self._told.add(kind)
-            self._tell(text)
+    def _announce_once(self, kind: str, text: str) -> None:
+        if kind not in self._announced:
+            self._announced.add(kind)
+            self._announce(text)
 
 
 def _growth(row: Row) -> int:

@@ -16,12 +16,12 @@ from sysid_ros.data.recorded_run import EventTime, RecordedRun
 from sysid_ros.data.streams import Integers, Mask, Stream, Streams, complete, join
 from sysid_ros.errors import InputError
 from sysid_ros.logs import clock
-from sysid_ros.logs.bursts import spread_out
+from sysid_ros.logs.bursts import retime_bursts
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import BodyVelocities, body_velocities
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.reference import split_reference, stamp_reference
-from sysid_ros.logs.trials import before, trials_in
+from sysid_ros.logs.trials import extract_trials, truncate
 from sysid_ros.messages import Role
 
 MARGIN = SECOND  # of measurements kept before the first command and after the last
@@ -34,7 +34,7 @@ _LATEST = 1 << 62  # ns; differences of times below this cannot overflow
 
 @dataclass(frozen=True, eq=False)
 class _Epoch:
-    """Trimmed streams, with their final times in `received`.
+    """The trimmed streams between two backward jumps of time, with final times in `received`.
 
     `cuts` marks each measurement that begins a segment. `losses` are the times, in order, of
     measurements after which messages may be missing: no command before one can be trusted later.
@@ -56,59 +56,61 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
         InputError: There are no commands, or no measurements while they were sent.
     """
     commands, measured = streams.require(Role.COMMAND), streams.require(Role.ODOMETRY)
-    run, notes = streams.run, ReadReport.continuing(streams)
+    run, report = streams.run, ReadReport.continuing(streams)
     settings = run.get('settings') or {}
     source = velocity_source or settings.get('velocity_source', 'auto')
     simulated = bool(run.get('sim_time'))
-    notes.origin.update(
+    report.origin.update(
         clock='simulation' if simulated else 'receive', clock_offset=None, clock_drift=None
     )
-    commands = commands[notes.keep(complete(commands.twist), 'non-finite command')]
+    commands = commands[report.keep(complete(commands.twist), 'non-finite command')]
     if simulated:
         commands = commands[~clock.is_unstamped_among_stamped(commands)]  # the simulator drops them
         commands = replace(commands, received=clock.sim_times(commands))
         times = clock.sim_times(measured)
         # A command must hold from some time, but a measurement of unknown time can be spared.
         timed = (measured.stamps > 0) | (times == measured.received)
-        measured = replace(measured, received=times)[notes.keep(timed, 'out of order')]
-    commands, measured = _tidy(commands, notes), _tidy(measured, notes)
+        measured = replace(measured, received=times)[report.keep(timed, 'out of order')]
+    commands, measured = _drop_bad_times(commands, report), _drop_bad_times(measured, report)
     if not len(commands):
-        notes.warn(
+        report.warn(
             'commands', f'{commands.name} holds no commands. Check that it is the right one.'
         )
     idle = not any(values.any() for values in commands.twist.values())
 
-    pairs, places = _split(commands, measured)
+    pairs, places = _split_epochs(commands, measured)
     if len(pairs) > 1:
-        notes.tell('clock', f'The log is split where time jumps back ({len(pairs) - 1} in all).')
+        report.tell('clock', f'The log is split where time jumps back ({len(pairs) - 1} in all).')
     epochs = []
     # The longest goes last, so that it is its clock that the origin describes.
     for number in sorted(range(len(pairs)), key=lambda number: len(pairs[number][1])):
         sent, seen = pairs[number]
-        seen = seen if simulated else spread_out(seen, notes)
+        seen = seen if simulated else retime_bursts(seen, report)
         timing = (clock.align if streams.stamped and not simulated else clock.as_received)(
-            seen, notes
+            seen, report
         )
         seen = replace(seen[timing.kept], received=timing.times)
-        sent, seen = _trim(sent, seen, _Place(number, places), run, idle, notes)
+        sent, seen = _trim(sent, seen, _EpochPosition(number, places), run, idle, report)
         if len(seen):
-            epochs.append(_cut(sent, seen, timing.steps, _Place(number, places), run, notes))
+            epochs.append(
+                _make_epoch(sent, seen, timing.steps, _EpochPosition(number, places), run, report)
+            )
     epochs = sorted((e for e in epochs if len(e.measured)), key=lambda epoch: epoch.number)
 
     shifts = _shifts(epochs)
-    segments = _segments(epochs, shifts, source, notes) if epochs else ()
-    starts = [_in_log(one.start, places, epochs, shifts) for one in run.passes]
-    trials = trials_in(segments, starts, run, notes)
-    if (closed := _in_log(run.closed_loop, places, epochs, shifts)) is not None:
-        segments = before(segments, closed)
+    segments = _segments(epochs, shifts, source, report) if epochs else ()
+    starts = [_log_time(one.start, places, epochs, shifts) for one in run.passes]
+    trials = extract_trials(segments, starts, run, report)
+    if (closed := _log_time(run.closed_loop, places, epochs, shifts)) is not None:
+        segments = truncate(segments, closed)
     if not segments:
-        counted = ', '.join(f'{reason}: {count}' for reason, count in notes.dropped.items())
+        counted = ', '.join(f'{reason}: {count}' for reason, count in report.dropped.items())
         raise InputError(
-            f'{notes.origin["path"]} has no two measurements in a row while commands were sent'
+            f'{report.origin["path"]} has no two measurements in a row while commands were sent'
             f'{f" (left out, {counted})" if counted else ""}. '
             'Record both at once, on one clock, while the robot drives.'
         )
-    notes.origin['start_ns'] = -shifts[0]
+    report.origin['start_ns'] = -shifts[0]
     reference = None
     if Role.REFERENCE in streams.by_role:
         stream = _on_log_clock(streams.by_role[Role.REFERENCE], places, epochs, shifts, simulated)
@@ -118,18 +120,18 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
         reference = Reference(topic, fault=fault)
     return Log(
         segments,
-        _in_log(run.validation, places, epochs, shifts),
-        dict(notes.dropped),
-        {axis: tuple(checks) for axis, checks in notes.findings.items()},
+        _log_time(run.validation, places, epochs, shifts),
+        dict(report.dropped),
+        {axis: tuple(checks) for axis, checks in report.findings.items()},
         settings,
-        notes.origin,
+        report.origin,
         reference,
         trials,
     )
 
 
 @dataclass(frozen=True)
-class _Place:
+class _EpochPosition:
     """An epoch's number, and the places in the file at which each epoch but the first begins."""
 
     number: int
@@ -145,15 +147,17 @@ class _Place:
         return moment.time if since == 0 else -_LATEST if since > 0 else _LATEST
 
 
-def _tidy(stream: Stream, notes: ReadReport) -> Stream:
+def _drop_bad_times(stream: Stream, report: ReadReport) -> Stream:
     possible = (stream.received > -_LATEST) & (stream.received < _LATEST)
-    stream = stream[notes.keep(possible, 'impossible time')]
-    return stream[notes.keep(clock.inlier_mask(stream.received, clock.JUMP), 'out of order')]
+    stream = stream[report.keep(possible, 'impossible time')]
+    return stream[report.keep(clock.inlier_mask(stream.received, clock.JUMP), 'out of order')]
 
 
-def _split(commands: Stream, measured: Stream) -> tuple[list[tuple[Stream, Stream]], list[int]]:
+def _split_epochs(
+    commands: Stream, measured: Stream
+) -> tuple[list[tuple[Stream, Stream]], list[int]]:
     streams = [commands, measured]
-    rows = [clock.backward(stream.received) for stream in streams]
+    rows = [clock.backward_rows(stream.received) for stream in streams]
     if max(map(len, rows)) >= MAX_EPOCHS or 4 * len(rows[1]) > len(measured) + 4:
         raise InputError(
             f'Time runs backward {max(map(len, rows))} times in {measured.name}. '
@@ -179,37 +183,42 @@ def _split(commands: Stream, measured: Stream) -> tuple[list[tuple[Stream, Strea
 
 
 def _trim(
-    sent: Stream, seen: Stream, place: _Place, run: RecordedRun, idle: bool, notes: ReadReport
+    sent: Stream,
+    seen: Stream,
+    place: _EpochPosition,
+    run: RecordedRun,
+    idle: bool,
+    report: ReadReport,
 ) -> tuple[Stream, Stream]:
     """Leave out what lies outside the run, or far from any command."""
     # Of commands that arrive together, it is the last that holds.
-    times = clock.latest(sent.received)
-    last = notes.keep(np.append(times[1:] > times[:-1], True)[: len(times)], 'duplicate command')
+    times = clock.running_max(sent.received)
+    last = report.keep(np.append(times[1:] > times[:-1], True)[: len(times)], 'duplicate command')
     sent = replace(sent, received=times)[last]
 
     start = place.bound(run.start) if run.start else -_LATEST
     end = place.bound(run.end) if run.end else _LATEST
-    sent = sent[notes.keep((sent.received >= start) & (sent.received <= end), 'outside the run')]
+    sent = sent[report.keep((sent.received >= start) & (sent.received <= end), 'outside the run')]
     inside = (seen.received >= start - MARGIN) & (seen.received <= end)
-    seen = seen[notes.keep(inside, 'outside the run')]
+    seen = seen[report.keep(inside, 'outside the run')]
     if not len(seen):
         return sent, seen
     if start > -_LATEST:
-        sent = _after_rest(sent, start - MARGIN)
+        sent = _prepend_zero(sent, start - MARGIN)
     elif idle:
-        sent = _after_rest(sent, int(seen.received[0]))
+        sent = _prepend_zero(sent, int(seen.received[0]))
     if idle:
         return sent, seen
     if not len(sent):
-        notes.drop('no command', len(seen))
+        report.drop('no command', len(seen))
         return sent, seen[:0]
     near = (seen.received >= sent.received[0] - MARGIN) & (
         seen.received <= sent.received[-1] + MARGIN
     )
-    return sent, seen[notes.keep(near, 'no command')]
+    return sent, seen[report.keep(near, 'no command')]
 
 
-def _after_rest(sent: Stream, time: int) -> Stream:
+def _prepend_zero(sent: Stream, time: int) -> Stream:
     """The commands, after a zero command at `time` unless they begin by then."""
     if len(sent) and sent.received[0] <= time:
         return sent
@@ -218,8 +227,13 @@ def _after_rest(sent: Stream, time: int) -> Stream:
     return join([rest, sent])
 
 
-def _cut(
-    sent: Stream, seen: Stream, steps: Integers, place: _Place, run: RecordedRun, notes: ReadReport
+def _make_epoch(
+    sent: Stream,
+    seen: Stream,
+    steps: Integers,
+    place: _EpochPosition,
+    run: RecordedRun,
+    report: ReadReport,
 ) -> _Epoch:
     """Take the excluded spans out, and find where segments begin."""
     lost = np.zeros(len(seen), bool)  # messages may be missing before these, commands too
@@ -228,7 +242,7 @@ def _cut(
     stepped = stepped[(stepped > 0) & (stepped < len(seen))]
     if len(stepped):
         lost[stepped] = True
-        notes.tell('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
+        report.tell('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
     losses = np.append(-_LATEST, seen.received[np.flatnonzero(lost) - 1])
 
     cuts, kept = lost.copy(), np.ones(len(seen), bool)
@@ -236,12 +250,12 @@ def _cut(
         if place.since(span.order) == 0 and span.start <= span.end:
             first, after = np.searchsorted(seen.received, [span.start, span.end + 1])
             count = np.count_nonzero(kept[first:after])
-            notes.drop(span.reason, count)
+            report.drop(span.reason, count)
             kept[first:after] = False
             cuts[after : after + 1] = True
             if count:
                 detail = f'Data is left out where the base did not obey: {span.reason.rstrip(".")}.'
-                notes.tell('excluded', detail, span.axis)
+                report.tell('excluded', detail, span.axis)
     cuts[np.argmax(kept)] = True
     return _Epoch(place.number, sent, seen[kept], cuts[kept], losses)
 
@@ -279,7 +293,7 @@ def _shifts(epochs: list[_Epoch]) -> list[int]:
 
 
 def _segments(
-    epochs: list[_Epoch], shifts: list[int], source: str, notes: ReadReport
+    epochs: list[_Epoch], shifts: list[int], source: str, report: ReadReport
 ) -> tuple[Segment, ...]:
     def seconds(times: Integers, shift: int) -> Array:
         return (times + shift) / SECOND
@@ -294,11 +308,11 @@ def _segments(
     times = parts[0] if len(parts) == 1 else np.concatenate(parts)
     commanded = {a for e in epochs for a, values in e.commands.twist.items() if values.any()}
     motion = body_velocities(
-        measured, times, {a: partial(command, a) for a in commanded}, notes, source
+        measured, times, {a: partial(command, a) for a in commanded}, report, source
     )
-    notes.keep(motion.kept, 'non-finite pose')
+    report.keep(motion.kept, 'non-finite pose')
     if (motion.jumped & ~np.concatenate([epoch.cuts for epoch in epochs])).any():
-        notes.tell('odometry', 'The log is split where the pose jumps or is missing.')
+        report.tell('odometry', 'The log is split where the pose jumps or is missing.')
 
     segments, first_row = [], 0
     for epoch, shift in zip(epochs, shifts, strict=True):
@@ -312,13 +326,13 @@ def _segments(
             known_from = int(epoch.losses[np.searchsorted(epoch.losses, received[0]) - 1])
             own = _commands_of(sent, received, known_from)
             if size < 2 or not len(own):
-                notes.drop('no command' if size > 1 else 'isolated', size)
+                report.drop('no command' if size > 1 else 'isolated', size)
                 continue
             segment = _segment(seconds(own.received, shift), own, times[rows], motion, rows)
             missing = [
                 np.isnan(segment.velocities[a]) for a in commanded & motion.velocities.keys()
             ]
-            notes.drop('non-finite velocity', np.count_nonzero(np.any(missing, axis=0)))
+            report.drop('non-finite velocity', np.count_nonzero(np.any(missing, axis=0)))
             segments.append(segment)
         first_row += count
     return tuple(segments)
@@ -344,9 +358,9 @@ def _segment(
 def _on_log_clock(
     stream: Stream, places: list[int], epochs: list[_Epoch], shifts: list[int], simulated: bool
 ) -> Stream:
-    """A further stream's messages within the epochs, timed in ns from the log's start."""
-    stream = _tidy(stream, ReadReport())
-    rows = clock.backward(stream.received)
+    """Return another sensor's messages within the epochs, timed in ns from the log's start."""
+    stream = _drop_bad_times(stream, ReadReport())
+    rows = clock.backward_rows(stream.received)
     if len(rows) != len(places):
         rows = np.searchsorted(stream.order, places)
     edges, parts = [0, *rows, len(stream)], []
@@ -358,14 +372,14 @@ def _on_log_clock(
     return join(parts)
 
 
-def _in_log(
+def _log_time(
     moment: EventTime | None, places: list[int], epochs: list[_Epoch], shifts: list[int]
 ) -> float | None:
     """A moment in seconds of the log, or the first measurement after it if none came before."""
     if moment is None:
         return None
     for epoch, shift in zip(epochs, shifts, strict=True):
-        time, times = _Place(epoch.number, places).bound(moment), epoch.measured.received
+        time, times = _EpochPosition(epoch.number, places).bound(moment), epoch.measured.received
         if time < times[-1]:
             return (max(time, int(times[0])) + shift) / SECOND
     return None  # the log ends before it

@@ -1,4 +1,4 @@
-"""Which of a bag's topics are the command, the odometry and the reference."""
+"""Choose which of a bag's topics are the command, the odometry and the reference."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from sysid_ros.messages import Role, message_type, types_for
 from sysid_ros.text import join_words, listing, shortened
 
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
-_WISH_WORDS = re.compile(
+_SETPOINT_WORDS = re.compile(
     'goal|initial|target|setpoint|desired|waypoint|carrot|lookahead|joy|key_vel|nav_vel|smooth',
     re.IGNORECASE,
 )
@@ -53,7 +53,7 @@ def namespace(name: str) -> str:
 def choose(
     counts: Counter[Topic],
     origin: str,
-    notes: ReadReport,
+    report: ReadReport,
     command_role: TopicRole,
     command_name: str | None,
     odometry_name: str | None,
@@ -62,7 +62,7 @@ def choose(
     commands = _candidates(counts, origin, command_role, command_name)
     odometry = _candidates(counts, origin, ODOMETRY, odometry_name)
     if odometry_name is None and not any(counts[topic] for topic in odometry):
-        odometry = _trackers(counts, commands) or odometry
+        odometry = _tracker_topics(counts, commands) or odometry
     if odometry_name is not None and command_name is None:
         commands = [topic for topic in commands if topic not in odometry]
     if not odometry:
@@ -84,7 +84,7 @@ def choose(
         )
     for role, chosen, among in ((command_role, command, commands), (ODOMETRY, measured, odometry)):
         if chosen and (others := [topic.name for topic in among if topic != chosen]):
-            notes.tell(
+            report.tell(
                 'topics',
                 f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
                 f'{role.option} chooses another.',
@@ -112,7 +112,7 @@ def _is_stamped_twist(topic: Topic) -> bool:
 
 
 def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
-    """Return the reference of this name. None is ever guessed."""
+    """Return the reference topic of this name. A reference is never guessed."""
     found = _candidates(counts, origin, REFERENCE, name)
     if len(found) > 1:
         raise InputError(
@@ -149,8 +149,8 @@ def _candidates(
     return [topic for topic in found if counts[topic]] or found
 
 
-def _trackers(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
-    """The streams of poses or stamped twists whose names do not say that they are wishes."""
+def _tracker_topics(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
+    """Return the topics of poses or stamped twists whose names do not suggest a setpoint."""
     return [
         topic
         for topic in sorted(counts)
@@ -158,7 +158,7 @@ def _trackers(counts: Counter[Topic], commands: list[Topic]) -> list[Topic]:
         and message_type(topic.type).frames
         and topic not in commands
         and counts[topic] >= _FEWEST_MEASUREMENTS
-        and not (_COMMAND_WORDS.search(topic.name) or _WISH_WORDS.search(topic.name))
+        and not (_COMMAND_WORDS.search(topic.name) or _SETPOINT_WORDS.search(topic.name))
     ]
 
 

@@ -1,4 +1,4 @@
-"""The closed-loop test that ends a run, taken out of its segments."""
+"""Extract the closed-loop tests that end a run from the log's segments."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,8 +16,8 @@ _POSE_SPAN = 0.08  # s, at least, over which a pose gives one velocity
 _SPIKE = 6.0  # robust standard deviations
 
 
-def before(segments: Sequence[Segment], time: float) -> tuple[Segment, ...]:
-    """Return what the segments hold until `time`."""
+def truncate(segments: Sequence[Segment], time: float) -> tuple[Segment, ...]:
+    """Return the segments without their commands and measurements after `time`."""
     kept = []
     for part in segments:
         seen, sent = part.times <= time, part.command_times <= time
@@ -35,8 +35,11 @@ def before(segments: Sequence[Segment], time: float) -> tuple[Segment, ...]:
     return tuple(kept)
 
 
-def trials_in(
-    segments: Sequence[Segment], starts: Sequence[float | None], run: RecordedRun, notes: ReadReport
+def extract_trials(
+    segments: Sequence[Segment],
+    starts: Sequence[float | None],
+    run: RecordedRun,
+    report: ReadReport,
 ) -> tuple[ClosedLoopTrial, ...]:
     """Return the run's passes, which begin at `starts`, and say why any is missing."""
     trials = []
@@ -45,18 +48,18 @@ def trials_in(
         if trial := next(filter(None, found), None):
             trials.append(trial)
         else:
-            _tell(notes, one.axis, [one.model], 'the bag lacks part of its odometry')
+            _report_untested(report, one.axis, [one.model], 'the bag lacks part of its odometry')
     if run.omission:
-        _tell(notes, *run.omission)
+        _report_untested(report, *run.omission)
     elif (run.get('settings') or {}).get('closed_loop') is True and len(run.passes) < 2:
         axis = run.passes[0].axis if run.passes else ''
-        _tell(notes, axis, ['nominal'] if run.passes else [], 'the run ended early')
+        _report_untested(report, axis, ['nominal'] if run.passes else [], 'the run ended early')
     return tuple(trials)
 
 
-def _tell(notes: ReadReport, axis: str, models: Sequence[str], reason: str) -> None:
+def _report_untested(report: ReadReport, axis: str, models: Sequence[str], reason: str) -> None:
     which = f' on the {models[0]} model' if len(models) == 1 else ''
-    notes.tell('trials', f'The closed loop was not tested{which}: {reason}.', axis)
+    report.tell('trials', f'The closed loop was not tested{which}: {reason}.', axis)
 
 
 def _trial(part: Segment, one: RecordedTrial, start: float) -> ClosedLoopTrial | None:
@@ -88,5 +91,5 @@ def _from_poses(times: Array, positions: Array) -> tuple[Array, Array]:
 
 def _spikes(errors: Array, peak: float) -> Mask:
     medians = median_filter(errors, 5, mode='mirror')
-    spread = 1.05 * float(np.median(np.abs(np.diff(errors, prepend=errors[0]))))
-    return np.asarray(np.abs(errors - medians) > max(_SPIKE * spread, peak / 2))
+    std = 1.05 * float(np.median(np.abs(np.diff(errors, prepend=errors[0]))))
+    return np.asarray(np.abs(errors - medians) > max(_SPIKE * std, peak / 2))

@@ -1,4 +1,4 @@
-"""How far a twist trails the pose in the same message, as it does after a rolling mean."""
+"""Estimate how far a twist lags the pose in the same message, as after a rolling mean."""
 
 import numpy as np
 
@@ -38,11 +38,11 @@ def twist_lag(times: Array, twist: Array, travel: Array) -> tuple[float, float] 
     twist = twist.clip(-reach, reach)
     area = np.append(0, np.cumsum((twist[1:] + twist[:-1]) / 2 * intervals))
 
-    def claimed(lag: Array | float) -> Array:
+    def integrated(lag: Array | float) -> Array:
         first, last = (np.interp(edges + lag, times, area) for edges in (begins, ends))
         return np.asarray(last - first)
 
-    grid = claimed(_LAGS[:, None].astype(np.float64))
+    grid = integrated(_LAGS[:, None].astype(np.float64))
     sizes = np.abs(grid).sum(axis=1)
     if not sizes.all():
         return None
@@ -53,7 +53,7 @@ def twist_lag(times: Array, twist: Array, travel: Array) -> tuple[float, float] 
 
     # One linear step from there, without the windows that hold a spike or a jump.
     half = max(period, 0.02)
-    slope = (claimed(_LAGS[best] + half) - claimed(_LAGS[best] - half)) / (2 * half)
+    slope = (integrated(_LAGS[best] + half) - integrated(_LAGS[best] - half)) / (2 * half)
     misses = np.abs(moved - scales[best] * grid[best])
     kept = misses <= 4 * np.percentile(misses, 80)
     design, moved = scales[best] * np.column_stack([grid[best], slope])[kept], moved[kept]

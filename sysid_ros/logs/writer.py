@@ -216,7 +216,7 @@ def sync(path: Path) -> None:
 def write_metadata(
     folder: Path, topics: Iterable[tuple[str, str]], parts: Sequence[StorageFile]
 ) -> None:
-    """Describe a bag. `topics` are names with their types, and their ids count from 1."""
+    """Write a bag's metadata.yaml. `topics` are names with their types, with ids from 1."""
     end = max((part.span[1] for part in parts if part.span), default=0)
 
     def extent(some: Sequence[StorageFile]) -> dict[str, Any]:
@@ -249,4 +249,5 @@ def write_metadata(
         'relative_file_paths': [part.name for part in parts],
         'files': [{'path': part.name, **extent([part])} for part in parts],
     }
-    write_atomically(folder / METADATA, format_yaml({'rosbag2_bagfile_information': information}))
+    text = format_yaml({'rosbag2_bagfile_information': information}, fast=True)
+    write_atomically(folder / METADATA, text)

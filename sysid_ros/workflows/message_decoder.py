@@ -1,4 +1,4 @@
-"""Serialised messages, as they arrive, into rows on one clock for the monitor."""
+"""Decode live command and odometry messages into rows on one clock, for the monitor."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _FOREIGN = 30.0  # s from the odometry, at which a command's stamp is on another
 
 
 class MessageDecoder:
-    """Dates odometry by its stamps, shifted to the clock of arrival, as a bag's reader does.
+    """Decodes CDR messages, and times odometry by its stamps, shifted to the clock of arrival.
 
     The axes `by_pose` get their velocity from the pose, whatever the twist says.
     """
@@ -65,7 +65,7 @@ class MessageDecoder:
     def _restart(self) -> None:
         self._lags: deque[tuple[float, float]] = deque()
         self._settled: tuple[float, float] | None = None
-        self._observer = StateEstimator(self._settings)
+        self._estimator = StateEstimator(self._settings)
         self._last: tuple[float, Twist, Twist] | None = None
 
     def _times(self, stream: Stream) -> tuple[bool, Array]:
@@ -88,7 +88,7 @@ class MessageDecoder:
         return True, arrived[-1:]
 
     def _velocities(self, times: Array, stream: Stream) -> Array:
-        """The observer puts a twist in the body frame, and takes a missing one from the pose."""
+        """Return rows of time and body-frame velocity. An empty twist is taken from the pose."""
         poses = np.nan_to_num(np.column_stack([stream.pose[axis] for axis in AXES]))
         twists = np.column_stack([stream.twist[axis] for axis in AXES])
         twists[:, [axis in self.by_pose for axis in AXES]] = 0.0
@@ -99,11 +99,11 @@ class MessageDecoder:
             if repeated or not np.isfinite(vx + vy + turn):
                 continue
             twist = (vx, vy, turn)
-            if velocity := self._observer.take(time, Odometry(0.0, (x, y, heading), twist)):
+            if velocity := self._estimator.take(time, Odometry(0.0, (x, y, heading), twist)):
                 if self._last:
                     # From the pose, each is the mean over the step before. Two are centred.
-                    then, said, old = self._last
-                    pairs = zip(said, old, velocity, strict=True)
+                    then, reported, old = self._last
+                    pairs = zip(reported, old, velocity, strict=True)
                     rows.append((then, *(a if s or not a else (a + b) / 2 for s, a, b in pairs)))
                 self._last = (time, twist, velocity)
         return np.array(rows).reshape(-1, 4)

@@ -58,9 +58,9 @@ def read_log(
     """
     if velocity_source not in (None, 'auto', 'twist', 'pose'):
         raise InputError(f'velocity_source is {velocity_source!r}. Give auto, twist or pose.')
-    notes = ReadReport()
+    report = ReadReport()
     streams: Iterable[Streams] = read_streams(
-        *distinct_files(paths, notes),
+        *distinct_files(paths, report),
         cmd_topic=cmd_topic,
         odom_topic=odom_topic,
         applied_topic=applied_topic,
@@ -76,7 +76,7 @@ def read_log(
     def build(source: str | None) -> Log:
         # With `map`, one log's streams are freed before the next is read.
         logs = list(map(screened, map(partial(assemble, velocity_source=source), streams)))
-        log = merge(logs, deepcopy(notes))
+        log = merge(logs, deepcopy(report))
         # A log in which the robot never moves shows as a stall only beside the others.
         return screened(log) if len(logs) > 1 else log
 

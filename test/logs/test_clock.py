@@ -5,6 +5,7 @@ from dataclasses import replace
 import bags
 import numpy as np
 import pytest
+from bags import slow
 
 from sysid_ros import read_log
 from sysid_ros.data.streams import Stream
@@ -42,7 +43,7 @@ def aligned(received, stamps):
     return timing, (timing.times - bags.EPOCH) / 1e9
 
 
-@pytest.mark.parametrize('offset', [0, 0.77, 37, -37, -1_799_999_000])
+@pytest.mark.parametrize('offset', [0.77, -1_799_999_000, *slow(0, 37, -37)])
 @pytest.mark.parametrize('drift', [0, 5e-4])
 def test_stamps_remove_jitter_whatever_their_offset(tmp_path, offset, drift):
     sent = ROBOT.sent(kind=bags.TWIST_STAMPED, stamps=ROBOT.command_times - 5)
@@ -62,7 +63,7 @@ def test_a_drift_that_wanders_is_followed_for_an_hour():
     np.testing.assert_allclose(times, true + 0.002, atol=5e-4)
 
 
-@pytest.mark.parametrize('seed', range(20))
+@pytest.mark.parametrize('seed', [*range(5), *slow(*range(5, 20))])
 @pytest.mark.parametrize('rate', [10, 50])
 def test_a_slow_spell_and_lost_messages_are_no_step(seed, rate):
     random = np.random.default_rng(seed)
@@ -77,8 +78,8 @@ def test_a_slow_spell_and_lost_messages_are_no_step(seed, rate):
     np.testing.assert_allclose(times, true + 0.002, atol=0.003)
 
 
-@pytest.mark.parametrize('step', [0.1, -0.1, 0.7, -0.7, 37, -37])
-@pytest.mark.parametrize('at', [3.3, 9.85, 18.5])
+@pytest.mark.parametrize('step', [0.1, -0.1, *slow(0.7, -0.7, 37), -37])
+@pytest.mark.parametrize('at', [3.3, *slow(9.85), 18.5])
 def test_a_step_of_the_robots_clock_splits_the_log_there(tmp_path, step, at):
     log = read(tmp_path, ROBOT.sent(), ROBOT.seen(received=wifi(T), stamps=T + step * (at < T)))
     assert len(log.segments) == 2
@@ -88,7 +89,7 @@ def test_a_step_of_the_robots_clock_splits_the_log_there(tmp_path, step, at):
 
 
 @pytest.mark.parametrize('stamps_too', [False, True])
-@pytest.mark.parametrize('step', [0.4, 5, 86400 * 365, -0.4, -5, -1000])
+@pytest.mark.parametrize('step', [0.4, 86400 * 365, -0.4, *slow(5, -5, -1000)])
 @pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
 def test_a_step_of_the_recorders_clock_is_never_sorted_across(tmp_path, step, stamps_too, storage):
     messages = bags.merged(ROBOT.sent(), ROBOT.seen(stamps=T + stamps_too * step * (T >= 10)))

@@ -29,6 +29,11 @@ FORMS = [
     ('sqlite3', 'file'),
     ('sqlite3', 'message'),
 ]
+# Each storage, and each way of compressing.
+FEW_FORMS = [
+    form if number in (0, 1, 2, 4, 6) else pytest.param(*form, marks=pytest.mark.slow)
+    for number, form in enumerate(FORMS)
+]
 ODOM = Topic('/odom', bags.ODOMETRY)
 
 
@@ -230,18 +235,19 @@ def test_malformed_messages_are_counted_and_a_wrong_type_is_refused(tmp_path, ro
         read_log(bags.write(tmp_path / 'b', bags.merged(lying, robot.seen())))
 
 
-@pytest.mark.parametrize('per_chunk', [0, 4])
-def test_mcap_cut_at_any_byte_gives_the_whole_messages_before_it(tmp_path, robot, per_chunk):
-    whole, ends = bags.plain_mcap(robot.sent()[:10], per_chunk)
+@pytest.mark.parametrize('per_chunk', [0, 2, *bags.slow(4)])
+@pytest.mark.parametrize('count', [3, *bags.slow(10)])
+def test_mcap_cut_at_any_byte_gives_the_whole_messages_before_it(tmp_path, robot, count, per_chunk):
+    whole, ends = bags.plain_mcap(robot.sent()[:count], per_chunk)
     file = tmp_path / 'cut.mcap'
     for size in range(8, ends[-1] + 1):
         file.write_bytes(whole[:size])
-        bag, notes = bags.contents(file)
+        bag, report = bags.contents(file)
         assert sum(bag.counts.values()) == sum(end <= size for end in ends), size
-        assert 'cut off' in notes.findings[''][0].detail
+        assert 'cut off' in report.findings[''][0].detail
 
 
-@pytest.mark.parametrize(('storage', 'packing'), FORMS)
+@pytest.mark.parametrize(('storage', 'packing'), FEW_FORMS)
 def test_a_cut_bag_gives_a_true_beginning_and_says_so(tmp_path, storage, packing):
     robot = bags.drive(60.0)
     messages = bags.merged(robot.sent(), robot.seen())
@@ -272,7 +278,7 @@ def test_sqlite_cut_keeps_every_row_of_its_whole_pages(tmp_path, robot):
         assert len(bag.stream(ODOM)) == bag.counts[ODOM] == sum(data in pages for data in payloads)
 
 
-def test_sqlite_with_a_lost_root_page_is_salvaged_whole(tmp_path, robot, messages):
+def test_sqlite_with_a_lost_root_page_is_recovered_whole(tmp_path, robot, messages):
     file = bags.storage_file(bags.write(tmp_path / 'bag', messages, 'sqlite3'))
     with closing(sqlite3.connect(file)) as database:
         query = "SELECT rootpage FROM sqlite_master WHERE name = 'messages'"
@@ -327,7 +333,7 @@ def test_a_chunk_that_fails_its_checksum_is_left_out(tmp_path, messages):
     assert 'damaged' in bags.details(log)[0][1]
 
 
-@pytest.mark.parametrize(('storage', 'packing'), FORMS)
+@pytest.mark.parametrize(('storage', 'packing'), FEW_FORMS)
 @pytest.mark.parametrize('trials', [25, pytest.param(1500, marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings('error')
 def test_damaged_bags_give_a_log_or_one_line(tmp_path, storage, packing, trials):
@@ -433,9 +439,9 @@ SAMPLES = {
 def test_public_samples_yield_their_counts(data, name, count):
     if 'zstd' in name or name.startswith('rosbag2/mcap'):
         bags.optional('zstandard')
-    bag, notes = bags.contents(data / 'formats' / name)
+    bag, report = bags.contents(data / 'formats' / name)
     assert sum(bag.counts.values()) == count
-    assert notes.findings == {}
+    assert report.findings == {}
     with pytest.raises(InputError, match=r'no command topic .* no odometry topic') as refusal:
         read_log(data / 'formats' / name)
     assert all(topic.name in str(refusal.value) for topic in bag.counts)

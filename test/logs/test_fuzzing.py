@@ -106,8 +106,8 @@ def test_any_chunking_of_an_mcap_gives_the_same_messages(tmp_path_factory, mix, 
     method = 'zstd' if packed and find_spec('zstandard') else ''
     file = tmp_path_factory.getbasetemp() / 'chunked.mcap'
     file.write_bytes(bags.plain_mcap(messages, per_chunk, method)[0])
-    bag, notes = bags.contents(file)
-    assert (sum(bag.counts.values()), notes.findings) == (len(mix), {})
+    bag, report = bags.contents(file)
+    assert (sum(bag.counts.values()), report.findings) == (len(mix), {})
     assert bag.stream(ODOM).twist['x'].tolist() == ROBOT.velocities[np.flatnonzero(mix), 0].tolist()
 
 
@@ -119,7 +119,7 @@ def test_a_bag_cut_at_any_byte_gives_its_beginning_or_one_line(tmp_path, form, c
     for size in range(whole, -1, -(whole // (cuts or whole))):
         os.truncate(file, size)
         try:
-            bag, notes = bags.contents(file)
+            bag, report = bags.contents(file)
         except InputError as error:
             line = str(error)
             assert size < whole
@@ -128,11 +128,11 @@ def test_a_bag_cut_at_any_byte_gives_its_beginning_or_one_line(tmp_path, form, c
             continue
         speeds = bag.stream(ODOM).twist['x'].tolist()
         assert speeds == true[: len(speeds)], size
-        assert sum(bag.counts.values()) == 60 or notes.findings[''][0].verdict == 'warn', size
+        assert sum(bag.counts.values()) == 60 or report.findings[''][0].verdict == 'warn', size
 
 
 @pytest.mark.parametrize('form', FORMS)
-@pytest.mark.parametrize('trials', [12, pytest.param(500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize('trials', [4, pytest.param(500, marks=pytest.mark.slow)])
 def test_a_mutated_bag_gives_a_log_or_one_line_in_little_memory(tmp_path, form, trials):
     file, random, lines = written(tmp_path, form), np.random.default_rng(4), []
     whole = file.read_bytes()

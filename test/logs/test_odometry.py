@@ -50,12 +50,12 @@ def test_each_fault_is_told_from_a_healthy_robot_despite_noise_and_spikes(rate, 
         twists[77] = 140
         poses, none = noisy(robot.poses, 0.001, seed + 100), np.zeros(len(twists), int)
         columns = (dict(zip(AXES, values.T, strict=True)) for values in (twists, poses))
-        notes = ReadReport()
+        report = ReadReport()
         body_velocities(
-            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
+            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), report
         )
-        assert set(notes.findings) == {None: set(), 'empty': {'x', 'yaw'}}.get(fault, {'x'}), seed
-        for (check,) in notes.findings.values():
+        assert set(report.findings) == {None: set(), 'empty': {'x', 'yaw'}}.get(fault, {'x'}), seed
+        for (check,) in report.findings.values():
             assert check.verdict == 'pass'
             assert fault in check.detail
 
@@ -138,8 +138,12 @@ def test_a_twist_that_contradicts_the_pose_gives_a_warning(tmp_path, factor, sai
         (0.05, 1, None, 0.9, 'The pose is used, as it is nearer'),
         (0.05, 1, 'twist', 0.045, 'The twist is used, as velocity_source asks'),
         (1, 20, None, 0.9, 'The twist is used, as it is nearer'),
-        (1, -1, None, 0.9, 'The twist is used, as it is nearer'),
-        (1, 20, 'pose', 18, 'The pose is used, as velocity_source asks'),
+        pytest.param(
+            1, -1, None, 0.9, 'The twist is used, as it is nearer', marks=pytest.mark.slow
+        ),
+        pytest.param(
+            1, 20, 'pose', 18, 'The pose is used, as velocity_source asks', marks=pytest.mark.slow
+        ),
         (1.2, 1, None, 1.08, 'either may be right'),
     ],
 )
@@ -189,18 +193,18 @@ def test_the_lag_of_a_rolling_mean_behind_the_pose_is_measured(rate, window):
         twists[2, 77] = 140
         poses = noisy(robot.poses, 0.001, seed + 100).T
         columns = (dict(zip(AXES, values, strict=True)) for values in (twists, poses))
-        notes = ReadReport()
+        report = ReadReport()
         body_velocities(
-            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), notes
+            Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), report
         )
         if window == 1:
-            assert (notes.findings, notes.origin) == ({}, {})
+            assert (report.findings, report.origin) == ({}, {})
             continue
         lag = pytest.approx((window - 1) / 2 / rate, rel=0.1, abs=0.012)
-        assert notes.origin['twist_lag'] == {'x': lag, 'yaw': lag}
-        for axis, (check,) in notes.findings.items():
+        assert report.origin['twist_lag'] == {'x': lag, 'yaw': lag}
+        for axis, (check,) in report.findings.items():
             assert check.verdict == 'pass'
-            assert f'{notes.origin["twist_lag"][axis]:.3f} s behind its pose' in check.detail
+            assert f'{report.origin["twist_lag"][axis]:.3f} s behind its pose' in check.detail
 
 
 def tracked(tmp_path, names, **faults):

@@ -54,9 +54,9 @@ def assert_found(axis):
     ('kind', 'twist'),
     [
         (IMU, True),
-        (IMU, False),
+        pytest.param(IMU, False, marks=pytest.mark.slow),
         (ODOMETRY, True),
-        (ODOMETRY, False),
+        pytest.param(ODOMETRY, False, marks=pytest.mark.slow),
         (POSE_STAMPED, False),
         (TWIST_STAMPED, True),
     ],

@@ -28,8 +28,8 @@ def messages():
 
 
 def speeds(path):
-    bag, notes = bags.contents(path)
-    return bag.stream(ODOM).twist['x'].tolist(), [c.detail for c in notes.findings.get('', ())]
+    bag, report = bags.contents(path)
+    return bag.stream(ODOM).twist['x'].tolist(), [c.detail for c in report.findings.get('', ())]
 
 
 def set_field(content, name, value, last=False):
@@ -43,14 +43,14 @@ def test_every_packing_gives_the_drive(tmp_path, messages, packing):
     file = bags.write_ros1(tmp_path / 'run.bag', messages, packing, 20_000)
     assert is_bag(file)
     for path in (file, tmp_path):
-        bag, notes = bags.contents(path)
+        bag, report = bags.contents(path)
         seen = bag.stream(ODOM)
         assert seen.twist['yaw'].tolist() == ROBOT.velocities[:, 2].tolist()
         assert seen.pose['x'].tolist() == ROBOT.poses[:, 0].tolist()
         assert seen.stamps.tolist() == seen.received.tolist() == list(map(bags.ns, ROBOT.times))
         sent = bag.stream(Topic('/cmd_vel', bags.TWIST))
         assert sent.twist['x'].tolist() == ROBOT.commands[:, 0].tolist()
-        assert (notes.findings, notes.origin['format']) == ({}, 'rosbag1')
+        assert (report.findings, report.origin['format']) == ({}, 'rosbag1')
 
 
 def test_messages_keep_their_order_across_a_jump_of_time(tmp_path, messages):
@@ -85,9 +85,9 @@ def test_a_bag_cut_at_any_byte_gives_the_whole_messages_before_it(tmp_path):
     ends = [whole.index(one.data) + len(one.data) for one in sent]
     for size in [*range(len(whole) - 1, 4100, -1), *range(120, 7, -1)]:
         os.truncate(file, size)
-        bag, notes = bags.contents(file)
+        bag, report = bags.contents(file)
         assert sum(bag.counts.values()) == sum(end <= size for end in ends), size
-        assert 'cut off' in notes.findings[''][0].detail
+        assert 'cut off' in report.findings[''][0].detail
 
 
 def test_a_message_of_another_layout_is_left_out(tmp_path, messages):
@@ -136,8 +136,8 @@ def test_without_rosbags_the_message_names_what_to_install(tmp_path, messages, m
 )
 def test_public_samples_yield_what_rosbags_finds(data, name, count):
     file = data / 'formats/ros1_rosbagjs' / f'{name}.bag'
-    bag, notes = bags.contents(file)
-    assert (sum(bag.counts.values()), notes.findings) == (count, {})
+    bag, report = bags.contents(file)
+    assert (sum(bag.counts.values()), report.findings) == (count, {})
     with rosbag1.Reader(file) as reader:
         theirs = [(link.topic, link.msgtype, data) for link, _, data in reader.messages()]
     assert bag.counts == Counter(Topic(*one[:2]) for one in theirs)

@@ -15,6 +15,7 @@ import bags
 import numpy as np
 import pytest
 import yaml
+from bags import slow
 
 from sysid_ros import read_log
 from sysid_ros.errors import InputError
@@ -33,7 +34,6 @@ SAMPLE = Path(__file__).parent / 'samples' / 'recording_1.yaml'
 RECORDER = """
 import os, pickle, signal, sys
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bags.bag import read_bag
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
 folder, cap, steps, hog = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]
@@ -61,10 +61,6 @@ except InputError as error:
 @pytest.fixture(scope='module')
 def messages():
     return bags.merged(ROBOT.sent(), ROBOT.seen())
-
-
-def slow(*values):
-    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def feed(writer, messages, check=lambda: None):
@@ -127,11 +123,11 @@ def test_a_short_recording_is_the_bag_of_the_plain_writer(tmp_path, messages):
 
 
 def test_a_long_recording_stays_under_the_cap_and_keeps_the_newest(tmp_path, messages):
-    sizes, told = [], []
-    with start(tmp_path / 'run', tell=told.append) as writer:
+    sizes, notices = [], []
+    with start(tmp_path / 'run', tell=notices.append) as writer:
         feed(writer, messages, lambda: sizes.append(size(tmp_path)))
     assert 0.7 * CAP < min(sizes[len(sizes) // 2 :]) <= max(sizes) <= CAP
-    assert len(told) == 1
+    assert len(notices) == 1
     kept = ending(tmp_path / 'run' / 'bag', messages)
     log = read_log(tmp_path / 'run')
     assert (log.origin['messages'], log.findings) == (kept, {})
@@ -141,7 +137,7 @@ def test_a_long_recording_stays_under_the_cap_and_keeps_the_newest(tmp_path, mes
     )
 
 
-@pytest.mark.parametrize('length', [2050, 150_000, *slow(0, 5000)])
+@pytest.mark.parametrize('length', [2050, *slow(0, 5000, 150_000)])
 def test_the_cap_holds_for_one_huge_flush_of_any_message_size(tmp_path, length):
     with start(tmp_path / 'run') as writer:
         topic = writer.add_topic('/text', bags.STRING)
@@ -265,7 +261,7 @@ def test_a_kill_in_a_rotation_leaves_a_bag_that_is_read_whole(tmp_path, messages
 
 
 def test_a_reader_that_rotation_overtakes_gets_the_rest_and_says_so(tmp_path, messages):
-    later, notes = messages[1500:1900], ReadReport()
+    later, report = messages[1500:1900], ReadReport()
 
     def wants(_):
         feed(writer, later)
@@ -274,9 +270,9 @@ def test_a_reader_that_rotation_overtakes_gets_the_rest_and_says_so(tmp_path, me
 
     with start(tmp_path / 'run') as writer:
         feed(writer, messages[:1500])
-        bag = read_bag(tmp_path / 'run', wants, notes)
+        bag = read_bag(tmp_path / 'run', wants, report)
     assert sum(bag.counts.values()) > 700
-    assert 'was deleted during the reading' in str(notes.findings)
+    assert 'was deleted during the reading' in str(report.findings)
 
 
 def test_memory_and_open_files_stay_flat(tmp_path):

@@ -1,4 +1,4 @@
-"""The quick ways through long bags give what the plain ones do."""
+"""The fast paths for long bags give the same results as the general ones."""
 
 import sqlite3
 from contextlib import closing
@@ -50,17 +50,23 @@ def database(path, page_size, change=''):
         (4096, "INSERT INTO messages VALUES (1 << 39, 1, 5, x'01')", False),
     ],
 )
-def test_leaves_hold_the_rows_that_sqlite_gives(tmp_path, monkeypatch, page_size, change, usual):
+def test_leaf_pages_hold_the_rows_that_sqlite_gives(
+    tmp_path, monkeypatch, page_size, change, usual
+):
     expected, count = database(tmp_path / 'bag.db3', page_size, change)
     monkeypatch.setattr(sqlite_pages, '_AT_ONCE', max(1 << 16, 4 * page_size))
     if usual:
         monkeypatch.setattr(sqlite, '_ROWS', 'sqlite is not to be asked')
     found = []
-    scan = FilePass(
+    file_pass = FilePass(
         'bag', lambda topic: topic.name != '/c', lambda batch: found.extend(batch.rows())
     )
-    sqlite.read(tmp_path / 'bag.db3', scan)
-    assert (sorted(found), sum(scan.counts.values()), scan.losses) == (expected, count, [])
+    sqlite.read(tmp_path / 'bag.db3', file_pass)
+    assert (sorted(found), sum(file_pass.counts.values()), file_pass.losses) == (
+        expected,
+        count,
+        [],
+    )
 
 
 def test_messages_of_one_size_need_not_be_laid_out_alike():
@@ -74,13 +80,13 @@ def test_messages_of_one_size_need_not_be_laid_out_alike():
     assert cdr.decode(batch).twist['x'].tolist() == [2.0]
 
 
-def test_a_pile_keeps_every_row_as_it_grows():
+def test_a_stream_buffer_keeps_every_row_as_it_grows():
     rows = np.arange(50_000)
     whole = Stream('a', rows, rows + 1, rows + 2, {'x': rows / 2}, {'x': rows / 3, 'y': rows / 4})
-    pile = StreamBuffer(whole[:0])
+    buffer = StreamBuffer(whole[:0])
     for first in range(0, len(rows), 700):
-        pile.add(whole[first : first + 700])
-    np.testing.assert_equal(vars(pile.stream()), vars(whole))
+        buffer.add(whole[first : first + 700])
+    np.testing.assert_equal(vars(buffer.stream()), vars(whole))
 
 
 @pytest.mark.parametrize(
@@ -101,8 +107,8 @@ def test_a_minute_of_motion_in_an_idle_hour_shows_the_odometry_s_fault(fault, sa
     }.get(fault, speed) + rng.normal(0, 0.005, len(times))
     twist = {'x': seen.real * (fault != 'empty'), 'y': seen.imag, 'yaw': turn}
     pose = {'x': place.real, 'y': place.imag, 'yaw': yaw}
-    rows, notes = np.arange(len(times)), ReadReport()
+    rows, report = np.arange(len(times)), ReadReport()
     commands = {'x': lambda at: np.interp(at, times, speed)}
-    body_velocities(Stream('/odom', rows, rows, rows, twist, pose), times, commands, notes)
-    details = [check.detail for check in notes.findings.get('x', [])]
+    body_velocities(Stream('/odom', rows, rows, rows, twist, pose), times, commands, report)
+    details = [check.detail for check in report.findings.get('x', [])]
     assert [said in detail for detail in details] == [True] * bool(said)

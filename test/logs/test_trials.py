@@ -29,8 +29,8 @@ NOMINAL = event(
 )
 
 
-def write(folder, *told, robot=ROBOT, seen=None):
-    return bags.write(folder, bags.merged(BEGINNING, told, robot.sent(), seen or robot.seen()))
+def write(folder, *events, robot=ROBOT, seen=None):
+    return bags.write(folder, bags.merged(BEGINNING, events, robot.sent(), seen or robot.seen()))
 
 
 def test_the_passes_are_in_the_trials_and_nowhere_else(tmp_path):
@@ -61,7 +61,7 @@ def test_merged_logs_keep_their_trials_apart_from_every_segment(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ('told', 'lost', 'models', 'said'),
+    ('events', 'lost', 'models', 'said'),
     [
         (
             [event('untested', 19, axis='x', models=['identified', 'nominal'], reason='no\nroom')],
@@ -73,10 +73,10 @@ def test_merged_logs_keep_their_trials_apart_from_every_segment(tmp_path):
         ([IDENTIFIED, NOMINAL], slice(820, 860), ['identified'], 'nominal model: the bag lacks'),
     ],
 )
-def test_the_terminal_says_why_a_pass_is_missing(tmp_path, told, lost, models, said):
+def test_the_terminal_says_why_a_pass_is_missing(tmp_path, events, lost, models, said):
     seen = ROBOT.seen()
     del seen[lost]
-    log = read_log(write(tmp_path / 'bag', *told, END, seen=seen))
+    log = read_log(write(tmp_path / 'bag', *events, END, seen=seen))
     assert [trial.model for trial in log.trials] == models
     assert sum(said in line for line in remarks(fit(log).to_dict())) == 1
 
@@ -86,7 +86,7 @@ def test_the_terminal_says_why_a_pass_is_missing(tmp_path, told, lost, models, s
     [{'times': []}, {'times': [0, 2, 1]}, {'speeds': [0]}, {'speeds': [0, 'a', float('nan')]}],
 )
 def test_a_damaged_profile_is_refused(tmp_path, wrong):
-    told = bags.text('/sysid/events', ns(15), json.dumps(json.loads(STORED) | wrong))
-    messages = bags.merged([told], ROBOT.sent()[:9], ROBOT.seen()[:9])
+    events = bags.text('/sysid/events', ns(15), json.dumps(json.loads(STORED) | wrong))
+    messages = bags.merged([events], ROBOT.sent()[:9], ROBOT.seen()[:9])
     with pytest.raises(InputError, match=f'wrong or missing {next(iter(wrong))!r}'):
         read_log(bags.write(tmp_path / 'bag', messages))

@@ -37,7 +37,13 @@ def test_an_interval_holds_the_truth_or_the_verdict_warns(case):
     ('case', 'verdict', 'check', 'said'),
     [
         ('timeout 0.2 s at 4 Hz', 'warn', 'timeout', 'stops by itself 0.20 s after'),
-        ('timeout 0.1 s at 5 Hz', 'warn', 'timeout', 'stops by itself 0.10 s after'),
+        pytest.param(
+            'timeout 0.1 s at 5 Hz',
+            'warn',
+            'timeout',
+            'stops by itself 0.10 s after',
+            marks=pytest.mark.slow,
+        ),
         ('low-passed twist', 'pass', 'twist_lag', 'low-pass filter. The pose is used'),
         ('low-passed twist, asked for', 'warn', 'twist_lag', 'Set velocity_source to pose'),
         ('rolling mean', 'pass', 'twist_lag', 'rolling mean. The twist is used'),
@@ -76,7 +82,9 @@ def test_messages_that_are_logged_twice_or_only_jitter_are_no_bursts():
     assert drive.log(twist, times=late, stamped=False).findings == {}
 
 
-@pytest.mark.parametrize(('stair', 'rest'), [(0.05, 5), (1e-6, 0)])
+@pytest.mark.parametrize(
+    ('stair', 'rest'), [(0.05, 5), pytest.param(1e-6, 0, marks=pytest.mark.slow)]
+)
 def test_slow_ramps_and_then_steps_are_fitted_as_an_open_loop(tmp_path, stair, rest):
     """Four tests from rest with unlogged pauses between them, as WPILib's SysId drives."""
     rng, rows, start = np.random.default_rng(0), [], 0.0
@@ -105,7 +113,7 @@ def test_a_sway_is_no_part_of_the_sensors_noise_and_counts_as_tested_speed():
 
 
 @pytest.mark.parametrize('servo', [([1, 0], [0.0125, 0.3, 1]), ([64, 0], [1, 6, 64])])
-@pytest.mark.parametrize('square', [False, True])
+@pytest.mark.parametrize('square', [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_position_servo_is_not_told_to_correct_its_sign(servo, square):
     rng = np.random.default_rng(0)
     angles = (TIMES // 2 % 2) if square else random_holds(rng, 30)

@@ -1,4 +1,4 @@
-"""A bag as a whole: its files in order, unpacked where need be, and their messages decoded."""
+"""Read a whole bag: find its storage files, decompress them, and decode the wanted topics."""
 
 import re
 from collections import Counter
@@ -69,41 +69,43 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name == METADATA or _head(path).startswith((*_READERS, ZSTD_MAGIC))
 
 
-def read_bag(path: Path, wants: Callable[[Topic], bool], notes: ReadReport) -> Bag:
+def read_bag(path: Path, wants: Callable[[Topic], bool], report: ReadReport) -> Bag:
     """Read a bag's folder, its metadata.yaml, a run's folder or one storage file."""
-    files, promised = _files(path, notes)
+    files, declared = _files(path, report)
     bag, losses = Bag(path), []
     failures: list[Exception] = []
     kind = 'rosbag2'
     for number, file in enumerate(files):
-        scan = FilePass(str(file), wants, _Decoder(bag, number * _FILE_ORDER, str(file)).take)
+        file_pass = FilePass(
+            str(file), wants, _BatchDecoder(bag, number * _FILE_ORDER, str(file)).take
+        )
         try:
             with stage(number / len(files), (number + 1) / len(files)):
                 kind = 'rosbag1' if _head(file).startswith(ros1.MAGIC) else kind
-                _read_file(file, scan)
+                _read_file(file, file_pass)
         except FileNotFoundError as error:
             if file.exists() or len(files) == 1:
                 raise
             # A recorder is rotating the bag.
             failures.append(error)
-            scan.losses[:] = ['was deleted during the reading']
+            file_pass.losses[:] = ['was deleted during the reading']
         except UnreadableError as error:
             # A recorder that loses power just after a split leaves an empty last file.
             failures.append(error)
-            scan.losses[:] = ['holds nothing that can be read']
-        bag.counts.update(scan.counts)
-        losses += [f'{file.name} {loss}' for loss in scan.losses]
+            file_pass.losses[:] = ['holds nothing that can be read']
+        bag.counts.update(file_pass.counts)
+        losses += [f'{file.name} {loss}' for loss in file_pass.losses]
     if len(failures) == len(files):
         raise InputError(str(failures[0]))
     total = sum(bag.counts.values())
-    if promised is not None and total < promised:
-        notes.drop('lost from the bag', promised - total)
-        losses.append(f'{promised - total} of the {promised} messages in {METADATA} are missing')
-    elif promised is not None and total > promised and not losses:
+    if declared is not None and total < declared:
+        report.drop('lost from the bag', declared - total)
+        losses.append(f'{declared - total} of the {declared} messages in {METADATA} are missing')
+    elif declared is not None and total > declared and not losses:
         losses.append('The recorder did not close the bag, so its last moments may be missing')
     if losses:
-        notes.warn('bag', f'{listing(losses, 5)}. The {total} whole messages were read.')
-    notes.origin.update(format=kind, files=len(files), messages=total)
+        report.warn('bag', f'{listing(losses, 5)}. The {total} whole messages were read.')
+    report.origin.update(format=kind, files=len(files), messages=total)
     return bag
 
 
@@ -112,23 +114,23 @@ def _head(path: Path) -> bytes:
         return file.read(16)
 
 
-def _read_file(path: Path, scan: FilePass, packed: bool = False) -> None:
+def _read_file(path: Path, file_pass: FilePass, compressed: bool = False) -> None:
     head = _head(path)
-    if head.startswith(ZSTD_MAGIC) and not packed:
+    if head.startswith(ZSTD_MAGIC) and not compressed:
         with TemporaryDirectory(prefix='sysid-') as folder:
             if not decompress_file(path, Path(folder, 'bag')):
-                scan.losses.append('has damaged compression')
-            _read_file(Path(folder, 'bag'), scan, packed=True)
+                file_pass.losses.append('has damaged compression')
+            _read_file(Path(folder, 'bag'), file_pass, compressed=True)
         return
     for magic, read in _READERS.items():
         if head.startswith(magic):
-            read(path, scan)
+            read(path, file_pass)
             return
-    what = 'is no bag that can be read' if head else 'is cut off' if packed else 'is empty'
-    raise UnreadableError(f'{scan.origin} {what}. Check that it is the right file, and whole.')
+    what = 'is no bag that can be read' if head else 'is cut off' if compressed else 'is empty'
+    raise UnreadableError(f'{file_pass.origin} {what}. Check that it is the right file, and whole.')
 
 
-def _files(path: Path, notes: ReadReport) -> tuple[list[Path], int | None]:
+def _files(path: Path, report: ReadReport) -> tuple[list[Path], int | None]:
     """The storage files in order, and the number of messages that the metadata gives."""
     if path.name == METADATA:
         path = path.parent
@@ -136,32 +138,32 @@ def _files(path: Path, notes: ReadReport) -> tuple[list[Path], int | None]:
         return [path], None
     if not _storage_files(path) and (path / 'bag').is_dir():
         path = path / 'bag'
-    information = _information(path / METADATA, notes)
-    names = information.get('relative_file_paths')
+    metadata = _read_metadata(path / METADATA, report)
+    names = metadata.get('relative_file_paths')
     # Only the name counts: before version 4, paths began with the name that the folder had then.
     listed = {str(name).split('/')[-1] for name in names} if isinstance(names, list) else set()
     present = {file.name: file for file in path.iterdir() if file.is_file()}
     # The metadata of a recorder that was killed may lack the later splits.
-    series = {_series(name) for name in listed & present.keys()}
+    series = {_split_series(name) for name in listed & present.keys()}
     files = [present[name] for name in listed & present.keys()]
-    files += [f for f in _storage_files(path) if not series or _series(f.name) in series]
+    files += [f for f in _storage_files(path) if not series or _split_series(f.name) in series]
     if not files:
         inside = sorted(str(file.parent) for file in path.glob(f'*/{METADATA}'))
         remedy = f'Name one of {listing(inside, 5)}' if inside else 'Name a bag or a table'
         raise InputError(f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. {remedy}.')
     # A file may lie beside its compressed copy, which may be unfinished.
-    unique = {_unpacked(file.name): file for file in sorted(files, reverse=True)}
+    unique = {_uncompressed_name(file.name): file for file in sorted(files, reverse=True)}
     # Two recordings of one name differ in their times, but both count their splits from zero.
     counters = [split[1] for name in unique if (split := _DATED_SPLIT.fullmatch(name))]
     repeated = len(set(counters)) < len(counters)
     if series and repeated:
-        unique = {name: unique[name] for name in map(_unpacked, listed) if name in unique}
-    if not series and (repeated or len({_series(name) for name in unique}) > 1):
+        unique = {name: unique[name] for name in map(_uncompressed_name, listed) if name in unique}
+    if not series and (repeated or len({_split_series(name) for name in unique}) > 1):
         raise InputError(
             f'{path} holds files of several bags: {listing(sorted(unique), 5)}. Name one of them.'
         )
-    count = information.get('message_count')
-    ordered = [unique[name] for name in sorted(unique, key=_numeric)]
+    count = metadata.get('message_count')
+    ordered = [unique[name] for name in sorted(unique, key=_natural_order)]
     return ordered, count if isinstance(count, int) else None
 
 
@@ -169,7 +171,7 @@ def _storage_files(folder: Path) -> list[Path]:
     return [file for file in folder.iterdir() if _STORAGE.match(file.name) and file.is_file()]
 
 
-def _information(path: Path, notes: ReadReport) -> dict[str, Any]:
+def _read_metadata(path: Path, report: ReadReport) -> dict[str, Any]:
     """The metadata, if it can be read. The storage files hold all that is needed."""
     if not path.is_file():
         return {}
@@ -177,30 +179,30 @@ def _information(path: Path, notes: ReadReport) -> dict[str, Any]:
         document = read_yaml(path)
     except InputError:
         document = None
-    information = document.get('rosbag2_bagfile_information') if type(document) is dict else None
-    if isinstance(information, dict):
-        return information
-    notes.tell('bag', f'{METADATA} cannot be read, so the storage files were read without it.')
+    metadata = document.get('rosbag2_bagfile_information') if type(document) is dict else None
+    if isinstance(metadata, dict):
+        return metadata
+    report.tell('bag', f'{METADATA} cannot be read, so the storage files were read without it.')
     return {}
 
 
-def _unpacked(name: str) -> str:
+def _uncompressed_name(name: str) -> str:
     return re.sub(r'\.(zstd?|active)$', '', name)
 
 
-def _series(name: str) -> str:
+def _split_series(name: str) -> str:
     """The name that the splits of one bag share."""
-    if split := _DATED_SPLIT.fullmatch(_unpacked(name)):
+    if split := _DATED_SPLIT.fullmatch(_uncompressed_name(name)):
         return split.expand(r'*_\2\3')
-    return re.sub(r'_\d+(?=\.\w+$)', '', _unpacked(name))
+    return re.sub(r'_\d+(?=\.\w+$)', '', _uncompressed_name(name))
 
 
-def _numeric(name: str) -> list[str]:
+def _natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r'(\d+)', name)]
 
 
 @dataclass(frozen=True)
-class _Decoder:
+class _BatchDecoder:
     bag: Bag
     first_order: int
     origin: str
@@ -223,8 +225,8 @@ class _Decoder:
         if self.first_order:
             batch = replace(batch, order=batch.order + self.first_order)
         if batch.topic.type != STRING.name:
-            if pile := self.bag.parts.get(batch.topic):
-                pile.add(cdr.decode(batch))
+            if buffer := self.bag.parts.get(batch.topic):
+                buffer.add(cdr.decode(batch))
             else:
                 self.bag.parts[batch.topic] = StreamBuffer(cdr.decode(batch))
             return

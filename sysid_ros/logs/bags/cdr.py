@@ -23,7 +23,7 @@ from sysid_ros.messages import MessageType, message_type
 
 @dataclass(frozen=True)
 class _Layout:
-    """A stamp and `strings` strings (or neither), then `doubles` doubles.
+    """The CDR layout of a type: a stamp and `strings` strings (or neither), then `doubles`.
 
     `twist` and `pose` give the place among the doubles of each axis, and of the quaternion.
     """
@@ -46,10 +46,10 @@ def _layout(kind: MessageType) -> _Layout:
 def decode(batch: Batch) -> Stream:
     """Decode a batch. Messages that do not have the layout of their type are left out."""
     layout = _layout(message_type(batch.topic.type))
-    return _decode_alike(batch, layout) or _decode_each(batch, layout)
+    return _decode_uniform(batch, layout) or _decode_each(batch, layout)
 
 
-def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
+def _decode_uniform(batch: Batch, layout: _Layout) -> Stream | None:
     """Decode little-endian messages that are all laid out as the first is. None if they are not."""
     buffer, starts, count = batch.buffer, batch.starts, len(batch.starts)
     size = int(batch.sizes[0]) if count else 0
@@ -74,15 +74,15 @@ def _decode_alike(batch: Batch, layout: _Layout) -> Stream | None:
     if marks != marks[: 4 * len(shared)] * count:
         return None
     values = np.ndarray(((width - at) // 8, count), '<f8', heads, at, (8, width))
-    pose = twist = _named(values, near, 0)
+    pose = twist = _pick_fields(values, near, 0)
     if layout.pose and layout.twist:
         low, high = min(layout.twist.values()), max(layout.twist.values())
         block = at_every_byte(buffer, f'V{8 * (high - low + 1)}')[starts + (at + 8 * low)]
-        twist = _named(block.view('<f8').reshape(count, -1).T, layout.twist, low)
+        twist = _pick_fields(block.view('<f8').reshape(count, -1).T, layout.twist, low)
     stamps = np.zeros(count, np.int64)
     if layout.strings:
         stamps = words[:, 1].view('<i4').astype(np.int64) * 1_000_000_000 + words[:, 2]
-    twist, pose = twist if layout.twist else {}, _planar(pose) if layout.pose else {}
+    twist, pose = twist if layout.twist else {}, _with_yaw(pose) if layout.pose else {}
     return Stream(batch.topic.name, batch.order, batch.received, stamps, twist, pose)
 
 
@@ -116,7 +116,7 @@ def _decode_each(batch: Batch, layout: _Layout) -> Stream:
             return {}
         first, last = min(places.values()), max(places.values())
         block = _gather(buffer, 'f8', last - first + 1, at + 8 * first, big)
-        return _named(block.T, places, first)
+        return _pick_fields(block.T, places, first)
 
     return Stream(
         batch.topic.name,
@@ -124,7 +124,7 @@ def _decode_each(batch: Batch, layout: _Layout) -> Stream:
         batch.received[valid],
         stamps[valid],
         columns(layout.twist),
-        _planar(columns(layout.pose)),
+        _with_yaw(columns(layout.pose)),
     )
 
 
@@ -136,7 +136,7 @@ def decode_string(payload: bytes) -> bytes | None:
     return payload[8 : 8 + size].rstrip(b'\0') if 8 + size <= len(payload) else None
 
 
-def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Array]:
+def _pick_fields(doubles: Array, places: dict[str, int], first: int) -> dict[str, Array]:
     """Pick rows of the doubles, which begin at place `first`. What no robot has becomes NaN."""
     values = np.empty((len(places), doubles.shape[1]))
     for row, place in enumerate(places.values()):
@@ -148,7 +148,7 @@ def _named(doubles: Array, places: dict[str, int], first: int) -> dict[str, Arra
     return dict(zip(places, values, strict=True))
 
 
-def _planar(pose: dict[str, Array]) -> dict[str, Array]:
+def _with_yaw(pose: dict[str, Array]) -> dict[str, Array]:
     if pose:
         pose['yaw'] = yaw_from_quaternion(*(pose.pop(part) for part in ('qx', 'qy', 'qz', 'qw')))
     return pose

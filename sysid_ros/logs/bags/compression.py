@@ -1,4 +1,4 @@
-"""zstd, lz4 and bz2, within limits. Input that is cut off gives what comes before the cut."""
+"""Decompress zstd, lz4 and bz2 within size limits. Cut-off input gives what precedes the cut."""
 
 import bz2
 import importlib
@@ -27,7 +27,7 @@ def decompress(method: str, data: bytes, most: int, origin: str) -> bytes:
     if method == 'zstd':
         return b''.join(_zstd_blocks(io.BytesIO(data), most, origin))
     if method == 'lz4':
-        frame = library('lz4.frame', f'{origin} is compressed')
+        frame = import_extra('lz4.frame', f'{origin} is compressed')
         return b''.join(_blocks(frame.LZ4FrameDecompressor(), data, most))
     if method == 'bz2':
         return b''.join(_blocks(bz2.BZ2Decompressor(), data, most))
@@ -47,7 +47,7 @@ def decompress_file(source: Path, target: Path) -> bool:
         except CorruptData:
             return False
         except OSError as error:
-            raise no_room(source, error) from None
+            raise no_space_error(source, error) from None
     if target.stat().st_size > most:
         raise InputError(
             f'{source} expands to more than {most >> 20} MB, the limit for a file of its size. '
@@ -56,7 +56,7 @@ def decompress_file(source: Path, target: Path) -> bool:
     return True
 
 
-def no_room(source: object, error: OSError) -> InputError:
+def no_space_error(source: object, error: OSError) -> InputError:
     """The error for a working copy that could not be made."""
     return InputError(
         f'Cannot make a working copy of {source}: {error.strerror}. '
@@ -78,7 +78,7 @@ def _blocks(decompressor: Any, data: bytes, most: int) -> Iterator[bytes]:
 
 
 def _zstd_blocks(file: BinaryIO, most: int, origin: str) -> Iterator[bytes]:
-    zstandard = library('zstandard', f'{origin} is compressed')
+    zstandard = import_extra('zstandard', f'{origin} is compressed')
     reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
     try:
         while most > 0 and (block := reader.read(min(most, _BLOCK))):
@@ -88,7 +88,7 @@ def _zstd_blocks(file: BinaryIO, most: int, origin: str) -> Iterator[bytes]:
         raise CorruptData from None
 
 
-def library(name: str, cause: str) -> Any:
+def import_extra(name: str, cause: str) -> Any:
     """Import a module of the `bags` extra. `cause` says which file needs it, and why."""
     try:
         return importlib.import_module(name)

@@ -1,4 +1,4 @@
-"""MCAP files, read front to back, so that one that was never closed reads as well.
+"""Read MCAP files front to back, so that one that was never closed reads as well.
 
 A closed file names its channels in a summary at the end. Then the index behind each chunk says
 where the wanted messages are, and a chunk that has none is never loaded.
@@ -37,20 +37,20 @@ _INDEXED = np.dtype(
 _MAX_DEFINITION = 1 << 16  # the names come first in a schema or a channel; the rest is not needed
 
 
-def read(path: Path, scan: FilePass) -> None:
+def read(path: Path, file_pass: FilePass) -> None:
     """Count the messages of an MCAP file, and hand over the wanted ones."""
     with path.open('rb') as file:
-        _McapReader(file, path.stat().st_size, scan).read()
+        _McapReader(file, path.stat().st_size, file_pass).read()
 
 
 class _McapReader:
-    def __init__(self, file: BinaryIO, size: int, scan: FilePass) -> None:
-        self._file, self._size, self._scan = file, size, scan
+    def __init__(self, file: BinaryIO, size: int, file_pass: FilePass) -> None:
+        self._file, self._size, self._file_pass = file, size, file_pass
         self._schemas = {0: ''}
         self._topics: dict[int, Topic] = {}
         self._wanted: set[int] = set()
         self._counts: dict[int, int] = {}
-        self._batcher = Batcher(scan.take)
+        self._batcher = Batcher(file_pass.take)
         self._order = 0  # bytes passed so far, with chunks expanded
         self._damaged = 0
 
@@ -74,15 +74,15 @@ class _McapReader:
                 finished |= opcode in (_DATA_END, _FOOTER)
         self._batcher.flush()
         for channel, topic in self._topics.items():
-            self._scan.counts[topic] += self._counts.get(channel, 0)
+            self._file_pass.counts[topic] += self._counts.get(channel, 0)
         if self._damaged:
-            self._scan.losses.append(f'has {self._damaged} damaged chunks or records')
+            self._file_pass.losses.append(f'has {self._damaged} damaged chunks or records')
         if not finished:
-            self._scan.losses.append(f'is cut off or damaged after byte {at} of {self._size}')
+            self._file_pass.losses.append(f'is cut off or damaged after byte {at} of {self._size}')
 
     def _bytes(self, start: int, length: int) -> bytes:
         length = max(0, min(length, self._size - start))
-        refuse_oversized(length, self._scan.origin)
+        refuse_oversized(length, self._file_pass.origin)
         self._file.seek(min(start, self._size))
         return self._file.read(length)
 
@@ -122,7 +122,7 @@ class _McapReader:
         name, after = _string(content, 4)
         encoding = _string(content, after)[0]
         topic = self._topics.setdefault(channel, Topic.of(name, self._schemas[schema], encoding))
-        if self._scan.wants(topic):
+        if self._file_pass.wants(topic):
             self._wanted.add(channel)
 
     def _count(self, channel: int, length: int) -> bool:
@@ -153,7 +153,7 @@ class _McapReader:
                 return
             self._batcher.flush()
             for batch in batches:
-                self._scan.take(batch)
+                self._file_pass.take(batch)
             self._order += len(records)
         for channel, offsets in index.items():
             self._counts[channel] = self._counts.get(channel, 0) + len(offsets)
@@ -184,8 +184,10 @@ class _McapReader:
         )
         records = self._bytes(start + head, min(stored, length - head))
         if name:
-            refuse_oversized(size, self._scan.origin)
-            records = decompress(name.decode(errors='replace'), records, size, self._scan.origin)
+            refuse_oversized(size, self._file_pass.origin)
+            records = decompress(
+                name.decode(errors='replace'), records, size, self._file_pass.origin
+            )
         whole = start + length <= self._size
         if whole and (len(records) != size or (crc and zlib.crc32(records) != crc)):
             raise CorruptData
@@ -206,12 +208,12 @@ class _McapReader:
                 return None
             heads = at_every_byte(records, f'V{_INDEXED.itemsize}')[offsets].view(_INDEXED)
             starts, sizes = offsets + _INDEXED.itemsize, heads['length'] - _MESSAGE_HEAD.size
-            sound = heads['channel'] == channels[0]
+            valid = heads['channel'] == channels[0]
             for channel in channels[1:]:
-                sound |= heads['channel'] == channel
+                valid |= heads['channel'] == channel
             # As unsigned, a negative size is too large.
-            sound &= sizes.view(np.uint64) <= (len(records) - starts).view(np.uint64)
-            if np.count_nonzero(sound & (heads['opcode'] == _MESSAGE)) < len(sound):
+            valid &= sizes.view(np.uint64) <= (len(records) - starts).view(np.uint64)
+            if np.count_nonzero(valid & (heads['opcode'] == _MESSAGE)) < len(valid):
                 return None
             order, received = offsets + self._order, heads['received'].copy()
             batches.append(Batch(topic, order, received, records, starts, sizes))

@@ -1,4 +1,4 @@
-"""ROS 1 bags. rosbags parses their records, and turns their messages into those of ROS 2.
+"""Read ROS 1 bags. rosbags parses their records, and converts their messages to CDR.
 
 The records are visited front to back. The `Reader` of rosbags would refuse a bag without its index,
 sort across a jump of time, and decompress without a limit.
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bags.compression import CorruptData, decompress, library
+from sysid_ros.logs.bags.compression import CorruptData, decompress, import_extra
 from sysid_ros.logs.records import (
     MAX_MESSAGE,
     MAX_RECORD,
@@ -40,27 +40,27 @@ class _Record(NamedTuple):
     end: int
 
 
-def read(path: Path, scan: FilePass) -> None:
+def read(path: Path, file_pass: FilePass) -> None:
     """Count the messages of a ROS 1 bag, and hand over the wanted ones as CDR."""
     with path.open('rb') as file:
         version = file.read(len(_VERSION))
         if not _VERSION.startswith(version):
             raise UnreadableError(
-                f'{scan.origin} is a ROS 1 bag of another format than 2.0. Update it with '
+                f'{file_pass.origin} is a ROS 1 bag of another format than 2.0. Update it with '
                 'rosbag fix.'
             )
-        _Ros1Reader(file, path.stat().st_size, scan).read()
+        _Ros1Reader(file, path.stat().st_size, file_pass).read()
 
 
 class _Ros1Reader:
-    def __init__(self, file: BinaryIO, size: int, scan: FilePass) -> None:
-        self._file, self._size, self._scan = file, size, scan
-        self._rosbags = library('rosbags.rosbag1.reader', f'{scan.origin} is a ROS 1 bag')
+    def __init__(self, file: BinaryIO, size: int, file_pass: FilePass) -> None:
+        self._file, self._size, self._file_pass = file, size, file_pass
+        self._rosbags = import_extra('rosbags.rosbag1.reader', f'{file_pass.origin} is a ROS 1 bag')
         self._faults = (CorruptData, self._rosbags.ReaderError, UnicodeDecodeError)
         self._topics: dict[int, Topic] = {}
         self._wanted: set[int] = set()
         self._counts: Counter[int] = Counter()
-        self._batcher = Batcher(scan.take)
+        self._batcher = Batcher(file_pass.take)
         self._order = self._damaged = 0
 
     def read(self) -> None:
@@ -82,13 +82,15 @@ class _Ros1Reader:
                 finished = indexed and at == self._size
         self._batcher.flush()
         for connection, topic in self._topics.items():
-            self._scan.counts[topic] += self._counts[connection]
+            self._file_pass.counts[topic] += self._counts[connection]
         if self._damaged:
-            self._scan.losses.append(f'has {self._damaged} damaged chunks or records')
+            self._file_pass.losses.append(f'has {self._damaged} damaged chunks or records')
         if at < self._size or at == len(_VERSION):
-            self._scan.losses.append(f'is cut off or damaged after byte {at} of {self._size}')
+            self._file_pass.losses.append(f'is cut off or damaged after byte {at} of {self._size}')
         elif not finished:
-            self._scan.losses.append('has no whole index, so it is cut off or was never closed')
+            self._file_pass.losses.append(
+                'has no whole index, so it is cut off or was never closed'
+            )
 
     def _records(self, file: BinaryIO, at: int, size: int) -> Iterator[_Record]:
         """Yield each record up to the first unreadable one. The last may reach past `size`."""
@@ -107,14 +109,16 @@ class _Ros1Reader:
             yield _Record(opcode, fields, start, at)
 
     def _bytes(self, file: BinaryIO, start: int, end: int) -> bytes:
-        refuse_oversized(end - start, self._scan.origin)
+        refuse_oversized(end - start, self._file_pass.origin)
         file.seek(start)
         return file.read(end - start)
 
     def _read_summary(self, bag: _Record) -> bool:
         """Learn the connections from the index, and return whether all of it is there."""
         if bag.fields.get('encryptor'):
-            raise InputError(f'{self._scan.origin} is encrypted. Run rosbag decrypt on it first.')
+            raise InputError(
+                f'{self._file_pass.origin} is encrypted. Run rosbag decrypt on it first.'
+            )
         found: Counter[int] = Counter()
         first = bag.fields.get_uint64('index_pos')
         with suppress(*self._faults):
@@ -123,8 +127,8 @@ class _Ros1Reader:
                     break
                 self._take(self._file, record)
                 found[record.opcode] += 1
-        promised = [bag.fields.get_uint32(name) for name in ('conn_count', 'chunk_count')]
-        return first > 0 and [found[_CONNECTION], found[_CHUNK_INFO]] == promised
+        declared = [bag.fields.get_uint32(name) for name in ('conn_count', 'chunk_count')]
+        return first > 0 and [found[_CONNECTION], found[_CHUNK_INFO]] == declared
 
     def _chunk(self, chunk: _Record, indexed: bool) -> bool:
         """Read a chunk, and return whether records may follow it."""
@@ -140,12 +144,12 @@ class _Ros1Reader:
         end = self._size if unfinished else min(chunk.end, self._size)
         records = self._bytes(self._file, chunk.start, end)
         if method in ('bz2', 'lz4'):
-            refuse_oversized(size, self._scan.origin)
-            records = decompress(method, records, size or MAX_RECORD, self._scan.origin)
+            refuse_oversized(size, self._file_pass.origin)
+            records = decompress(method, records, size or MAX_RECORD, self._file_pass.origin)
         elif method != 'none':
             raise InputError(
-                f'{self._scan.origin} is compressed with {shortened(method, 20)!r}, and only bz2 '
-                'and lz4 are read. If it is not damaged, run rosbag decompress on it.'
+                f'{self._file_pass.origin} is compressed with {shortened(method, 20)!r}, and '
+                'only bz2 and lz4 are read. If it is not damaged, run rosbag decompress on it.'
             )
         at, file = 0, io.BytesIO(records)
         for record in self._records(file, 0, len(records)):
@@ -177,7 +181,7 @@ class _Ros1Reader:
             data = io.BytesIO(self._bytes(file, record.start - 4, record.end))
             kind = self._rosbags.Header.read(data).get_string('type')
             topic = Topic.of(record.fields.get_string('topic'), kind, '')
-            if self._scan.wants(self._topics.setdefault(connection, topic)):
+            if self._file_pass.wants(self._topics.setdefault(connection, topic)):
                 self._wanted.add(connection)
             return
         if connection not in self._topics:

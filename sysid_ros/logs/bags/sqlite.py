@@ -1,4 +1,4 @@
-"""rosbag2's sqlite3 files, of every schema, read without leaving a trace beside them."""
+"""Read rosbag2's sqlite3 files, of every schema, without creating any file beside them."""
 
 import shutil
 import sqlite3
@@ -14,7 +14,7 @@ import numpy as np
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags import sqlite_pages, sqlite_recovery
-from sysid_ros.logs.bags.compression import no_room
+from sysid_ros.logs.bags.compression import no_space_error
 from sysid_ros.logs.records import Batch, FilePass, Topic, refuse_oversized
 
 MAGIC = b'SQLite format 3\0'
@@ -34,25 +34,25 @@ FROM messages WHERE rowid > ? ORDER BY rowid
 """
 
 
-def read(path: Path, scan: FilePass) -> None:
+def read(path: Path, file_pass: FilePass) -> None:
     """Count the messages of a sqlite3 file, and hand over the wanted ones."""
-    with _recovered(path, scan.origin) as readable:
+    with _with_journal_applied(path, file_pass.origin) as readable:
         last_row = 0
         if not sqlite_recovery.is_cut(readable):
             with suppress(*_DAMAGE):
-                for row in _query(readable, scan):
+                for row in _query(readable, file_pass):
                     last_row = row
                 return
-        scan.counts.clear()
-        sqlite_recovery.read(readable, scan, last_row)
+        file_pass.counts.clear()
+        sqlite_recovery.read(readable, file_pass, last_row)
 
 
 @contextmanager
-def _recovered(path: Path, origin: str) -> Iterator[Path]:
+def _with_journal_applied(path: Path, origin: str) -> Iterator[Path]:
     """Yield the file, or a copy with the journal or write-ahead log of a killed writer applied."""
     real = path.resolve()
     sides = [real.with_name(real.name + suffix) for suffix in ('-journal', '-wal')]
-    if not any(map(_holds_data, sides)):
+    if not any(map(_has_data, sides)):
         yield real
         return
     with TemporaryDirectory(prefix='sysid-') as folder:
@@ -62,30 +62,30 @@ def _recovered(path: Path, origin: str) -> Iterator[Path]:
                 with suppress(FileNotFoundError):
                     shutil.copyfile(part, copy.with_name(part.name))
         except OSError as error:
-            raise no_room(origin, error) from None
-        # If this fails, the copy is damaged, and is salvaged like any other such file.
+            raise no_space_error(origin, error) from None
+        # If this fails, the copy is damaged, and is recovered like any other such file.
         with suppress(*_DAMAGE), closing(sqlite3.connect(copy)) as database:
             database.execute('PRAGMA journal_mode = DELETE')
         yield copy
 
 
-def _holds_data(path: Path) -> bool:
+def _has_data(path: Path) -> bool:
     try:
         return path.stat().st_size > 0
     except FileNotFoundError:
         return False
 
 
-def _query(path: Path, scan: FilePass) -> Iterator[int]:
+def _query(path: Path, file_pass: FilePass) -> Iterator[int]:
     """Read the file, and yield the last row that has been handed over from time to time."""
     # Merely read-only, sqlite would still make side files for a database in WAL mode.
     with closing(sqlite3.connect(f'{path.as_uri()}?mode=ro&immutable=1', uri=True)) as database:
-        topics = _topics(database, scan.origin)
-        scan.counts.update(dict.fromkeys(topics.values(), 0))
-        wanted = {topic_id: topic for topic_id, topic in topics.items() if scan.wants(topic)}
+        topics = _topics(database, file_pass.origin)
+        file_pass.counts.update(dict.fromkeys(topics.values(), 0))
+        wanted = {topic_id: topic for topic_id, topic in topics.items() if file_pass.wants(topic)}
         last = -(1 << 63)
         with suppress(sqlite_pages.UnsupportedPages):
-            for row in sqlite_pages.read(path, _root(database), topics, scan):
+            for row in sqlite_pages.read(path, _root(database), topics, file_pass):
                 yield (last := row)
             return
         cursor = database.execute(_ROWS.format(wanted=','.join(map(str, wanted))), (last,))
@@ -94,11 +94,11 @@ def _query(path: Path, scan: FilePass) -> Iterator[int]:
             try:
                 order, ids, received = (np.frombuffer(array('q', n), np.int64) for n in numbers)
                 for topic_id, count in Counter(numbers[1]).items():
-                    scan.counts[topics[topic_id]] += count
+                    file_pass.counts[topics[topic_id]] += count
             except (TypeError, KeyError):
                 raise sqlite3.DatabaseError from None
             if None in payloads:
-                yield from _one_by_one(database, rows, wanted, scan)
+                yield from _one_by_one(database, rows, wanted, file_pass)
                 continue
             buffer = b''.join(payloads)
             sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
@@ -106,7 +106,7 @@ def _query(path: Path, scan: FilePass) -> Iterator[int]:
             for topic in set(wanted.values()):
                 own = np.equal.outer([i for i in wanted if wanted[i] == topic], ids).any(axis=0)
                 if own.any():
-                    scan.take(
+                    file_pass.take(
                         Batch(topic, order[own], received[own], buffer, starts[own], sizes[own])
                     )
             yield rows[-1][0]
@@ -136,7 +136,7 @@ def _topics(database: sqlite3.Connection, origin: str) -> dict[int, Topic]:
 
 
 def _one_by_one(
-    database: sqlite3.Connection, rows: list[Any], wanted: dict[int, Topic], scan: FilePass
+    database: sqlite3.Connection, rows: list[Any], wanted: dict[int, Topic], file_pass: FilePass
 ) -> Iterator[int]:
     def fetch(what: str, row: int) -> Any:
         query = f"SELECT {what} FROM messages WHERE rowid = ? AND typeof(data) = 'blob'"
@@ -148,7 +148,7 @@ def _one_by_one(
     for row, topic_id, received, short in rows:
         if topic_id in wanted:
             if short is None:
-                refuse_oversized(fetch('length(data)', row), scan.origin)
+                refuse_oversized(fetch('length(data)', row), file_pass.origin)
             payload = fetch('data', row) if short is None else short
-            scan.take(Batch.join(wanted[topic_id], [(row, received, payload)]))
+            file_pass.take(Batch.join(wanted[topic_id], [(row, received, payload)]))
         yield row

@@ -1,4 +1,4 @@
-"""The messages of a sound sqlite3 bag, parsed from its leaf pages thousands at a time.
+"""Read an intact sqlite3 bag from its b-tree leaf pages, thousands of rows at a time.
 
 Through `SELECT`, `read_log` takes three times as long, and misses its speed target. Whatever is out
 of the ordinary raises `UnsupportedPages`, and is left to sqlite.
@@ -24,21 +24,21 @@ _INTEGER_SIZES = np.array([-1, 1, 2, 3, 4, 6, 8, -1, 0, 0, *[-1] * 246])  # by s
 
 
 class UnsupportedPages(Exception):
-    """The pages are not as a recorder leaves them."""
+    """The file's pages have a form that only sqlite itself should read."""
 
 
-def read(path: Path, root: int, topics: Mapping[int, Topic], scan: FilePass) -> Iterator[int]:
+def read(path: Path, root: int, topics: Mapping[int, Topic], file_pass: FilePass) -> Iterator[int]:
     """Read the table at page `root`, and yield the last row handed over from time to time."""
     with path.open('rb') as file:
         pages = Pages(file)
         _require(pages.page_size and pages.usable == pages.page_size)
-        leaves, size, last = _leaves(pages, root), pages.page_size, 0
+        leaves, size, last = _leaf_pages(pages, root), pages.page_size, 0
         most = _AT_ONCE // size
         buffer = bytearray(min(most, len(leaves)) * size + _SLACK)
         for first in range(0, len(leaves), most):
             numbers = leaves[first : first + most]
             _load(file, numbers, size, memoryview(buffer))
-            last = _hand_over(pages, buffer, len(numbers), last, topics, scan)
+            last = _deliver_rows(pages, buffer, len(numbers), last, topics, file_pass)
             reached((first + most) / len(leaves))
             yield last
 
@@ -48,7 +48,7 @@ def _require(usual: object) -> None:
         raise UnsupportedPages
 
 
-def _leaves(pages: Pages, root: int) -> Integers:
+def _leaf_pages(pages: Pages, root: int) -> Integers:
     """The numbers of a table's leaves, in order. All are equally deep."""
     level, count = [root], pages.file_size // pages.page_size
     for _ in range(_DEEPEST):
@@ -72,13 +72,13 @@ def _load(file: BufferedReader, numbers: Integers, size: int, into: memoryview) 
         _require(file.readinto(into[start * size : stop * size]) == (stop - start) * size)
 
 
-def _hand_over(
+def _deliver_rows(
     pages: Pages,
     buffer: bytearray,
     count: int,
     last: int,
     topics: Mapping[int, Topic],
-    scan: FilePass,
+    file_pass: FilePass,
 ) -> int:
     """Check every row of the pages in the buffer before any is passed on. Return the last id."""
     data, size = np.frombuffer(buffer, np.uint8), pages.page_size
@@ -92,17 +92,17 @@ def _hand_over(
     topic_ids, at = _integers(buffer, body, topic_type)
     received, starts = _integers(buffer, at, time_type)
     sizes = (blob_type >> 1) - 6
-    sound = (data[record] == body - record) & (data[record + 1] == 0) & (blob_type & 1 == 0)
-    sound &= (sizes >= 0) & (starts + sizes == record + lengths)
+    valid = (data[record] == body - record) & (data[record + 1] == 0) & (blob_type & 1 == 0)
+    valid &= (sizes >= 0) & (starts + sizes == record + lengths)
     spilled = lengths > size - 35
-    _require(sound.all() and (np.where(spilled, starts, starts + sizes) <= ends).all())
+    _require(valid.all() and (np.where(spilled, starts, starts + sizes) <= ends).all())
 
     _require(topic_ids.min() >= 0 and topic_ids.max() < 1 << 16)
     counts = np.bincount(topic_ids)
     by_topic: dict[Topic, NDArray[np.bool_]] = {}
     for topic_id in np.flatnonzero(counts).tolist():
         _require(topic_id in topics)
-        if scan.wants(topic := topics[topic_id]):
+        if file_pass.wants(topic := topics[topic_id]):
             by_topic[topic] = (topic_ids == topic_id) | by_topic.get(topic, False)
     batches = []
     for topic, own in by_topic.items():
@@ -113,9 +113,9 @@ def _hand_over(
             batch = _with_overflow(pages, batch, record[rows])
         batches.append(batch)
     for topic_id in np.flatnonzero(counts).tolist():
-        scan.counts[topics[topic_id]] += int(counts[topic_id])
+        file_pass.counts[topics[topic_id]] += int(counts[topic_id])
     for batch in batches:
-        scan.take(batch)
+        file_pass.take(batch)
     return int(ids[-1])
 
 

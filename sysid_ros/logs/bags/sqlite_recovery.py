@@ -1,4 +1,4 @@
-"""The rows of a bag that sqlite refuses, read straight from its pages.
+"""Recover the rows of a damaged sqlite3 bag straight from its pages.
 
 A table is a tree, and a file that is cut off may have lost inner pages that lead to sound leaves.
 So every leaf page is visited, and rows are known by their shape: a message is (id, integer,
@@ -25,7 +25,7 @@ _FAULTS = (IndexError, ValueError, struct.error)
 
 
 class Row(NamedTuple):
-    """A row as its leaf holds it."""
+    """A table row as a b-tree leaf page stores it."""
 
     id: int
     local: bytes  # the part of the record that lies in the leaf
@@ -40,19 +40,19 @@ def is_cut(path: Path) -> bool:
         return not pages.page_size or bool(pages.file_size % pages.page_size)
 
 
-def read(path: Path, scan: FilePass, handed: int) -> None:
-    """Read what is left. Rows up to `handed`, which the caller has already, are only counted."""
+def read(path: Path, file_pass: FilePass, delivered: int) -> None:
+    """Read what is left. Rows up to `delivered`, which the caller has already, are only counted."""
     with path.open('rb') as file:
         pages = Pages(file)
         topics = _topics(pages)
         if not topics:
             raise UnreadableError(
-                f'{scan.origin} is cut off or damaged, and its list of topics is lost. '
+                f'{file_pass.origin} is cut off or damaged, and its list of topics is lost. '
                 'Copy it from the robot again, or record again.'
             )
-        scan.counts.update(dict.fromkeys(topics.values(), 0))
-        wanted = set(filter(scan.wants, scan.counts))
-        batcher, last = Batcher(scan.take), 0
+        file_pass.counts.update(dict.fromkeys(topics.values(), 0))
+        wanted = set(filter(file_pass.wants, file_pass.counts))
+        batcher, last = Batcher(file_pass.take), 0
         numbers = _message_pages(pages)
         for done, page in enumerate(numbers):
             reached(done / len(numbers))
@@ -62,9 +62,9 @@ def read(path: Path, scan: FilePass, handed: int) -> None:
                     if row.id <= last or not isinstance(received, int):
                         continue
                     topic = topics[topic_id]
-                    needed = topic in wanted and row.id > handed
+                    needed = topic in wanted and row.id > delivered
                     if needed:
-                        refuse_oversized(row.size, scan.origin)
+                        refuse_oversized(row.size, file_pass.origin)
                     record = pages.record(row, keep=needed)
                     payload = _columns(record)[3]
                 except InputError:
@@ -73,11 +73,11 @@ def read(path: Path, scan: FilePass, handed: int) -> None:
                     continue
                 if isinstance(payload, bytes):
                     last = row.id
-                    scan.counts[topic] += 1
+                    file_pass.counts[topic] += 1
                     if needed:
                         batcher.add(topic, row.id, received, payload)
         batcher.flush()
-    scan.losses.append('is cut off or damaged')
+    file_pass.losses.append('is cut off or damaged')
 
 
 def _topics(pages: 'Pages') -> dict[object, Topic]:
@@ -108,7 +108,7 @@ def _message_pages(pages: 'Pages') -> list[int]:
 
 
 class Pages:
-    """A sqlite3 file, page by page."""
+    """Random access to the pages, cells and records of a sqlite3 file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

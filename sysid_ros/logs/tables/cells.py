@@ -1,4 +1,4 @@
-"""The text of a table's cells: what kind it is, and a column of it as numbers."""
+"""Classify a table's cells, and parse columns of numbers with either decimal mark."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _NUMBER = re.compile(
     rf"'?[-+−]?(?:\d{{1,3}}(?:[.,{_SPACES}]\d{{3}})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)"
     r'(?:[eE][-+−]?\d+)?'
 )
-_MOMENT = re.compile(
+_DATE_TIME = re.compile(
     r'(?:[\w ,./-]*[ T_])?\d+:\d\d(?::\d\d)?(?:[.,:]\d+)?[ A-Za-z]*(?:[-+][\d:]+)?'
     r'|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}'
 )
@@ -56,7 +56,7 @@ def kind(cell: str) -> CellKind:
     cell = cell.strip()
     if cell.lower() in _WORDS:
         return CellKind.BLANK
-    if len(cell) <= MAX_CELL and (_NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell)):
+    if len(cell) <= MAX_CELL and (_NUMBER.fullmatch(cell) or _DATE_TIME.fullmatch(cell)):
         return CellKind.VALUE
     return CellKind.TEXT
 
@@ -81,11 +81,11 @@ class Column:
             yield row, block
             row += block.count('\n') + 1
 
-    def holds(self, text: str) -> bool:
-        """Whether some cell contains this."""
+    def contains(self, text: str) -> bool:
+        """Whether some cell contains this text."""
         return any(text in block for block in self.blocks)
 
-    def fault(self, row: int, remedy: str) -> InputError:
+    def cell_error(self, row: int, remedy: str) -> InputError:
         """An error that quotes a cell."""
         start, block = [entry for entry in self if entry[0] <= row][-1]
         cell = shortened(block.split('\n')[row - start].strip(), 40)
@@ -103,13 +103,13 @@ class Column:
 
 def decimal_marks(columns: Sequence[Column]) -> list[str]:
     """Each column's decimal mark. One that only has the likes of 1,234 follows the others."""
-    if not any(column.holds(',') for column in columns):
+    if not any(column.contains(',') for column in columns):
         return ['.'] * len(columns)
     own = []
     for column in columns:
-        point, comma = (column.find(_DECIMAL[m]) if column.holds(m) else None for m in '.,')
+        point, comma = (column.find(_DECIMAL[m]) if column.contains(m) else None for m in '.,')
         if point is not None and comma is not None:
-            raise column.fault(
+            raise column.cell_error(
                 max(point, comma),
                 f'Line {column.lines[min(point, comma)]} has the other decimal mark. Use points '
                 'or commas throughout.',
@@ -120,7 +120,7 @@ def decimal_marks(columns: Sequence[Column]) -> list[str]:
         return [*shown] * len(columns)
     for column, mark in zip(columns, own, strict=True):
         if not mark and (row := column.find(re.compile('[.,]'))) is not None:
-            raise column.fault(
+            raise column.cell_error(
                 row,
                 'That mark may be the decimal one or separate thousands. Save the table with '
                 'decimal points and no separator of thousands.',
@@ -138,7 +138,7 @@ def numbers(column: Column, mark: str) -> Array:
             known = {cell: _number(cell, mark) for cell in set(cells)}
             found = [known[cell] for cell in cells]
             if None in found:
-                raise column.fault(
+                raise column.cell_error(
                     row + found.index(None),
                     'Give a plain number, or leave the cell empty. A unit belongs in the header.',
                 )
@@ -148,7 +148,7 @@ def numbers(column: Column, mark: str) -> Array:
 
 
 def _plain(block: str, cells: list[str], mark: str) -> Array | None:
-    """The quick way, for a block of bare numbers and empty cells."""
+    """Parse a block of bare numbers and empty cells quickly, or return None if it has others."""
     if '_' in block:  # Python would read 1_0 as 10
         return None
     if mark == ',':

@@ -1,4 +1,4 @@
-"""What a table's columns are, by their names: the time, commands and measurements."""
+"""Recognise a table's columns by their names: the time, commands and measurements."""
 
 import re
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ _MEASURED_WORDS = re.compile('odom|measur|feedback|mocap|actual')
 
 
 class ColumnRole(Flag):
-    """What a source can serve as."""
+    """Whether a group of columns can be the commands, the velocities, or either."""
 
     COMMAND = auto()
     VELOCITY = auto()
@@ -66,7 +66,7 @@ class ColumnGroup:
         topic: Its name, or that of the file if the columns have none; '' for plain columns.
         pose: The places of x, y and the quaternion's qx, qy, qz and qw, or nothing.
         stamp: The place of the header's stamp, or of its seconds.
-        clash: The places of columns that have the same meaning, which makes the source unusable.
+        duplicates: The places of columns with the same meaning, which makes the group unusable.
     """
 
     role: ColumnRole
@@ -74,11 +74,11 @@ class ColumnGroup:
     topic: str = ''
     pose: dict[str, int] = field(default_factory=dict)
     stamp: int | None = None
-    clash: tuple[int, ...] = ()
+    duplicates: tuple[int, ...] = ()
 
     @property
     def places(self) -> set[int]:
-        """Those of the twist and the pose."""
+        """The indices of the columns of the twist and the pose."""
         return {
             *(place for term in self.twist.values() for place in term.places),
             *self.pose.values(),
@@ -95,27 +95,27 @@ def _letters(name: str) -> str:
 
 
 class Table:
-    """A sheet, with what its names mean.
+    """A table's layout, with the meaning and the unit of its columns.
 
     Attributes:
         units: Of each column, or ''.
-        sources: The commands and measurements that the names make evident.
+        groups: The commands and measurements that the names make evident.
     """
 
-    def __init__(self, sheet: TableLayout) -> None:
-        self.sheet, self.path, self.names = sheet, sheet.path, sheet.names
-        divided = [units.split_unit(name) for name in sheet.names]
+    def __init__(self, layout: TableLayout) -> None:
+        self.layout, self.path, self.names = layout, layout.path, layout.names
+        divided = [units.split_unit(name) for name in layout.names]
         self._bare = [_letters(name) for name, _ in divided]
         self._stems = [name for name, _ in divided]
-        self._whole = [_letters(name) for name in sheet.names]
-        self.units = [own or row for (_, own), row in zip(divided, sheet.units, strict=True)]
-        self.sources = self._plain() + self._topics()
+        self._whole = [_letters(name) for name in layout.names]
+        self.units = [own or row for (_, own), row in zip(divided, layout.units, strict=True)]
+        self.groups = self._plain() + self._topics()
 
     def contents(self) -> str:
         """A sentence that lists the columns worth choosing."""
-        if not self.sheet.headed and self.names[0] == '1':
+        if not self.layout.has_header and self.names[0] == '1':
             return f'It has no header, so its columns are called 1 to {len(self.names)}.'
-        names = [self.names[place] for place in self.sheet.numeric]
+        names = [self.names[place] for place in self.layout.numeric]
         names = [name for name in names if name and 'covariance' not in name]
         return f'Its columns of numbers are {listing(names)}.'
 
@@ -131,7 +131,7 @@ class Table:
         ):
             places = [place for place, own in enumerate(among) if own and own == wanted]
             if len(places) > 1:
-                raise self.clash(places)
+                raise self.duplicate_error(places)
             if places:
                 if unit and name.endswith((']', ')')):
                     self.units[places[0]] = unit
@@ -167,7 +167,7 @@ class Table:
             places = [p for p, own in enumerate(self._bare) if re.fullmatch(pattern, own)]
             fractions = set(map(self.fraction, places))  # the seconds stand for both
             places = [place for place in places if place not in fractions]
-            if pattern == '.*time.*' and any(source.stamp is not None for source in self.sources):
+            if pattern == '.*time.*' and any(group.stamp is not None for group in self.groups):
                 return None  # such a name may be any field of a message
             if len(places) > 1:
                 raise InputError(
@@ -196,29 +196,30 @@ class Table:
                 role = ColumnRole.COMMAND if match[1] else ColumnRole.VELOCITY
                 found.setdefault((role, _AXES[match[2]]), []).append(place)
         twists: dict[ColumnRole, dict[str, ColumnProduct]] = {}
-        clashes: dict[ColumnRole, tuple[int, ...]] = {}
+        duplicated: dict[ColumnRole, tuple[int, ...]] = {}
         for (role, axis), places in found.items():
             usual = ('cmd' if role is ColumnRole.COMMAND else 'vel') + axis
             best = [place for place in places if self._bare[place] == usual] or places
             if len(best) > 1:
-                clashes[role] = tuple(best)
+                duplicated[role] = tuple(best)
             twists.setdefault(role, {})[axis] = ColumnProduct((best[0],))
         return [
-            ColumnGroup(role, twist, clash=clashes.get(role, ())) for role, twist in twists.items()
+            ColumnGroup(role, twist, duplicates=duplicated.get(role, ()))
+            for role, twist in twists.items()
         ]
 
     def _topics(self) -> list[ColumnGroup]:
         found: dict[str, dict[str, int]] = {}
-        clashes: dict[str, tuple[int, ...]] = {}
+        duplicated: dict[str, tuple[int, ...]] = {}
         for place, stem in enumerate(self._stems):
             name = self.names[place] if self.units[place] in units.NANOSECONDS else stem
             if match := _FIELD.search(normalise_name(name)):
                 fields = found.setdefault(name[: match.start()], {})
                 key = next(filter(None, match.groups()))
                 if key in fields:
-                    clashes[name[: match.start()]] = (fields[key], place)
+                    duplicated[name[: match.start()]] = (fields[key], place)
                 fields[key] = place
-        sources = []
+        groups = []
         for prefix, fields in found.items():
             twist = {
                 axis: ColumnProduct((fields[key],)) for key, axis in _TWIST.items() if key in fields
@@ -232,12 +233,14 @@ class Table:
             topic = self.path.stem if _letters(prefix) in ('', 'field', 'msg') else prefix
             if twist or pose:
                 role = ColumnRole.VELOCITY if pose else role_by_name(topic)
-                sources.append(
-                    ColumnGroup(role, twist, shortened(topic), pose, stamp, clashes.get(prefix, ()))
+                groups.append(
+                    ColumnGroup(
+                        role, twist, shortened(topic), pose, stamp, duplicated.get(prefix, ())
+                    )
                 )
-        return sources
+        return groups
 
-    def clash(self, places: Sequence[int]) -> InputError:
+    def duplicate_error(self, places: Sequence[int]) -> InputError:
         """The error for columns that cannot be told apart."""
         return InputError(
             f'{self.path} has {len(places)} columns for the same thing: '

@@ -22,7 +22,7 @@ _DATE_ORDERS = (
     ('%m %d %Y', '%m %d %y', '%b %d %Y', '%b %d %y'),
     ('%y %m %d', '%b %y %d'),
 )
-_MOMENT = re.compile(
+_DATE_TIME = re.compile(
     rf"^[ \t']*(?:(?:([\w ,./-]{{1,{MAX_CELL}}}?)[ T_]+)?"
     r'(?:(\d{1,3}):)?(\d{1,3}):(\d\d)(?:[.,:](\d{1,9})\d*)?'
     r' ?([AP]M)? ?(?:Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?[ \t]*|(.*))$',
@@ -31,7 +31,7 @@ _MOMENT = re.compile(
 _REMEDY = 'Give a time such as 2026-12-25 10:00:00.125, or a number of seconds.'
 
 
-def are_dates(column: Column) -> bool:
+def has_dates(column: Column) -> bool:
     """Whether a column of time holds dates or times of day, and not numbers."""
     return bool(column.blocks) and bool(
         re.search(r'\d:\d|\d[-/.]\d+[-/.]\d\d(?:\d\d)?\b', column.blocks[0])
@@ -43,14 +43,14 @@ def read_dates(column: Column) -> tuple[Integers, Mask]:
     days: dict[str, int] = {'': 0}  # each spelling of a day, numbered
     parts, short = [], True
     for first, block in column:
-        found = _MOMENT.findall(block)
+        found = _DATE_TIME.findall(block)
         for row, fields in enumerate(found):
             if fields[7] and kind(fields[7]) is not CellKind.BLANK:
-                raise column.fault(first + row, _REMEDY)
+                raise column.cell_error(first + row, _REMEDY)
         day, hour, minute, second, fraction, noon, zone, _ = zip(*found, strict=True)
         hours, minutes, seconds = (_whole(cells) for cells in (hour, minute, second))
-        half = np.array([text.upper() for text in noon])
-        hours = np.where(half == '', hours, hours % 12 + 12 * (half == 'PM'))
+        meridiem = np.array([text.upper() for text in noon])
+        hours = np.where(meridiem == '', hours, hours % 12 + 12 * (meridiem == 'PM'))
         offsets = {text: _offset(text) for text in set(zone)}
         seconds += 3600 * hours + 60 * minutes - np.array([offsets[text] for text in zone])
         within = seconds * SECOND + _whole(tuple(text.ljust(9, '0') for text in fraction))
@@ -66,13 +66,13 @@ def read_dates(column: Column) -> tuple[Integers, Mask]:
         times[timed] -= period * np.cumsum(np.sign(steps) * (np.abs(steps) > 0.9 * period))
         return times, timed
     if (undated := timed & (spelling == 0)).any():
-        raise column.fault(int(undated.argmax()), 'Other rows have a date. Give each row one.')
+        raise column.cell_error(int(undated.argmax()), 'Other rows have a date. Give each row one.')
     # 01/02 may be January or February. A log is short, so the right reading spans the least.
     readings = [[_parse_day(text, order) for text in days][1:] for order in _DATE_ORDERS]
     whole = [[n for n in reading if n is not None] for reading in readings if None not in reading]
     if not whole:
         unread = max(reading.index(None) for reading in readings) + 1
-        raise column.fault(int((spelling == unread).argmax()), _REMEDY)
+        raise column.cell_error(int((spelling == unread).argmax()), _REMEDY)
     return times + np.array([0, *min(whole, key=np.ptp)])[spelling] * _DAY * SECOND, timed
 
 

@@ -1,4 +1,4 @@
-"""The top of a table's file: its encoding, its delimiter, its header and where its rows begin."""
+"""Detect a table's encoding, delimiter and header, and the line on which its rows begin."""
 
 import csv
 import re
@@ -31,14 +31,14 @@ _PACKED = {
 
 @dataclass(frozen=True, eq=False)
 class TableLayout:
-    """How a table is laid out.
+    """A table file's encoding, delimiter and column names.
 
     Attributes:
         names: Of the columns. Without a header, those of the message's fields, or 1, 2, 3.
         units: What a row under the header says of each column, or ''.
         skip: Lines before the first row.
         width: The usual number of cells in a row.
-        headed: Whether the file has a header.
+        has_header: Whether the file has a header.
         numeric: The places of the columns that are not seen to hold text.
     """
 
@@ -49,7 +49,7 @@ class TableLayout:
     units: tuple[str, ...]
     skip: int
     width: int
-    headed: bool
+    has_header: bool
     numeric: tuple[int, ...]
 
     def open(self) -> TextIO:
@@ -87,7 +87,9 @@ def read_layout(path: Path) -> TableLayout:
     # The right delimiter is the one that leaves the most text in cells that are values.
     readings = {delimiter: _rows(head, delimiter, path) for delimiter in _DELIMITERS}
     # Spaces also cut up titles, and stand in for tabs, so they must do clearly better.
-    delimiter = max(readings, key=lambda own: _legible(readings[own]) * (0.6 if own == ' ' else 1))
+    delimiter = max(
+        readings, key=lambda own: _value_characters(readings[own]) * (0.6 if own == ' ' else 1)
+    )
     return _layout(path, encoding, delimiter, readings[delimiter])
 
 
@@ -127,7 +129,7 @@ def _encoding(path: Path) -> str:
     encoding = detect_encoding(start, whole=False)
     controls = len(re.findall(rb'[\0-\x08\x0e-\x1a]', start.rstrip(b'\0')))
     if not encoding.startswith(('utf-16', 'utf-32')) and 20 * controls > len(start):
-        raise _foreign(path)
+        raise _not_a_table_error(path)
     return encoding
 
 
@@ -145,7 +147,7 @@ def _check_size(path: Path) -> None:
                 raise InputError(f'{path} has over {MAX_LINES} lines. Fit a shorter part of it.')
 
 
-def _foreign(path: Path) -> InputError:
+def _not_a_table_error(path: Path) -> InputError:
     return InputError(
         f'{path} is neither a rosbag2 nor a table with two or more columns of plain numbers in its '
         f'first {HEAD_LINES} lines. Check that it is the right file.'
@@ -174,7 +176,7 @@ def _rows(head: list[str], delimiter: str, path: Path) -> list[_HeadRow]:
     return rows
 
 
-def _legible(rows: list[_HeadRow]) -> int:
+def _value_characters(rows: list[_HeadRow]) -> int:
     pairs = (pair for row in rows for pair in zip(row.cells, row.kinds, strict=True))
     return sum(len(cell.strip()) for cell, own in pairs if own is CellKind.VALUE)
 
@@ -184,7 +186,7 @@ def _layout(path: Path, encoding: str, delimiter: str, rows: list[_HeadRow]) -> 
     if not filled:
         if any(cell.strip().lower() == 'time' for row in rows[-2:] for cell in row.cells):
             raise InputError(f'{path} has no rows of numbers. Record the robot for longer.')
-        raise _foreign(path)
+        raise _not_a_table_error(path)
     # The later rows are surely data, and show which columns hold numbers.
     later = filled[len(filled) // 2 :]
     width = max(Counter(len(row.cells) for row in later).items(), key=lambda n: n[::-1])[0]

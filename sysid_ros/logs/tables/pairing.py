@@ -1,4 +1,4 @@
-"""Which columns of which tables are each log's commands and velocities."""
+"""Pair the columns of commands with those of velocities, within one table or across two."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,15 +24,15 @@ _USUAL = {_COMMAND: 'cmd_vel', _VELOCITY: 'odom'}
 
 @dataclass(frozen=True, eq=False)
 class TableSide:
-    """A log's commands or its velocities.
+    """The table and the columns that hold a log's commands, or its velocities.
 
     Attributes:
         others: The topics that were passed over.
-        guessed: Only the lack of another shows that this source has the role.
+        guessed: Only the lack of another shows that this group has the role.
     """
 
     table: Table
-    source: ColumnGroup
+    group: ColumnGroup
     others: tuple[str, ...] = ()
     guessed: bool = False
 
@@ -47,34 +47,36 @@ def pair(
     `columns` and `topics` are what the user chose.
     """
     pairs: list[tuple[TableSide | None, TableSide]] = []
-    halves: dict[ColumnRole, list[TableSide]] = {_COMMAND: [], _VELOCITY: []}
+    sides: dict[ColumnRole, list[TableSide]] = {_COMMAND: [], _VELOCITY: []}
     unknown: list[dict[ColumnRole, TableSide]] = []
     # Files of one type all have the named column, so there it says nothing of their role.
-    vague = {
+    ambiguous = {
         role
         for role, text in columns.items()
         if len(tables) > 1 and all(table.term(text) for table in tables)
     }
     for table in tables:
-        sent, seen = _offers(table, columns, topics, vague)
-        if sent and seen and sent.source.places & seen.source.places:
+        sent, seen = _candidates(table, columns, topics, ambiguous)
+        if sent and seen and sent.group.places & seen.group.places:
             unknown.append({_COMMAND: sent, _VELOCITY: seen})
         elif sent and seen:
             pairs.append((sent, seen))
-        elif half := sent or seen:
-            halves[_COMMAND if sent else _VELOCITY].append(half)
+        elif side := sent or seen:
+            sides[_COMMAND if sent else _VELOCITY].append(side)
         else:
             raise missing_columns_error(table, [_COMMAND, _VELOCITY], columns)
     if unknown:
-        wanting = len(halves[_VELOCITY]) - len(halves[_COMMAND])
+        wanting = len(sides[_VELOCITY]) - len(sides[_COMMAND])
         if len(unknown) != abs(wanting):
-            raise _unclear([both[_COMMAND].table for both in unknown], len(tables), columns)
+            raise _ambiguous_role_error(
+                [both[_COMMAND].table for both in unknown], len(tables), columns
+            )
         role = _COMMAND if wanting > 0 else _VELOCITY
-        halves[role] += (replace(both[role], guessed=True) for both in unknown)
-        halves[role].sort(key=lambda half: tables.index(half.table))
-    if len(halves[_COMMAND]) > len(halves[_VELOCITY]):
-        raise missing_columns_error(halves[_COMMAND][-1].table, [_VELOCITY], columns)
-    return pairs + list(zip_longest(halves[_COMMAND], halves[_VELOCITY]))
+        sides[role] += (replace(both[role], guessed=True) for both in unknown)
+        sides[role].sort(key=lambda side: tables.index(side.table))
+    if len(sides[_COMMAND]) > len(sides[_VELOCITY]):
+        raise missing_columns_error(sides[_COMMAND][-1].table, [_VELOCITY], columns)
+    return pairs + list(zip_longest(sides[_COMMAND], sides[_VELOCITY]))
 
 
 def matches_topic(topic: str, name: str) -> bool:
@@ -86,35 +88,35 @@ def matches_topic(topic: str, name: str) -> bool:
     return bool(topic) and own.endswith(wanted)
 
 
-def _offers(
+def _candidates(
     table: Table,
     columns: dict[ColumnRole, str],
     topics: dict[ColumnRole, str],
-    vague: set[ColumnRole],
+    ambiguous: set[ColumnRole],
 ) -> tuple[TableSide | None, TableSide | None]:
     """The table's best commands and its best velocities, which may be the same columns."""
     found: dict[ColumnRole, list[ColumnGroup]] = {}
     for role, other in ((_COMMAND, _VELOCITY), (_VELOCITY, _COMMAND)):
         if role in columns:
             term = table.term(columns[role])
-            alone = role in vague and _holds_one_thing(table, columns)
+            alone = role in ambiguous and _has_one_role(table, columns)
             fits = not alone or role in _role_of(table, topics)
             found[role] = [_named(table, term, role)] if term and fits else []
             continue
-        sources = [source for source in table.sources if role is _VELOCITY or source.twist]
+        groups = [group for group in table.groups if role is _VELOCITY or group.twist]
         if role in topics:
-            called = [s for s in sources if not s.topic or matches_topic(s.topic, topics[role])]
+            called = [s for s in groups if not s.topic or matches_topic(s.topic, topics[role])]
             exact = normalise_name(topics[role]).strip('_')
-            sources = [s for s in called if normalise_name(s.topic).strip('_') == exact] or called
-            found[role] = [s for s in sources if s.topic or role in s.role]
+            groups = [s for s in called if normalise_name(s.topic).strip('_') == exact] or called
+            found[role] = [s for s in groups if s.topic or role in s.role]
         elif other in topics:
-            rest = [s for s in sources if not matches_topic(s.topic, topics[other])]
-            alone = len(table.sources) == 1 and role is _VELOCITY
+            rest = [s for s in groups if not matches_topic(s.topic, topics[other])]
+            alone = len(table.groups) == 1 and role is _VELOCITY
             found[role] = [s for s in rest if role in s.role or (alone and s.topic)]
         else:
-            found[role] = [s for s in sources if role in s.role]
+            found[role] = [s for s in groups if role in s.role]
     sent = _best(table, found[_COMMAND], _COMMAND)
-    taken = sent.source.places if sent else set()
+    taken = sent.group.places if sent else set()
     seen = _best(table, [s for s in found[_VELOCITY] if not s.places & taken], _VELOCITY)
     if sent and not seen and found[_VELOCITY]:
         seen = TableSide(table, found[_VELOCITY][0])
@@ -123,17 +125,17 @@ def _offers(
 
 def _named(table: Table, term: ColumnProduct, role: ColumnRole) -> ColumnGroup:
     """The user's columns as axis x, with their message's stamp if they are fields of one."""
-    stamps = (source.stamp for source in table.sources if source.places & set(term.places))
+    stamps = (group.stamp for group in table.groups if group.places & set(term.places))
     return ColumnGroup(role, {'x': term}, stamp=next(stamps, None))
 
 
-def _holds_one_thing(table: Table, columns: dict[ColumnRole, str]) -> bool:
+def _has_one_role(table: Table, columns: dict[ColumnRole, str]) -> bool:
     """Whether the user's choice leaves a table with commands or velocities, but not both."""
     terms = {term for text in columns.values() if (term := table.term(text))}
     if len(terms) != 1 or len(columns) == 2:
         return len(terms) == 1
     places = set(terms.pop().places)
-    return len(table.sources) == 1 and places <= table.sources[0].places
+    return len(table.groups) == 1 and places <= table.groups[0].places
 
 
 def _role_of(table: Table, topics: dict[ColumnRole, str]) -> ColumnRole:
@@ -141,37 +143,39 @@ def _role_of(table: Table, topics: dict[ColumnRole, str]) -> ColumnRole:
     for role, name in topics.items():
         if matches_topic(table.path.stem, name):
             return role
-    topical = [source.role for source in table.sources if source.topic]
+    topical = [group.role for group in table.groups if group.topic]
     return topical[0] if len(topical) == 1 else role_by_name(table.path.stem)
 
 
-def _best(table: Table, sources: list[ColumnGroup], role: ColumnRole) -> TableSide | None:
-    """The one evident source, narrowed down as the topics of a bag are."""
-    likely = sources
+def _best(table: Table, groups: list[ColumnGroup], role: ColumnRole) -> TableSide | None:
+    """The one evident group of columns, narrowed down as the topics of a bag are."""
+    likely = groups
     for better in (
-        [s for s in sources if not s.topic],
-        [s for s in sources if s.role is role],
-        [s for s in sources if role is _VELOCITY and s.pose and s.twist],
-        [s for s in sources if matches_topic(s.topic, _USUAL[role])],
+        [s for s in groups if not s.topic],
+        [s for s in groups if s.role is role],
+        [s for s in groups if role is _VELOCITY and s.pose and s.twist],
+        [s for s in groups if matches_topic(s.topic, _USUAL[role])],
     ):
         likely = [s for s in likely if s in better] or likely
     if len(likely) > 1:
         raise InputError(
             f'{table.path} has several topics that could be the {_NOUNS[role]}: '
-            f'{listing([s.topic for s in sources])}. Choose one with {TOPIC_OPTIONS[role]}.'
+            f'{listing([s.topic for s in groups])}. Choose one with {TOPIC_OPTIONS[role]}.'
         )
     if not likely:
         return None
-    if likely[0].clash:
-        raise table.clash(likely[0].clash)
-    others = tuple(s.topic for s in sources if s is not likely[0] and s.topic and s.role is role)
+    if likely[0].duplicates:
+        raise table.duplicate_error(likely[0].duplicates)
+    others = tuple(s.topic for s in groups if s is not likely[0] and s.topic and s.role is role)
     return TableSide(table, likely[0], others, likely[0].role is ColumnRole.EITHER)
 
 
-def _unclear(unknown: list[Table], count: int, columns: dict[ColumnRole, str]) -> InputError:
+def _ambiguous_role_error(
+    unknown: list[Table], count: int, columns: dict[ColumnRole, str]
+) -> InputError:
     """The error for tables whose one twist may be the commands or the velocities."""
     path = unknown[0].path
-    if count == 1 and (len(columns) == 2 or not any(s.topic for s in unknown[0].sources)):
+    if count == 1 and (len(columns) == 2 or not any(s.topic for s in unknown[0].groups)):
         return InputError(
             f'One column of {path} is chosen twice. Give --command and --velocity one each.'
         )

@@ -40,7 +40,7 @@ def read_tables(
     for role, name in list(topics.items()):
         if not any(matches_topic(own, name) for table in tables for own in _topics(table, columns)):
             if not beside_bags:
-                raise _no_topic(tables, role, name)
+                raise _no_topic_error(tables, role, name)
             del topics[role]
     # Tables from different tools need not agree on the name of the time.
     timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
@@ -49,13 +49,13 @@ def read_tables(
     for sent, seen in pair(tables, columns, topics):
         reached(len(logs) / len(tables))
         own = [table.path for table in tables if table in (seen.table, sent and sent.table)]
-        notes = ReadReport(origin={'path': ' and '.join(map(str, own))})
-        by_role, missing = extract_streams(sent, seen, times, notes), {}
+        report = ReadReport(origin={'path': ' and '.join(map(str, own))})
+        by_role, missing = extract_streams(sent, seen, times, report), {}
         if sent is None:
             error = missing_columns_error(seen.table, [ColumnRole.COMMAND], columns)
             missing[Role.COMMAND] = str(error)
         stamped = bool(by_role[Role.ODOMETRY].stamps.any())
-        logs[own[0]] = notes.attached_to(Streams(by_role, missing, stamped))
+        logs[own[0]] = report.attached_to(Streams(by_role, missing, stamped))
     return logs
 
 
@@ -66,11 +66,11 @@ def _given(command: str | None, velocity: str | None) -> dict[ColumnRole, str]:
 
 def _topics(table: Table, columns: dict[ColumnRole, str]) -> list[str]:
     """The table's topics. Where columns are named, its file stands for one too."""
-    topics = [source.topic for source in table.sources if source.topic]
+    topics = [group.topic for group in table.groups if group.topic]
     return [*topics, table.path.stem] if columns else topics
 
 
-def _no_topic(tables: list[Table], role: ColumnRole, name: str) -> InputError:
+def _no_topic_error(tables: list[Table], role: ColumnRole, name: str) -> InputError:
     option, names = TOPIC_OPTIONS[role], [own for table in tables for own in _topics(table, {})]
     if not names:
         return InputError(f'{tables[0].path} has no topics, so {option} does not apply. Omit it.')

@@ -1,4 +1,4 @@
-"""The rows of a table, read a block at a time. Only the chosen columns are kept."""
+"""Read a table's rows a block at a time, and keep only the chosen columns."""
 
 import csv
 import re
@@ -20,22 +20,22 @@ _WORD_FIRST = re.compile(r'\n *[^-+.,\d\s]')
 
 
 def read_columns(
-    sheet: TableLayout, clock: int, places: Iterable[int], notes: ReadReport
+    layout: TableLayout, clock: int, places: Iterable[int], report: ReadReport
 ) -> dict[int, Column]:
     """Return the cells of the time, which is at `clock`, and of the other places."""
-    rows = _Rows(sheet, clock, places, notes)
-    with sheet.open() as file:
-        rest, line = lines(file, sheet.path), sheet.skip
+    rows = _ColumnCollector(layout, clock, places, report)
+    with layout.open() as file:
+        rest, line = lines(file, layout.path), layout.skip
         for _ in islice(rest, line):
             pass
         while text := (file.read(BLOCK) + next(rest, '')).rstrip('\0'):  # a power cut leaves NULs
-            if '"' in text and sheet.headed:  # a quoted cell may go on past the block
-                rows.take_slowly(chain(_lines(text), rest), line)
+            if '"' in text and layout.has_header:  # a quoted cell may go on past the block
+                rows.add_row_by_row(chain(_lines(text), rest), line)
                 break
             text = text.replace('"', "'")
             whole = text[: text.rfind('\n') + 1]
-            taken = len(whole) if rows.take_quickly(whole, line) else 0
-            rows.take_slowly(_lines(text[taken:]), line + text.count('\n', 0, taken))
+            taken = len(whole) if rows.add_regular_block(whole, line) else 0
+            rows.add_row_by_row(_lines(text[taken:]), line + text.count('\n', 0, taken))
             line += text.count('\n')
     return rows.finish()
 
@@ -44,23 +44,25 @@ def _lines(text: str) -> list[str]:
     return re.findall('.*\n|.+', text)
 
 
-class _Rows:
+class _ColumnCollector:
     """Gathers columns. A block of regular rows is cut up whole; any other goes row by row."""
 
     def __init__(
-        self, sheet: TableLayout, clock: int, places: Iterable[int], notes: ReadReport
+        self, layout: TableLayout, clock: int, places: Iterable[int], report: ReadReport
     ) -> None:
-        self._sheet, self._clock, self._notes = sheet, clock, notes
-        self._columns = {p: Column(sheet.path, sheet.names[p]) for p in sorted({clock, *places})}
+        self._layout, self._clock, self._notes = layout, clock, report
+        self._columns = {p: Column(layout.path, layout.names[p]) for p in sorted({clock, *places})}
         self._lines: list[Integers] = []
-        self._least = min(sheet.width, max(p + 1 for p, n in enumerate(sheet.names) if n or not p))
+        self._least = min(
+            layout.width, max(p + 1 for p, n in enumerate(layout.names) if n or not p)
+        )
         self._short: tuple[int, int] | None = None  # the line and length of a row that lacks cells
         self._read = 0  # lines handed to the parser
         self._ended = True  # whether the last line read has its newline
 
-    def take_quickly(self, text: str, line: int) -> bool:
+    def add_regular_block(self, text: str, line: int) -> bool:
         """Take whole lines if all have the usual number of cells, and none looks like a note."""
-        mark, width, count = self._sheet.delimiter, self._sheet.width, text.count('\n')
+        mark, width, count = self._layout.delimiter, self._layout.width, text.count('\n')
         if self._short or '#' in text or text.count(mark) != count * (width - 1):
             return False
         cells = text.replace('\n', f'{mark}\n{mark}').split(mark)[:-1]
@@ -73,19 +75,21 @@ class _Rows:
             cells[width :: width + 1].count('\n') != count
             or not all(cells if mark == ' ' else times)
             or _WORD_FIRST.search('\n' + '\n'.join(times))
-            or any(any(column(place)) for place in range(len(self._sheet.names), width))
+            or any(any(column(place)) for place in range(len(self._layout.names), width))
         ):
             return False
         self._add(map(column, self._columns), np.arange(line + 1, line + 1 + count))
         return True
 
-    def take_slowly(self, text: Iterable[str], first: int) -> None:
+    def add_row_by_row(self, text: Iterable[str], first: int) -> None:
         """Take lines that follow the line numbered `first`."""
         kept: list[list[str]] = []
         numbers: list[int] = []
         line = first
         try:
-            for count, row in split(self._watched(text), self._sheet.delimiter, strict=True):
+            for count, row in split(
+                self._without_comments(text), self._layout.delimiter, strict=True
+            ):
                 line = first + count
                 if self._is_data(row, line):
                     kept.append(
@@ -98,7 +102,7 @@ class _Rows:
         except csv.Error as error:
             if self._ended or self._short or self._read > line - first + 1:
                 raise InputError(
-                    f'{self._sheet.path}, line {line + 1}: {shortened(str(error))}. '
+                    f'{self._layout.path}, line {line + 1}: {shortened(str(error))}. '
                     'Check the quotes there.'
                 ) from None
             self._short = (line + 1, 0)
@@ -110,21 +114,22 @@ class _Rows:
             self._notes.drop('cut off', 1)
             self._notes.warn(
                 'table',
-                f'{self._sheet.path.name} is cut off in line {self._short[0]}, which is left out.',
+                f'{self._layout.path.name} is cut off in line {self._short[0]}, which is left out.',
             )
         numbers = np.concatenate([np.zeros(0, np.int64), *self._lines])
         for column in self._columns.values():
             column.lines = numbers
         return self._columns
 
-    def _watched(self, text: Iterable[str]) -> Iterator[str]:
+    def _without_comments(self, text: Iterable[str]) -> Iterator[str]:
         self._read = 0
         for line in text:
             self._read += 1
             self._ended = line.endswith('\n')
             # A comment may hold a lone quote.
             comment = (
-                line.startswith('#') and kind(line.split(self._sheet.delimiter)[0]) is CellKind.TEXT
+                line.startswith('#')
+                and kind(line.split(self._layout.delimiter)[0]) is CellKind.TEXT
             )
             yield '\n' if comment else line.rstrip('\0').replace('\0', '\ufffd')
 
@@ -136,7 +141,7 @@ class _Rows:
 
     def _is_data(self, row: list[str], line: int) -> bool:
         """Whether a row is one of the table's. Blank rows, notes and totals are not."""
-        names = self._sheet.names
+        names = self._layout.names
         if not ''.join(row).strip():
             return False
         time = row[min(self._clock, len(row) - 1)].strip()
@@ -149,9 +154,9 @@ class _Rows:
                 self._notes.drop('no time', 1)
                 return False
         if self._short:
-            raise self._ragged(*self._short)
+            raise self._cell_count_error(*self._short)
         if ''.join(row[len(names) :]).strip():
-            raise self._ragged(line, len(row))
+            raise self._cell_count_error(line, len(row))
         # A number that the end of the file has cut short may be no number at all.
         torn = not self._ended and re.fullmatch(
             r' *[-+]?(?:[\d.,]+[eE][-+]?|(?<=[-+])|na?)', row[-1]
@@ -162,20 +167,20 @@ class _Rows:
 
     def _check_note(self, row: list[str], texts: int, line: int) -> None:
         """Pass over a note or the header again, but not the header of some other table."""
-        names, own = self._sheet.names, header_names(row)
+        names, own = self._layout.names, header_names(row)
         shared = sum(name in names for name in own if name)
         if shared > 1 and texts > 1 and tuple(own) != names:
             raise InputError(
-                f'{self._sheet.path}, line {line}: a table with other columns begins. '
+                f'{self._layout.path}, line {line}: a table with other columns begins. '
                 'Give each table its own file.'
             )
 
-    def _ragged(self, line: int, count: int) -> InputError:
-        sheet = self._sheet
+    def _cell_count_error(self, line: int, count: int) -> InputError:
+        layout = self._layout
         remedy = 'Give each row one cell for each column.'
-        if count > len(sheet.names) and sheet.delimiter == ',':
+        if count > len(layout.names) and layout.delimiter == ',':
             remedy += ' With decimal commas, put semicolons between the columns.'
         return InputError(
-            f'{sheet.path}, line {line}: {count} cells under {len(sheet.names)} '
-            f'{"names" if sheet.headed else "columns"}. {remedy}'
+            f'{layout.path}, line {line}: {count} cells under {len(layout.names)} '
+            f'{"names" if layout.has_header else "columns"}. {remedy}'
         )

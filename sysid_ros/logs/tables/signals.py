@@ -1,4 +1,4 @@
-"""The inputs and outputs of any plant, from the columns of a table, with or without a time."""
+"""Read the inputs and outputs of any plant from a table or a MATLAB file, for `identify`."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables import times
 from sysid_ros.logs.tables.cells import Column, decimal_marks, numbers
 from sysid_ros.logs.tables.columns import ColumnProduct, Table
-from sysid_ros.logs.tables.dates import are_dates, read_dates
+from sysid_ros.logs.tables.dates import has_dates, read_dates
 from sysid_ros.logs.tables.layout import read_layout
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.units import NANOSECONDS, split_unit
@@ -40,7 +40,9 @@ class Signals:
     times: Array | None
 
 
-def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport) -> Signals:
+def read_signals(
+    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport
+) -> Signals:
     """Read columns, each given by its name, by its number from 1, or as a product such as `a*b`."""
     try:
         path.stat()
@@ -50,7 +52,7 @@ def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: Rea
             raise InputError(f'{path} is no plain file. Save the table to one first.')
         read = _from_matlab if path.suffix.lower() == '.mat' else _from_text
         with np.errstate(all='ignore'):
-            names, columns, clock = read(path, wanted, time, notes)
+            names, columns, clock = read(path, wanted, time, report)
     except OSError as error:
         raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
     values = np.column_stack(columns)
@@ -64,7 +66,7 @@ def read_signals(path: Path, wanted: Sequence[str], time: str | None, notes: Rea
 
 
 def _from_text(
-    path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport
+    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport
 ) -> tuple[list[str], list[Array], Array | None]:
     table = Table(read_layout(path))
     terms = [_term(table, name) for name in wanted]
@@ -75,27 +77,27 @@ def _from_text(
             raise InputError(f'The column {shortened(time)} is the time and a signal. Choose one.')
         clock = None
     fraction = None if clock is None else table.fraction(clock)
-    key, dropped = places[0] if clock is None else clock, notes.dropped['no time']
+    key, dropped = places[0] if clock is None else clock, report.dropped['no time']
     columns = read_columns(
-        table.sheet, key, [*places, key if fraction is None else fraction], notes
+        table.layout, key, [*places, key if fraction is None else fraction], report
     )
-    if clock is None and notes.dropped['no time'] > dropped:
-        _check_unbroken(columns[key], table.sheet.skip)
-        notes.dropped['text'] += notes.dropped.pop('no time')
-    plain = {p: column for p, column in columns.items() if not (p == clock and are_dates(column))}
+    if clock is None and report.dropped['no time'] > dropped:
+        _check_unbroken(columns[key], table.layout.skip)
+        report.dropped['text'] += report.dropped.pop('no time')
+    plain = {p: column for p, column in columns.items() if not (p == clock and has_dates(column))}
     marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
     values = {place: numbers(column, mark) for (place, column), mark in marks}
     signals = [term.factor * np.prod([values[p] for p in term.places], axis=0) for term in terms]
     seconds = None
     if clock is not None:
-        seconds = _seconds(columns[clock], values.get(clock), table.units[clock], notes)
+        seconds = _seconds(columns[clock], values.get(clock), table.units[clock], report)
         if fraction is not None:
             seconds = seconds + values[fraction] / SECOND
     return [table.label(term) for term in terms], signals, seconds
 
 
 def _check_unbroken(column: Column, skip: int) -> None:
-    """Without a time, a row that is left out would shift all later ones. A last one does not."""
+    """Refuse a skipped row in a table without a time: unless it is last, it shifts the rest."""
     before = np.concatenate([[skip], column.lines[:-1]])
     if len(missing := before[column.lines - before > 1]):
         raise InputError(
@@ -112,7 +114,7 @@ def _term(table: Table, name: str) -> ColumnProduct:
     raise InputError(f'{table.path} has no column {shortened(name)}. {table.contents()}')
 
 
-def _seconds(column: Column, values: Array | None, unit: str, notes: ReadReport) -> Array:
+def _seconds(column: Column, values: Array | None, unit: str, report: ReadReport) -> Array:
     if values is None:
         stamps, timed = read_dates(column)
     else:
@@ -121,7 +123,7 @@ def _seconds(column: Column, values: Array | None, unit: str, notes: ReadReport)
             unit = (len(known) and times.unit_from_epoch(known)) or ''
         if not unit:
             name = shortened(column.name)
-            notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+            report.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
         stamps, timed = times.nanoseconds(column, values, unit or 's')
     if not timed.any():
         raise InputError(
@@ -132,9 +134,9 @@ def _seconds(column: Column, values: Array | None, unit: str, notes: ReadReport)
 
 
 def _from_matlab(
-    path: Path, wanted: Sequence[str], time: str | None, notes: ReadReport
+    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport
 ) -> tuple[list[str], list[Array], Array | None]:
-    """Each vector is a column, and so is `u(:,2)` of a matrix. A scalar may be a factor."""
+    """Read a .mat file: each vector is a column, as is `u(:,2)`. A scalar may be a factor."""
     from scipy.io import loadmat
 
     try:
@@ -174,7 +176,7 @@ def _from_matlab(
         raise InputError(f'The chosen vectors of {path} differ in length. Save ones that pair up.')
     if time and not unit:
         name = shortened(time)
-        notes.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+        report.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
     seconds = columns[-1] * (NANOSECONDS[unit or 's'] / SECOND) if time else None
     return list(map(shortened, wanted)), columns[: len(wanted)], seconds
 

@@ -1,4 +1,4 @@
-"""From the chosen columns of one table or two to the commands and the measurements."""
+"""Convert the chosen columns of one table or two into streams of commands and odometry."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from sysid_ros.logs.records import MAX_VALUE, ReadReport
 from sysid_ros.logs.tables import times
 from sysid_ros.logs.tables.cells import decimal_marks, numbers
 from sysid_ros.logs.tables.columns import ColumnGroup, ColumnProduct, Table
-from sysid_ros.logs.tables.dates import are_dates, read_dates
+from sysid_ros.logs.tables.dates import has_dates, read_dates
 from sysid_ros.logs.tables.pairing import TableSide
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.units import NANOSECONDS, TO_SI
@@ -25,17 +25,17 @@ _TOOL_UNITS = {'%time': 'ns', '__time': 's'}  # rostopic and PlotJuggler
 
 
 def extract_streams(
-    sent: TableSide | None, seen: TableSide, clocks: dict[Table, str | None], notes: ReadReport
+    sent: TableSide | None, seen: TableSide, clocks: dict[Table, str | None], report: ReadReport
 ) -> dict[Role, Stream]:
     """Return the odometry, and the commands if there are any.
 
     `clocks` names each table's column of time, or has None for the evident one.
     """
-    groups = [side.source for side in (seen, sent) if side and side.table is seen.table]
-    measuring = _TableValues(seen.table, groups, clocks[seen.table], notes)
-    measured = measuring.measurements(seen.source)
-    notes.origin.update(
-        format='table', time=shortened(seen.table.names[measuring.clock(seen.source)])
+    groups = [side.group for side in (seen, sent) if side and side.table is seen.table]
+    measuring = _TableValues(seen.table, groups, clocks[seen.table], report)
+    measured = measuring.measurements(seen.group)
+    report.origin.update(
+        format='table', time=shortened(seen.table.names[measuring.clock(seen.group)])
     )
     streams = {Role.ODOMETRY: measured}
     if sent:
@@ -43,107 +43,107 @@ def extract_streams(
         commanding = (
             measuring
             if together
-            else _TableValues(sent.table, [sent.source], clocks[sent.table], notes)
+            else _TableValues(sent.table, [sent.group], clocks[sent.table], report)
         )
-        commands = commanding.commands(sent.source, measured.received)
+        commands = commanding.commands(sent.group, measured.received)
         _check_overlap(commands, measured)
-        commands, measured = _common_axes(commands, measured, sent, notes)
+        commands, measured = _common_axes(commands, measured, sent, report)
         if together:
             commands = replace(commands, order=2 * commands.order)
             measured = replace(measured, order=2 * measured.order + 1)
         else:
             measured = replace(measured, order=measured.order + commands.order[-1] + 1)
-        notes.origin['columns'] = {
-            axis: [sent.table.label(sent.source.twist[axis]), _label(seen, axis)]
+        report.origin['columns'] = {
+            axis: [sent.table.label(sent.group.twist[axis]), _label(seen, axis)]
             for axis in commands.twist
             if axis in measured.twist or measured.pose
         }
         streams = {Role.COMMAND: commands, Role.ODOMETRY: measured}
-        _note_topic(sent, 'cmd_topic', 'command', notes)
-    _note_topic(seen, 'odom_topic', 'odometry', notes)
+        _note_topic(sent, 'cmd_topic', 'command', report)
+    _note_topic(seen, 'odom_topic', 'odometry', report)
     return streams
 
 
-def _note_topic(side: TableSide, key: str, noun: str, notes: ReadReport) -> None:
-    if side.source.topic:
-        notes.origin[key] = side.source.topic
+def _note_topic(side: TableSide, key: str, noun: str, report: ReadReport) -> None:
+    if side.group.topic:
+        report.origin[key] = side.group.topic
     if side.others or side.guessed:
         rather = f', rather than {listing(side.others)}' if side.others else ''
-        name = side.source.topic or side.table.path.name
-        notes.tell('topics', f'{name} was taken as the {noun}{rather}.')
+        name = side.group.topic or side.table.path.name
+        report.tell('topics', f'{name} was taken as the {noun}{rather}.')
 
 
 def _label(seen: TableSide, axis: str) -> str:
-    return seen.table.label(seen.source.twist[axis]) if axis in seen.source.twist else 'pose'
+    return seen.table.label(seen.group.twist[axis]) if axis in seen.group.twist else 'pose'
 
 
 class _TableValues:
-    """The numbers in the columns of a table's sources."""
+    """The parsed numbers and times of a table's chosen groups of columns."""
 
     def __init__(
-        self, table: Table, sources: list[ColumnGroup], time: str | None, notes: ReadReport
+        self, table: Table, groups: list[ColumnGroup], time: str | None, report: ReadReport
     ) -> None:
-        self._table, self._notes, self._shared = table, notes, len(sources) > 1
+        self._table, self._notes, self._shared = table, report, len(groups) > 1
         self._clock = table.clock(time)
-        if self._clock is None and (time or any(source.stamp is None for source in sources)):
-            raise _no_time(table, time, sources)
-        clocks = {self.clock(source) for source in sources} | {sources[0].stamp}
+        if self._clock is None and (time or any(group.stamp is None for group in groups)):
+            raise _no_time_error(table, time, groups)
+        clocks = {self.clock(group) for group in groups} | {groups[0].stamp}
         clocks |= {table.fraction(place) for place in clocks if place is not None}
-        places = {place for source in sources for place in source.places}
+        places = {place for group in groups for place in group.places}
         if self._clock in places:
             raise InputError(
                 f'One column of {table.path} is chosen twice. Give --time, --command and '
                 '--velocity one each.'
             )
         places |= {place for place in clocks if place is not None}
-        self._columns = read_columns(table.sheet, self.clock(sources[0]), places, notes)
-        _check_width(table, notes)
-        plain = {p: c for p, c in self._columns.items() if not (p in clocks and are_dates(c))}
+        self._columns = read_columns(table.layout, self.clock(groups[0]), places, report)
+        _check_width(table, report)
+        plain = {p: c for p, c in self._columns.items() if not (p in clocks and has_dates(c))}
         marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
         self._values = {place: numbers(column, mark) for (place, column), mark in marks}
         self._times: dict[int, tuple[Integers, Mask]] = {}
         self._backward: bool | None = None
 
-    def clock(self, source: ColumnGroup) -> int:
-        """The place of the time of a source's rows."""
-        place = source.stamp if self._clock is None else self._clock
+    def clock(self, group: ColumnGroup) -> int:
+        """The place of the time of a group's rows."""
+        place = group.stamp if self._clock is None else self._clock
         assert place is not None
         return place
 
-    def measurements(self, source: ColumnGroup) -> Stream:
+    def measurements(self, group: ColumnGroup) -> Stream:
         """The rows that have a velocity or a pose."""
-        twist = {axis: self._product(term, axis) for axis, term in source.twist.items()}
-        pose = _pose({key: self._number(place) for key, place in source.pose.items()})
+        twist = {axis: self._product(term, axis) for axis, term in group.twist.items()}
+        pose = _pose({key: self._number(place) for key, place in group.pose.items()})
         filled = _any_value(twist) if twist else np.zeros(0, bool)
         filled = filled if filled.any() or not pose else _any_value(pose)
-        self._check_filled(source, filled)
-        received, timed = self._time(self.clock(source), filled, None)
+        self._check_filled(group, filled)
+        received, timed = self._time(self.clock(group), filled, None)
         self._notes.drop('no time', np.count_nonzero(~timed & (filled | self._shared)))
-        if not (self._shared and source.topic):  # there, such rows are those of other topics
+        if not (self._shared and group.topic):  # there, such rows are those of other topics
             self._notes.drop('no velocity', np.count_nonzero(timed & ~filled))
         stamps = np.zeros(len(received), np.int64)
-        if source.stamp not in (None, self.clock(source)):
-            stamps = self._stamps(source, filled)
-        stream = self._stream(source, received, stamps, twist, pose, filled & timed)
-        self._check_resolution(stream, self.clock(source))
+        if group.stamp not in (None, self.clock(group)):
+            stamps = self._stamps(group, filled)
+        stream = self._stream(group, received, stamps, twist, pose, filled & timed)
+        self._check_resolution(stream, self.clock(group))
         return stream
 
-    def commands(self, source: ColumnGroup, measured_at: Integers) -> Stream:
+    def commands(self, group: ColumnGroup, measured_at: Integers) -> Stream:
         """The rows that have a command. An empty cell holds the value before it."""
-        cells = {str(place): self._number(place) for place in source.places}
+        cells = {str(place): self._number(place) for place in group.places}
         filled = _any_value(cells)
-        self._check_filled(source, filled)
-        received, timed = self._time(self.clock(source), filled, measured_at)
+        self._check_filled(group, filled)
+        received, timed = self._time(self.clock(group), filled, measured_at)
         if not self._shared:
             self._notes.drop('no time', np.count_nonzero(~timed))
             self._notes.drop('non-finite command', np.count_nonzero(timed & ~filled))
         stamps = np.zeros(len(received), np.int64)
-        stream = self._stream(source, received, stamps, cells, {}, filled & timed)
-        held = {int(place): _hold(values) for place, values in stream.twist.items()}
-        twist = {axis: self._product(term, axis, held) for axis, term in source.twist.items()}
+        stream = self._stream(group, received, stamps, cells, {}, filled & timed)
+        held = {int(place): _forward_fill(values) for place, values in stream.twist.items()}
+        twist = {axis: self._product(term, axis, held) for axis, term in group.twist.items()}
         stream = replace(stream, twist=twist)
         if not self._shared:
-            self._check_resolution(stream, self.clock(source))
+            self._check_resolution(stream, self.clock(group))
         return stream
 
     def _number(self, place: int) -> Array:
@@ -164,11 +164,11 @@ class _TableValues:
             product = np.where(np.abs(product) < MAX_VALUE, product, np.nan)
         return product
 
-    def _check_filled(self, source: ColumnGroup, filled: Mask) -> None:
-        """A message may leave a field empty, but not all. A plain column is there to be used."""
-        empty = [p for p in sorted(source.places) if np.isnan(self._number(p)).all()]
-        if not filled.any() or (empty and not source.topic):
-            name = shortened(self._table.names[min(empty or source.places)])
+    def _check_filled(self, group: ColumnGroup, filled: Mask) -> None:
+        """Refuse an empty column. A message may leave some of its fields empty, but not all."""
+        empty = [p for p in sorted(group.places) if np.isnan(self._number(p)).all()]
+        if not filled.any() or (empty and not group.topic):
+            name = shortened(self._table.names[min(empty or group.places)])
             raise InputError(
                 f'The column {name} of {self._table.path} holds no numbers. Fill it in, or choose '
                 'another.'
@@ -217,9 +217,9 @@ class _TableValues:
             self._notes.tell('table', f'{shortened(column.name)} is taken to be in {unit}.')
         return unit
 
-    def _stamps(self, source: ColumnGroup, rows: Mask) -> Integers:
+    def _stamps(self, group: ColumnGroup, rows: Mask) -> Integers:
         """The header stamps. One that is no help is zero, which leaves the receive time."""
-        place, clock = source.stamp, self.clock(source)
+        place, clock = group.stamp, self.clock(group)
         assert place is not None
         if place not in self._values:
             stamps, timed = read_dates(self._columns[place])
@@ -231,7 +231,7 @@ class _TableValues:
 
     def _stream(
         self,
-        source: ColumnGroup,
+        group: ColumnGroup,
         received: Integers,
         stamps: Integers,
         twist: dict[str, Array],
@@ -239,7 +239,7 @@ class _TableValues:
         kept: Mask,
     ) -> Stream:
         path, count = self._table.path, len(received)
-        name = f'{source.topic} in {path}' if self._shared and source.topic else str(path)
+        name = f'{group.topic} in {path}' if self._shared and group.topic else str(path)
         stream = Stream(name, np.arange(count), received, stamps, twist, pose)[kept]
         if not len(stream):
             raise InputError(f'{name} has no time for any sample. Choose the time with --time.')
@@ -283,8 +283,8 @@ class _TableValues:
             )
 
 
-def _no_time(table: Table, time: str | None, sources: list[ColumnGroup]) -> InputError:
-    if not time and not table.sheet.headed and table.names[0] == 'linear.x':
+def _no_time_error(table: Table, time: str | None, groups: list[ColumnGroup]) -> InputError:
+    if not time and not table.layout.has_header and table.names[0] == 'linear.x':
         return InputError(
             f'{table.path} looks like the Twists of `ros2 topic echo --csv`, which have no time, '
             f'so they cannot be matched with the other topic. {_RECORD}'
@@ -293,11 +293,11 @@ def _no_time(table: Table, time: str | None, sources: list[ColumnGroup]) -> Inpu
     return InputError(f'{table.path} has no {what}. {table.contents()} Choose with --time.')
 
 
-def _check_width(table: Table, notes: ReadReport) -> None:
-    unfilled = [name for name in table.names[table.sheet.width :] if name]
+def _check_width(table: Table, report: ReadReport) -> None:
+    unfilled = [name for name in table.names[table.layout.width :] if name]
     # bagpy names the angular velocity of an Odometry, and does not write it.
     if unfilled and unfilled != ['angular.x', 'angular.y', 'angular.z']:
-        notes.warn(
+        report.warn(
             'table',
             f'The rows of {table.path.name} end before {listing(unfilled)}. Check that each name '
             'stands above its column.',
@@ -315,7 +315,7 @@ def _check_overlap(commands: Stream, measured: Stream) -> None:
 
 
 def _common_axes(
-    commands: Stream, measured: Stream, sent: TableSide, notes: ReadReport
+    commands: Stream, measured: Stream, sent: TableSide, report: ReadReport
 ) -> tuple[Stream, Stream]:
     """Leave out the axes that lack commands or measurements."""
     given, known = (
@@ -330,10 +330,10 @@ def _common_axes(
             'axis with --command and --velocity.'
         )
     for axis in sorted(given.keys() - both):
-        if np.nan_to_num(given[axis]).any() or not sent.source.topic:
-            notes.warn('table', f'{axis} is left out: it has commands but no velocities.')
+        if np.nan_to_num(given[axis]).any() or not sent.group.topic:
+            report.warn('table', f'{axis} is left out: it has commands but no velocities.')
     for axis in sorted(known.keys() - both):
-        notes.tell('table', f'{axis} is left out: it has velocities but no commands.')
+        report.tell('table', f'{axis} is left out: it has velocities but no commands.')
     commands = replace(commands, twist={axis: given[axis] for axis in both})
     if measured.pose:
         return commands, measured
@@ -351,6 +351,6 @@ def _any_value(columns: dict[str, Array]) -> Mask:
     return np.asarray(np.isfinite(list(columns.values())).any(axis=0))
 
 
-def _hold(values: Array) -> Array:
+def _forward_fill(values: Array) -> Array:
     """Fill each empty cell with the value above it."""
     return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]

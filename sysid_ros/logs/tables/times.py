@@ -1,4 +1,4 @@
-"""A column of numbers as time: which unit it is in, and its values in nanoseconds."""
+"""Find the unit of a numeric column of time, and convert it to nanoseconds."""
 
 import re
 

@@ -1,6 +1,7 @@
 """Name the columns of `ros2 topic echo --csv`, which writes no header, by the shape of a row."""
 
 import re
+from functools import cache
 
 from sysid_ros.messages import MessageType, Role, message_type, types_for
 
@@ -9,6 +10,7 @@ _FRAME = r'(?!None$)(?:[A-Za-z_/][\w/.:-]*|<string length: <\d+>>|)'
 _WHOLE = r'-?\d{1,10}'
 
 
+@cache
 def _cell_patterns(kind: MessageType, arrays: bool) -> list[tuple[str, str]]:
     """Return each cell's name and pattern. Without `arrays` (--no-arr), an array is one cell."""
     stamp = ('header.stamp.sec', 'header.stamp.nanosec') if kind.frames else ()

@@ -1,4 +1,4 @@
-"""Units that a header may state."""
+"""The units of time and velocity that a table's header may state, with their factors."""
 
 import math
 import re

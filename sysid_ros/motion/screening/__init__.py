@@ -1,4 +1,4 @@
-"""Which stretches of a log show the robot obeying its commands. A `Log` in, a `Log` out."""
+"""Find command timeouts, stalls and takeovers in a `Log`, and correct or remove them."""
 
 from sysid_ros.motion.screening.apply import keeping_disturbances, screen
 

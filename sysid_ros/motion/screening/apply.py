@@ -1,4 +1,4 @@
-"""Apply what the timeouts, takeovers and stalls show to a log, and say so."""
+"""`screen`: insert the base's timeouts into a log, cut out stalls and takeovers, and report."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,9 +12,9 @@ from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.motion.screening.binned_log import BinnedLog, Mask
 from sysid_ros.motion.screening.coarse_model import CoarseModel
 from sysid_ros.motion.screening.gaps import has_gaps, with_timeout
-from sysid_ros.motion.screening.ripple import as_sent, busiest, timeout_from_ripple
-from sysid_ros.motion.screening.stalls import stalls
-from sysid_ros.motion.screening.takeovers import takeovers
+from sysid_ros.motion.screening.ripple import as_sent, busiest_minute, timeout_from_ripple
+from sysid_ros.motion.screening.stalls import detect_stalls
+from sysid_ros.motion.screening.takeovers import detect_takeovers
 from sysid_ros.motion.screening.timeouts import TimeoutBehaviour, detect_timeout
 from sysid_ros.verdict import Check, Verdict
 
@@ -50,8 +50,8 @@ def screen(log: Log, *, keep_disturbances: bool | None = None) -> Log:
     if keep_disturbances is None:
         keep_disturbances = _KEEP_BY_DEFAULT.get()
     with np.errstate(all='ignore'):
-        log = _with_gaps_settled(log)
-        return log if keep_disturbances else _without_disobedience(log)
+        log = _with_timeouts(log)
+        return log if keep_disturbances else _without_disturbances(log)
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def keeping_disturbances() -> Iterator[None]:
         _KEEP_BY_DEFAULT.reset(token)
 
 
-def _trace(log: Log, cell: float) -> BinnedLog | None:
+def _bin(log: Log, cell: float) -> BinnedLog | None:
     axes = _driven(log, _usable(log))
     return BinnedLog.of(_usable(log), axes, cell) if axes else None
 
@@ -80,15 +80,15 @@ def _usable(log: Log) -> list[Segment]:
     return [part for part in log.segments if len(part.times) and len(part.command_times)]
 
 
-def _with_gaps_settled(log: Log) -> Log:
+def _with_timeouts(log: Log) -> Log:
     if any(check.name == 'timeout' for check in log.findings.get('', ())):
         return log
-    trace = _trace(log, FINE_CELL) if any(map(has_gaps, _usable(log))) else None
-    found = detect_timeout(trace) if trace else TimeoutBehaviour()
+    binned = _bin(log, FINE_CELL) if any(map(has_gaps, _usable(log))) else None
+    found = detect_timeout(binned) if binned else TimeoutBehaviour()
     if not found.timeout and (pulsed := _with_short_timeout(log)):
         log, found = pulsed
     if timeout := found.timeout:
-        log = _mapped(log, lambda part: [with_timeout(part, timeout)])
+        log = _map_segments(log, lambda part: [with_timeout(part, timeout)])
         log = replace(log, origin={**log.origin, 'command_timeout': timeout})
         detail = f'The base stops by itself {timeout:.2f} s after a command, so zeros stand there.'
         if found.pulsed:
@@ -96,17 +96,19 @@ def _with_gaps_settled(log: Log) -> Log:
                 ' Nearly every command timed out, so the robot was slower than the gain says, and '
                 'the gain is only as good as that figure. Send commands faster than the timeout.'
             )
-        log = _told(log, Check('timeout', Verdict.WARN if found.pulsed else Verdict.PASS, detail))
+        log = _with_finding(
+            log, Check('timeout', Verdict.WARN if found.pulsed else Verdict.PASS, detail)
+        )
     elif found.longest_hold:
         detail = f'The base held its last command through gaps of up to {found.longest_hold:.1f} s.'
-        log = _told(log, Check('timeout', Verdict.PASS, detail))
-    return _without(log, trace, found.unknown, 'unknown command') if trace else log
+        log = _with_finding(log, Check('timeout', Verdict.PASS, detail))
+    return _without(log, binned, found.unknown, 'unknown command') if binned else log
 
 
 def _with_short_timeout(log: Log) -> tuple[Log, TimeoutBehaviour] | None:
     """The log with its commands as they were sent, if a ripple shows that they time out."""
-    sent = _mapped(log, lambda part: [as_sent(part)])
-    part = busiest(_usable(sent))
+    sent = _map_segments(log, lambda part: [as_sent(part)])
+    part = busiest_minute(_usable(sent))
     axes = _driven(log, [part]) if part else []
     timeout = timeout_from_ripple(part, axes) if part and axes else None
     if not (part and timeout):
@@ -119,38 +121,40 @@ def _with_short_timeout(log: Log) -> tuple[Log, TimeoutBehaviour] | None:
     return sent, TimeoutBehaviour(timeout=timeout, pulsed=True)
 
 
-def _without_disobedience(log: Log) -> Log:
-    if not (trace := _trace(log, CELL)):
+def _without_disturbances(log: Log) -> Log:
+    if not (binned := _bin(log, CELL)):
         return log
-    sketches = {axis: found for axis in trace.velocities if (found := CoarseModel.of(trace, axis))}
-    taken, stalled = np.zeros((2, len(trace.times)), bool)
-    for axis, sketch in sketches.items():
-        foreign = takeovers(trace, sketch)
-        standing = stalls(trace, sketches, axis, ~foreign)
-        moving = np.abs(sketch.velocities) > sketch.still
-        if foreign[moving].mean() <= MOST_TAKEN_OVER and sketch.explains(~(foreign | standing)):
+    models = {axis: found for axis in binned.velocities if (found := CoarseModel.of(binned, axis))}
+    taken, stalled = np.zeros((2, len(binned.times)), bool)
+    for axis, model in models.items():
+        foreign = detect_takeovers(binned, model)
+        standing = detect_stalls(binned, models, axis, ~foreign)
+        moving = np.abs(model.velocities) > model.still
+        if foreign[moving].mean() <= MOST_TAKEN_OVER and model.explains(~(foreign | standing)):
             taken |= foreign
             stalled |= standing
     # A takeover reaches over all that is amiss around it, so the stalls are counted first.
-    log = _without(log, trace, _widened(trace, stalled), 'stall')
-    return _without(log, trace, _widened(trace, taken), 'takeover')
+    log = _without(log, binned, _widened(binned, stalled), 'stall')
+    return _without(log, binned, _widened(binned, taken), 'takeover')
 
 
-def _widened(trace: BinnedLog, marked: Mask) -> Mask:
-    """A stretch begins and ends a little before that shows."""
+def _widened(binned: BinnedLog, marked: Mask) -> Mask:
+    """Widen each marked stretch by two cells, since it begins and ends before that shows."""
     wider = marked.copy()
     for step in (1, 2):
-        same = trace.segment[step:] == trace.segment[:-step]
+        same = binned.segment[step:] == binned.segment[:-step]
         wider[:-step] |= marked[step:] & same
         wider[step:] |= marked[:-step] & same
     return wider
 
 
-def _without(log: Log, trace: BinnedLog, marked: Mask, reason: str) -> Log:
+def _without(log: Log, binned: BinnedLog, marked: Mask, reason: str) -> Log:
     if not marked.any():
         return log
-    spans = np.array([(trace.bounds[r][0, 0], trace.bounds[r][-1, 1]) for r in trace.runs(marked)])
-    cut = _mapped(log, lambda part: _outside(part, spans))
+    spans = np.array(
+        [(binned.bounds[r][0, 0], binned.bounds[r][-1, 1]) for r in binned.runs(marked)]
+    )
+    cut = _map_segments(log, lambda part: _outside(part, spans))
     before, after = (sum(len(part.times) for part in one.segments) for one in (log, cut))
     if not 0 < after < before:
         return log
@@ -161,7 +165,9 @@ def _without(log: Log, trace: BinnedLog, marked: Mask, reason: str) -> Log:
     detail = f'{cause}, from {where}: {before - after} samples are left out. {remedy}'
     dropped = {**log.dropped, reason: log.dropped.get(reason, 0) + before - after}
     verdict = Verdict.WARN if after < before / 3 else Verdict.PASS
-    return _told(replace(cut, dropped=dropped), Check(reason.replace(' ', '_'), verdict, detail))
+    return _with_finding(
+        replace(cut, dropped=dropped), Check(reason.replace(' ', '_'), verdict, detail)
+    )
 
 
 def _outside(segment: Segment, spans: Array) -> Iterator[Segment]:
@@ -194,7 +200,7 @@ def _outside(segment: Segment, spans: Array) -> Iterator[Segment]:
         )
 
 
-def _mapped(log: Log, change: Callable[[Segment], Iterable[Segment]]) -> Log:
+def _map_segments(log: Log, change: Callable[[Segment], Iterable[Segment]]) -> Log:
     """Change each segment, and those of the reference alike."""
 
     def changed(segments: Iterable[Segment]) -> tuple[Segment, ...]:
@@ -204,5 +210,5 @@ def _mapped(log: Log, change: Callable[[Segment], Iterable[Segment]]) -> Log:
     return replace(log, segments=changed(log.segments), reference=reference)
 
 
-def _told(log: Log, check: Check) -> Log:
+def _with_finding(log: Log, check: Check) -> Log:
     return replace(log, findings={**log.findings, '': (*log.findings.get('', ()), check)})

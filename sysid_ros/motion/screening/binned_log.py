@@ -1,4 +1,4 @@
-"""A log in short cells of time, with all its segments on one line."""
+"""Average a log over short cells of time, with all its segments on one time line."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _SHARP = 0.1  # s; cells shorter than this are for timing, and keep their small 
 
 @dataclass(frozen=True, eq=False)
 class BinnedLog:
-    """Mean velocities in n cells, and m commands.
+    """A log's mean velocities in n cells of time, and its m commands, on one time line.
 
     Attributes:
         times: The mean time of each cell's samples, on the line, shape (n,).
@@ -74,7 +74,9 @@ class BinnedLog:
             valid = (values < _LARGEST) & (values > -_LARGEST)
             known = values if valid.all() else values[valid]
             rows = sample_rows(max(len(known) - 2, 0))
-            roughness = spread(known[rows + 2] - known[rows + 1] - (known[rows + 1] - known[rows]))
+            roughness = robust_std(
+                known[rows + 2] - known[rows + 1] - (known[rows + 1] - known[rows])
+            )
             if known is values:
                 means = np.add.reduceat(_without_spikes(values, roughness), starts) / sizes
             else:
@@ -106,8 +108,8 @@ class BinnedLog:
         changed = np.any([c[1:] != c[:-1] for c in self.commands.values()], axis=0)
         return np.append(0, np.flatnonzero(changed) + 1)
 
-    def greatest(self, levels: Array, seconds: float) -> Array:
-        """The greatest in the `seconds` up to each cell of `levels`, a function of the commands."""
+    def window_max(self, levels: Array, seconds: float) -> Array:
+        """Return the maximum of `levels`, one per command, over the `seconds` before each cell."""
         first = (count_edges(self.command_times[self.changes], self.times - seconds) - 1).clip(0)
         # Neighbouring cells often span the same commands.
         fresh = np.append(True, (first[1:] != first[:-1]) | (self._sent[1:] != self._sent[:-1]))
@@ -135,8 +137,8 @@ class BinnedLog:
         return np.asarray(after - before <= seconds)
 
 
-def spread(values: Array) -> float:
-    """A standard deviation about zero that outliers do not sway."""
+def robust_std(values: Array) -> float:
+    """Return a standard deviation about zero, from the median absolute value."""
     values = values[np.isfinite(values)]
     return 1.4826 * sampled_median(np.abs(values)) if len(values) else 0.0
 

@@ -34,14 +34,14 @@ class Gaps:
         silent: Which of them interrupt a steady stream, rather than follow a change.
     """
 
-    def __init__(self, trace: BinnedLog, shortest: float = SHORTEST_GAP) -> None:
-        self.trace = trace
-        levels = np.array(list(trace.commands.values()))
-        intervals = np.diff(trace.command_times, append=trace.command_times[-1])
+    def __init__(self, binned: BinnedLog, shortest: float = SHORTEST_GAP) -> None:
+        self.binned = binned
+        levels = np.array(list(binned.commands.values()))
+        intervals = np.diff(binned.command_times, append=binned.command_times[-1])
         known, moving = ~np.isnan(levels).all(axis=0), np.nan_to_num(levels).any(axis=0)
         self.intervals = np.where(moving, intervals, 0)
         self.rows = np.flatnonzero(self.intervals > shortest)
-        self.begins, self.lengths = trace.command_times[self.rows], intervals[self.rows]
+        self.begins, self.lengths = binned.command_times[self.rows], intervals[self.rows]
         self.silent = self.lengths > 5 * np.median(intervals[known])
         repeats = np.mean((np.diff(levels) == 0).all(axis=0)[known[1:]])
         if repeats < 0.05 and self.lengths[self.silent].sum() > 0.2 * self.intervals.sum():
@@ -49,15 +49,15 @@ class Gaps:
 
     def index(self, delay: float) -> Rows:
         """The gap that acts on each cell after `delay`; for none, one more than the last."""
-        times = self.trace.times - delay
+        times = self.binned.times - delay
         found = np.searchsorted(self.begins, times, side='right') - 1
         inside = (found >= 0) & (times < (self.begins + self.lengths)[found])
         return np.where(inside, found, len(self.rows))
 
-    def obeyed(self, axis: str, timeout: float) -> tuple[Array, Array]:
+    def effective_commands(self, axis: str, timeout: float) -> tuple[Array, Array]:
         """Times and levels of the commands, with the zeros that a timeout adds."""
-        sent_at, late = self.trace.command_times, np.flatnonzero(self.intervals > timeout)
-        levels = np.insert(self.trace.commands[axis], late + 1, 0)
+        sent_at, late = self.binned.command_times, np.flatnonzero(self.intervals > timeout)
+        levels = np.insert(self.binned.commands[axis], late + 1, 0)
         return np.insert(sent_at, late + 1, sent_at[late] + timeout), levels
 
     def cells(self, chosen: Mask) -> Mask:

@@ -1,4 +1,4 @@
-"""A second opinion on a timeout, from a model with limits on acceleration and braking.
+"""Check a command timeout against a model with limits on acceleration and braking.
 
 A lag alone mistakes the long ramps of such a base for an early or late stop, or for a timeout.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_ros.data.log import Array
 from sysid_ros.motion.screening.binned_log import Rows
-from sysid_ros.motion.screening.coarse_model import curve, held
+from sysid_ros.motion.screening.coarse_model import curve_basis, to_hold
 from sysid_ros.motion.screening.timeout_model import HIGH, LOW, TimeoutAxis, TimeoutModel
 
 _MOST_STEPS = 2500
@@ -20,18 +20,18 @@ def refine_timeout(axis: TimeoutAxis, model: TimeoutModel) -> float:
     """Return the timeout: the model's, unless limits explain much more; infinite if it is none."""
     from scipy.optimize import least_squares
 
-    trace, rows = axis.gaps.trace, _near(axis, model)
-    noise = 1.2 * trace.noise[axis.name] + 0.01 * axis.top
+    binned, rows = axis.gaps.binned, _near(axis, model)
+    noise = 1.2 * binned.noise[axis.name] + 0.01 * axis.top
     if model.cost < len(axis.rows) * noise**2 or len(rows) < 20:
         return model.timeout
-    times, values = trace.times[rows], axis.values[rows] / axis.top
+    times, values = binned.times[rows], axis.values[rows] / axis.top
     steps = np.diff(times, prepend=-np.inf)
     fresh = steps > max(0.5, 5 * np.median(steps))
 
     def errors(x: Array, holds: bool) -> Array:
         """By lag, delay, timeout, the logs of the two limits, the curve and the offset."""
-        sent_at, levels = axis.gaps.obeyed(axis.name, math.inf if holds else x[2])
-        asked = held(sent_at, x[5:9] @ curve(levels, axis.bend) / axis.bend)
+        sent_at, levels = axis.gaps.effective_commands(axis.name, math.inf if holds else x[2])
+        asked = to_hold(sent_at, x[5:9] @ curve_basis(levels, axis.bend) / axis.bend)
         # Each change of command ends a step, or the result would not vary smoothly with its time.
         changes = asked.times + x[1]
         places = np.searchsorted(times, changes)
@@ -64,7 +64,7 @@ def refine_timeout(axis: TimeoutAxis, model: TimeoutModel) -> float:
 
 
 def _near(axis: TimeoutAxis, model: TimeoutModel) -> Rows:
-    times = axis.gaps.trace.times
+    times = axis.gaps.binned.times
     late = axis.gaps.index(model.delay + model.timeout)
     acting = (late < len(axis.gaps.rows)) & (late == axis.gaps.index(model.delay))
     before = np.maximum.accumulate(np.where(acting, times, -np.inf))

@@ -1,4 +1,4 @@
-"""A command timeout that is shorter than the interval of a steady stream of commands.
+"""Detect a command timeout that is shorter than the interval of a steady stream of commands.
 
 Such a base is driven for a part of each interval only. On average that looks like a lower gain,
 but it leaves a ripple on the velocity that keeps time with the commands and grows with the speed.
@@ -56,7 +56,7 @@ def as_sent(segment: Segment) -> Segment:
     return segment
 
 
-def busiest(segments: list[Segment]) -> Segment | None:
+def busiest_minute(segments: list[Segment]) -> Segment | None:
     """Return the minute with the most driving on commands that are slow enough to time out."""
     best: tuple[Segment, float] | None = None
     most = 0.0
@@ -109,10 +109,10 @@ def _ripple(axis: TimeoutAxis, model: TimeoutModel, interval: float) -> tuple[fl
 
     Returns its size as a share of the speed, and in standard errors.
     """
-    trace, rows = axis.gaps.trace, np.flatnonzero(np.isfinite(axis.values))
-    predicted, times = axis.predict(model, model.timeout)[rows], trace.times[rows]
-    latest = np.searchsorted(trace.command_times, times, side='right') - 1
-    wave = np.exp(2j * np.pi * (times - trace.command_times[latest]) / interval)
+    binned, rows = axis.gaps.binned, np.flatnonzero(np.isfinite(axis.values))
+    predicted, times = axis.predict(model, model.timeout)[rows], binned.times[rows]
+    latest = np.searchsorted(binned.command_times, times, side='right') - 1
+    wave = np.exp(2j * np.pi * (times - binned.command_times[latest]) / interval)
     # Samples that always fall at one point of the ripple cannot show it.
     column = np.diff((wave - wave.mean()) * (predicted - model.weights[-1]))
     terms = column.conj() * np.diff(axis.values[rows] - predicted)
@@ -122,5 +122,5 @@ def _ripple(axis: TimeoutAxis, model: TimeoutModel, interval: float) -> tuple[fl
     if abs(wave.mean()) > 0.9 or not total.any():
         return 0.0, 0.0
     along = total @ sums
-    scatter = float(np.linalg.norm(along - along.sum() * powers / powers.sum()))
-    return math.hypot(*total) / powers.sum(), float(along.sum()) / (scatter or 1.0)
+    error_std = float(np.linalg.norm(along - along.sum() * powers / powers.sum()))
+    return math.hypot(*total) / powers.sum(), float(along.sum()) / (error_std or 1.0)

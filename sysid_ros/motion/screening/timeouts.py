@@ -1,4 +1,4 @@
-"""What the base does when no command arrives: it holds the last, or stops after a timeout.
+"""Detect whether the base holds its last command or stops after a timeout when none arrives.
 
 Both are fitted, and compared gap by gap.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sysid_ros.data.log import Array
-from sysid_ros.motion.screening.binned_log import BinnedLog, Mask, spread
+from sysid_ros.motion.screening.binned_log import BinnedLog, Mask, robust_std
 from sysid_ros.motion.screening.coarse_model import LEAST_EXPLAINED
 from sysid_ros.motion.screening.gaps import SHORTEST_GAP, Gaps
 from sysid_ros.motion.screening.ramps import refine_timeout
@@ -22,7 +22,7 @@ _SIGMAS = 5.0
 
 @dataclass(frozen=True, eq=False)
 class TimeoutBehaviour:
-    """What the gaps of a trace show.
+    """What the base does in the gaps between commands.
 
     Attributes:
         timeout: Seconds after which the base stops by itself, if it does.
@@ -37,12 +37,12 @@ class TimeoutBehaviour:
     pulsed: bool = False
 
 
-def detect_timeout(trace: BinnedLog) -> TimeoutBehaviour:
+def detect_timeout(binned: BinnedLog) -> TimeoutBehaviour:
     """Find what the base does in the gaps, from the axis that shows it best."""
-    gaps = Gaps(trace)
-    found = (TimeoutAxis.of(gaps, name) for name in trace.velocities if len(gaps.rows))
+    gaps = Gaps(binned)
+    found = (TimeoutAxis.of(gaps, name) for name in binned.velocities if len(gaps.rows))
     holding = {axis: axis.on_grid(math.inf) for axis in found if axis}
-    stopping = {axis: model for axis in holding if (model := _stopping(axis, holding[axis]))}
+    stopping = {axis: model for axis in holding if (model := _fit_timeout(axis, holding[axis]))}
     models, timeout = holding, math.inf
     if stopping:
         best = min(stopping, key=lambda axis: stopping[axis].cost / holding[axis].cost)
@@ -62,11 +62,11 @@ def detect_timeout(trace: BinnedLog) -> TimeoutBehaviour:
         )
     shown = [_kept_going(*pair, timeout) for pair in models.items() for timeout in _TIMEOUTS]
     longest = float(gaps.lengths[np.any(shown, axis=0) & ~wrong].max(initial=0.0))
-    untold = gaps.lengths > max(LONG_SILENCE, 1.25 * longest)
-    return TimeoutBehaviour(gaps.cells(gaps.silent & (wrong | untold)), None, longest)
+    undetermined = gaps.lengths > max(LONG_SILENCE, 1.25 * longest)
+    return TimeoutBehaviour(gaps.cells(gaps.silent & (wrong | undetermined)), None, longest)
 
 
-def _stopping(axis: TimeoutAxis, holding: TimeoutModel) -> TimeoutModel | None:
+def _fit_timeout(axis: TimeoutAxis, holding: TimeoutModel) -> TimeoutModel | None:
     """The model with a timeout, if the gaps plainly show one."""
     shorter = [timeout for timeout in _TIMEOUTS if timeout < axis.gaps.lengths.max()]
     model = min(map(axis.on_grid, shorter), key=lambda model: model.cost)
@@ -105,9 +105,9 @@ def _contradicted(axis: TimeoutAxis, model: TimeoutModel) -> Mask:
     """The gaps in which the robot strays from the model much further than it usually does."""
     predicted = axis.predict(model, model.timeout)
     errors = axis.values - predicted
-    usual = spread(errors[np.abs(predicted) > 0.1 * axis.top])
+    usual = robust_std(errors[np.abs(predicted) > 0.1 * axis.top])
     far = np.abs(errors) > max(_SIGMAS * usual, 0.2 * axis.top)
-    return _sums(axis, model, far * axis.gaps.trace.widths) > SHORTEST_GAP
+    return _sums(axis, model, far * axis.gaps.binned.widths) > SHORTEST_GAP
 
 
 def _reversed(axis: TimeoutAxis, model: TimeoutModel) -> Mask:
@@ -116,7 +116,7 @@ def _reversed(axis: TimeoutAxis, model: TimeoutModel) -> Mask:
     way = np.sign(axis.predict(model, math.inf) - offset)
     stopped = np.abs(axis.predict(model, model.timeout) - offset) < 0.1 * axis.top
     against = stopped & (way * (axis.values - offset) < -0.3 * axis.top)
-    return _sums(axis, model, against * axis.gaps.trace.widths) > 1.0
+    return _sums(axis, model, against * axis.gaps.binned.widths) > 1.0
 
 
 def _sums(axis: TimeoutAxis, model: TimeoutModel, terms: Array) -> Array:
@@ -128,7 +128,7 @@ def _sums(axis: TimeoutAxis, model: TimeoutModel, terms: Array) -> Array:
 
 def _prefers(axis: TimeoutAxis, model: TimeoutModel, one: Array, other: Array) -> Mask:
     """The gaps in which one prediction beats the other, where they differ by a clear amount."""
-    noise = max(axis.gaps.trace.noise[axis.name], 0.02 * axis.top)
+    noise = max(axis.gaps.binned.noise[axis.name], 0.02 * axis.top)
     apart = np.abs(one - other) > 2 * noise
     own, rival = (_sums(axis, model, apart * (axis.values - p) ** 2) for p in (one, other))
     return (own < rival / 3) & (rival - own > (2 * _SIGMAS * noise) ** 2)

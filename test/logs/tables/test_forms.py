@@ -160,6 +160,16 @@ def test_gaps_in_a_table_are_held_missing_or_counted(tmp_path):
     assert 'y is left out: it has commands but no velocities' in str(bags.details(log))
 
 
+@pytest.mark.parametrize(
+    'day',
+    ['2026-01-31', '20260131', '31.1.26', '1/31/2026', 'Sat, 31 January 2026', 'Jan 31st, 2026'],
+)
+def test_a_day_is_read_in_its_usual_spellings(tmp_path, day):
+    stamped = ((f'{day} 00:00:0{n / 10}', 1, n) for n in range(4))
+    log = read_log(save(tmp_path, text([('time', 'cmd_x', 'vel_x'), *stamped], ';')))
+    assert log.origin['start_ns'] == 1_769_817_600 * 10**9
+
+
 def test_a_row_of_totals_is_left_out_and_counted(tmp_path):
     log = read_log(save(tmp_path, TABLE + 'Total,0,1.5\n'))
     assert (len(log.segments[0].times), log.dropped) == (4, {'no time': 1})
@@ -180,8 +190,9 @@ def test_nanoseconds_keep_every_digit(tmp_path):
     assert log.segments[0].times.tolist() == [0, 0.020000001, 0.040000002]
 
 
-def test_a_table_cut_at_any_byte_gives_the_rows_before_the_cut(tmp_path):
-    content, (_, _, velocities) = plain(1, 12), drive(1, 12)
+@pytest.mark.parametrize('count', [5, *bags.slow(12)])
+def test_a_table_cut_at_any_byte_gives_the_rows_before_the_cut(tmp_path, count):
+    content, (_, _, velocities) = plain(1, count), drive(1, count)
     for size in range(content.index('\n0.04') + 1, len(content)):
         whole = content[:size].count('\n') - 1
         (segment,) = read_log(save(tmp_path, content[:size])).segments
