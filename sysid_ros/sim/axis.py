@@ -61,20 +61,25 @@ class SimulatedAxis:
             travel = (goal + noise / 2) * step + error * self._lag * (1 - kept)
             return goal + error * kept + noise, travel
         count, travel = math.ceil(step / _FINE), noise / 2 * step
+        fine = step / count
+        decay = math.expm1(-fine / self._lag)
         for _ in range(count):
-            before, velocity = velocity, self._fine_step(velocity, goal, step / count)
+            before, velocity = velocity, self._fine_step(velocity, goal, fine, decay)
             travel += (before + velocity) / 2 * step / count
         return velocity + noise, travel
 
-    def _fine_step(self, velocity: float, goal: float, step: float) -> float:
+    def _fine_step(self, velocity: float, goal: float, step: float, decay: float) -> float:
+        """Return the velocity after a short step, for which `decay` is expm1(-step / lag)."""
         self._target = _towards(self._target, goal, self._ramps, step)
         direction = math.copysign(1.0, velocity or self._target)
         pull = self._target - direction * self._friction
-        free = velocity - (pull - velocity) * math.expm1(-step / self._lag)
+        free = velocity - (pull - velocity) * decay
         if self._friction and free * direction < 0:  # friction stops a robot, and never turns it
             free = 0.0
-        top = max(self._top_speed, abs(velocity))
-        return _towards(velocity, max(-top, min(top, free)), self._rates, step)
+        if abs(free) > self._top_speed:
+            top = max(self._top_speed, abs(velocity))
+            free = max(-top, min(top, free))
+        return _towards(velocity, free, self._rates, step)
 
 
 def _towards(value: float, goal: float, rates: tuple[float, float], step: float) -> float:
@@ -83,4 +88,5 @@ def _towards(value: float, goal: float, rates: tuple[float, float], step: float)
     if value * goal < 0 and abs(value) < shrinking * step:
         value, step = 0.0, step - abs(value) / shrinking
     most = step * (shrinking if value * (goal - value) < 0 else growing)
-    return max(value - most, min(value + most, goal))
+    low, high = value - most, value + most
+    return low if goal <= low else goal if goal < high else high

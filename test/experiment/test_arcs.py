@@ -26,7 +26,7 @@ def only_arcs(folder, pairs):
     return str(path)
 
 
-@pytest.mark.parametrize('forward_only', [False, True])
+@pytest.mark.parametrize('forward_only', [False, slow(True)])
 def test_the_default_script_drives_straights_spins_and_arcs_both_ways(forward_only):
     settings = floor(forward_only=forward_only)
     trace = drive(Base(), settings)
@@ -42,7 +42,9 @@ def test_the_default_script_drives_straights_spins_and_arcs_both_ways(forward_on
     assert 'arcs' in ' '.join(describe(settings))
 
 
-@pytest.mark.parametrize('given', [{'script': str(STORED)}, {'axes': 'x'}, slow({'axes': 'y,yaw'})])
+@pytest.mark.parametrize(
+    'given', [{'script': str(STORED)}, slow({'axes': 'x'}), slow({'axes': 'y,yaw'})]
+)
 def test_a_stored_script_or_a_missing_axis_drives_no_arcs(given):
     settings = floor(duration=40, **given)
     trace = drive(Base(axes=('x', 'y', 'yaw')), settings)
@@ -55,7 +57,8 @@ WIDE, TIGHT = [[1, 0.1], [1, -0.1]], [[1, 1], [-1, 1]]
 
 
 @pytest.mark.parametrize(
-    ('pairs', 'forward_only'), [(WIDE, False), slow(WIDE, True), slow(TIGHT, False), (TIGHT, True)]
+    ('pairs', 'forward_only'),
+    [slow(WIDE, False), slow(WIDE, True), slow(TIGHT, False), (TIGHT, True)],
 )
 def test_long_arcs_at_full_speed_keep_to_the_radius(tmp_path, pairs, forward_only):
     base = Base(gain=1.5, lag=0.05, delay=0.5, skid=0.15, veer=0.2)

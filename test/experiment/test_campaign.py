@@ -109,7 +109,7 @@ def unusual(first, count):
     return [seed for seed in range(first, first + count) if seed % 4]
 
 
-@seeds(8, 0, 6)
+@seeds(8, 6)
 def test_a_run_of_designed_moves_or_signals(seed):
     assert not assert_safe_by_design(seed)
 
@@ -127,7 +127,7 @@ def test_three_hundred_unusual_runs_of_designed_moves_and_signals(first):
         assert_safe_by_design(seed)
 
 
-@pytest.mark.parametrize('seed', [0, 1])
+@pytest.mark.parametrize('seed', [slow(0), 1])
 def test_a_run_in_closed_loop(seed):
     assert not assert_safe_in_closed_loop(seed)
 
@@ -138,7 +138,7 @@ def test_six_hundred_runs_in_closed_loop(first):
     assert [seed for seed in range(first, first + 100) if assert_safe_in_closed_loop(seed)] == []
 
 
-@seeds(24, 0, 1, 2, 3)
+@seeds(24, 1, 3)
 def test_a_run(seed):
     assert not assert_safe(seed)
 

@@ -45,7 +45,11 @@ def test_a_nominal_model_that_is_right_does_as_well():
 
 @pytest.mark.parametrize(
     'given',
-    [{'axes': 'yaw'}, slow({'axes': 'y'}), {'forward_only': True, 'duration': 60, 'radius': 5}],
+    [
+        slow({'axes': 'yaw'}),
+        slow({'axes': 'y'}),
+        {'forward_only': True, 'duration': 60, 'radius': 5},
+    ],
 )
 def test_the_first_axis_is_driven_as_the_plan_says(given):
     settings = looped(**given)

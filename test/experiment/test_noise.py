@@ -11,7 +11,7 @@ NOISY = pytest.mark.parametrize(
     ('noise', 'pose_noise', 'every', 'speed'),
     [
         slow(0.01, 0.001, 1, 0.05),
-        (0.01, 0.001, 5, 0.1),
+        slow(0.01, 0.001, 5, 0.1),
         slow(0.05, 0.001, 1, 0.2),
         (0.05, 0.01, 1, 0.2),
     ],

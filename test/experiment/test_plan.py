@@ -16,7 +16,7 @@ from sysid_ros.experiment.plan import describe
     [
         ({'axes': 'x'}, {'reverse_limit': 0.1}, ['x', 'yaw']),
         slow({'axes': 'x', 'forward_only': True}, {}, ['x', 'yaw']),
-        ({'axes': 'yaw', 'radius': 0.3}, {'skid': 0.3}, ['x', 'yaw']),
+        slow({'axes': 'yaw', 'radius': 0.3}, {'skid': 0.3}, ['x', 'yaw']),
         slow({'axes': 'y'}, {'veer': 0.2}, ['y']),
         slow({'axes': 'x,y'}, {'reverse_limit': 0.1}, ['x', 'y', 'yaw']),
     ],

@@ -6,6 +6,7 @@
 import numpy as np
 import pytest
 from precision_runs import PRECISION, ROBOTS, fitted, half_widths, run, seconds_by_script, simulated
+from rig import slow
 from shared_runs import SharedRuns
 
 # The seeds of the longest tests come in parts. Each part is a case, whose runs the whole reuses.
@@ -47,8 +48,9 @@ def shares(*parts):
     return found
 
 
-def test_designed_moves_beat_uniform_ones_on_a_few_seeds():
-    uniform, full_size = ratios(seconds_by_script('reference', range(3)))
+@pytest.mark.parametrize('count', [1, slow(3)])
+def test_designed_moves_beat_uniform_ones_on_a_few_seeds(count):
+    uniform, full_size = ratios(seconds_by_script('reference', range(count)))
     assert uniform < 0.6
     assert full_size < 1.3
 

@@ -13,6 +13,11 @@ from sysid_ros import fit
 from sysid_ros.safety.faults import Fault
 
 
+@pytest.fixture(params=[30, slow(60)])
+def duration(request):
+    return request.param
+
+
 def assert_found(trace, axes=('x', 'yaw'), radius=1.0):
     assert trace.run.outcome == 'done', trace.run.reason
     assert trace.run.alarm == trace.run.unrest() == trace.run.coverage.shortfall() == ''
@@ -40,12 +45,12 @@ def test_a_holonomic_base_is_calibrated_on_three_axes():
     assert_found(drive(Base(axes=axes), floor(axes='x,y,yaw')), axes)
 
 
-def test_a_skid_steer_base_that_wanders_as_it_turns_stays_in_a_small_room():
-    assert_found(drive(Base(skid=0.15, veer=0.2), floor(radius=0.6)), radius=0.6)
+def test_a_skid_steer_base_that_wanders_as_it_turns_stays_in_a_small_room(duration):
+    assert_found(drive(Base(skid=0.15, veer=0.2), floor(radius=0.6, duration=duration)), radius=0.6)
 
 
-def test_a_car_is_calibrated_on_x_alone_and_is_told_so():
-    assert_found(drive(Base(axes=('x',)), floor(axes='x')), ('x',))
+def test_a_car_is_calibrated_on_x_alone_and_is_told_so(duration):
+    assert_found(drive(Base(axes=('x',)), floor(axes='x', duration=duration)), ('x',))
     assert 'set axes:=x' in drive(Base(axes=('x',))).run.reason
 
 
@@ -61,27 +66,27 @@ def test_forward_only_turns_the_robot_round():
 
 
 @pytest.mark.parametrize('allowed', [slow(0), 0.05, slow(0.2)])
-def test_a_base_that_refuses_to_reverse_is_finished_forwards(allowed):
-    trace = drive(Base(reverse_limit=allowed))
+def test_a_base_that_refuses_to_reverse_is_finished_forwards(allowed, duration):
+    trace = drive(Base(reverse_limit=allowed), floor(duration=duration))
     assert (trace.run.outcome, trace.run.forward_only) == ('done', True)
     spans = [e.fields for e in trace.run.events if e.kind == 'exclude']
     backwards = [t for t, c in zip(trace.times, trace.commands, strict=True) if c[0] < 0]
     assert all(any(s['start'] - STEP <= t <= s['end'] for s in spans) for t in backwards)
 
 
-def test_max_command_step_spares_a_heavy_robot():
-    trace = drive(Base(), floor(max_command_step=0.05))
+def test_max_command_step_spares_a_heavy_robot(duration):
+    trace = drive(Base(), floor(max_command_step=0.05, duration=duration))
     commands = np.array(trace.commands)
     assert np.abs(commands[5:] - commands[:-5]).max() <= 0.05 + 1e-12
     assert_found(trace)
 
 
-def test_a_dead_band_above_the_first_move_is_no_stall():
-    assert drive(Base(deadband=0.12)).run.outcome == 'done'
+def test_a_dead_band_above_the_first_move_is_no_stall(duration):
+    assert drive(Base(deadband=0.12), floor(duration=duration)).run.outcome == 'done'
 
 
-def test_slow_odometry_is_enough():
-    assert_found(drive(Base(), every=5))
+def test_slow_odometry_is_enough(duration):
+    assert_found(drive(Base(), floor(duration=duration), every=5))
 
 
 @pytest.mark.parametrize('fault', [name for name, reason in FAULTS.items() if reason])
@@ -95,8 +100,11 @@ def test_each_fault_aborts_with_its_reason(fault):
     assert trace.run.yielded == (fault == 'takeover')
 
 
-def test_a_short_gap_stops_the_robot_and_the_run_goes_on():
-    trace = drive(Base(), spoil=lambda time, odometry: None if 4 < time < 5 else odometry)
+def test_a_short_gap_stops_the_robot_and_the_run_goes_on(duration):
+    def gap(time, odometry):
+        return None if 4 < time < 5 else odometry
+
+    trace = drive(Base(), floor(duration=duration), spoil=gap)
     moving = {
         round(time - trace.started, 1)
         for time, command in zip(trace.times, trace.commands, strict=True)

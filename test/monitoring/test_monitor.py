@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from everyday import RATE, Cart, alarms, offers, rows, watch
+from rig import slow
 
 from sysid_ros.monitoring.monitor import Monitor
 from sysid_ros.motion.calibration import Estimate
@@ -33,15 +34,15 @@ def error(monitor, cart):
 
 
 @pytest.mark.parametrize(
-    'jitter', [0.01, *(pytest.param(size, marks=pytest.mark.slow) for size in (0.0, 0.03))]
+    ('jitter', 'minutes'), [(0.01, 10), *(slow(size, 60) for size in (0.0, 0.01, 0.03))]
 )
-def test_an_hour_at_rest_and_an_hour_of_cruising_move_nothing(jitter):
+def test_long_rest_and_long_cruising_move_nothing(jitter, minutes):
     cart, monitor = monitored()
     events = watch(monitor, cart, cart.uniform(60))
     axis = monitor.watches['x']
     before, doubt = axis.model, axis.estimator.doubt
     for level, noise in ((0.0, 0.0), (0.3, jitter)):
-        for _ in range(60):
+        for _ in range(minutes):
             commands = level + noise * np.repeat(cart.rng.standard_normal(600), 5)
             events += watch(monitor, cart, commands)
             assert (axis.estimator.doubt < 2 * doubt).all()
@@ -80,7 +81,7 @@ def test_that_holds_for_95_of_100_robots(key, factor):
     assert np.mean(off <= 0.05) >= 0.95
 
 
-@pytest.mark.parametrize(('key', 'factor'), [('lag', 1.3), ('lag', 3.0), ('gain', 0.5)])
+@pytest.mark.parametrize(('key', 'factor'), [('lag', 1.3), slow('lag', 3.0), ('gain', 0.5)])
 def test_a_change_gives_one_alarm_and_an_offer_that_holds_the_truth(key, factor):
     cart, monitor = monitored(1)
     watch(monitor, cart, cart.uniform(31))
@@ -95,8 +96,7 @@ def test_a_change_gives_one_alarm_and_an_offer_that_holds_the_truth(key, factor)
 
 
 def test_the_portions_of_the_data_do_not_matter():
-    cart = Cart()
-    results = cart.calibration(structure='first-order').axes
+    cart, results = deepcopy(calibrated(0)[0]), calibrated(0)[1]
     cart.lag = 0.5
     sent, seen = cart.drive(cart.uniform(30))
     found = []
@@ -123,9 +123,7 @@ def disturbed(cart, kind, seconds):
     return data
 
 
-@pytest.mark.parametrize(
-    'seed', [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
-)
+@pytest.mark.parametrize('seed', [0, *map(slow, range(1, 20))])
 @pytest.mark.parametrize(
     ('kind', 'seconds', 'reported'),
     [
@@ -150,7 +148,7 @@ def test_a_disturbance_is_reported_and_not_learned(kind, seconds, reported, seed
     assert monitor.disturbance is None
 
 
-@pytest.mark.parametrize('seed', [8, 13])
+@pytest.mark.parametrize('seed', [8, slow(13)])
 def test_neither_a_stall_nor_its_end_is_a_lifted_wheel(seed):
     test_a_disturbance_is_reported_and_not_learned('stall', 120, 'stall', seed)
 
@@ -221,8 +219,7 @@ def test_an_effect_that_new_commands_bring_out_is_no_change():
 
 
 def test_a_push_on_one_axis_spoils_the_block_for_all():
-    cart = Cart()
-    result = cart.calibration(structure='first-order').axes['x']
+    cart, result = deepcopy(calibrated(0)[0]), calibrated(0)[1]['x']
     monitor = Monitor({'x': result, 'yaw': result})
     cart.lag = 0.2  # one wheel is in the air, and the robot seems to turn
     sent, seen = cart.drive(cart.uniform(60))
@@ -254,7 +251,7 @@ def test_a_wrong_speed_under_smooth_commands_is_reported_once(swing):
     assert offer.result.steady_gain.value == pytest.approx(0.85, rel=0.04)
 
 
-@pytest.mark.parametrize('gain', [0.0, 0.1])
+@pytest.mark.parametrize('gain', [slow(0.0), 0.1])
 def test_a_stall_before_the_first_calibration_is_reported_and_not_learned(gain):
     cart, monitor, events = Cart(), Monitor(), []
     for seconds, cart.gain in ((6, 1.0), (10, gain), (90, 1.0)):

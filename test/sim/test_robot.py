@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from rig import slow
 
 import sysid_ros
 from sysid_ros.settings import complete, gather
 from sysid_ros.sim.robot import SimulatedRobot
 
 
-@pytest.mark.parametrize('rate', [4, 20, 100])
+@pytest.mark.parametrize('rate', [4, 20, slow(100)])
 def test_at_any_rate_it_is_the_reference_robot(rate):
     robot, commands = SimulatedRobot(complete('calibrate', {})), np.random.default_rng(0)
     v, a = [0.0], commands.uniform(-1, 1, 4000)

@@ -1,6 +1,8 @@
 """The monitor service: its candidates, its store and its recorded alarms."""
 
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +19,19 @@ from sysid_ros.store.robot import RobotStore
 from sysid_ros.workflows.monitor_service import MonitorService
 
 
+@cache
+def first_calibration(dt):
+    cart = Cart()
+    return cart, cart.calibration(structure='first-order', dt=dt)
+
+
 class Rig:
     def __init__(self, calibrated=True, dt=0.25, **settings):
         self.cart, self.store, self.alarms = Cart(), RobotStore('robot', simulated=False), []
         if calibrated:
-            self.store.accept(self.cart.calibration(structure='first-order', dt=dt))
+            cart, result = first_calibration(dt)
+            self.cart = deepcopy(cart)
+            self.store.accept(result)
         self.service = MonitorService(
             complete('monitor', settings),
             self.store,
