@@ -26,6 +26,12 @@ def run(capsys):
     return run
 
 
+@pytest.fixture
+def no_report(monkeypatch):
+    """Spare a test that saves models the time to draw their report."""
+    monkeypatch.setattr('sysid_ros.workflows.ranking.saving.render', lambda *_: None)
+
+
 def write(path, **columns):
     rows = np.column_stack(list(columns.values()))
     np.savetxt(path, rows, '%.10g', ',', header=','.join(columns), comments='')
@@ -92,9 +98,9 @@ def next_step(text):
     return line
 
 
+@pytest.mark.usefixtures('no_report')
 def test_the_next_steps_save_the_same_ranking_and_load_its_best_model(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr('sysid_ros.workflows.ranking.saving.render', lambda *_: None)
     (tmp_path / 'ranking').touch()
     columns = plant()
     write(tmp_path / "it's $(x).csv", **{'-the heat': columns['heat'], 'temp': columns['temp']})
@@ -108,12 +114,15 @@ def test_the_next_steps_save_the_same_ranking_and_load_its_best_model(run, tmp_p
     assert names['model'].method == next(iter(fits(first)))
 
 
-def test_the_held_out_outputs_reach_no_fit_and_no_choice(run, tmp_path):
+@pytest.mark.parametrize(
+    'methods', ['arx,n4sid', pytest.param('arx,output_error,n4sid', marks=pytest.mark.slow)]
+)
+def test_the_held_out_outputs_reach_no_fit_and_no_choice(run, tmp_path, methods):
     models = []
     for name, change in (('a', 0.0), ('b', np.arange(400) >= 280)):
         columns = plant()
         table = write(tmp_path / f'{name}.csv', heat=columns['heat'], temp=columns['temp'] + change)
-        result = run(table, *SISO, '--methods', 'arx,output_error,n4sid')
+        result = run(table, *SISO, '--methods', methods)
         ranking = result['rankings'][0]
         models.append(
             [{m['method']: m['settings'] for m in ranking['models']}, ranking['output_offsets']]
@@ -121,7 +130,8 @@ def test_the_held_out_outputs_reach_no_fit_and_no_choice(run, tmp_path):
     assert models[0] == models[1]
 
 
-def test_several_files_inputs_and_outputs(run, tmp_path):
+@pytest.mark.parametrize('drawn', [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_several_files_inputs_and_outputs(run, tmp_path, drawn):
     paths = []
     for seed in (0, 2):
         one, two = plant(300, seed), plant(300, seed + 1)
@@ -130,11 +140,15 @@ def test_several_files_inputs_and_outputs(run, tmp_path):
             write(tmp_path / f'{seed}.csv', **columns, c=one['temp'], d=one['temp'] - two['temp'])
         )
     words = ['--input', 'a', '--input', 'b', '--output', 'c', '--output', 'd']
-    result = run(*paths, *words, '--methods', 'n4sid,arx', '--out', tmp_path / 'out')
+    words += (
+        ['--methods', 'n4sid,arx', '--out', tmp_path / 'out'] if drawn else ['--methods', 'n4sid']
+    )
+    result = run(*paths, *words)
     assert result['rankings'][0]['step'] == pytest.approx(0.02)
     assert min(result['rankings'][0]['models'][0]['fits']) > 95
     assert 'in 2 experiments' in result['text']
-    assert 'of output 2 to input 2' in (tmp_path / 'out' / 'report.html').read_text()
+    if drawn:
+        assert 'of output 2 to input 2' in (tmp_path / 'out' / 'report.html').read_text()
 
 
 def test_a_record_that_is_mostly_a_transient_gets_its_true_operating_point(run, tmp_path):
@@ -214,6 +228,7 @@ def test_inputs_that_hold_an_output_or_each_other_get_a_warning(run, tmp_path):
     assert 'heat*temp holds the output temp' in run(*words, 'heat*temp')['text']
 
 
+@pytest.mark.usefixtures('no_report')
 def test_a_model_of_the_controller_gets_a_warning_and_can_be_ruled_out(run, tmp_path):
     random, u, y = np.random.default_rng(0), np.zeros(600), np.zeros(601)
     for row, (aim, push) in enumerate(random.normal(size=(600, 2))):
@@ -291,6 +306,7 @@ def test_the_physical_model_wins_only_where_it_is_right(contrary, run, tmp_path)
     assert 'in 2 experiments' in result['text']
 
 
+@pytest.mark.slow
 def test_a_physical_model_that_fails_its_checks_is_not_recommended(run, data):
     result = run(*sorted((data / 'robots' / 'cat_vehicle').glob('*.csv')), '--methods', 'arx')
     assert 'would not accept the physical model' in result['text']

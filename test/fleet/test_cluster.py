@@ -1,4 +1,4 @@
-"""`sysid fit --each --scheduler` on a Dask cluster of separate processes, all on this machine."""
+"""`sysid fit --each --scheduler` on a Dask cluster on this machine."""
 
 import json
 import os
@@ -33,6 +33,17 @@ async def main():
         await worker.finished()
 asyncio.run(main())
 """
+# The scheduler, one worker and the command in one process, which imports Dask only once.
+_ALL_IN_ONE = """
+import distributed, sys
+from sysid_ros.cli.main import main
+with distributed.LocalCluster(
+    n_workers=1, threads_per_worker=1, processes=False, protocol='tcp', host='127.0.0.1',
+    dashboard_address='127.0.0.1:0', scheduler_kwargs={'dashboard': False},
+) as cluster:
+    status = main([*sys.argv[1:], '--scheduler', cluster.scheduler_address])
+sys.exit(status)
+"""
 
 
 @pytest.fixture
@@ -66,9 +77,26 @@ def done(folder):
     return len(list(folder.glob('results/*/done.json')))
 
 
-@pytest.mark.parametrize(
-    ('count', 'structure'), [(6, 'first-order'), pytest.param(200, 'auto', marks=pytest.mark.slow)]
-)
+def test_a_cluster_gives_the_serial_result_and_names_a_log_that_it_cannot_see(tmp_path):
+    log = write_log(tmp_path / 'log.csv', 0)
+    words = ['fit', '--each', log, tmp_path / 'none.csv', '--structure', 'first-order', '--json']
+    ended = subprocess.run(
+        [sys.executable, '-c', _ALL_IN_ONE, *words],
+        env=os.environ | {'PYTHONPATH': str(ROOT), 'TMPDIR': str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert ended.returncode == 1, ended.stderr
+    entry, missing = json.loads(ended.stdout)['logs']
+    serial = fit(read_log(log), structure='first-order').to_dict()
+    assert undated(entry['calibration']) == undated(serial)
+    assert 'Cannot read' in missing['error']
+    assert 'The workers need each log at the path that it has here.' in ended.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(('count', 'structure'), [(6, 'first-order'), (200, 'auto')])
 def test_the_results_are_the_serial_ones_though_a_worker_is_killed(
     cluster, tmp_path, count, structure
 ):

@@ -1,6 +1,7 @@
 """`sysid fit --each` on this machine."""
 
 import copy
+import io
 import json
 import logging
 import os
@@ -8,6 +9,7 @@ import shlex
 import signal
 import sys
 import threading
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -38,9 +40,9 @@ def fleet(tmp_path_factory):
     logs += [write_log(folder / ODD, 5, gain=0.6), str(folder / 'bad.csv'), str(folder / 'none')]
     (folder / 'bad.csv').write_text('nothing\nof use\n')
     words = ('--structure', 'first-order', '--json', '--out', folder / 'out')
-    with start('fit', '--each', *logs, logs[0], *words) as process:
-        out, err = process.communicate()
-    return folder, logs, process.returncode, json.loads(out), err
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        status = main(['fit', '--each', *logs, logs[0], *map(str, words)])
+    return folder, logs, status, json.loads(out.getvalue()), err.getvalue()
 
 
 def test_each_log_gets_the_result_that_it_gets_alone(fleet):
@@ -129,6 +131,7 @@ def test_a_rerun_fits_only_what_changed(tmp_path):
 
 
 def test_a_run_that_can_read_nothing_loses_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr('sysid_ros.report.page.fleet.render_fleet', json.dumps)
     monkeypatch.setattr(
         'sysid_ros.cli.fleet.on_cores', lambda jobs: ((job, run_job(job)) for job in jobs)
     )
@@ -214,13 +217,22 @@ def test_a_log_that_keeps_killing_its_worker_fails_alone(fleet):
     assert workers_of(os.getpid()) == []
 
 
-@pytest.mark.parametrize('how', ['Ctrl-C', pytest.param('kill', marks=pytest.mark.slow)])
-def test_no_worker_outlives_the_command(tmp_path, how):
+@pytest.mark.parametrize(
+    ('how', 'cores'),
+    [
+        ('Ctrl-C', 1),
+        pytest.param('Ctrl-C', None, marks=pytest.mark.slow),
+        pytest.param('kill', None, marks=pytest.mark.slow),
+    ],
+)
+def test_no_worker_outlives_the_command(tmp_path, how, cores):
     first = Path(write_log(tmp_path / 'first.csv', 0))
     logs = [tmp_path / f'{number}.csv' for number in range(500)]
     for log in logs:
         os.link(first, log)
     with start('fit', '--each', *logs, '--json', '--out', tmp_path / 'out') as process:
+        # The command counts its cores once it has loaded, and starts a worker for each.
+        os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[-(cores or 0) :])
         until(lambda: list(tmp_path.glob('out/results/*/done.json')), 'a result')
         workers = workers_of(process.pid)
         if how == 'kill':

@@ -171,7 +171,13 @@ def test_an_order_that_is_too_high_is_named_and_its_intervals_are_wide(name):
         ('arx', ([1], [1, -1.5, 0.7]), {'na': 2, 'nb': 2}),
         ('armax', ([1, 0.7], [1, -1.5, 0.7]), {'na': 2, 'nb': 2, 'nc': 1}),
         ('output_error', ([1], [1, -0.8]), {'nb': 2, 'nf': 2}),
-        ('box_jenkins', ([1], [1, -0.8]), {'nb': 2, 'nc': 0, 'nd': 1, 'nf': 2}),
+        # Output error is searched as Box-Jenkins is, so one of them is enough for a quick run.
+        pytest.param(
+            'box_jenkins',
+            ([1], [1, -0.8]),
+            {'nb': 2, 'nc': 0, 'nd': 1, 'nf': 2},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_orders_and_delay_are_found(method, noise, expected):

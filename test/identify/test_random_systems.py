@@ -22,8 +22,8 @@ METHODS = {
 }
 
 
-def covered(name, seed):
-    """Return whether each parameter's interval holds the truth."""
+def estimates(name, seed):
+    """Return each fitted parameter of a random system, with its true value."""
     rng = np.random.default_rng(seed)
     if name == 'full_state':
         A, B, _, _ = random_system(rng, 3, 2, 3)
@@ -36,13 +36,27 @@ def covered(name, seed):
         model = getattr(identify, name)(*plant.record(rng, 1000), *orders(plant.order))
         names = list(model.parameters)
         truth = plant.impulse(len(names) + 1)[1:] if 'fir' in name else map(plant.truth, names)
-    pairs = zip(model.parameters.values(), truth, strict=True)
-    return [one.low <= value <= one.high for one, value in pairs]
+    return list(zip(model.parameters.values(), truth, strict=True))
 
 
+def covered(name, seed):
+    """Return whether each parameter's interval holds the truth."""
+    return [one.low <= value <= one.high for one, value in estimates(name, seed)]
+
+
+FAST = 'arx', 'armax', 'output_error', 'box_jenkins', 'instrumental_variables', 'full_state'
+
+
+def test_errors_are_as_large_as_the_intervals_say():
+    pairs = [pair for name in FAST for seed in range(4) for pair in estimates(name, seed)]
+    sigmas = np.array([(one.value - true) / (one.high - one.low) * 3.92 for one, true in pairs])
+    assert np.abs(sigmas).max() < 4
+    assert 0.75 < np.sqrt(np.mean(sigmas**2)) < 1.25
+
+
+@pytest.mark.slow
 def test_intervals_cover_on_a_few_systems():
-    names = 'arx', 'armax', 'output_error', 'box_jenkins', 'instrumental_variables', 'full_state'
-    hits = [hit for name in names for seed in range(25) for hit in covered(name, seed)]
+    hits = [hit for name in FAST for seed in range(25) for hit in covered(name, seed)]
     assert 0.9 < np.mean(hits) < 0.98
 
 

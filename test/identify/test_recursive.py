@@ -43,7 +43,7 @@ def test_a_firm_start_holds_against_one_sample():
     assert updated(rls, [1.0], 5.0) == pytest.approx([4.0])
 
 
-@pytest.mark.parametrize('phi', [(0.0, 0.0), (1.0, 0.5)])
+@pytest.mark.parametrize('phi', [pytest.param((0.0, 0.0), marks=pytest.mark.slow), (1.0, 0.5)])
 def test_stays_finite_without_excitation_and_learns_after(phi):
     rls = RecursiveLeastSquares(2, forgetting=0.8)
     rls.run(np.tile(phi, (8000, 1)), np.full(8000, np.dot(phi, (2.0, -1.0))))

@@ -8,7 +8,8 @@ import pytest
 from sysid_ros import InputError, Log
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.report.ranking import charts
+from sysid_ros.report.ranking import charts, text
+from sysid_ros.report.ranking.records import MethodResult, Ranking
 from sysid_ros.workflows.ranking.methods import RankingOptions
 from sysid_ros.workflows.ranking.resampling import SignalRecord, split_records
 from sysid_ros.workflows.ranking.robot import rank_robot
@@ -43,6 +44,16 @@ def test_a_validation_script_is_what_is_held_out_unless_a_share_is_given():
     assert len(list(charts.responses(ranking))) == 3
 
 
+def test_a_physical_model_that_fails_its_checks_is_not_recommended():
+    def ranking(verdict):
+        physical = MethodResult('physical', settings={'verdict': verdict}, fits=np.array([90.0]))
+        return Ranking('x', ('cmd_x',), ('vel_x',), entries=(physical,))
+
+    assert ranking('warn').is_physical_enough
+    assert not ranking('fail').is_physical_enough
+    assert 'would not accept the physical model' in text.conclusion(ranking('fail'))
+
+
 def test_odometry_with_only_a_pose():
     times, sent, velocity = drive()
     log = Log.from_arrays(times, sent, velocity)
@@ -63,7 +74,7 @@ def test_an_axis_that_never_moved_fails_alone():
         rank_robot(log, ['y'], FEW)
 
 
-@pytest.mark.parametrize('changed', ['x', 'yaw'])
+@pytest.mark.parametrize('changed', [pytest.param('x', marks=pytest.mark.slow), 'yaw'])
 def test_nothing_that_is_fitted_depends_on_the_held_out_part(changed):
     times, sent, velocity = drive()
     commands = {'x': sent, 'yaw': 2 * np.roll(sent, 307)}

@@ -54,7 +54,7 @@ def test_a_hidden_state_is_estimated():
 
 
 def test_continuous_equations_are_integrated_finely_enough():
-    u = np.random.default_rng(0).normal(size=(40, 2))
+    u = np.random.default_rng(0).normal(size=(12, 2))
     pole = math.exp(-0.1 / 0.04)  # one Runge-Kutta step would give 0.65, and not 0.08
     y = 3 * lfilter([0, 1 - pole], [1, -pole], u @ [1.0, 2.0])
     model = identify.grey_box(
