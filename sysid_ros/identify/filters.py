@@ -67,9 +67,8 @@ def whitening_filter(residuals: Sequence[Array]) -> Array:
         reflection = -sum(map(mul, current, sums[order:0:-1])) / variance
         if abs(reflection) >= 1:
             break
-        current = [
-            a + reflection * b for a, b in zip([*current, 0.0], [0.0, *current[::-1]], strict=True)
-        ]
+        pairs = zip([*current, 0.0], [0.0, *current[::-1]], strict=True)
+        current = [a + reflection * b for a, b in pairs]
         variance *= 1 - reflection**2
         score += samples * math.log1p(-(reflection**2)) + 2 * math.log(math.log(samples))
         if score < least:

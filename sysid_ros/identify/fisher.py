@@ -87,7 +87,7 @@ def _jacobian(model: Model, data: Data, values: Array, noise: Array) -> Array:
     """Return the predictions' Jacobian in units of the noise, a column for each parameter."""
 
     def predicted(moved: Array) -> Array:
-        runs = model._with_values(moved).predict(data.u, data.y)
+        runs = model._varied(moved).predict(data.u, data.y)
         return np.concatenate([run[model._warmup :] for run in runs]).reshape(-1, data.outputs)
 
     size = np.abs(np.vstack(data.y)).max(axis=0)

@@ -35,13 +35,13 @@ class Model(ABC):
 
     It may replace:
 
-    - `_default_state()`: the state when none is given. Zeros.
+    - `_rest()`: the state when none is given. Zeros.
     - `_initial_state(u, y)`: least squares on the free run of the first 50 samples.
     - `_predict(u, y, steps, x0)`: row t from y up to row t - steps. The free run, which is the
       best prediction of a model with no noise model. `x0` is None unless the user gave it.
     - `_warmup`: the first rows, which an estimated state fits by itself, and no score counts.
     - `_variance(u)`: of the free run's error, for the bands. `FitInfo.free_run_std` squared.
-    - `_with_values(values)`: the model with other parameter values, which `information` needs.
+    - `_varied(values)`: the model with other parameter values, which `information` needs.
     """
 
     kind: ClassVar[str]
@@ -109,10 +109,7 @@ class Model(ABC):
         """
         inputs = self._check_signals('u', u, self.inputs)
         if y is None:
-            starts = [
-                self._default_state() if x is None else x
-                for x in self._check_states(x0, len(inputs))
-            ]
+            starts = [self._rest() if x is None else x for x in self._check_states(x0, len(inputs))]
         elif x0 is None:
             starts = self._estimate_states(inputs, y)
         else:
@@ -178,7 +175,7 @@ class Model(ABC):
     def _warmup(self) -> int:
         return -(-self.states // self.outputs)
 
-    def _default_state(self) -> Array:
+    def _rest(self) -> Array:
         return np.zeros(self.states)
 
     def _initial_state(self, u: Array, y: Array) -> Array:
@@ -190,11 +187,7 @@ class Model(ABC):
             residuals = (self._simulate(u[:window], x0) - y[:window]) / scale
             return np.clip(np.nan_to_num(residuals, nan=1e30), -1e30, 1e30).ravel()
 
-        return (
-            np.asarray(least_squares(errors, self._default_state()).x)
-            if self.states
-            else self._default_state()
-        )
+        return np.asarray(least_squares(errors, self._rest()).x) if self.states else self._rest()
 
     def _predict(self, u: Array, y: Array, steps: int, x0: Array | None) -> Array:
         return self._simulate(u, self._initial_state(u, y) if x0 is None else x0)
@@ -203,7 +196,7 @@ class Model(ABC):
         std = self._fit.free_run_std
         return None if std is None else np.tile(std**2, (len(u), 1))
 
-    def _with_values(self, values: Array) -> 'Model':
+    def _varied(self, values: Array) -> 'Model':
         raise InputError(
             f'The parameters of a model from {self.method} cannot be varied. '
             'See its own `parameters` and `notes`.'

@@ -135,11 +135,9 @@ class LinearModel(Model):
         std = np.sqrt(np.diag(covariance))
         std = np.where(std > 0, std, 1.0)
         weights, directions = np.linalg.eigh(covariance / np.outer(std, std))
-        centre = self._simulate(u, self._default_state())
+        centre = self._simulate(u, self._rest())
         for change in (std[:, None] * directions * np.sqrt(np.maximum(weights, 0.0))).T:
-            perturbed = self._with_values(values + _PERTURBATION * change)._simulate(
-                u, self._default_state()
-            )
+            perturbed = self._varied(values + _PERTURBATION * change)._simulate(u, self._rest())
             variance += ((perturbed - centre) / _PERTURBATION) ** 2
         return variance
 

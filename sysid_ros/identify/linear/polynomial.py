@@ -112,7 +112,7 @@ class Polynomial(LinearModel):
             return super()._noise_response(samples)
         return np.asarray(np.eye(self.outputs) * (np.arange(samples) == 0)[:, None, None])
 
-    def _with_values(self, values: Array) -> 'Polynomial':
+    def _varied(self, values: Array) -> 'Polynomial':
         return Polynomial(self._orders, replace(self._fit, values=values, covariance=None))
 
     def _stored(self) -> dict[str, Any]:

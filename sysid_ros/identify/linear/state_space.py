@@ -78,7 +78,7 @@ class StateSpace(LinearModel):
     def _matrices(self) -> dict[str, Array]:
         return dict(zip('ABCDK', (*self._system, self._gain), strict=True))
 
-    def _with_values(self, values: Array) -> 'StateSpace':
+    def _varied(self, values: Array) -> 'StateSpace':
         matrices = {name: matrix.copy() for name, matrix in self._matrices().items()}
         for name, value in zip(self._fit.names, values, strict=True):
             if entry := _ENTRY.fullmatch(name):

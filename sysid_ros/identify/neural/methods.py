@@ -9,7 +9,7 @@ from sysid_ros.identify.fit_info import FitInfo
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.neural.model import Neural
 from sysid_ros.identify.neural.physics import Physics, physics_of
-from sysid_ros.identify.neural.samples import Samples, lagged_start, latent_start
+from sysid_ros.identify.neural.samples import TrainingData, lagged_start, latent_start
 from sysid_ros.identify.neural.training import TrainingOptions, load_torch, train
 from sysid_ros.identify.nonlinear.lagged import LagLayout
 from sysid_ros.identify.nonlinear.user_functions import Function
@@ -46,10 +46,8 @@ def neural_arx(
         seed: Of the first weights and the batches.
         dt: Seconds between samples.
     """
-    options, data = (
-        _check_options(hidden, steps, iterations, members, seed),
-        check_experiments(u, y, dt),
-    )
+    options = _check_options(hidden, steps, iterations, members, seed)
+    data = check_experiments(u, y, dt)
     return _fit('neural_arx', data, LagLayout.checked(data, na, nb), options)
 
 
@@ -121,10 +119,8 @@ def neural_state_space(
         seed: Of the first weights and the batches.
         dt: Seconds between samples.
     """
-    options, data = (
-        _check_options(hidden, steps, iterations, members, seed),
-        check_experiments(u, y, dt),
-    )
+    options = _check_options(hidden, steps, iterations, members, seed)
+    data = check_experiments(u, y, dt)
     order = count('order', order)
     reach = 3 * order if lags is None else count('lags', lags)
     layout = LagLayout.checked(data, reach, reach)
@@ -161,7 +157,7 @@ def _fit(
             f'Too little data: it holds {runs} runs of {options.steps} steps, and training needs '
             f'{max(_FEWEST, order)}. Record more, or lower steps.'
         )
-    samples = Samples.of(data, lags, physics)
+    samples = TrainingData.of(data, lags, physics)
     starts = latent_start(samples, order, options.steps) if order else lagged_start(samples)
     model = Neural(
         train(samples, starts, options), physics, lags, samples.scaling, FitInfo.of(method, data)

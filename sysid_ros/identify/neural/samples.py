@@ -18,7 +18,7 @@ _BLOCKS = 18  # of which every sixth is held back
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class TrainingData:
     """The training data: one row for each state transition, scaled by `scaling`.
 
     Attributes:
@@ -37,7 +37,7 @@ class Samples:
     jacobian: Array | None = None
 
     @classmethod
-    def of(cls, data: Data, lags: LagLayout, physics: Physics | None = None) -> 'Samples':
+    def of(cls, data: Data, lags: LagLayout, physics: Physics | None = None) -> 'TrainingData':
         x, u, following = lags.transitions(data)
         scaling, width, outputs = Scaling.of(x, u), lags.width, lags.outputs
         mean, sizes, known, jacobian = scaling.mean, scaling.sizes, None, None
@@ -106,13 +106,13 @@ def regression(x: Array, y: Array, least: float = 1e-6, dynamic: bool = True) ->
     return Initialisation(weights[:-1], weights[-1], whitening, sizes, dynamic)
 
 
-def lagged_start(samples: Samples) -> list[Initialisation]:
+def lagged_start(samples: TrainingData) -> list[Initialisation]:
     """Return the initialisation of a neural ARX model: a linear fit to what physics leaves."""
     wanted = samples.y if samples.known is None else samples.y - samples.known
     return [regression(np.hstack([samples.x, samples.u]), wanted)]
 
 
-def latent_start(samples: Samples, order: int, steps: int) -> list[Initialisation]:
+def latent_start(samples: TrainingData, order: int, steps: int) -> list[Initialisation]:
     """Return the initialisation of encoder, transition and decoder, from a subspace fit.
 
     The latent state z is what the past says most about the coming outputs.

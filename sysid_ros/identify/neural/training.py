@@ -13,7 +13,7 @@ from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.neural import structures
 from sysid_ros.identify.neural.network import Network
-from sysid_ros.identify.neural.samples import Initialisation, Rows, Samples
+from sysid_ros.identify.neural.samples import Initialisation, Rows, TrainingData
 
 _BATCH = 64  # runs for each member and iteration
 _RATE = 0.02
@@ -47,7 +47,7 @@ def load_torch() -> Any:
 
 
 def train(
-    samples: Samples, starts: Sequence[Initialisation], options: TrainingOptions
+    samples: TrainingData, starts: Sequence[Initialisation], options: TrainingOptions
 ) -> list[Network]:
     """Return the trained networks, each member as it was at its lowest validation loss.
 
@@ -168,7 +168,7 @@ class _TrainableNetwork:
 class _Loss:
     """The training loss: for each member, the logarithm of its runs' mean squared error."""
 
-    def __init__(self, torch: Any, samples: Samples) -> None:
+    def __init__(self, torch: Any, samples: TrainingData) -> None:
         self._torch, self._lags = torch, samples.lags
         self._x, self._u, self._y = (_tensor(torch, v) for v in (samples.x, samples.u, samples.y))
         self._physics = [

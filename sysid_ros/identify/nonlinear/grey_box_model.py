@@ -75,7 +75,7 @@ class GreyBox(Model):
         verify(equations.name, found, self._context.results)
         return GreyBox(equations, self._context, self._fit)
 
-    def _default_state(self) -> Array:
+    def _rest(self) -> Array:
         return self._context.rest.copy()
 
     def _simulate(self, u: Array, x0: Array) -> Array:
@@ -89,7 +89,7 @@ class GreyBox(Model):
             return np.asarray((runs - y[:rows]) / scale).reshape(len(starts), -1)
 
         return estimate_state(
-            residuals, guess_state(self._equations, self._default_state(), y), self._context.sizes
+            residuals, guess_state(self._equations, self._rest(), y), self._context.sizes
         )
 
     def _stored(self) -> dict[str, Any]:

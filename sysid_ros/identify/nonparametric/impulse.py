@@ -66,10 +66,8 @@ def kernel_fir(
     orders = Orders.checked(data, nb=nb, delay=delay, unknowns=_FEWEST)
     root, rows, size = _r_factor(data, orders), data.rows(orders.reach), orders.size
     posteriors = [posterior(root[:, :size], target, orders.nb, rows) for target in root[:, size:].T]
-    theta, inverses = (
-        np.array([one.mean for one in posteriors]),
-        [one.inverse for one in posteriors],
-    )
+    theta = np.array([one.mean for one in posteriors])
+    inverses = [one.inverse for one in posteriors]
     freedom = max(1.0, rows - max(one.effective for one in posteriors))
     biases, none = [one.bias for one in posteriors], np.zeros(size, dtype=np.bool_)
     notes = (_UNEXCITED,) if rows > size and solve(root, size).undetermined.any() else ()
@@ -113,10 +111,8 @@ def _model(
     covariance = inverse @ (gram(shaped, lags, reach) * noise) @ inverse
     if biases is not None:
         covariance += block_diag(*biases)
-    covariance, names = (
-        mark_undetermined(covariance, np.tile(unknown, data.outputs)),
-        orders.names(),
-    )
+    covariance = mark_undetermined(covariance, np.tile(unknown, data.outputs))
+    names = orders.names()
     if _is_truncated(orders, theta, covariance):
         notes += (_TRUNCATED,)
     if biases is None:

@@ -35,10 +35,8 @@ def polynomial_moves(orders: Orders, values: Array, covariance: Array) -> list[A
             shift = -np.vander([root], len(den))[0] / (_derivative(poles, root) or 1e-150)
             jacobian = np.zeros((len(zeros), len(values)), dtype=np.complex128)
             for row, (part, _), one in zip(jacobian, nums, zeros, strict=True):
-                row[part], row[den] = (
-                    np.vander([root], len(part))[0],
-                    _derivative(one, root) * shift,
-                )
+                row[part] = np.vander([root], len(part))[0]
+                row[den] = _derivative(one, root) * shift
             if _is_significant(
                 np.array([np.polyval(one, root) for one in zeros]), jacobian, covariance
             ):
@@ -110,10 +108,8 @@ def _derivative(polynomial: Array, root: complex) -> complex:
 
 def _is_significant(values: Complex, jacobian: Complex, covariance: Array) -> bool:
     """Return whether the values, with that Jacobian, differ from zero beyond chance."""
-    parts, rows = (
-        np.concatenate([values.real, values.imag]),
-        np.vstack([jacobian.real, jacobian.imag]),
-    )
+    parts = np.concatenate([values.real, values.imag])
+    rows = np.vstack([jacobian.real, jacobian.imag])
     propagated = rows @ covariance @ rows.T
     std = np.sqrt(np.maximum(np.diag(propagated), 0.0))
     used = std > 0

@@ -61,10 +61,8 @@ def state_space(
     unknowns = order * (data.inputs + 2 * data.outputs) + feedthrough * data.inputs * data.outputs
     lags = -(-order // data.outputs)
     data.require(unknowns, lags)
-    found = (
-        _innovations(data, m, feedthrough)
-        for m in _initial_guesses(data, hankel, order, feedthrough)
-    )
+    guesses = _initial_guesses(data, hankel, order, feedthrough)
+    found = (_innovations(data, guess, feedthrough) for guess in guesses)
     ends = [_search(start) for start in islice(filter(None, found), starts)]
     best, converged = min(ends, key=lambda end: np.linalg.slogdet(_noise_covariance(end[0]))[1])
     (A, B, C, D), K = unpack(best.matrix, data.outputs)

@@ -76,12 +76,8 @@ def find_collinear(names: Sequence[str], split: Split) -> Iterator[str]:
 def find_extreme_values(tables: Sequence[Signals]) -> Iterator[str]:
     """Yield a warning for each column with outliers, such as -999 for "missing"."""
     for place, name in enumerate(tables[0].names):
-        found = [
-            (table, outliers)
-            for table in tables
-            if len(outliers := _outliers(table.values[:, place]))
-        ]
-        if found:
+        each = ((table, _outliers(table.values[:, place])) for table in tables)
+        if found := [(table, outliers) for table, outliers in each if len(outliers)]:
             (table, outliers), count = found[0], sum(len(outliers) for _, outliers in found)
             yield (
                 f'{name} has values far from all its others: {count}, the first being '

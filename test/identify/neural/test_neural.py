@@ -155,7 +155,7 @@ def test_bad_arguments_are_explained(changes, message):
 def test_the_example_runs():
     found = runpy.run_path(str(ROOT / 'examples' / 'toolbox_neural.py'))
     assert found['fits']['ensemble'] > found['fits']['linear']
-    assert found['doubts'][0] < 1 < found['doubts'][1]
+    assert found['disagreement'][0] < 1 < found['disagreement'][1]
 
 
 @pytest.mark.slow
