@@ -1,7 +1,7 @@
-"""Verdicts, and the checks that give them."""
+"""The verdicts pass, warn and fail, and the results of checks and validation tests."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 
@@ -18,10 +18,24 @@ class Verdict(str, Enum):
 
 @dataclass(frozen=True)
 class Check:
-    """One finding: its name, its verdict, and a sentence with the figure and any remedy."""
+    """The result of one check: its name, verdict, and a sentence with the figure and any remedy.
+
+    Attributes:
+        tested: False if the check passes only because the data could not support it. Not stored.
+    """
 
     name: str
     verdict: Verdict
+    detail: str
+    tested: bool = field(default=True, compare=False, repr=False, metadata={'stored': False})
+
+
+@dataclass(frozen=True)
+class ValidationResult:
+    """The result of one test on held-out data. Its verdict is None if they could not support it."""
+
+    name: str
+    verdict: Verdict | None
     detail: str
 
 

@@ -1,4 +1,4 @@
-"""Testing any model on data that its fit did not see."""
+"""Validation of any identified model on held-out data, which its fit did not see."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,7 @@ from sysid_ros.identify import validation_tests
 from sysid_ros.identify.data import Data, Signals, paired
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
-from sysid_ros.identify.validation_tests import Rung
-from sysid_ros.verdict import Verdict, worst
+from sysid_ros.verdict import ValidationResult, Verdict, worst
 
 _STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 20)
 _LAGS = 20
@@ -22,11 +21,14 @@ _FEWEST = 10
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """How a model did. A run that diverges has an infinite error, and a fit of -inf.
+    """A model's validation on held-out data. A run that diverges has a fit of -inf.
+
+    Its errors are then infinite.
 
     Attributes:
-        verdict: The worst of the rungs.
-        rungs: `one_step`, `horizon`, `free_run`, `whiteness`, `input_correlation` and `bands`.
+        verdict: The worst of the tests.
+        rungs: The results of the tests `one_step`, `horizon`, `free_run`, `whiteness`,
+            `input_correlation` and `bands`.
         fit_percent: Of the free run, averaged over the outputs.
         fits: The same for each output.
         one_step_percent: The fit of the one-step prediction, which flatters any model.
@@ -38,7 +40,7 @@ class Validation:
     """
 
     verdict: Verdict
-    rungs: tuple[Rung, ...]
+    rungs: tuple[ValidationResult, ...]
     fit_percent: float
     fits: Array
     one_step_percent: float
@@ -85,36 +87,34 @@ def validate(
         free = np.concatenate(errors(model.simulate(data.u, y=data.y)))
         predicted = {k: errors(model.predict(data.u, data.y, k)) for k in ahead}
         horizon = {k: _rms(np.concatenate(parts)) for k, parts in predicted.items()}
-        held = {k: _rms(np.concatenate(errors([_held(y, k) for y in data.y]))) for k in ahead}
-        spread = _spread(np.concatenate([y[skip:] for y in data.y]))
-        fits = 100 * (1 - _rms(free) / spread)
-        residuals, inputs = _standard(predicted[1]), _standard([u[skip:] for u in data.u])
+        held = {k: _rms(np.concatenate(errors([_hold_last(y, k) for y in data.y]))) for k in ahead}
+        std = _std(np.concatenate([y[skip:] for y in data.y]))
+        fits = 100 * (1 - _rms(free) / std)
+        residuals, inputs = _standardise(predicted[1]), _standardise([u[skip:] for u in data.u])
         own = np.einsum('kii->ki', _correlation(residuals, residuals))
         crossed = _correlation(residuals, inputs)
-        # Bartlett's formula: two coloured signals correlate by chance more than white ones.
-        colour = 1 + 2 * own.T @ np.einsum('kii->ki', _correlation(inputs, inputs))
-        chance = np.sqrt(np.maximum(colour, 1.0) / len(free))
+        # Bartlett's formula: autocorrelated signals correlate by chance more than white ones.
+        inflation = 1 + 2 * own.T @ np.einsum('kii->ki', _correlation(inputs, inputs))
+        chance = np.sqrt(np.maximum(inflation, 1.0) / len(free))
         variances = [model._variance(part) for part in data.u]
         known = [one[skip:] for one in variances if one is not None]
         band = 1.96 * np.sqrt(np.concatenate(known)) if known else None
-        coverage, bands = validation_tests.bands(free, band, spread)
-        climbed = (
-            validation_tests.one_step(
-                horizon[1], model.noise, spread, len(free), model._fit.samples
-            ),
-            validation_tests.horizon(horizon, held, spread),
-            validation_tests.free_run(fits, _grows(model, max(map(len, data.y)))),
-            validation_tests.whiteness(own, horizon[1] / spread, len(free)),
-            validation_tests.input_correlation(crossed, chance, _rms(free) / spread, len(free)),
+        coverage, bands = validation_tests.bands(free, band, std)
+        results = (
+            validation_tests.one_step(horizon[1], model.noise, std, len(free), model._fit.samples),
+            validation_tests.horizon(horizon, held, std),
+            validation_tests.free_run(fits, _is_unstable(model, max(map(len, data.y)))),
+            validation_tests.whiteness(own, horizon[1] / std, len(free)),
+            validation_tests.input_correlation(crossed, chance, _rms(free) / std, len(free)),
             bands,
         )
-        one_step = float(np.mean(100 * (1 - horizon[1] / spread)))
-    verdict = worst(rung.verdict for rung in climbed if rung.verdict)
+        one_step = float(np.mean(100 * (1 - horizon[1] / std)))
+    verdict = worst(result.verdict for result in results if result.verdict)
     figures = float(fits.mean()), fits, one_step, horizon, own, crossed, coverage, len(free)
-    return Validation(verdict, climbed, *figures)
+    return Validation(verdict, results, *figures)
 
 
-def _grows(model: Model, samples: int) -> bool:
+def _is_unstable(model: Model, samples: int) -> bool:
     """Return whether a linear model's state can grow a hundredfold within that many samples."""
     if not isinstance(model, LinearModel):
         return False
@@ -126,18 +126,18 @@ def _rms(errors: Array) -> Array:
     return np.where(np.isnan(sizes), math.inf, sizes)
 
 
-def _spread(y: Array) -> Array:
+def _std(y: Array) -> Array:
     if (y.min(axis=0) == y.max(axis=0)).any():
         raise InputError('An output never changes in these data. Validate on data that move it.')
     return np.asarray(y.std(axis=0))
 
 
-def _held(y: Array, steps: int) -> Array:
-    """Return the prediction that nothing changes."""
+def _hold_last(y: Array, steps: int) -> Array:
+    """Return the naive prediction, which holds the measurement of `steps` samples ago."""
     return y[np.maximum(np.arange(len(y)) - min(steps, len(y)), 0)]
 
 
-def _standard(parts: Sequence[Array]) -> list[Array]:
+def _standardise(parts: Sequence[Array]) -> list[Array]:
     """Return the parts with zero mean and a sum of squares of one, or zeros if that cannot be."""
     whole = np.concatenate(parts)
     mean, size = whole.mean(axis=0), whole.std(axis=0) * math.sqrt(len(whole))
@@ -146,6 +146,7 @@ def _standard(parts: Sequence[Array]) -> list[Array]:
 
 
 def _correlation(later: Sequence[Array], earlier: Sequence[Array]) -> Array:
+    """Return the cross-correlations at lags 1 to 20, shape (lags, later, earlier)."""
     pairs = list(zip(later, earlier, strict=True))
     return np.array(
         [sum(one[lag:].T @ two[:-lag] for one, two in pairs) for lag in range(1, _LAGS + 1)]

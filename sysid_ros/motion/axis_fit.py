@@ -1,4 +1,4 @@
-"""The fit of one axis: spikes out, a structure chosen and scored, then everything refitted."""
+"""The fit of one axis: remove spikes, select and score a structure, then refit on all data."""
 
 import math
 from dataclasses import replace
@@ -15,6 +15,7 @@ from sysid_ros.motion.calibration import (
     Recursive,
 )
 from sysid_ros.motion.checks import Evidence, check_samples, run_checks
+from sysid_ros.motion.checks.recursive import RECURSIVE
 from sysid_ros.motion.estimation.excerpt import decimate, excerpt, is_long
 from sysid_ros.motion.estimation.feedback import detect_feedback
 from sysid_ros.motion.estimation.intervals import Intervals, intervals
@@ -44,7 +45,7 @@ _FORGOTTEN = 1e-4  # weight at which data no longer bear on the live estimate
 def fit_axis(
     series: Series, log: Log, options: Options, blank: AxisCalibration
 ) -> tuple[AxisCalibration, int, Evidence | None]:
-    """Return `blank` filled in but for its verdict, the number of spikes, and any evidence."""
+    """Fit a series. Return `blank` filled in, the number of spikes, and any evidence."""
     if cause := check_samples(series, blank.unit):
         return replace(blank, checks=(cause,)), 0, None
     clean = series.select(~gross_spikes(series))
@@ -75,7 +76,7 @@ def fit_axis(
             choice, validation = fit_and_validate(clean, later, bool(scripted), options)
     if choice is None or options.effects is not None:
         with stage(0.7, 0.9):
-            choice, predictive = _structured(clean, free_run, options)
+            choice, predictive = _fit_effects(clean, free_run, options)
     else:
         reached(0.7)
         start = choice.fit
@@ -102,7 +103,7 @@ def fit_axis(
         log=log,
     )
     for fit in (choice.fit, predictive):
-        fit.release('slopes', 'all_slopes')
+        fit.release('jacobian', 'full_jacobian')
     result = _result(evidence, options, blank)
     evidence.release()
     for fit in (choice.fit, predictive) if is_long(clean) else ():
@@ -153,10 +154,10 @@ def _trackers(series: Series, forgetting: float) -> dict[str, Tracker]:
     return trackers
 
 
-def _structured(
+def _fit_effects(
     series: Series, plain: AxisFit, options: Options
 ) -> tuple[SelectedStructure, AxisFit]:
-    """Return the fit with its effects, and its prediction-error twin. `plain` is a free run."""
+    """Return the chosen structure and its prediction-error fit, from a first-order free run."""
     if options.effects == () or not plain.model.steady_gain > 0:
         chosen, predictive = (refit if is_long(series) else refine)(series, plain, options.loss)
         return SelectedStructure(chosen), predictive
@@ -177,25 +178,25 @@ def _structured(
 
 
 def fit_and_validate(
-    series: Series, later: Mask, apart: bool, options: Options
+    series: Series, later: Mask, is_separate_run: bool, options: Options
 ) -> tuple[SelectedStructure, HoldoutData]:
     """Choose and fit a model on the training part alone, and score it once on the rest."""
     training = series.select(~later)
     tracked = None if options.refine else _track(training, options.forgetting)
     plain = by_output_error(training, tracked.model) if tracked else _first_order(training)
-    choice, predictive = _structured(training, plain, options)
-    basis = TrainingFit.of((tracked or choice.fit).model, predictive, options.dt)
+    choice, predictive = _fit_effects(training, plain, options)
+    training_fit = TrainingFit.of((tracked or choice.fit).model, predictive, options.dt)
     return choice, HoldoutData(
-        basis, series.select(later).smooth, apart, options.nominal, options.dt
+        training_fit, series.select(later).smooth, is_separate_run, options.nominal, options.dt
     )
 
 
 def _intervals(choice: SelectedStructure, predictive: AxisFit, closed_loop: bool) -> Intervals:
     found = own = intervals(choice.fit)
     for shift in choice.shifts:
-        found = found.holding(own.shifted(shift))
-    if closed_loop and not choice.fit.predictive:
-        found = found.holding(intervals(predictive))
+        found = found.union(own.shifted(shift))
+    if closed_loop and not choice.fit.is_predictive:
+        found = found.union(intervals(predictive))
     # A limit that the log does not show is only known to lie above what was reached.
     keys = [EFFECTS[name].key for name in choice.unseen if EFFECTS[name].limit]
     extra = {k: replace(v, high=math.inf) if k in keys else v for k, v in found.extra.items()}
@@ -204,14 +205,14 @@ def _intervals(choice: SelectedStructure, predictive: AxisFit, closed_loop: bool
 
 def _result(evidence: Evidence, options: Options, blank: AxisCalibration) -> AxisCalibration:
     checks, found, tracked = run_checks(evidence), evidence.intervals, evidence.recursive
-    method = 'prediction-error' if evidence.fit.predictive else 'output-error'
+    method = 'prediction-error' if evidence.fit.is_predictive else 'output-error'
     if not options.refine and worst(check.verdict for check in checks) != Verdict.FAIL:
         if tracked and tracked.model.steady_gain > 0:
-            found, method = found.about(tracked.model), 'recursive'
+            found, method = found.recentred(tracked.model), 'recursive'
             checks = run_checks(evidence, published=found)
         else:
             remedy = 'The log gives no recursive estimate to publish. Set refine to true.'
-            checks = (Check('recursive', Verdict.FAIL, remedy),)
+            checks = (Check(RECURSIVE.name, Verdict.FAIL, remedy),)
     score = evidence.validation.held_out.fit_percent if evidence.validation else np.nan
     result = replace(
         blank,
@@ -254,7 +255,7 @@ def _unmodelled(evidence: Evidence, simulated: Array) -> Array | float:
 
 
 def _envelope(series: Series, simulated: Array, unmodelled: Array | float = 0.0) -> Envelope:
-    """Count a value as tested if both measured and simulated: noise alone reaches further."""
+    """Return the ranges that were both measured and simulated: noise alone reaches further."""
     commands = series.commands()
     length = max(1, round(ACCELERATION_SPAN / series.step))
     first = series.windows(length)

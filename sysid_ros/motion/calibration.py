@@ -1,4 +1,4 @@
-"""The result of a calibration, and its form as a document."""
+"""The result of a calibration, and its form in calibration.yaml."""
 
 import math
 from collections.abc import Mapping

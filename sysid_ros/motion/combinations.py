@@ -11,14 +11,15 @@ from sysid_ros.bases.planar import AXES
 from sysid_ros.data.arrays import inverse_gram
 from sysid_ros.data.log import Array, Log
 from sysid_ros.motion.calibration import AxisCalibration
-from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.checks.spec import Outcome, pass_or_warn
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.objective import GAIN, AxisFit
 from sysid_ros.motion.estimation.series import AxisSegment, Mask, Series
 from sysid_ros.motion.result.combination_names import describe_combinations
 from sysid_ros.motion.result.estimates import Estimate
-from sysid_ros.verdict import Check
+from sysid_ros.motion.validation.residuals import normal_equations
 
+COMBINATIONS_CHECK = 'combinations'
 _COMMANDED = 0.1  # of an axis's largest command
 _LEAST = 1.0  # s in which a combination counts as tested
 _SIGMAS = 3.3  # which chance exceeds once in 1,000 times
@@ -29,7 +30,7 @@ Codes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Gains:
+class CombinationGains:
     """An axis's steady gain when it is commanded alone, and together with another.
 
     Attributes:
@@ -44,7 +45,7 @@ class Gains:
 
     @property
     def difference(self) -> float:
-        """Their distance, as a share of the larger."""
+        """The difference of the two gains, as a share of the larger."""
         values = (self.alone.value, self.together.value)
         return abs(values[0] - values[1]) / max(map(abs, values))
 
@@ -104,7 +105,7 @@ class Combinations:
         latest = np.where(np.isin(self._at(series), codes), series.times, -np.inf)
         return np.asarray(series.times - np.maximum.accumulate(latest) <= lasting)
 
-    def gains(self, fit: AxisFit) -> Gains | None:
+    def gains(self, fit: AxisFit) -> CombinationGains | None:
         """Fit one more term: the response to the commands that come with another axis's.
 
         It is one Gauss-Newton step from `fit`, in which the model's other parameters move too.
@@ -121,9 +122,10 @@ class Combinations:
             self._only(series, keep).predict(unit)
             for keep in (lambda codes: codes == 0, lambda codes: (codes & (codes - 1)) > 0)
         ]
-        columns = [*-fit.jacobian(fit.free).T, *map(fit.whitener, responses)]
-        inverse = inverse_gram(np.array([[one @ other for one in columns] for other in columns]))
-        terms = inverse @ [column @ fit.residuals for column in columns]
+        columns = [*-fit.differentiate(fit.free).T, *map(fit.innovation_filter, responses)]
+        gram, cross = normal_equations(columns, fit.residuals)
+        inverse = inverse_gram(gram)
+        terms = inverse @ cross
         del columns
 
         # The noise is what remains beside the new terms, which would otherwise hide themselves.
@@ -132,7 +134,7 @@ class Combinations:
         theta = fit.theta.copy()
         theta[fit.free] += terms[:-2]
         stepped = replace(fit, series=replace(series, pieces=tuple(pieces))).at(theta)
-        noise = min(stepped.slow_variance, fit.slow_variance)  # the step may overshoot
+        noise = min(stepped.long_run_variance, fit.long_run_variance)  # the step may overshoot
 
         def gain(*indices: int) -> Estimate:
             value = fit.model.steady_gain + float(terms[list(indices)].sum())
@@ -140,20 +142,20 @@ class Combinations:
             return Estimate(value, value - half, value + half)
 
         significant = bool(terms[-1] ** 2 > _SIGMAS**2 * noise * inverse[-1, -1])
-        return Gains(gain(GAIN), gain(GAIN, -1), (alone, together), significant)
+        return CombinationGains(gain(GAIN), gain(GAIN, -1), (alone, together), significant)
 
     def _at(self, series: Series) -> Codes:
         codes = [self._own(piece, piece.centres) for piece in series.pieces]
         return np.concatenate(codes)
 
     def _own(self, piece: AxisSegment, times: Array) -> Codes:
-        """The codes at those times, and 0 where the piece's axis is not commanded."""
+        """Return the codes at those times, and 0 where the segment's axis is not commanded."""
         codes = (self.codes.at(times) if self.codes else np.zeros(len(times))).astype(np.uint8)
         codes[codes & _BITS[piece.axis] == 0] = 0
         return codes
 
     def _only(self, series: Series, keep: Callable[[Codes], Mask]) -> Series:
-        """The series, with zero in place of each command whose code is not kept."""
+        """Return the series, with zero in place of each command whose code is not kept."""
         assert self.codes
         pieces = []
         for piece in series.pieces:
@@ -170,11 +172,11 @@ def _name(code: int) -> str:
     return '+'.join(axis for axis, bit in _BITS.items() if code & bit)
 
 
-def with_gains(result: AxisCalibration, gains: Gains | None) -> AxisCalibration:
+def with_gains(result: AxisCalibration, gains: CombinationGains | None) -> AxisCalibration:
     """Add the check `combinations`. Where two gains differ, widen the interval to hold both."""
     if gains is None:
         return result
-    checks = (*result.checks, _check(gains))
+    checks = (*result.checks, _judge(gains).named(COMBINATIONS_CHECK))
     if not gains.significant:
         return replace(result, checks=checks)
     ends = (result.steady_gain, gains.alone, gains.together)
@@ -189,12 +191,11 @@ def with_gains(result: AxisCalibration, gains: Gains | None) -> AxisCalibration:
     return replace(result, checks=checks, steady_gain=wider, covariance=covariance).at(result.dt)
 
 
-def _check(gains: Gains) -> Check:
+def _judge(gains: CombinationGains) -> Outcome:
     finding = f'The steady gain is {gains}'
     if not gains.significant:
-        return check('combinations', f'{finding}, which do not differ significantly')
-    return check(
-        'combinations',
+        return pass_or_warn(f'{finding}, which do not differ significantly')
+    return pass_or_warn(
         f'{finding}: they differ by {gains.difference:.1%}, and its interval holds both',
         gains.matters,
         'Use the figure for the way that you drive, and look for wheel slip, friction or a wheel '

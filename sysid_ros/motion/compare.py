@@ -1,4 +1,4 @@
-"""What differs between two calibrations, and whether by more than their intervals."""
+"""Comparison of two calibrations, quantity by quantity, against their intervals."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from sysid_ros.motion.result.estimates import Estimate
 
 @dataclass(frozen=True)
 class Change:
-    """One quantity of one axis. A side that lacks it is None."""
+    """One quantity of one axis, before and after. A side that lacks it is None."""
 
     axis: str
     key: str
@@ -18,6 +18,7 @@ class Change:
 
     @property
     def relative(self) -> float | None:
+        """The change as a share of the earlier value."""
         if not (self.before and self.after and self.before.value):
             return None
         return (self.after.value - self.before.value) / abs(self.before.value)
@@ -34,6 +35,7 @@ class Change:
 
     @property
     def significant(self) -> bool | None:
+        """Whether the change exceeds its 95 % half-width; None if a side is missing."""
         return self.distance > 1 if self.before and self.after else None
 
 

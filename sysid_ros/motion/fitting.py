@@ -1,4 +1,4 @@
-"""From a log to a calibration."""
+"""The entry point of identification: from a log to a checked calibration."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,16 +17,17 @@ from sysid_ros.motion.calibration import (
     Calibration,
     now,
 )
-from sysid_ros.motion.checks import Evidence, check_samples
-from sysid_ros.motion.checks.precision_target import target
-from sysid_ros.motion.combinations import Combinations, with_gains
+from sysid_ros.motion.checks import CHECKS, Evidence, check_samples
+from sysid_ros.motion.checks.identifiability import SAMPLES_CHECK
+from sysid_ros.motion.checks.precision_target import TARGET_CHECK, check_target
+from sysid_ros.motion.combinations import COMBINATIONS_CHECK, Combinations, with_gains
 from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.result.fields import to_plain
-from sysid_ros.motion.slip import wheel_factors, with_slip
+from sysid_ros.motion.slip import SLIP_CHECK, wheel_factors, with_slip
 from sysid_ros.motion.validation.holdout import held_out
-from sysid_ros.motion.validation.tests import run_validation_tests
+from sysid_ros.motion.validation.tests import ADDED_CHECKS, run_validation_tests
 from sysid_ros.progress import stage
 from sysid_ros.verdict import Verdict, worst
 
@@ -80,7 +81,7 @@ def fit(
 
 @dataclass(frozen=True, eq=False)
 class FitWithEvidence:
-    """A calibration with what it rests on.
+    """A calibration with the log, options and intermediate fits that it came from.
 
     Attributes:
         evidence: By axis, failed ones too, unless no model could be fitted at all.
@@ -92,8 +93,14 @@ class FitWithEvidence:
     evidence: Mapping[str, Evidence]
 
 
+def check_names() -> tuple[str, ...]:
+    """Return the name of every check that a fit can give, beside the findings of a log's reader."""
+    later = (TARGET_CHECK, *ADDED_CHECKS, COMBINATIONS_CHECK, SLIP_CHECK)
+    return (SAMPLES_CHECK, *(spec.name for spec in CHECKS), *later)
+
+
 def check_log(log: object) -> None:
-    """Refuse what is no Log."""
+    """Raise InputError unless the argument is a Log."""
     if not isinstance(log, Log):
         raise InputError(
             f'log is a {type(log).__name__}. Give what read_log or Log.from_arrays returns.'
@@ -101,12 +108,12 @@ def check_log(log: object) -> None:
 
 
 def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
-    """Do what `fit` does, and keep the evidence."""
+    """Fit a log as `fit` does, and also return the intermediate fits."""
     check_log(log)
     options = Options.of(log.settings, **arguments)
     evidence: dict[str, Evidence] = {}
     created, results, dropped = now(), {}, dict(log.dropped)
-    others, combinations = _Others(log, options), Combinations.of(log)
+    others, combinations = _CoupledModels(log, options), Combinations.of(log)
     groups = _groups(log, options)
     for number, group in enumerate(groups):
         blank = AxisCalibration(
@@ -122,12 +129,14 @@ def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
             result, left_out, found = fit_axis(series, log, options, blank)
             if found and result.accepted:
                 trials = [trial for trial in log.trials if trial.axis in group]
-                ladder, more = run_validation_tests(
+                validation, more = run_validation_tests(
                     found.validation, (*findings, *result.checks), trials, blank.unit
                 )
-                checks = (*result.checks, *target(log, result), *more)
+                if target := check_target(log, result):
+                    more = (target.named(TARGET_CHECK), *more)
+                checks = (*result.checks, *more)
                 tested = combinations.tested(found.fit.series)
-                result = replace(result, validation=ladder, checks=checks, combinations=tested)
+                result = replace(result, validation=validation, checks=checks, combinations=tested)
                 result = with_gains(result, combinations.gains(found.fit))
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
@@ -166,6 +175,7 @@ def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
 
 
 def _commanded(log: Log) -> list[str]:
+    """Return the axes that have a command other than zero."""
     return [
         axis
         for axis in UNITS
@@ -186,7 +196,7 @@ def _groups(log: Log, options: Options) -> list[tuple[str, ...]]:
     return sorted([(axis,) for axis in alone] + ([together] if together else []))
 
 
-class _Others:
+class _CoupledModels:
     """Models of the axes that one may be coupled to, fitted without that one's held-out part."""
 
     def __init__(self, log: Log, options: Options) -> None:

@@ -18,7 +18,7 @@ _TESTED = 'tested_'
 
 
 def flatten(calibration: Calibration) -> dict[str, Any]:
-    """Return the parameters. An open end is infinite."""
+    """Return a calibration as flat names and values. An open end of an interval is infinite."""
     document = calibration.to_dict()
     flat = {key: document[key] for key in _TOP}
     flat |= {'axes': list(document['axes']), 'reasons': document['reasons']}
@@ -45,7 +45,7 @@ def _with_interval(name: str, entry: Mapping[str, Any]) -> dict[str, float]:
 
 
 def unflatten(flat: Mapping[str, Any]) -> Calibration:
-    """Undo `flatten`, but for the checks and the other details that it leaves out."""
+    """Rebuild a calibration from flat parameters, without the checks and details they lack."""
     values = to_plain(flat)
     if not isinstance(values.get('axes'), list):
         raise InputError('These parameters are not a calibration: they have no `axes`.')

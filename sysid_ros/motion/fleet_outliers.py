@@ -1,4 +1,4 @@
-"""Which of several robots' estimates stand apart, given their intervals and the others' spread.
+"""Outliers among several robots' estimates, by a random-effects model.
 
     log(estimate) = centre + the robot's own difference + the estimate's error
 
@@ -24,12 +24,12 @@ _UNKNOWN = 10.0  # the error of an estimate whose interval is open
 
 @dataclass(frozen=True)
 class FleetSpread:
-    """A fleet's typical value, and who is not typical.
+    """A fleet's typical value of one quantity, its variation, and which robots are outliers.
 
     Attributes:
         spread: The relative standard deviation between robots, beyond their estimates' errors.
         low: With `high`, the values between which no robot stands apart, however well it is known.
-        apart: For each estimate.
+        apart: For each estimate, whether it is an outlier.
     """
 
     centre: float
@@ -42,7 +42,7 @@ class FleetSpread:
 def find_outliers(
     estimates: Sequence[Estimate], chance: float, least: float = 0.0
 ) -> FleetSpread | None:
-    """Compare positive estimates, or return None if they are too few.
+    """Find the outliers among positive estimates, or return None if they are too few.
 
     `chance` is that of naming any robot in a fleet of like ones. A difference of less than `least`,
     in the estimates' unit, does not count.

@@ -1,4 +1,4 @@
-"""Why a stored model predicts a new log poorly, in a sentence with the remedy."""
+"""Diagnosis of why a stored model predicts a new log poorly, as a sentence with the remedy."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,15 +15,15 @@ from sysid_ros.motion.result.combination_names import describe_combinations
 from sysid_ros.motion.validation.holdout import HoldoutData
 
 LEAST_COVERAGE = 0.85  # of the 95 % band
-ELSEWHERE = 0.1  # share of untested commands that may explain what a log shows
-SURE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
+MUCH_EXTRAPOLATED = 0.1  # share of untested commands that may explain what a log shows
+SIGNIFICANT_DISTANCE = 1.5  # 95 % half-widths, which chance exceeds once in 300 times
 _SETTLED = 3.0  # response times
 _NOTICEABLE = 0.01  # of a steady gain or a response time
 
 
 @dataclass(frozen=True, eq=False)
 class Misfit:
-    """A stored calibration beside a new log.
+    """A stored calibration, its errors on a new log, and a refit to that log.
 
     Attributes:
         fit: Of the stored structure, to the new log.
@@ -31,7 +31,7 @@ class Misfit:
     """
 
     old: AxisCalibration
-    tested: HoldoutData
+    holdout: HoldoutData
     fit: AxisFit
     found: Intervals
     combinations: Combinations
@@ -50,14 +50,14 @@ class Misfit:
 
     @cached_property
     def of_combinations(self) -> str:
-        """The combinations of axes on which the stored model errs, or '' if there are none."""
+        """A sentence on the combinations of axes on which the model errs, or ''."""
         missed = self.coverage < LEAST_COVERAGE
         gains = self.combinations.gains(self.fit) if self.untested or missed else None
         if gains and (gains.matters or (missed and gains.significant)):
             both = 'one value cannot fit both. Use the figure for the way that you drive.'
             remedy = self._never_tested() if self.untested else both
             return f'In this log the steady gain is {gains}, and {remedy}'
-        if self.untested and missed and self._explains(self._affected(self.tested.unseen)):
+        if self.untested and missed and self._explains(self._affected(self.holdout.unseen)):
             return self.blame_untested()
         return ''
 
@@ -74,28 +74,28 @@ class Misfit:
         """Name the likeliest cause of errors that are larger than at the calibration."""
         if self.of_combinations:
             return self.of_combinations
-        tested, unit = self.tested, self.old.unit
-        if tested.beyond >= ELSEWHERE:
+        holdout, unit = self.holdout, self.old.unit
+        if holdout.extrapolated_share >= MUCH_EXTRAPOLATED:
             return (
-                f'{tested.beyond:.0%} of the commands lie outside the tested range. Calibrate over '
-                'the range that you drive.'
+                f'{holdout.extrapolated_share:.0%} of the commands lie outside the tested range. '
+                'Calibrate over the range that you drive.'
             )
         for key in ('steady_gain', 'response_time'):
             change = Change('', key, getattr(self.old, key), self.found.estimate(key))
-            if change.distance > SURE and abs(change.relative or 0.0) > _NOTICEABLE:
+            if change.distance > SIGNIFICANT_DISTANCE and abs(change.relative or 0.0) > _NOTICEABLE:
                 return (
                     f'The {key.replace("_", " ")} has moved by {change.relative:+.1%}, too little '
                     'to fail. Calibrate again if you rely on the band.'
                 )
         return (
-            f'The error is {tested.held_out.free_run:.2g} {unit} and was '
-            f'{tested.basis.free_run:.2g}, from noise, disturbances or an effect that the model '
+            f'The error is {holdout.held_out.free_run:.2g} {unit} and was '
+            f'{holdout.basis.free_run:.2g}, from noise, disturbances or an effect that the model '
             'lacks. Calibrate in these conditions, or allow a margin.'
         )
 
     @cached_property
     def _inside(self) -> Mask:
-        return np.asarray(np.abs(self.tested.forecast.errors) <= self.tested.band)
+        return np.asarray(np.abs(self.holdout.forecast.errors) <= self.holdout.band)
 
     def _affected(self, series: Series) -> Mask:
         lasting = _SETTLED * self.old.response_time.value
@@ -110,7 +110,8 @@ class Misfit:
 
     def _explains(self, part: Mask) -> bool:
         """Whether the band holds while the axis is commanded outside a part, if it ever is."""
-        rest = ~part & (self.tested.unseen.commands() != 0)
+        rest = ~part & (self.holdout.unseen.commands() != 0)
         return bool(
-            rest.sum() < ELSEWHERE * part.sum() or self._inside[rest].mean() >= LEAST_COVERAGE
+            rest.sum() < MUCH_EXTRAPOLATED * part.sum()
+            or self._inside[rest].mean() >= LEAST_COVERAGE
         )

@@ -26,7 +26,7 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class Options:
-    """Checked options. `axes` is None for all that were commanded, and `effects` to choose them."""
+    """The options of a fit. `axes` is None for all that were commanded, `effects` for `auto`."""
 
     name: str
     source: str
@@ -41,6 +41,7 @@ class Options:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], **arguments: Any) -> 'Options':
+        """Return checked options from a logged run's settings and the arguments, which win."""
         given = _present(arguments)
         recorded = {**_DEFAULTS, **_present(settings)}
         values = {**recorded, **given}

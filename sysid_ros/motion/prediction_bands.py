@@ -1,4 +1,4 @@
-"""The 95 % band about a simulated velocity."""
+"""The 95 % prediction band about a simulated velocity."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,16 +19,16 @@ def half_width(
     error: float,
     covariance: Covariance | None,
 ) -> Array:
-    """Return it at each simulated time, from the free run's `error` and the parameters' own."""
+    """Return the band's half-width at each time, from the residual `error` and the covariance."""
     centre = simulate(model)
     variance = np.full(len(centre), error**2)
     if covariance:
-        slopes = []
+        jacobian = []
         known = [i for i, name in enumerate(covariance.parameters) if name in _PARAMETERS]
         for name in (covariance.parameters[index] for index in known):
             step = 1e-6 * (abs(getattr(model, name)) or 1.0)
             moved: dict[str, Any] = {name: getattr(model, name) + step}
-            slopes.append((simulate(replace(model, **moved)) - centre) / step)
+            jacobian.append((simulate(replace(model, **moved)) - centre) / step)
         matrix = np.array(covariance.matrix)[np.ix_(known, known)]
-        variance += (matrix @ slopes * slopes).sum(axis=0).clip(min=0)
+        variance += (matrix @ jacobian * jacobian).sum(axis=0).clip(min=0)
     return np.asarray(1.96 * np.sqrt(variance))

@@ -1,9 +1,9 @@
-"""A stored calibration, tested on a new log."""
+"""Validation of a stored calibration on a new log: whether the robot has changed."""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.checks import check_samples, prediction
-from sysid_ros.motion.checks.evidence import check
+from sysid_ros.motion.checks.identifiability import RESPONSE
+from sysid_ros.motion.checks.spec import Outcome, pass_or_warn
 from sysid_ros.motion.combinations import Combinations
 from sysid_ros.motion.compare import Change
 from sysid_ros.motion.estimation.excerpt import excerpt
@@ -23,21 +24,22 @@ from sysid_ros.motion.estimation.refinement import refit
 from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.estimation.spikes import gross_spikes, spikes
 from sysid_ros.motion.fitting import check_log
-from sysid_ros.motion.misfit import ELSEWHERE, LEAST_COVERAGE, SURE, Misfit
+from sysid_ros.motion.misfit import LEAST_COVERAGE, MUCH_EXTRAPOLATED, SIGNIFICANT_DISTANCE, Misfit
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.result.estimates import Noise, Range
 from sysid_ros.motion.result.fields import to_plain
-from sysid_ros.motion.result.validation import ValidationResult, ValidationResults
+from sysid_ros.motion.result.validation import ValidationResults
 from sysid_ros.motion.structure.selection import select_structure
 from sysid_ros.motion.validation.holdout import HoldoutData, TrainingFit, true_noise
 from sysid_ros.motion.validation.horizon import rms
 from sysid_ros.motion.validation.tests import run_validation_tests
 from sysid_ros.progress import reached
-from sysid_ros.verdict import Check, Verdict, worst
+from sysid_ros.verdict import Check, ValidationResult, Verdict, worst
 
 __all__ = ['validate']
 
 FORMAT = 1
+ERROR_CHECK, UNCHANGED_CHECK = 'error', 'unchanged'  # beside those that a fit has too
 _MATTERS = {'steady_gain': 0.1, 'response_time': 0.1, 'time_constant': 0.15}
 _EFFECT_MATTERS = 0.15
 _WORSE = 1.25  # times the calibration's own error
@@ -46,7 +48,7 @@ _AGAIN = 'The robot has changed: calibrate it again.'
 
 @dataclass(frozen=True)
 class AxisRevalidation:
-    """The outcome for one axis. Its verdict is None if the log could not test it."""
+    """The validation of one axis on a new log. Its verdict is None if it was not tested."""
 
     verdict: Verdict | None
     checks: tuple[Check, ...]
@@ -56,15 +58,22 @@ class AxisRevalidation:
 
 @dataclass(frozen=True)
 class RevalidationResult:
-    """What `validate` found. `reasons` has a sentence for each warning or failure."""
+    """The result of `validate`. `reasons` has a sentence for each warning or failure."""
 
     verdict: Verdict
     reasons: tuple[str, ...]
     axes: Mapping[str, AxisRevalidation]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return it as plain values, valid as strict JSON."""
+        """Return the result as plain values, valid as strict JSON."""
         return {'format': FORMAT, **to_plain(self)}
+
+
+class _NewLog(NamedTuple):
+    """A new log as the held-out data of a stored model, for the checks of prediction."""
+
+    validation: HoldoutData
+    unit: str
 
 
 def validate(
@@ -93,7 +102,7 @@ def validate(
         reached(done / len(models))
         with np.errstate(all='ignore'):
             series = Series.of(log, [name], {k: v for k, v in models.items() if k != name})
-            axes[name] = _retest(name, calibration.axes[name], series, log, options)
+            axes[name] = _revalidate_axis(name, calibration.axes[name], series, log, options)
     verdicts = [axis.verdict for axis in axes.values() if axis.verdict]
     reasons = tuple(
         f'{name}: {one.detail}'
@@ -105,7 +114,7 @@ def validate(
     return RevalidationResult(verdict, tuple(dict.fromkeys(reasons)), axes)
 
 
-def _retest(
+def _revalidate_axis(
     name: str, old: AxisCalibration, series: Series, log: Log, options: Options
 ) -> AxisRevalidation:
     if not (cause := check_samples(series, old.unit)):
@@ -113,31 +122,41 @@ def _retest(
         cause = check_samples(series, old.unit)
     if cause:
         # A robot that does not move has failed. A log that does not drive it has tested nothing.
-        return AxisRevalidation(cause.verdict if cause.name == 'response' else None, (cause,))
-    tested = HoldoutData(_basis(old, series), series.smooth, True, options.nominal, old.dt)
-    score = tested.held_out
+        return AxisRevalidation(cause.verdict if cause.name == RESPONSE.name else None, (cause,))
+    holdout = HoldoutData(_training_fit(old, series), series.smooth, True, options.nominal, old.dt)
+    score = holdout.held_out
     findings = tuple(one for key in ('', name) for one in log.findings.get(key, ()))
-    beyond = tuple(prediction.extrapolation(tested))
-    scores = (_error(tested, old.unit), *prediction.held_out(tested, old.unit))
-    ladder = None
+    predictions = [one for spec in prediction.CHECKS if (one := spec(_NewLog(holdout, old.unit)))]
+    extrapolation = [one for one in predictions if one.name == prediction.EXTRAPOLATION.name]
+    error = _error(holdout, old.unit).named(ERROR_CHECK)
+    scores = (error, *(one for one in predictions if one not in extrapolation))
+    results = None
     if score.fit_percent > 0:
-        ladder, more = run_validation_tests(tested, (*findings, *beyond, *scores), (), old.unit)
+        results, more = run_validation_tests(
+            holdout, (*findings, *extrapolation, *scores), (), old.unit
+        )
         scores += more
-    poor = any(one.verdict != Verdict.PASS for one in scores if one.name in ('error', 'bands'))
-    unchanged = _unchanged(old, series, tested, Combinations.of(log), poor)
-    share = ladder.band_coverage if ladder else None
-    if ladder and share is not None and share < LEAST_COVERAGE and unchanged.verdict != 'pass':
+    poor = any(one.verdict != Verdict.PASS for one in scores if one.name in (ERROR_CHECK, 'bands'))
+    unchanged = _unchanged(old, series, holdout, Combinations.of(log), poor).named(UNCHANGED_CHECK)
+    share = results.band_coverage if results else None
+    if results and share is not None and share < LEAST_COVERAGE and unchanged.verdict != 'pass':
         # One sentence says that the band holds too little, and why.
         bands = Check('bands', Verdict.WARN, unchanged.detail)
-        ladder = replace(ladder, rungs=(*ladder.rungs[:-1], ValidationResult(**vars(bands))))
+        restated = ValidationResult(bands.name, bands.verdict, bands.detail)
+        results = replace(results, rungs=(*results.rungs[:-1], restated))
         scores = (*(one for one in scores if one.name != 'bands'), bands)
-    causes = (unchanged, *beyond) if tested.beyond < ELSEWHERE else (*beyond, unchanged)
+    causes = (
+        (unchanged, *extrapolation)
+        if holdout.extrapolated_share < MUCH_EXTRAPOLATED
+        else (*extrapolation, unchanged)
+    )
     checks = (*findings, *causes, *scores)
     percent = score.fit_percent if math.isfinite(score.fit_percent) else None
-    return AxisRevalidation(worst(one.verdict for one in checks), checks, percent, ladder)
+    return AxisRevalidation(worst(one.verdict for one in checks), checks, percent, results)
 
 
-def _basis(old: AxisCalibration, series: Series) -> TrainingFit:
+def _training_fit(old: AxisCalibration, series: Series) -> TrainingFit:
+    """Return what a stored calibration says of its own training data."""
     error = old.residual_std or 0.0
     curves = old.validation.horizon if old.validation else None
     explained = old.method == 'prediction-error' or ROLLING_MEAN.name in old.effects
@@ -151,63 +170,63 @@ def _basis(old: AxisCalibration, series: Series) -> TrainingFit:
     )
 
 
-def _error(tested: HoldoutData, unit: str) -> Check:
-    now, then = tested.held_out.free_run, tested.basis.free_run
+def _error(holdout: HoldoutData, unit: str) -> Outcome:
+    now, then = holdout.held_out.free_run, holdout.basis.free_run
     finding = f"The free run's error is {now:.2g} {unit}, and was {then:.2g} at the calibration"
-    if now > max(2 * then, 0.25 * tested.held_out.spread):
+    if now > max(2 * then, 0.25 * holdout.held_out.std):
         remedy = 'Calibrate again, on driving like this.'
-        return Check('error', Verdict.FAIL, f'{finding}. {remedy}')
-    return check('error', finding)
+        return Outcome(Verdict.FAIL, f'{finding}. {remedy}')
+    return pass_or_warn(finding)
 
 
 def _unchanged(
     old: AxisCalibration,
     series: Series,
-    tested: HoldoutData,
+    holdout: HoldoutData,
     combinations: Combinations,
     poor: bool,
-) -> Check:
-    """Fit the log from the stored model on, and compare. `poor`: its errors are found too large."""
+) -> Outcome:
+    """Refit the log and compare with the stored model. `poor`: that model's errors are large."""
     part, stored = excerpt(series), old.model
     start = refit(part, AxisFit.of(part.smooth, stored, [ROLLING_MEAN.name]), 'auto')[0]
     wider = select_structure(part, start, 'auto').fit
     fit = refit(series, start, 'auto')[0]
     same = new = intervals(fit)
-    misfit = Misfit(old, tested, fit, same, combinations)
+    misfit = Misfit(old, holdout, fit, same, combinations)
     coverage = misfit.coverage
     if wider is not start:
         new = intervals(refit(series, wider, 'auto')[0])
     # Another structure shifts the values of an unchanged robot, and so does the lack of one.
-    anyway = dict(_moved(old, same, series.step))
-    moved = [phrase for key, phrase in _moved(old, new, series.step) if key in anyway]
-    worse = tested.held_out.free_run > _WORSE * tested.basis.free_run
+    anyway = dict(_changes(old, same, series.step))
+    moved = [phrase for key, phrase in _changes(old, new, series.step) if key in anyway]
+    worse = holdout.held_out.free_run > _WORSE * holdout.basis.free_run
     known, predicted = {EFFECTS[name].key for name in stored.effects}, series.predict(new.model)
-    fresh = [
+    new_effects = [
         name
         for name in new.model.effects
         if worse
         and EFFECTS[name].key not in known
         and rms(predicted - series.predict(new.model.without(name))) > 0.1 * series.smooth.std
     ]
-    shows = f'log shows {" and ".join(fresh)}, which the calibration lacks'
+    shows = f'log shows {" and ".join(new_effects)}, which the calibration lacks'
     band = (
         f'The 95 % prediction band holds only {coverage:.0%} of the log. '
         if coverage < LEAST_COVERAGE
         else ''
     )
-    if moved or (fresh and tested.beyond < ELSEWHERE):
-        findings = ', and the '.join(moved + [shows] * bool(fresh))
+    if moved or (new_effects and holdout.extrapolated_share < MUCH_EXTRAPOLATED):
+        findings = ', and the '.join([*moved, shows] if new_effects else moved)
         cause = misfit.of_combinations or _AGAIN
         if moved and misfit.untested and not misfit.of_combinations:
             rest = misfit.tested_part()
             if check_samples(rest, '') or not any(
-                _moved(old, intervals(refit(rest, start, 'auto')[0]), rest.step)
+                _changes(old, intervals(refit(rest, start, 'auto')[0]), rest.step)
             ):
                 cause = misfit.blame_untested()
-        return Check('unchanged', Verdict.FAIL, f'The {findings}. {band}{cause}')
-    if fresh:
+        return Outcome(Verdict.FAIL, f'The {findings}. {band}{cause}')
+    if new_effects:
         remedy = 'Calibrate over the range that you drive.'
-        return check('unchanged', f'{band}The {shows}', True, remedy)
+        return pass_or_warn(f'{band}The {shows}', True, remedy)
     gain = same.half_width('steady_gain') / old.steady_gain.value
     half, time = same.half_width('response_time'), old.response_time.value
     values = 'the log does not determine the steady gain and the response time'
@@ -217,17 +236,17 @@ def _unchanged(
             f'{old.steady_gain.value:.3g}; the response time is {same.model.response_time:.3g} s '
             f'(±{half:.2g}) and was {time:.3g}'
         )
-    vague = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
+    is_wide = not (gain <= 0.15 and half <= max(0.3 * time, 0.05))
     if poor or band or misfit.of_combinations:
-        verdict = Verdict.WARN if poor or vague or misfit.of_combinations else Verdict.PASS
-        return Check('unchanged', verdict, f'{band}{misfit.cause()} Over the whole log, {values}.')
-    if vague:
+        verdict = Verdict.WARN if poor or is_wide or misfit.of_combinations else Verdict.PASS
+        return Outcome(verdict, f'{band}{misfit.cause()} Over the whole log, {values}.')
+    if is_wide:
         remedy = 'Test on a log with more and larger steps.'
-        return check('unchanged', f'A change could go unseen: {values}', True, remedy)
-    return check('unchanged', f'Nothing has changed by enough to matter: {values}')
+        return pass_or_warn(f'A change could go unseen: {values}', True, remedy)
+    return pass_or_warn(f'Nothing has changed by enough to matter: {values}')
 
 
-def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[str, str]]:
+def _changes(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[str, str]]:
     """Yield the key and a phrase for each value that differs surely, and by enough to matter."""
     found = {key: new.estimate(key) for key in _MATTERS} | dict(new.extra)
     # Two recordings may time the same response this far apart. A shorter lag hides between samples.
@@ -236,7 +255,7 @@ def _moved(old: AxisCalibration, new: Intervals, step: float) -> Iterator[tuple[
         change = Change('', key, getattr(old, key), after)
         if (
             change.before
-            and change.distance > SURE
+            and change.distance > SIGNIFICANT_DISTANCE
             and abs(change.relative or 0.0) > _MATTERS.get(key, _EFFECT_MATTERS)
             and abs(after.value - change.before.value) > least.get(key, 0.0)
         ):

@@ -1,4 +1,4 @@
-"""Two measures of one axis, fitted alike, so that what they share drops out of their ratio.
+"""The ratio of a reference's velocity to the odometry's, from fitting both alike.
 
 Each is fitted by output error as
 
@@ -34,7 +34,7 @@ _FINEST = 1e-4  # no interval is narrower, however clean the data
 
 @dataclass(frozen=True, eq=False)
 class SensorFit:
-    """The fit to one measure.
+    """The fit to one sensor's measurement of an axis.
 
     Attributes:
         fit: To the samples less the offset and the couplings.
@@ -50,17 +50,21 @@ class SensorFit:
     widening: float
 
     @classmethod
-    def of(cls, series: Series, hint: AxisModel, others: Mapping[str, 'Simulated']) -> 'SensorFit':
+    def of(
+        cls, series: Series, hint: AxisModel, others: Mapping[str, 'AxisPrediction']
+    ) -> 'SensorFit':
         """Fit a series that is free of spikes, from a model near its own."""
         series = series.smooth
         extra = np.array([np.ones(len(series)), *(one.at(series) for one in others.values())]).T
         terms = np.zeros(extra.shape[1])
         fit = by_output_error(series, hint)
         for _ in range(_ROUNDS):
-            columns = np.column_stack((-fit.jacobian(range(CORE)), *map(fit.whitener, extra.T)))
+            columns = np.column_stack(
+                (-fit.differentiate(range(CORE)), *map(fit.innovation_filter, extra.T))
+            )
             inverse = inverse_gram(columns.T @ columns)
             terms = terms + (inverse @ (columns.T @ fit.residuals))[CORE:]
-            fit = by_output_error(_less(series, extra @ terms), fit.model)
+            fit = by_output_error(_subtract(series, extra @ terms), fit.model)
         weights = (columns @ inverse).T
         alone = inverse_gram(columns[:, :CORE].T @ columns[:, :CORE])[GAIN, GAIN]
         return cls(
@@ -90,7 +94,7 @@ class SensorFit:
 
 
 @dataclass(frozen=True, eq=False)
-class Simulated:
+class AxisPrediction:
     """The velocity of another axis, as its model gives it."""
 
     series: Series
@@ -138,6 +142,6 @@ def _half_width(reference: SensorFit, odometry: SensorFit, key: str, scale: floa
     return max(float(stdtrit(terms - 2, 0.975)) * math.sqrt(variance), _FINEST)
 
 
-def _less(series: Series, values: Array) -> Series:
+def _subtract(series: Series, values: Array) -> Series:
     parts = zip(series.pieces, series.split(series.values - values), strict=True)
     return Series(tuple(replace(piece, values=own) for piece, own in parts))

@@ -1,4 +1,4 @@
-"""What an outside reference says of the odometry: slip, and the wheel sizes that would mend it."""
+"""Wheel slip and wheel sizes, from comparing the odometry with an outside reference."""
 
 import math
 from collections.abc import Mapping
@@ -13,29 +13,30 @@ from sysid_ros.motion.checks import FEWEST_SAMPLES
 from sysid_ros.motion.estimation.refinement import search
 from sysid_ros.motion.estimation.series import SMALLEST, Mask, Series
 from sysid_ros.motion.estimation.spikes import gross_spikes, spikes
-from sysid_ros.motion.sensor_ratio import SensorFit, Simulated, extra_coupling, ratio
+from sysid_ros.motion.sensor_ratio import AxisPrediction, SensorFit, extra_coupling, ratio
 from sysid_ros.motion.wheels import RADII, SEPARATION, misscaled
 from sysid_ros.verdict import Check, Verdict, worst
 
+SLIP_CHECK = 'slip'
 _MATTERS = 0.05  # difference of the true speed from the odometry's
-_VAGUE = 0.1  # relative half-width of their ratio
+_WIDEST_RATIO = 0.1  # relative half-width of their ratio
 _BACKWARDS = math.radians(135)  # a sensor turned further than this has the wrong sign
 _WIDEST = 1.0  # m between the wheels, up to which each radius's interval allows for veer
 
 
 class _UnusableError(Exception):
-    """Why the reference cannot be used for an axis, with the remedy."""
+    """The reference cannot be used for an axis. The message has the cause and the remedy."""
 
 
 def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCalibration]:
     """Give each accepted axis its `slip` check, and what the reference measures of it."""
     results = dict(axes)
     simulated = {
-        name: Simulated(Series.of(log, [name]), axis.model)
+        name: AxisPrediction(Series.of(log, [name]), axis.model)
         for name, axis in axes.items()
         if axis.accepted
     }
-    reference = log.reference and _faced_forward(log.reference, simulated)
+    reference = log.reference and _align_forward(log.reference, simulated)
     # Yaw goes first: travel along the body rests on the heading.
     turning: dict[str, Estimate] | None = None
     for name in sorted(simulated, key=lambda name: name != 'yaw'):
@@ -50,7 +51,7 @@ def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCa
         else:
             try:
                 found = _compare(reference, name, simulated, turning)
-                verdict, detail = _judged(reference.topic, found['speed_ratio'])
+                verdict, detail = _judge(reference.topic, found['speed_ratio'])
             except _UnusableError as error:
                 verdict = Verdict.WARN
                 detail = f'Slip was not measured: {reference.topic} {error}'
@@ -68,7 +69,7 @@ def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCa
         results[name] = replace(
             axis,
             verdict=worst((axis.verdict, verdict)),
-            checks=(*axis.checks, Check('slip', verdict, detail)),
+            checks=(*axis.checks, Check(SLIP_CHECK, verdict, detail)),
             speed_ratio=found.get('speed_ratio'),
             reference_steady_gain=found.get('steady_gain'),
             reference_response_time=found.get('response_time'),
@@ -107,28 +108,28 @@ def _relative(estimate: Estimate) -> float:
 def _compare(
     reference: Reference,
     axis: str,
-    simulated: Mapping[str, Simulated],
+    simulated: Mapping[str, AxisPrediction],
     turning: Mapping[str, Estimate] | None,
 ) -> dict[str, Estimate]:
-    """Measure one axis. `turning` is what this gave for yaw: empty if that was unusable."""
+    """Measure one axis by the reference. `turning` is the result for yaw: empty if unusable."""
     if reference.fault:
         raise _UnusableError(reference.fault)
     own, hint = simulated[axis].series, simulated[axis].model.linear
     others = {name: one for name, one in simulated.items() if name != axis}
-    outside = _usable(Series.of(Log(reference.segments), [axis]))
-    rough = search(_usable(outside.select(~gross_spikes(outside))), hint).model
-    true = SensorFit.of(_usable(outside.select(~spikes(outside, rough))), rough, others)
+    outside = _require_usable(Series.of(Log(reference.segments), [axis]))
+    rough = search(_require_usable(outside.select(~gross_spikes(outside))), hint).model
+    true = SensorFit.of(_require_usable(outside.select(~spikes(outside, rough))), rough, others)
     if not true.explained > 0.05 or abs(true.gain) < SMALLEST:
         raise _UnusableError(
             'does not follow the commands. Check that it measures this robot, with z upwards.'
         )
     own = own.select(~spikes(own, hint)).smooth
-    wheels = SensorFit.of(_usable(own.select(_covered(own, true.fit.series))), hint, others)
+    wheels = SensorFit.of(_require_usable(own.select(_covered(own, true.fit.series))), hint, others)
     found = ratio(true, wheels)
-    if not _relative(found) < _VAGUE:
+    if not _relative(found) < _WIDEST_RATIO:
         raise _UnusableError(
-            f'does not agree with the odometry to within {_VAGUE:.0%} at any one scale. Check that '
-            'it tracks this robot throughout, and drive faster or for longer.'
+            f'does not agree with the odometry to within {_WIDEST_RATIO:.0%} at any one scale. '
+            'Check that it tracks this robot throughout, and drive faster or for longer.'
         )
     if found.value < 0:
         raise _UnusableError(
@@ -159,7 +160,7 @@ def _plus(first: Estimate, factor: float, second: Estimate) -> Estimate:
     return Estimate(value, value - below, value + above)
 
 
-def _usable(series: Series) -> Series:
+def _require_usable(series: Series) -> Series:
     if len(series) - series.fresh.sum() < 2 * FEWEST_SAMPLES or len(series.smooth) < FEWEST_SAMPLES:
         raise _UnusableError(
             f'has only {len(series)} usable samples while the robot drives. Check that it sends '
@@ -178,7 +179,7 @@ def _covered(series: Series, other: Series) -> Mask:
     return np.asarray(nearest <= 2 * max(series.step, other.step))
 
 
-def _judged(topic: str, found: Estimate) -> tuple[Verdict, str]:
+def _judge(topic: str, found: Estimate) -> tuple[Verdict, str]:
     finding = (
         f"By {topic}, the true speed is {found.value:.3f} times the odometry's "
         f'({found.low:.3f} to {found.high:.3f}).'
@@ -191,7 +192,7 @@ def _judged(topic: str, found: Estimate) -> tuple[Verdict, str]:
     return Verdict.PASS, finding
 
 
-def _faced_forward(reference: Reference, simulated: Mapping[str, Simulated]) -> Reference:
+def _align_forward(reference: Reference, simulated: Mapping[str, AxisPrediction]) -> Reference:
     """Undo the angle of the sensor's x to the robot's, which the direction of travel shows."""
     driven = next((name for name in ('x', 'y') if name in simulated), None)
     if driven is None:
@@ -211,10 +212,10 @@ def _faced_forward(reference: Reference, simulated: Mapping[str, Simulated]) -> 
     angle = float(np.angle(complex(*along) / (1 if driven == 'x' else 1j)))
     if abs(angle) > _BACKWARDS:
         return reference
-    return replace(reference, segments=tuple(_turned(part, -angle) for part in reference.segments))
+    return replace(reference, segments=tuple(_rotate(part, -angle) for part in reference.segments))
 
 
-def _turned(segment: Segment, angle: float) -> Segment:
+def _rotate(segment: Segment, angle: float) -> Segment:
     def turn(columns: Mapping[str, Array]) -> Mapping[str, Array]:
         if 'x' not in columns:
             return columns

@@ -1,4 +1,4 @@
-"""How far a robot travels after its command drops to zero, by its whole model."""
+"""Stopping distance: how far a model travels after its command drops to zero."""
 
 import math
 from dataclasses import replace

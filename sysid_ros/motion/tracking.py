@@ -35,7 +35,7 @@ _HISTORY = 60.0  # seconds of commands kept while no measurement arrives
 
 
 class Tracker:
-    """Follows one axis of a robot, from commands and measurements fed as they come.
+    """Online estimator of one axis's model, fed with commands and measurements as they come.
 
     Args:
         forgetting: Weight kept per second of informative driving, in (0, 1]. At rest or at one
@@ -44,7 +44,7 @@ class Tracker:
 
     def __init__(self, forgetting: float = 0.98) -> None:
         self._forgetting = weight('forgetting', forgetting)
-        self._moments = WeightedSums.empty()
+        self._sums = WeightedSums.empty()
         self._estimate: Tracked | None = None
         self._first_weight = 1.0
         self._model = _FIRST_GUESS  # shapes the instrument and the filter
@@ -89,7 +89,7 @@ class Tracker:
         start = 0
         while len(all_times) - start > 2 * _CONTEXT:
             # The instrument and the filter follow the estimate, which at first moves quickly.
-            span = min(max(1.0, 0.5 * self._moments.seconds), 20.0)
+            span = min(max(1.0, 0.5 * self._sums.seconds), 20.0)
             stop = int(np.searchsorted(all_times, all_times[start + 2 * _CONTEXT] + span, 'right'))
             stop = min(max(stop, start + 2 * _CONTEXT + 1), start + 4096)
             self._learn(all_times[start:stop], values[start:stop])
@@ -134,7 +134,7 @@ class Tracker:
             self._sent_at, self._sent = self._sent_at[first:], self._sent[first:]
 
     def _learn(self, times: Array, velocities: Array) -> None:
-        """Learn from one block, whose first and last samples only serve to tell spikes."""
+        """Update from one block, whose first and last samples only serve to detect spikes."""
         if self._known_from is None:
             # Earlier commands are unknown, unless the robot starts from rest.
             first = self._sent[0]
@@ -142,7 +142,7 @@ class Tracker:
             self._known_from = -math.inf if at_rest else self._sent_at[0] + _REACH
             self._before = self._simulated = 0.0 if at_rest else first
         commands = self._commands(times[-1])
-        step = _middle(times[1:] - times[:-1])
+        step = _lower_median(times[1:] - times[:-1])
         self._step = 0.7 * self._step + 0.3 * step if self._step else step
         times, velocities = self._without_spikes(times, velocities, commands)
         if self._last:
@@ -161,7 +161,7 @@ class Tracker:
         count = len(values) - 2 * _CONTEXT
         windows = values[np.arange(count)[:, None] + np.arange(2 * _CONTEXT + 1)]
         medians = np.sort(windows, axis=1)[:, _CONTEXT]
-        rough = _middle(np.abs(values[1:] - values[:-1]))
+        rough = _lower_median(np.abs(values[1:] - values[:-1]))
         self._roughness = 0.7 * self._roughness + 0.3 * rough if self._roughness else rough
         levels = np.concatenate((commands.levels, (commands.before, self._simulated)))
         reach = max(1.0, abs(self._model.steady_gain)) * (levels.max() - levels.min())
@@ -175,12 +175,12 @@ class Tracker:
         steps = times[1:] - times[:-1]
         shifted = times[:, None] - DELAYS
         area = commands.integral(shifted)
-        pushed = area[1:] - area[:-1]
+        commanded = area[1:] - area[:-1]
         simulated = commands.lagged(self._lag, shifted, self._simulated)
         simulated = 0.5 * (simulated[1:] + simulated[:-1])
         moved, change = 0.5 * (values[1:] + values[:-1]) * steps, values[1:] - values[:-1]
         rows = np.column_stack(
-            (moved, change, pushed, simulated * steps[:, None], moved + self._lag * change)
+            (moved, change, commanded, simulated * steps[:, None], moved + self._lag * change)
         )
         valid = (steps <= _GAP * self._step) & (times[:-1] >= known_from)
         rows[~valid] = 0.0
@@ -190,19 +190,19 @@ class Tracker:
         earlier = np.vstack((self._filtered, filtered[:-1]))
         self._filtered = filtered[-1]
 
-        recent = np.hstack((pushed / steps[:, None], simulated))
+        recent = np.hstack((commanded / steps[:, None], simulated))
         highest, lowest = recent.max(axis=1), recent.min(axis=1)
         size = np.maximum(highest, -lowest)
-        usual = np.maximum(size, max(self._moments.command_size, SMALLEST))
+        usual = np.maximum(size, max(self._sums.command_size, SMALLEST))
         used = valid & (highest - lowest > _INFORMATIVE * usual)
         if not used.any():
             return
         elapsed = np.cumsum(steps[used])
         weights = self._forgetting ** (elapsed[-1] - elapsed)
         new = WeightedSums.of(filtered[used], earlier[used], weights, steps[used], size[used], pole)
-        self._moments = self._moments.plus(new, keep=self._forgetting ** elapsed[-1])
+        self._sums = self._sums.plus(new, keep=self._forgetting ** elapsed[-1])
         self._first_weight *= self._forgetting ** elapsed[-1]
-        self._estimate = solve(self._moments)
+        self._estimate = solve(self._sums)
         self._model = self._estimate.model if self._estimate else self._model
 
 
@@ -210,11 +210,11 @@ def pooled(trackers: Iterable[Tracker]) -> Tracked | None:
     """Return one estimate from the data of several axes that share their parameters."""
     total, known = WeightedSums.empty(), []
     for tracker in trackers:
-        total = total.plus(tracker._moments)
+        total = total.plus(tracker._sums)
         known += [tracker._estimate] if tracker._estimate else []
     return solve(total) or min(known, key=lambda one: one.steady_gain_sd, default=None)
 
 
-def _middle(values: Array) -> float:
+def _lower_median(values: Array) -> float:
     """Return the lower median, ten times faster than np.median does for a short array."""
     return float(np.sort(values)[(len(values) - 1) // 2])

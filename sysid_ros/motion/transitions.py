@@ -1,4 +1,4 @@
-"""The textbook fit of gain and drag, to transitions at one fixed step."""
+"""Textbook least squares for gain and drag, on transitions (v, a, v_next) at one fixed step."""
 
 import math
 from dataclasses import dataclass
@@ -63,15 +63,15 @@ def fit_transitions(
     inverse = np.linalg.inv(square)
     gain, drag = inverse @ factor[:2, 2] / dt
     spare = before.size - 2
-    spread = abs(factor[2, 2]) / math.sqrt(spare) if spare else math.inf
-    gain_sd, drag_sd = spread * np.linalg.norm(inverse, axis=1) / dt
+    std = abs(factor[2, 2]) / math.sqrt(spare) if spare else math.inf
+    gain_sd, drag_sd = std * np.linalg.norm(inverse, axis=1) / dt
     lengths = np.linalg.norm(square, axis=0)
     return TransitionFit(
         gain=float(gain),
         drag=float(drag),
         gain_sd=float(gain_sd),
         drag_sd=float(drag_sd),
-        residual_std=float(spread * scale),
+        residual_std=float(std * scale),
         condition=float((largest / smallest) ** 2),
         correlation=float(-square[:, 0] @ square[:, 1] / lengths.prod()),
         dt=dt,

@@ -10,13 +10,13 @@ _LARGE = 1.25
 
 
 def is_supported(correction: Estimate, neutral: float = 1.0) -> bool:
-    """Tell whether every value in the interval is nearer to the estimate than to no correction."""
+    """Return whether all of the interval is nearer to the estimate than to no correction."""
     midpoint = (correction.value + neutral) / 2
     return correction.low > midpoint if correction.value > neutral else correction.high < midpoint
 
 
 def is_large(factor: float) -> bool:
-    """Tell whether a factor is over a quarter from one, either way."""
+    """Return whether a factor is over a quarter from one, either way."""
     return not 1 / _LARGE <= factor <= _LARGE
 
 

@@ -1,17 +1,15 @@
-"""Bias, coverage and false warnings over many seeds. Run with -s to see the figures."""
+"""Errors over a few seeds; bias, coverage and false warnings over many. -s shows the figures."""
 
 import numpy as np
 import pytest
 from disturbed import CASES, ROBOT
 from robots import REFERENCE, Robot, random_robot, run
+from slow_variants import seeds
 
 from sysid_ros.motion.fitting import fit
 
 NOISES = {'sensor': Robot(sensor=0.05), 'process': Robot(process=0.05)}
-
-
-def seeds(quick, full):
-    return pytest.mark.parametrize('count', [quick, pytest.param(full, marks=pytest.mark.slow)])
+MANY = 200  # seeds, from which a share of covered truths says something
 
 
 def errors(axes, robots, name):
@@ -24,13 +22,31 @@ def coverage(axes, robots, name):
     return np.mean([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
 
 
-def assert_covers(axes, robots, widened=False):
+def assert_intervals(axes, robots, count, widened=False):
+    """Assert the coverage of many seeds, or else the error of each."""
+    if count >= MANY:
+        assert_coverage(axes, robots, widened)
+    else:
+        assert_errors(axes, robots)
+
+
+def assert_coverage(axes, robots, widened):
     """92 to 98 % of 1,000 seeds; of fewer, 95 % within three standard errors."""
     slack = max(0.03, 3 * np.sqrt(0.95 * 0.05 / len(axes)))
-    for name in ('gain', 'drag'):
-        share = coverage(axes, robots, name)
-        print(f'  {name} covered {share:.1%}')
-        assert 0.95 - slack <= share <= 0.95 + slack + 0.015 * widened
+    shares = {name: coverage(axes, robots, name) for name in ('gain', 'drag', 'response_time')}
+    print(*(f'  {name} covered {share:.1%}' for name, share in shares.items()), sep='\n')
+    assert min(shares.values()) >= 0.95 - slack
+    # That of the response time also allows for errors of timing that these robots do not have.
+    assert max(shares['gain'], shares['drag']) <= 0.95 + slack + 0.015 * widened
+
+
+def assert_errors(axes, robots):
+    """Each error is small, and within twice the reach of its interval: about 4 sigma."""
+    for name, most in {'steady_gain': 0.05, 'response_time': 0.1, 'gain': 0.1, 'drag': 0.1}.items():
+        assert np.abs(errors(axes, robots, name)).max() < most, name
+        for axis, robot in zip(axes, robots, strict=True):
+            one = getattr(axis, name)
+            assert 2 * one.low - one.value <= getattr(robot, name) <= 2 * one.high - one.value, name
 
 
 def assert_passes(axes):
@@ -39,7 +55,7 @@ def assert_passes(axes):
     assert warned < 0.01 * len(axes)
 
 
-@seeds(25, 1000)
+@seeds(5, 1000)
 @pytest.mark.parametrize('noise', NOISES)
 def test_drag_is_unbiased_and_intervals_cover(noise, count):
     robot = NOISES[noise]
@@ -52,11 +68,11 @@ def test_drag_is_unbiased_and_intervals_cover(noise, count):
     assert claimed <= 0.05 * count
     assert abs(refined) < 0.01
     assert abs(recursive) < 0.03
-    assert_covers(axes, [robot] * count)
+    assert_intervals(axes, [robot] * count, count)
     assert_passes(axes)
 
 
-@seeds(3, 1000)
+@seeds(1, 1000)
 @pytest.mark.parametrize('case', CASES)
 def test_intervals_cover_on_spoilt_logs(case, count):
     axes = [fit(CASES[case](seed)).axes['x'] for seed in range(count)]
@@ -64,24 +80,20 @@ def test_intervals_cover_on_spoilt_logs(case, count):
     wrong = sum(axis.accepted and axis.structure != own for axis in axes)
     failed = sum(not axis.accepted for axis in axes)
     axes = [axis for axis in axes if axis.accepted]
-    time = coverage(axes, [ROBOT] * len(axes), 'response_time')
-    print(
-        f'\n{case}: {wrong} of another structure, {failed} fail, response time covered {time:.1%}'
-    )
+    print(f'\n{case}: {wrong} of another structure, {failed} fail')
     assert wrong <= 0.05 * count
     assert failed <= 0.01 * count
-    assert time >= 0.95 - max(0.03, 3 * np.sqrt(0.95 * 0.05 / count))
     # These intervals hold the robot whether or not the lost commands reached it.
-    assert_covers(axes, [ROBOT] * len(axes), widened=case == 'lost odometry and commands')
+    assert_intervals(axes, [ROBOT] * len(axes), count, widened=case == 'lost odometry and commands')
 
 
-@seeds(8, 200)
+@seeds(2, 200)
 @pytest.mark.parametrize('noise', NOISES)
 def test_intervals_of_the_recursive_estimate_cover(noise, count):
     robot = NOISES[noise]
     axes = [fit(run(seed, robot, scripted=False), refine=False).axes['x'] for seed in range(count)]
     print(f'\n{noise} noise, refine false:')
-    assert_covers(axes, [robot] * count)
+    assert_intervals(axes, [robot] * count, count)
 
 
 def reference_runs(count, size):
@@ -89,22 +101,22 @@ def reference_runs(count, size):
     return [fit(log, shared=True, nominal_gain=3, nominal_drag=3).axes['x'] for log in logs]
 
 
-@seeds(10, 200)
+@seeds(2, 200)
 def test_the_reference_robot_passes_within_3_percent(count):
     axes, robots = reference_runs(count, 1.0), [REFERENCE] * count
     worst = [np.abs(errors(axes, robots, name)).max() for name in ('gain', 'drag')]
     print(f'\nreference robot: worst error of gain {worst[0]:.1%}, of drag {worst[1]:.1%}')
     assert max(worst) < 0.03
-    assert_covers(axes, robots)
+    assert_intervals(axes, robots, count)
     assert_passes(axes)
 
 
-@seeds(5, 50)
+@seeds(1, 50)
 def test_the_reference_robot_does_not_fail_on_small_commands(count):
     assert all(axis.accepted for axis in reference_runs(count, 0.2))
 
 
-@seeds(30, 600)
+@seeds(6, 600)
 def test_any_usual_base_passes(count):
     axes, robots = [], []
     for seed in range(count):
@@ -116,5 +128,5 @@ def test_any_usual_base_passes(count):
     gain, time = (np.abs(errors(axes, robots, name)) for name in ('steady_gain', 'response_time'))
     print(f'\nusual bases: worst steady gain {gain.max():.1%}, response time {time.max():.1%}')
     assert np.mean((gain < 0.05) & (time < 0.1)) >= 0.99
-    assert_covers(axes, robots)
+    assert_intervals(axes, robots, count)
     assert_passes(axes)

@@ -1,3 +1,5 @@
+"""A calibration as a document: its shape, round trips, and damaged files."""
+
 import copy
 import json
 import math

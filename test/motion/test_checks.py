@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from disturbed import closed_loop
 from robots import REFERENCE, Robot, columns, random_holds, run, script
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros.data.log import Log
-from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.fitting import check_names, fit
 
 ROBOT = Robot(0.9, 0.35, 0.1, sensor=0.01)
 TIMES = np.arange(3000) / 50
@@ -43,8 +44,11 @@ def test_a_healthy_robot_passes_every_check_and_the_manual_lists_each():
     log = run(0, {'x': ROBOT, 'y': ROBOT})
     checks = fit(log, shared=True, nominal_gain=3, nominal_drag=3).axes['x'].checks
     assert {check.verdict for check in checks} == {'pass'}
+    names = [check.name for check in checks]
     manual = (Path(__file__).parents[2] / 'docs' / 'checks.md').read_text(encoding='utf-8')
     listed = set(re.findall(r'^\| `(\w+)`', manual, re.MULTILINE))
+    assert sorted(listed) == sorted(check_names())
+    assert [name for name in check_names() if name in names] == names
     assert listed == {check.name for check in checks} | {
         'samples',
         'feedback',
@@ -69,8 +73,9 @@ def test_cruising_fails(v0):
 
 
 @pytest.mark.parametrize('robot', [ROBOT, REFERENCE])
-def test_cruising_on_trembling_commands_fails(robot):
-    for seed in range(5):
+@seeds(1, 5)
+def test_cruising_on_trembling_commands_fails(robot, count):
+    for seed in range(count):
         commands = 0.5 + 0.001 * np.random.default_rng(seed).standard_normal(3000)
         velocities = response(commands, robot, 0.5 * robot.steady_gain, seed + 10)
         assert 'larger' in failure(logged(velocities, commands))
@@ -85,8 +90,9 @@ def test_cruising_on_trembling_commands_fails(robot):
         lambda rng: 0.5 + 0.01 * rng.standard_normal(3000),
     ],
 )
-def test_a_velocity_unrelated_to_the_command_fails(unrelated):
-    for seed in range(100, 108):
+@seeds(1, 8)
+def test_a_velocity_unrelated_to_the_command_fails(unrelated, count):
+    for seed in range(100, 100 + count):
         assert 'x: ' in failure(logged(unrelated(np.random.default_rng(seed))))
 
 
@@ -194,7 +200,7 @@ def test_a_closed_loop_with_excitation_is_recognised_and_passes():
     assert 'closed the loop' in next(check.detail for check in x.checks if check.name == 'feedback')
 
 
-@pytest.mark.parametrize('seed', range(3))
+@pytest.mark.parametrize('seed', mostly_slow(range(3), 1))
 def test_a_closed_loop_without_excitation_says_so_and_blames_no_sign(seed):
     reasons = ' '.join(fit(closed_loop(seed, dither=0.0)).reasons)
     assert 'Add dither' in reasons
@@ -211,3 +217,11 @@ def test_held_out_commands_beyond_the_fitted_ones_warn_if_they_are_predicted_wor
     assert warnings(logged(response(commands), commands)) == set()
     capped = response(np.clip(commands, -0.5, 0.5))
     assert 'extrapolation' in warnings(logged(capped, commands))
+
+
+def test_a_check_that_the_data_cannot_support_says_so_in_a_field_that_is_not_stored():
+    result = fit(logged(response()), dt=2)
+    x = result.axes['x']
+    assert [check.name for check in x.checks if not check.tested] == ['position']
+    assert {test.name: test.verdict for test in x.validation.rungs}['horizon'] is None
+    assert all('tested' not in check for check in result.to_dict()['axes']['x']['checks'])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from quirks import quirky, velocities
 from robots import Robot, columns, random_holds, run
+from slow_variants import mostly_slow
 
 from sysid_ros import Calibration, Log, fit, validate
 from sysid_ros.report.summary import table_lines
@@ -115,7 +116,7 @@ def test_validate_gives_both_gains_where_the_log_has_both(without_arcs):
     assert all(part in finding for part in ('0.98', 'on the spot and 1.0', 'never tested on arcs'))
 
 
-@pytest.mark.parametrize('gain', [ARCS, 1.2])
+@pytest.mark.parametrize('gain', mostly_slow([ARCS, 1.2], ARCS))
 def test_validate_names_a_combination_that_was_never_tested(without_arcs, gain):
     finding = only_finding(without_arcs, driven(1, ONLY_ARCS, (SPOT, gain)))
     assert 'only on arcs, and the calibration was never tested on arcs' in finding
@@ -153,8 +154,10 @@ def test_arcs_that_were_never_tested_pass_if_the_model_holds_there(without_arcs)
     assert (result.verdict, result.reasons) == ('pass', ())
 
 
-@pytest.mark.parametrize('scripted', [True, False])
-@pytest.mark.parametrize(('coupled', 'other'), [('x', 'yaw'), ('yaw', 'x')])
+@pytest.mark.parametrize('scripted', mostly_slow([True, False], True))
+@pytest.mark.parametrize(
+    ('coupled', 'other'), mostly_slow([('x', 'yaw'), ('yaw', 'x')], ('x', 'yaw'))
+)
 def test_the_held_out_score_ignores_the_other_axis_held_out_velocities(coupled, other, scripted):
     source, scores = quirky(0, {'coupling-yaw': 0.2}, scripted=scripted), []
     times, names = source.segments[0].times, {coupled: 'x', other: 'yaw'}

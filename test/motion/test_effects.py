@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import replace
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
 from quirks import DELAY, GAIN, LAG, quirky, velocities
 from robots import Robot, random_holds, run
+from slow_variants import mostly_slow
 
 from sysid_ros import AxisModel, Calibration, InputError, Log, fit
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.dynamics.response import simulate_response
 from sysid_ros.report.summary import remarks, table_lines
@@ -108,21 +111,35 @@ def is_found(x, effects, lag):
     )
 
 
-@pytest.mark.parametrize('count', [1, pytest.param(50, marks=pytest.mark.slow)])
-@pytest.mark.parametrize('name', CASES)
+@cache
+def fitted(name, seed):
+    effects, lag = CASES[name]
+    return fit(quirky(seed, effects, lag=lag), axes='x').axes['x']
+
+
+VARIANTS = ('brake-limit', 'both limits', 'accel-ramp', 'brake-ramp', 'smoother', 'on a slope')
+
+
+@pytest.mark.parametrize(
+    ('name', 'count'),
+    mostly_slow(product(CASES, (1, 50)), *((name, 1) for name in CASES if name not in VARIANTS)),
+)
 def test_each_effect_is_found(name, count):
     effects, lag = CASES[name]
-    axes = [fit(quirky(seed, effects, lag=lag), axes='x').axes['x'] for seed in range(count)]
+    axes = [fitted(name, seed) for seed in range(count)]
     right = [x for x in axes if is_found(x, effects, lag)]
-    numbers = [(getattr(x, KEYS[key]), value) for x in right for key, value in effects.items()]
+    numbers = [(x.effects[key], value) for x in right for key, value in effects.items()]
     worst = max((abs(found.value / value - 1) for found, value in numbers), default=np.nan)
     covered = np.mean([found.low <= value <= found.high for found, value in numbers])
     print(f'\n{name}: {len(right)} of {count}, worst error {worst:.1%}, covered {covered:.0%}')
     assert len(right) >= 0.9 * count
-    assert covered >= 0.9 or count == 1
+    if count > 1:
+        assert covered >= 0.9
 
 
-@pytest.mark.parametrize('name', ['friction', 'both ramps', 'two lags', 'speed-limit'])
+@pytest.mark.parametrize(
+    'name', mostly_slow(['friction', 'both ramps', 'two lags', 'speed-limit'], 'speed-limit')
+)
 def test_effects_are_found_in_the_pose_too(name):
     effects, lag = CASES[name]
     part = quirky(1, effects, lag=lag, noise=0).segments[0]
@@ -140,7 +157,7 @@ def test_a_rolling_mean_is_found_by_its_shape_when_the_noise_comes_after_it():
 
 
 @pytest.mark.parametrize(('size', 'process'), [(1.0, 0.0), (0.2, 0.01)])
-@pytest.mark.parametrize('rate', [20, 50])
+@pytest.mark.parametrize('rate', mostly_slow([20, 50], 20))
 def test_a_rolling_mean_is_not_blamed_on_a_quick_or_a_wandering_robot(size, process, rate):
     robot = Robot(GAIN, 0.15, DELAY, sensor=0.01, process=process)
     for seed in range(2):
@@ -183,14 +200,16 @@ def test_structure_fixes_the_effects():
     assert is_found(x, {'friction': 0.1, 'speed-limit': 0.6}, LAG)
 
 
-@pytest.mark.parametrize('name', KEYS)
+@pytest.mark.parametrize(
+    'name', mostly_slow(EFFECTS, 'speed-limit', 'deadband', 'offset', 'rolling-mean')
+)
 def test_an_effect_that_was_asked_for_and_is_absent_is_not_passed_off_as_found(name):
     result = fit(quirky(0, {}), structure=name)
     x = result.axes['x']
     assert f'does not show the {name}' in ' '.join(result.reasons)
     assert x.steady_gain.value == pytest.approx(GAIN, rel=0.02)
-    if KEYS[name].endswith('_limit'):
-        assert getattr(x, KEYS[name]).high == np.inf
+    if EFFECTS[name].limit:
+        assert x.effects[name].high == np.inf
     assert Calibration.from_dict(result.to_dict()) == result
 
 
@@ -213,11 +232,10 @@ def test_the_output_says_when_a_limit_rules():
 
 
 def test_a_second_lag_is_stated_in_both_forms():
-    effects, lag = CASES['two lags']
-    x = fit(quirky(0, effects, lag=lag)).axes['x']
+    x = fitted('two lags', 0)
     assert x.second_lag.low < 0.15 < x.second_lag.high < 0.2
     assert x.damping_ratio.value == pytest.approx(1.09, rel=0.02)
-    x = fit(quirky(0, {'second-lag': 6.0}, lag=0.1)).axes['x']
+    x = fitted('overshoot', 0)
     assert (x.second_lag, x.damping_ratio.value) == (None, pytest.approx(0.3, rel=0.02))
     assert 'overshoots' in details(x)['structure']
 

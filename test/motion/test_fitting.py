@@ -1,9 +1,12 @@
+"""`fit` on first-order robots: exact data, noise, options and degenerate logs."""
+
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from robots import REFERENCE, Robot, columns, random_holds, run
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros.data.log import Log, Segment
 from sysid_ros.errors import InputError
@@ -27,7 +30,10 @@ def driven(commands, robot=NOISY, seed=0):
 @pytest.mark.parametrize(
     'settings', [{}, {'rate': 10, 'jitter': 0.5}, {'pose': 0.0}, {'pose': 0.0, 'rate': 10}]
 )
-@pytest.mark.parametrize('truth', [(0.647, 0.1318, 0.0), (0.9, 0.35, 0.1), (1.4, 1.2, 0.437)])
+@pytest.mark.parametrize(
+    'truth',
+    mostly_slow([[0.647, 0.1318, 0.0], [0.9, 0.35, 0.1], [1.4, 1.2, 0.437]], [0.9, 0.35, 0.1]),
+)
 def test_clean_data_give_the_exact_parameters(truth, settings):
     x = fit(run(0, Robot(*truth), **settings)).axes['x']
     assert parameters(x) == pytest.approx(truth, abs=1e-6)
@@ -92,15 +98,15 @@ def test_a_lag_too_short_to_see_leaves_the_response_time_known():
     assert 'cannot split' in next(check.detail for check in x.checks if check.name == 'precision')
 
 
-def test_coloured_noise_gets_output_error_and_wider_intervals():
+def test_autocorrelated_noise_gets_output_error_and_wider_intervals():
     log = run(0, replace(NOISY, sensor=0.05))
     white = fit(log).axes['x']
     clean = columns(run(0, replace(NOISY, sensor=0.0)))[3]
     noise = columns(log)[3] - clean
     columns(log)[3][:] = clean + np.convolve(noise, np.ones(10) / np.sqrt(10), 'same')
-    coloured = fit(log).axes['x']
-    assert (white.method, coloured.method) == ('prediction-error', 'output-error')
-    assert coloured.gain.high - coloured.gain.low > 2 * (white.gain.high - white.gain.low)
+    correlated = fit(log).axes['x']
+    assert (white.method, correlated.method) == ('prediction-error', 'output-error')
+    assert correlated.gain.high - correlated.gain.low > 2 * (white.gain.high - white.gain.low)
 
 
 def test_the_score_comes_from_a_fit_that_did_not_see_the_held_out_data():
@@ -191,14 +197,15 @@ def test_refuses_a_bad_argument_by_name(arguments):
         fit(Log.from_arrays([0, 1], [0, 1], [0, 1]), **arguments)
 
 
-def test_degenerate_logs_give_a_valid_document():
+@seeds(30, 150)
+def test_degenerate_logs_give_a_valid_document(count):
     verdicts = set()
-    for seed in range(150):
+    for seed in range(count):
         rng = np.random.default_rng(seed)
-        count = rng.choice([1, 3, 23, 60, 400])
-        times = np.cumsum(rng.choice([1e-6, 0.02, 0.1, 1e5]) * rng.uniform(0.01, 2, count))
-        index = np.arange(count)
-        commands = [rng.uniform(-1, 1, count), 1.0 * (index > count // 2), index / count][seed % 3]
+        size = rng.choice([1, 3, 23, 60, 400])
+        times = np.cumsum(rng.choice([1e-6, 0.02, 0.1, 1e5]) * rng.uniform(0.01, 2, size))
+        index = np.arange(size)
+        commands = [rng.uniform(-1, 1, size), 1.0 * (index > size // 2), index / size][seed % 3]
         robot = Robot(
             1.0, rng.choice([0.001, 0.3, 300]), rng.choice([0, 0.1]), rng.choice([0, 0.01])
         )
@@ -214,7 +221,8 @@ def test_degenerate_logs_give_a_valid_document():
 
 
 @pytest.mark.parametrize(('lag', 'rate'), [(0.02, 10), (0.01, 20), (0.002, 50)])
-def test_a_robot_quicker_than_its_odometry_is_accepted(lag, rate):
-    for seed in range(6):
+@seeds(1, 6)
+def test_a_robot_quicker_than_its_odometry_is_accepted(lag, rate, count):
+    for seed in range(count):
         x = fit(run(seed, Robot(0.9, lag, 0.0, sensor=0.01), rate=rate, scripted=False)).axes['x']
         assert x.response_time.low <= lag < x.response_time.high < 2 / rate

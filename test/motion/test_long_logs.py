@@ -17,7 +17,7 @@ from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.structure import selection
 
 
-def test_ranks_are_those_of_a_search():
+def test_edge_counts_are_those_of_a_search():
     rng = np.random.default_rng(0)
     edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (100, 2000))
     for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100):
@@ -43,7 +43,7 @@ def test_a_sample_falls_in_step_with_no_period():
         assert arrays.sample(values).mean() == pytest.approx(1 / period, abs=0.01)
 
 
-def test_many_holds_are_skimmed_as_they_would_be_followed(monkeypatch):
+def test_many_holds_are_solved_together_as_they_are_one_by_one(monkeypatch):
     rng = np.random.default_rng(0)
     ranges = {'friction': 0.3, 'accel-limit': 4, 'brake-limit': 4, 'speed-cap': 1, 'brake-lag': 1}
     for _ in range(100):
@@ -55,10 +55,10 @@ def test_many_holds_are_skimmed_as_they_would_be_followed(monkeypatch):
         commands = np.repeat(rng.uniform(-1, 1, 20) * (rng.random(20) < 0.8), 20)
         commands *= rng.uniform(0.8, 1.2, 400)
         arguments = sent_at, commands, np.linspace(-1, sent_at[-1] + 5, 3000), rng.choice([0, 1.5])
-        skimmed = model.simulate(*arguments)
+        together = model.simulate(*arguments)
         with monkeypatch.context() as patch:
             patch.setattr(limits, '_MANY_HOLDS', 10**9)
-            np.testing.assert_allclose(skimmed, model.simulate(*arguments), atol=1e-10)
+            np.testing.assert_allclose(together, model.simulate(*arguments), atol=1e-10)
 
 
 def plainly(monkeypatch, log, **arguments):

@@ -1,3 +1,5 @@
+"""AxisModel: its two forms, and its exact simulation."""
+
 import math
 import re
 import subprocess

@@ -1,23 +1,34 @@
 """Public logs of real machines, against what others found in them."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.io import loadmat
+from slow_variants import mostly_slow
 
 from benchmarks.robots import CASES
 from sysid_ros import Log, fit, read_log, validate
 
+BY_NAME = {case.name: case for case in CASES}
 
-@pytest.mark.parametrize('case', [case for case in CASES if case.targets], ids=lambda c: c.name)
-def test_the_held_out_fit_reaches_its_target(data, case):
-    result = case.fit(data / 'robots')
+
+@cache
+def fitted(data, name):
+    return BY_NAME[name].fit(data / 'robots')
+
+
+@pytest.mark.parametrize('robot', mostly_slow([c.name for c in CASES if c.targets], 'CPM car'))
+def test_the_held_out_fit_reaches_its_target(data, robot):
+    case, result = BY_NAME[robot], fitted(data, robot)
     assert result.verdict != 'fail'
     for name, target in case.targets.items():
         assert result.axes[name].fit_percent >= target
 
 
+@pytest.mark.slow
 def test_dart_says_that_its_held_out_throttles_are_new(data):
-    result = next(case for case in CASES if case.name == 'DART').fit(data / 'robots')
+    result = fitted(data, 'DART')
     assert any('held-out commands lie outside what was fitted' in line for line in result.reasons)
 
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from exports import flat, merge
 from quirks import quirky
 from robots import Robot, script
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros import load
 from sysid_ros.data.log import Log, Segment
@@ -126,7 +128,7 @@ def test_the_factors_are_those_that_the_controller_lacks(captured):
     assert [slip(axis).verdict for axis in captured.axes.values()] == ['pass', 'warn']
 
 
-@pytest.mark.parametrize('count', [1, pytest.param(30, marks=pytest.mark.slow)])
+@seeds(1, 30)
 def test_a_merge_gives_each_wheel_its_own_radius(tmp_path, count):
     sizes, errors = (1.025, 1.035, 1.06), []
     keys = ('left_wheel_radius', 'right_wheel_radius', 'wheel_separation')
@@ -223,7 +225,7 @@ def spiked(values):
 
 
 @pytest.mark.parametrize('spoil', [frozen(20, 35), spiked], ids=['stall', 'spikes'])
-@pytest.mark.parametrize('kind', ['gyro', 'pose'])
+@pytest.mark.parametrize('kind', mostly_slow(['gyro', 'pose'], 'gyro'))
 def test_stalls_and_spikes_of_the_reference_are_left_out(kind, spoil):
     whole, spoilt = sound(kind).axes, fit(drive(0, kind, spoil=spoil)).axes
     for name in ['yaw'] if kind == 'gyro' else TRUTH:
@@ -241,8 +243,16 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize('fault', BAD)
-@pytest.mark.parametrize('kind', ['twist', 'pose'])
+@pytest.mark.parametrize(
+    ('kind', 'fault'),
+    mostly_slow(
+        product(['twist', 'pose'], BAD),
+        ('twist', 'wrong sign'),
+        ('pose', 'frozen'),
+        ('twist', 'noise'),
+        ('pose', 'NaN'),
+    ),
+)
 def test_a_bad_reference_is_reported_and_leaves_the_fit_alone(alone, kind, fault):
     spoil, cause = BAD[fault]
     result = fit(drive(2, kind, spoil=spoil))
@@ -255,23 +265,36 @@ def test_a_bad_reference_is_reported_and_leaves_the_fit_alone(alone, kind, fault
         assert replace(axis, verdict='pass', checks=before.checks, created=before.created) == before
 
 
-@pytest.mark.parametrize('count', [2, pytest.param(100, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(
-    ('kind', 'process', 'window'), [('gyro', 0.05, 1), ('pose', 0.05, 1), ('twist', 0.0, 10)]
-)
-def test_intervals_cover(kind, process, window, count):
-    found = {}
+REFERENCES = [('gyro', 0.05, 1), ('pose', 0.05, 1), ('twist', 0.0, 10)]
+
+
+def estimates_and_truths(seed, kind, process, window):
+    result = fit(drive(seed, kind, process=process, window=window))
+    pairs = {'veer': (result.axes['x'].veer, VEER)}
+    if kind != 'gyro':
+        pairs['separation'] = (result.wheel_factors['wheel_separation_multiplier'], APART)
+    for name in ['yaw'] if kind == 'gyro' else TRUTH:
+        axis = result.axes[name]
+        pairs[f'ratio of {name}'] = (axis.speed_ratio, TRUTH[name])
+        pairs[f'steady gain of {name}'] = (axis.reference_steady_gain, 0.9 * TRUTH[name])
+        pairs[f'response time of {name}'] = (axis.reference_response_time, 0.45)
+    return pairs
+
+
+@pytest.mark.parametrize(('kind', 'process', 'window'), REFERENCES)
+def test_errors_are_within_twice_the_reach_of_their_intervals(kind, process, window):
+    for key, (one, truth) in estimates_and_truths(0, kind, process, window).items():
+        assert 2 * one.low - one.value <= truth <= 2 * one.high - one.value, key
+        assert one.value == pytest.approx(truth, rel=0.1, abs=0.02), key
+        assert one.high - one.low < 2 * truth, key
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(('kind', 'process', 'window'), REFERENCES)
+def test_intervals_cover(kind, process, window):
+    found, count = {}, 100
     for seed in range(count):
-        result = fit(drive(seed, kind, process=process, window=window))
-        pairs = {'veer': (result.axes['x'].veer, VEER)}
-        if kind != 'gyro':
-            pairs['separation'] = (result.wheel_factors['wheel_separation_multiplier'], APART)
-        for name in ['yaw'] if kind == 'gyro' else TRUTH:
-            axis = result.axes[name]
-            pairs[f'ratio of {name}'] = (axis.speed_ratio, TRUTH[name])
-            pairs[f'steady gain of {name}'] = (axis.reference_steady_gain, 0.9 * TRUTH[name])
-            pairs[f'response time of {name}'] = (axis.reference_response_time, 0.45)
-        for key, (one, truth) in pairs.items():
+        for key, (one, truth) in estimates_and_truths(seed, kind, process, window).items():
             row = (holds(one, truth), one.value / truth - 1, (one.high - one.low) / 2 / truth)
             found.setdefault(key, []).append(row)
     print(f'\n{kind}:')
@@ -282,5 +305,5 @@ def test_intervals_cover(kind, process, window, count):
         print(f'  {key}: covered {covered:.1%}, bias {bias:+.2%}, sd {sd:.2%}, ±{half:.2%}')
     for key, (covered, _, half, sd) in figures.items():
         assert covered >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / count), key
-        # An interval must not cover by being idly wide. A few seeds do not give the spread.
-        assert half < (4 * sd if count > 50 else 1), key
+        # An interval must not cover by being idly wide.
+        assert half < 4 * sd, key

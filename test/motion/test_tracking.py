@@ -1,6 +1,9 @@
+"""The recursive estimator, fed block by block as in a live run."""
+
 import numpy as np
 import pytest
 from robots import REFERENCE, Robot, columns, random_holds, random_robot, run
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros.errors import InputError
 from sysid_ros.motion.tracking import Tracker, pooled
@@ -41,16 +44,19 @@ def test_knows_nothing_until_the_robot_has_moved():
     assert pooled([tracker]) is pooled([]) is None
 
 
-def test_errors_are_honest_after_the_first_gentle_move():
+@seeds(8, 60)
+def test_errors_are_honest_after_the_first_gentle_move(count):
     scores = []
-    for seed in range(60):
+    for seed in range(count):
         robot = random_robot(np.random.default_rng([1, seed]))
         found = feed(Tracker(), *columns(run(seed, robot, 0.2)), until=4).estimate()
         if found:
             errors = np.subtract(values(found), (robot.steady_gain, robot.response_time))
             scores.append(np.abs(errors) / (found.steady_gain_sd, found.response_time_sd))
-    assert len(scores) >= 54
-    assert (np.mean(np.array(scores) < 3, axis=0) >= 0.95).all()
+    assert len(scores) >= 0.9 * count
+    if count > 50:
+        assert (np.mean(np.array(scores) < 3, axis=0) >= 0.95).all()
+    assert (np.median(scores, axis=0) < 1.5).all()
     assert (np.median(scores, axis=0) > 0.25).all()
 
 
@@ -76,7 +82,7 @@ def test_takes_one_sample_at_a_time():
     assert values(tracker.estimate()) == pytest.approx((1.0, 0.45), rel=0.03)
 
 
-@pytest.mark.parametrize('speed', [0.0, 0.5])
+@pytest.mark.parametrize('speed', mostly_slow([0.0, 0.5], 0.5))
 def test_holds_still_for_an_hour_without_information(speed):
     rng = np.random.default_rng(0)
     sent = np.r_[random_holds(rng, 30), np.full(50 * 3600, speed)]

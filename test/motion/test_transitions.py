@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros.data.log import Log, Segment
 from sysid_ros.errors import InputError
@@ -26,8 +27,8 @@ def uniform(count):
     return lambda rng: rng.uniform(-1, 1, (count, 2))
 
 
-def fits(commands, seeds=400, **settings):
-    generators = (np.random.default_rng(seed) for seed in range(seeds))
+def fits(commands, count=400, **settings):
+    generators = (np.random.default_rng(seed) for seed in range(count))
     return [fit_transitions(*transitions(rng, commands(rng), **settings)) for rng in generators]
 
 
@@ -42,16 +43,16 @@ def test_four_transitions():
     assert (result.drag, result.gain) == pytest.approx((3.10, 2.15), abs=0.005)
 
 
-SPREADS = {
+STANDARD_DEVIATIONS = {
     0.03: [(0.096, 0.048), (0.036, 0.024), (0.017, 0.010), (0.009, 0.005)],
     0.05: [(0.157, 0.080), (0.060, 0.041), (0.029, 0.017), (0.015, 0.009)],
     0.08: [(0.245, 0.128), (0.093, 0.065), (0.045, 0.028), (0.023, 0.014)],
 }
 
 
-@pytest.mark.parametrize('noise', SPREADS)
-def test_spread_falls_with_the_number_of_transitions(noise):
-    for count, expected in zip((10, 50, 200, 800), SPREADS[noise], strict=True):
+@pytest.mark.parametrize('noise', mostly_slow(STANDARD_DEVIATIONS, 0.05))
+def test_the_standard_deviation_falls_with_the_number_of_transitions(noise):
+    for count, expected in zip((10, 50, 200, 800), STANDARD_DEVIATIONS[noise], strict=True):
         results = fits(uniform(count), noise=noise)
         found = np.array([column(results, 'drag'), column(results, 'gain')])
         # The expected figures are of 100 data sets, so each has a standard error of 7 %.
@@ -76,7 +77,7 @@ def steps(_):
 def test_excitation_sets_condition_and_precision(
     commands, reset, condition, correlation, half_widths
 ):
-    results = fits(commands, seeds=50, reset=reset)
+    results = fits(commands, count=50, reset=reset)
     assert column(results, 'condition').mean() == pytest.approx(condition, rel=0.2)
     assert column(results, 'correlation').mean() == pytest.approx(correlation, abs=0.1)
     found = [1.96 * column(results, name).mean() for name in ('drag_sd', 'gain_sd')]
@@ -84,11 +85,11 @@ def test_excitation_sets_condition_and_precision(
 
 
 def test_constant_commands_still_fix_the_steady_gain():
-    for commands, spread in ((lambda _: np.tile((1, 0.5), (200, 1)), 0.004), (uniform(200), 0.007)):
+    for commands, std in ((lambda _: np.tile((1, 0.5), (200, 1)), 0.004), (uniform(200), 0.007)):
         results = fits(commands)
         ratios = column(results, 'gain') / column(results, 'drag')
         assert ratios.mean() == pytest.approx(0.647, abs=0.001)
-        assert ratios.std() == pytest.approx(spread, rel=0.2)
+        assert ratios.std() == pytest.approx(std, rel=0.2)
 
 
 @pytest.mark.parametrize(('sensor', 'drag'), [(0, 3.4), (0.02, 3.403), (0.05, 3.416), (0.1, 3.457)])
@@ -97,17 +98,19 @@ def test_sensor_noise_biases_least_squares(sensor, drag):
     assert column(results, 'drag').mean() == pytest.approx(drag, abs=0.008)
 
 
-def test_prediction_error_removes_that_bias():
+@seeds(3, 40)
+def test_prediction_error_removes_that_bias(count):
     drags = []
-    for seed in range(40):
+    for seed in range(count):
         rng = np.random.default_rng(seed)
         v, a, _ = transitions(rng, uniform(400)(rng), noise=0.03, reset=None, sensor=0.1)
         times = 0.25 * np.arange(400)
         sent, measured = ({'x': part[:, 0], 'y': part[:, 1]} for part in (a, v))
-        result = fit(Log((Segment(times, sent, times, measured),)), shared=True).axes['x']
+        log = Log((Segment(times, sent, times, measured),))
+        result = fit(log, shared=True).axes['x']
         assert result.method == 'prediction-error'
         drags.append(result.drag.value)
-    assert np.mean(drags) == pytest.approx(3.397, abs=0.02)
+    assert np.mean(drags) == pytest.approx(3.397, abs=0.02 * np.sqrt(40 / count))
 
 
 def test_the_fit_beats_the_nominal_values():

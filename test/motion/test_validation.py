@@ -1,4 +1,4 @@
-"""The five rungs, in a calibration and on new logs."""
+"""The five validation tests, in a calibration and on new logs."""
 
 import json
 from dataclasses import replace
@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from quirks import quirky
 from robots import REFERENCE, Robot, columns, run
+from slow_variants import mostly_slow, seeds
 
 from sysid_ros import AxisModel, Calibration, InputError, Log, fit, validate
 from sysid_ros.data.log import ClosedLoopTrial
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.estimation.series import Series
-from sysid_ros.motion.result.validation import RUNGS
+from sysid_ros.motion.result.validation import TEST_NAMES
 from sysid_ros.motion.validation.horizon import PredictionErrors
 
 BASE = Robot(0.9, 0.35, 0.1, sensor=0.01)
@@ -21,7 +22,7 @@ ROBOTS = {'reference': (REFERENCE, 1.0), 'base': (BASE, 0.2)}
 
 
 def verdicts(axis):
-    return {rung.name: rung.verdict for rung in axis.validation.rungs}
+    return {test.name: test.verdict for test in axis.validation.rungs}
 
 
 @pytest.fixture(scope='module')
@@ -29,10 +30,10 @@ def stored():
     return fit(run(0, BASE))
 
 
-def test_a_run_climbs_every_rung_but_the_closed_loop():
+def test_a_run_passes_every_test_but_the_closed_loop():
     result = fit(run(0, REFERENCE), nominal_gain=3, nominal_drag=3)
     x = result.axes['x']
-    assert verdicts(x) == dict.fromkeys(RUNGS, 'pass') | {'closed_loop': None}
+    assert verdicts(x) == dict.fromkeys(TEST_NAMES, 'pass') | {'closed_loop': None}
     curves = x.validation.horizon
     assert curves.seconds[-1] == pytest.approx(5)
     for errors in (curves.velocity, curves.position):
@@ -41,19 +42,20 @@ def test_a_run_climbs_every_rung_but_the_closed_loop():
     assert Calibration.from_dict(json.loads(json.dumps(result.to_dict()))) == result
 
 
-def test_rungs_that_the_data_cannot_support_are_not_tested():
+def test_validation_tests_that_the_data_cannot_support_are_not_tested():
     assert verdicts(fit(run(0, BASE, scripted=False)).axes['x'])['other_commands'] is None
     times = np.arange(500) / 50
     step = 0.5 * (times > 2)
     x = fit(
         Log.from_arrays(times, step, BASE.drive(np.random.default_rng(0), times, step, times)[0])
     )
-    assert all(rung.verdict is None for rung in x.axes['x'].validation.rungs)
-    assert all(rung.detail.startswith('Not tested') for rung in x.axes['x'].validation.rungs)
+    assert all(test.verdict is None for test in x.axes['x'].validation.rungs)
+    assert all(test.detail.startswith('Not tested') for test in x.axes['x'].validation.rungs)
 
 
 @pytest.mark.parametrize(
-    'robot', [REFERENCE, replace(BASE, sensor=0.05), replace(BASE, process=0.03)]
+    'robot',
+    mostly_slow([REFERENCE, replace(BASE, sensor=0.05), replace(BASE, process=0.03)], REFERENCE),
 )
 def test_the_noise_floor_is_the_error_of_the_true_model(robot):
     log = run(1, robot, scripted=False, seconds=1200)
@@ -65,17 +67,17 @@ def test_the_noise_floor_is_the_error_of_the_true_model(robot):
         assert floor.noise_floor == pytest.approx(list(map(error, curves.seconds)), rel=0.12)
 
 
-@pytest.mark.parametrize('count', [2, pytest.param(50, marks=pytest.mark.slow)])
+@seeds(1, 50)
 def test_on_a_long_new_log_the_position_error_is_the_true_models_and_the_bands_hold(count):
     ratios, shares = [], []
     for seed in range(count):
         calibration = fit(run(seed, {'x': REFERENCE, 'y': REFERENCE}), shared=True)
         log = run(1000 + seed, REFERENCE, scripted=False, seconds=600)
-        ladder = validate(calibration, log).axes['x'].validation
+        results = validate(calibration, log).axes['x'].validation
         truth = AxisModel(REFERENCE.steady_gain, REFERENCE.time_constant)
-        own = ladder.horizon.position.model[ladder.horizon.seconds.index(pytest.approx(3))]
+        own = results.horizon.position.model[results.horizon.seconds.index(pytest.approx(3))]
         ratios.append(own / PredictionErrors(Series.of(log, 'x'), truth).position(3))
-        shares.append(ladder.band_coverage)
+        shares.append(results.band_coverage)
     print(
         f'\nposition: up to {max(ratios):.3f} times; bands: {min(shares):.1%} to {max(shares):.1%}'
     )
@@ -94,7 +96,7 @@ def test_a_band_that_is_too_narrow_warns():
 
 
 @pytest.mark.parametrize(('own', 'verdict'), [(0.01, 'pass'), (0.06, 'warn')])
-def test_the_closed_loop_rung_leaves_the_sensors_noise_out(own, verdict):
+def test_the_closed_loop_test_leaves_the_sensors_noise_out(own, verdict):
     times, rng = np.arange(2000) / 50, np.random.default_rng(0)
     wanted = 0.2 * np.sin(times)
     trials = tuple(
@@ -109,8 +111,8 @@ def test_the_closed_loop_rung_leaves_the_sensors_noise_out(own, verdict):
     assert (verdicts(x)['closed_loop'], x.verdict) == (verdict, verdict)
 
 
-@pytest.mark.parametrize('count', [2, pytest.param(200, marks=pytest.mark.slow)])
-@pytest.mark.parametrize('name', ROBOTS)
+@seeds(1, 200)
+@pytest.mark.parametrize('name', mostly_slow(ROBOTS, 'reference'))
 def test_the_same_robot_passes_and_one_with_another_lag_fails(name, count):
     robot, size = ROBOTS[name]
     found = {1.0: [], 1.3: [], 0.7: []}
@@ -136,8 +138,12 @@ def test_a_new_limit_fails_and_a_known_one_passes():
     ('before', 'after', 'cause'),
     [
         ({'deadband': 0.1}, {'deadband': 0.2}, 'The deadband is 0.2'),
-        ({'speed-limit': 0.7}, {'speed-limit': 0.55}, 'The speed limit is 0.55'),
-        ({'brake-limit': 1.5}, {'brake-limit': 1.0}, 'The brake limit is'),
+        *mostly_slow(
+            [
+                ({'speed-limit': 0.7}, {'speed-limit': 0.55}, 'The speed limit is 0.55'),
+                ({'brake-limit': 1.5}, {'brake-limit': 1.0}, 'The brake limit is'),
+            ]
+        ),
         ({}, {'offset': 0.08}, 'The log shows offset'),
     ],
 )
@@ -148,11 +154,16 @@ def test_a_changed_effect_fails_by_its_name(before, after, cause):
 
 
 @pytest.mark.parametrize(
-    'name', [name for name in KEYS if name not in ('coupling-x', 'coupling-y')]
+    'name',
+    mostly_slow(
+        [name for name in EFFECTS if name not in ('coupling-x', 'coupling-y')],
+        'deadzone',
+        'friction',
+    ),
 )
 def test_a_robot_with_any_effect_passes_again(name):
     sizes = {'second-lag': 4.0, 'accel-ramp': 1.0, 'brake-ramp': 1.0, 'accel-limit': 1.0}
-    effects = {name: sizes.get(name, 0.7 if 'limit' in KEYS[name] or name in SHAPES else 0.2)}
+    effects = {name: sizes.get(name, 0.7 if EFFECTS[name].limit or name in SHAPES else 0.2)}
     result = validate(fit(quirky(0, effects)), quirky(2, effects))
     assert (result.verdict, result.reasons) == ('pass', ())
 
@@ -182,7 +193,7 @@ def test_an_axis_that_the_log_does_not_drive_is_not_held_against_it():
     assert (result.verdict, result.reasons, result.axes['yaw'].verdict) == ('pass', (), None)
 
 
-@pytest.mark.parametrize('scale', [0.0, -1.0, 1e-3, 1e9])
+@pytest.mark.parametrize('scale', mostly_slow([0.0, -1.0, 1e-3, 1e9], 0.0, -1.0))
 def test_a_robot_that_no_longer_obeys_fails(stored, scale):
     log = run(1, BASE)
     columns(log)[3][:] *= scale

@@ -1,12 +1,11 @@
-"""What the checks judge."""
+"""The input of the checks: an axis's fit, its intervals, residuals and held-out scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sysid_ros.data.log import Log
-from sysid_ros.motion.checks.timing_errors import TimingError, timing_errors
 from sysid_ros.motion.estimation.intervals import Intervals
 from sysid_ros.motion.estimation.objective import AxisFit
 from sysid_ros.motion.estimation.series import Series
@@ -16,19 +15,20 @@ from sysid_ros.motion.validation.holdout import HoldoutData
 from sysid_ros.motion.validation.horizon import rms
 from sysid_ros.motion.validation.parameter_drift import ParameterDrift, drifts
 from sysid_ros.motion.validation.residuals import Residuals
-from sysid_ros.verdict import Check, Verdict
+from sysid_ros.motion.validation.timing_errors import TimingError, timing_errors
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A fit, and all that was found out about it.
+    """An axis's fit, with all that the checks need to judge it.
 
     Attributes:
         choice: The chosen fit to all the samples, and how its structure came about.
         predictive: The prediction-error fit to them, chosen or not.
-        feedback: What `feedback_in` gives.
+        feedback: The share of each command's innovation that the velocity explains, if significant.
         intervals: What noise leaves unknown. `widened` adds the rest.
         spikes: How many samples were left out as spikes.
+        published: The intervals to be published, if they are not those of the refined fit.
     """
 
     choice: SelectedStructure
@@ -41,6 +41,13 @@ class Evidence:
     dt: float
     unit: str
     log: Log | None = None
+    published: Intervals | None = None
+
+    def publishing(self, intervals: Intervals) -> 'Evidence':
+        """Return a copy with `published` set, which keeps what has been computed so far."""
+        copy = replace(self, published=intervals)
+        vars(copy).update(vars(self) | vars(copy))
+        return copy
 
     @property
     def fit(self) -> AxisFit:
@@ -48,6 +55,7 @@ class Evidence:
 
     @property
     def series(self) -> Series:
+        """The samples of the fit, as velocities."""
         return self.fit.series.smooth
 
     @cached_property
@@ -65,32 +73,28 @@ class Evidence:
     def widened(self, found: Intervals) -> Intervals:
         """Return the intervals, widened for drift and for errors of timing."""
         for one in self.drifts:
-            found = found.holding(one.intervals)
+            found = found.union(one.intervals)
         for error in self.timing_errors:
-            found = found.holding(error.intervals)
+            found = found.union(error.intervals)
         return found
 
     def release(self) -> None:
         """Free the residuals' derivatives, which are large."""
         self.__dict__.pop('residuals', None)
 
-    @property
+    @cached_property
     def residual_std(self) -> float:
+        """The root mean square error of a free run over all samples."""
         return rms(self.series.errors(self.intervals.model))
 
     @property
     def correlation(self) -> float:
-        """Σva / √(Σv² Σa²), with the command delayed."""
+        """The correlation Σva / √(Σv² Σa²) of the velocity and the delayed command."""
         v, a = self.series.values, self.series.commands(self.intervals.model.delay)
         return float(v @ a / (np.linalg.norm(v) * np.linalg.norm(a) or 1.0))
 
     @property
     def condition(self) -> float:
+        """The condition number of the scaled moment matrix of velocity and command."""
         size = abs(self.correlation)
         return (1 + size) / max(1 - size, 1e-12)
-
-
-def check(name: str, finding: str, warn: bool = False, remedy: str = '') -> Check:
-    if warn:
-        return Check(name, Verdict.WARN, f'{finding}. {remedy}')
-    return Check(name, Verdict.PASS, f'{finding}.')

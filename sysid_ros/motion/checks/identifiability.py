@@ -1,18 +1,18 @@
-"""Whether the log supports a model at all, and how precise a one."""
+"""Checks of identifiability: whether the log supports a model at all, and how precise a one."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from sysid_ros.motion.checks.evidence import Evidence, check
+from sysid_ros.motion.checks.evidence import Evidence
 from sysid_ros.motion.checks.position_servo import explained_as_servo
-from sysid_ros.motion.estimation.intervals import Intervals
+from sysid_ros.motion.checks.spec import CheckSpec, Outcome, pass_or_warn
 from sysid_ros.motion.estimation.objective import DELAY, UPPER
 from sysid_ros.motion.estimation.series import LARGEST, SMALLEST, Series
 from sysid_ros.verdict import Check, Verdict
 
 FEWEST_SAMPLES = 20
+SAMPLES_CHECK = 'samples'
 _LONGER = 'Drive for longer, with larger steps in both directions.'
 _DEGREES = math.degrees(1)
 
@@ -22,7 +22,7 @@ def check_samples(series: Series, unit: str) -> Check | None:
     levels = series.join(lambda piece: piece.commands.levels)
     if len(series) - series.fresh.sum() < FEWEST_SAMPLES:
         return Check(
-            'samples',
+            SAMPLES_CHECK,
             Verdict.FAIL,
             f'Only {len(series)} velocity samples follow a known command, and a fit needs more '
             f'than {FEWEST_SAMPLES} in unbroken stretches. Record commands and odometry together, '
@@ -30,19 +30,19 @@ def check_samples(series: Series, unit: str) -> Check | None:
         )
     if np.abs(levels).max() >= LARGEST:
         size = f'{np.abs(levels).max():.3g} {unit}'
-        return Check('samples', Verdict.FAIL, f'The command reaches {size}. Check its unit.')
+        return Check(SAMPLES_CHECK, Verdict.FAIL, f'The command reaches {size}. Check its unit.')
     commands = series.commands()
     if np.ptp(commands) < SMALLEST:
         state = 'at rest' if abs(commands[0]) < SMALLEST else 'at one speed'
         return Check(
-            'excitation',
+            EXCITATION.name,
             Verdict.FAIL,
             f'The command stays at {commands[0]:.3g} {unit}, and a robot {state} shows nothing of '
             'its response. Record it starting, stopping and changing speed.',
         )
     if np.ptp(series.values) < SMALLEST:
         return Check(
-            'response',
+            RESPONSE.name,
             Verdict.FAIL,
             f'The velocity stays at {series.values[0]:.3g} {unit} whatever the command. Check that '
             'the motors are on, and that these are the right topics.',
@@ -50,7 +50,8 @@ def check_samples(series: Series, unit: str) -> Check | None:
     return None
 
 
-def response(evidence: Evidence) -> Check:
+def _response(evidence: Evidence) -> Outcome:
+    """Judge whether the velocity follows the command, with the right sign and unit."""
     gain = evidence.intervals.estimate('steady_gain')
     explained = 1 - (evidence.residual_std / evidence.series.std) ** 2
     servo = explained_as_servo(evidence.series) if gain.value < 0 or explained < 0.85 else 0.0
@@ -82,55 +83,37 @@ def response(evidence: Evidence) -> Check:
         if mixed:
             finding += f', but the steady gain of {gain.value:.3g} is near 57.3 or its inverse'
         remedy = 'Check whether the command or the velocity is in degrees rather than radians.'
-        return check('response', finding, mixed, remedy)
-    return Check('response', Verdict.FAIL, cause)
+        return pass_or_warn(finding, mixed, remedy)
+    return Outcome(Verdict.FAIL, cause)
 
 
-def feedback(evidence: Evidence, outcome: Verdict) -> Iterator[Check]:
-    """Speak of a closed loop, if there is one. `outcome` says how well the fit is determined."""
-    if evidence.feedback is None:
-        return
-    finding = (
-        f'A controller closed the loop: the measured velocity explains {evidence.feedback:.0%} of '
-        'what is new in each command'
-    )
-    remedy = 'Add dither or steps to its set point, or calibrate with a scripted run.'
-    if outcome != Verdict.PASS:
-        cause = 'Too little else moves the command to tell the robot from the controller.'
-        yield Check('feedback', outcome, f'{finding}. {cause} {remedy}')
-    elif evidence.fit.predictive and evidence.fit.white:
-        yield check('feedback', f'{finding}. The fit allows for that')
-    else:
-        bias = 'That can bias this fit, and its intervals are wider for it.'
-        yield check('feedback', finding, True, f'{bias} Confirm it with a scripted run.')
-
-
-def excitation(evidence: Evidence) -> Check:
+def _excitation(evidence: Evidence) -> Outcome:
+    """Judge whether the command varies enough to tell gain from drag."""
     time = evidence.intervals.estimate('response_time')
-    vague = evidence.intervals.half_width('response_time') > max(0.1 * time.value, 0.05)
-    return check(
-        'excitation',
+    is_wide = evidence.intervals.half_width('response_time') > max(0.1 * time.value, 0.05)
+    return pass_or_warn(
         f'Velocity and command correlate at {evidence.correlation:.3f}, a scaled condition number '
         f'of {evidence.condition:.3g}',
-        evidence.condition > 100 and vague,
+        evidence.condition > 100 and is_wide,
         'That makes gain and drag hard to tell apart: change the command more often.',
     )
 
 
-def precision(found: Intervals, step: float) -> Check:
+def precision(evidence: Evidence) -> Outcome:
+    """Judge the widths of the published intervals of steady gain and response time."""
+    found, step = evidence.published or evidence.intervals, evidence.series.step
     gain = found.half_width('steady_gain') / found.model.steady_gain
     time, half = found.model.response_time, found.half_width('response_time')
     unknown = [
         name
-        for name, vague in (
+        for name, is_wide in (
             ('steady gain', gain > 0.5),
             ('response time', half > max(time, 2 * step)),
         )
-        if vague
+        if is_wide
     ]
     if unknown:
-        return Check(
-            'precision',
+        return Outcome(
             Verdict.FAIL,
             f'The log does not determine the {" or the ".join(unknown)}. Record larger steps of '
             'the command, each held until the speed settles.',
@@ -142,4 +125,9 @@ def precision(found: Intervals, step: float) -> Check:
             '; the log cannot split that time into lag and delay, so gain, drag and time constant '
             'have wide intervals'
         )
-    return check('precision', finding, gain > 0.15 or half > max(0.3 * time, 0.05), _LONGER)
+    return pass_or_warn(finding, gain > 0.15 or half > max(0.3 * time, 0.05), _LONGER)
+
+
+RESPONSE = CheckSpec('response', _response, essential=True)
+EXCITATION = CheckSpec('excitation', _excitation)
+CHECKS = (RESPONSE, EXCITATION, CheckSpec('precision', precision, essential=True))

@@ -1,4 +1,4 @@
-"""Whether the command is a position, which the velocity answers only while it changes."""
+"""Detection of a position servo, whose velocity follows the changes of its command."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _DELAYS = (0.0, 0.03, 0.06, 0.1, 0.2, 0.4)
 
 
 def explained_as_servo(series: Series) -> float:
-    """Return the share of the velocity's variance that a position which follows the command gives.
+    """Return the share of the velocity's variance that a position servo would explain.
 
     Such a velocity is the difference of two lags of the command.
     """

@@ -1,24 +1,25 @@
-"""What the model leaves unexplained."""
+"""Checks of the residuals: their size, whiteness, and dependence on speed, command and time."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from sysid_ros.effects.rolling_mean import ROLLING_MEAN
-from sysid_ros.motion.calibration import Estimate
-from sysid_ros.motion.checks.evidence import Evidence, check
+from sysid_ros.motion.checks.evidence import Evidence
+from sysid_ros.motion.checks.spec import CheckSpec, Outcome, pass_or_warn
 from sysid_ros.motion.estimation.objective import DELAY, GAIN, WHITE_LAGS, WHITE_LIMIT
 from sysid_ros.motion.validation.holdout import noise_of
 from sysid_ros.motion.validation.horizon import reading_noise
 from sysid_ros.motion.validation.residuals import ScoreTest
-from sysid_ros.verdict import Check, Verdict
+from sysid_ros.verdict import Verdict
 
-_CHANCE = 1e-4
+_SIGNIFICANCE = 1e-4
 
 
-def _echoes(evidence: Evidence) -> bool:
-    """Whether the velocity is a copy of the command, however unevenly it is timed."""
+def _is_computed(evidence: Evidence) -> bool:
+    """Whether the velocity is free of noise, or a copy of the command however unevenly timed."""
+    if evidence.fit.is_exact:
+        return True
     series = evidence.series
     if evidence.fit.model.time_constant > series.step / 2:
         return False
@@ -27,95 +28,77 @@ def _echoes(evidence: Evidence) -> bool:
     return bool(np.isin(moving, levels).mean() > 0.95)
 
 
-def noise(evidence: Evidence) -> Iterator[Check]:
-    series, predictive, error = evidence.series, evidence.predictive, evidence.residual_std
-    total = len(predictive.series) + evidence.spikes
-    yield check(
-        'spikes',
+def _spikes(evidence: Evidence) -> Outcome:
+    total = len(evidence.predictive.series) + evidence.spikes
+    return pass_or_warn(
         f'{evidence.spikes} of {total} samples were left out as spikes',
         evidence.spikes > 0.05 * total,
         'Find what disturbs the odometry.',
     )
-    if evidence.fit.exact or _echoes(evidence):
-        yield check(
-            'residual_spread',
+
+
+def _residual_spread(evidence: Evidence) -> Outcome:
+    if _is_computed(evidence):
+        return pass_or_warn(
             'The velocity is free of noise, so it was computed rather than measured',
             True,
             'Unless this is a simulator, check that the odometry does not echo the command '
             '(open_loop in ros2_control).',
         )
-        return
-    yield check(
-        'residual_spread',
-        f'The residuals spread by {error:.2g} {evidence.unit}, {error / series.std:.0%} of the '
+    error, std = evidence.residual_std, evidence.series.std
+    return pass_or_warn(
+        f'The residuals spread by {error:.2g} {evidence.unit}, {error / std:.0%} of the '
         "velocity's own spread",
-        error > 0.7 * series.std,
+        error > 0.7 * std,
         'Use larger commands, so that the response stands out.',
     )
-    reading = reading_noise(noise_of(predictive), series.step)
-    slow = math.sqrt(max(error**2 - reading**2, 0.0)) / series.std
-    limit = WHITE_LIMIT / math.sqrt(len(predictive.series))
-    finding = (
-        f'The prediction errors are {"white" if predictive.white else "not white"}: their largest '
-        f'autocorrelation over {WHITE_LAGS} lags is {predictive.colour:.3f}, against a limit of '
-        f'{limit:.3f}'
+
+
+def _whiteness(evidence: Evidence) -> Outcome | None:
+    if _is_computed(evidence):
+        return None
+    series, fit = evidence.series, evidence.predictive
+    reading = reading_noise(noise_of(fit), series.step)
+    missed = math.sqrt(max(evidence.residual_std**2 - reading**2, 0.0)) / series.std
+    limit = WHITE_LIMIT / math.sqrt(len(fit.series))
+    text = (
+        f'The prediction errors are {"white" if fit.is_white else "not white"}: their largest '
+        f'autocorrelation over {WHITE_LAGS} lags is {fit.autocorrelation_peak:.3f}, against a '
+        f'limit of {limit:.3f}'
     )
-    averaged = ROLLING_MEAN.name in predictive.pinned
-    if not predictive.white and averaged:
-        finding += ', as a rolling mean makes them'
-    elif not predictive.white:
-        finding += f", and what the model misses is {slow:.0%} of the velocity's spread"
-    yield check(
-        'whiteness',
-        finding,
-        predictive.colour > 1.25 * limit and slow > 0.15 and not averaged,
+    averaged = ROLLING_MEAN.name in fit.pinned
+    if not fit.is_white and averaged:
+        text += ', as a rolling mean makes them'
+    elif not fit.is_white:
+        text += f", and what the model misses is {missed:.0%} of the velocity's spread"
+    return pass_or_warn(
+        text,
+        fit.autocorrelation_peak > 1.25 * limit and missed > 0.15 and not averaged,
         'The robot does more than the model: take the values as its average behaviour.',
     )
 
 
-def _found(pattern: ScoreTest, least: float) -> bool:
-    return pattern.chance < _CHANCE and pattern.size > least
+def _against_velocity(evidence: Evidence) -> Outcome:
+    remedy = 'Look for a slope, friction or a speed limit, and calibrate at the speeds you use.'
+    return _dependence('speed', evidence.residuals.against_velocity(), remedy)
 
 
-def patterns(evidence: Evidence) -> Iterator[Check]:
-    series, residuals = evidence.fit.series, evidence.residuals
-    for name, subject, pattern, remedy in (
-        (
-            'residuals_vs_velocity',
-            'speed',
-            residuals.against_velocity(),
-            'Look for a slope, friction or a speed limit, and calibrate at the speeds you use.',
-        ),
-        (
-            'residuals_vs_command',
-            'command',
-            residuals.against_command(),
-            'Look for a dead-band, saturation or a weaker reverse, and calibrate at the commands '
-            'you use.',
-        ),
-    ):
-        finding = f'The residuals show no significant dependence on the {subject}'
-        if pattern.chance < _CHANCE:
-            finding = (
-                f"The residuals depend on the {subject}, by {pattern.size:.1%} of the velocity's "
-                'spread'
-            )
-        yield check(name, finding, _found(pattern, 0.05), remedy)
-
-    yield _over_time(evidence)
-    axes = sorted({piece.axis for piece in series.pieces})
-    if len(axes) > 1:
-        which = series.join(lambda piece: np.full(len(piece.times), float(axes.index(piece.axis))))
-        patterns = [residuals.between(which == index) for index in range(len(axes))]
-        pattern = max(patterns, key=lambda one: (one.chance < _CHANCE, one.size))
-        finding, remedy = _between_axes(pattern), 'Set shared to false.'
-        if _found(pattern, 0.5):
-            yield Check('shared', Verdict.FAIL, f'{finding}. {remedy}')
-        else:
-            yield check('shared', finding, _found(pattern, 0.1), remedy)
+def _against_command(evidence: Evidence) -> Outcome:
+    remedy = (
+        'Look for a dead-band, saturation or a weaker reverse, and calibrate at the commands you '
+        'use.'
+    )
+    return _dependence('command', evidence.residuals.against_command(), remedy)
 
 
-def _over_time(evidence: Evidence) -> Check:
+def _dependence(subject: str, test: ScoreTest, remedy: str) -> Outcome:
+    if not test.p_value < _SIGNIFICANCE:
+        return pass_or_warn(f'The residuals show no significant dependence on the {subject}')
+    text = f"The residuals depend on the {subject}, by {test.size:.1%} of the velocity's spread"
+    return pass_or_warn(text, test.size > 0.05, remedy)
+
+
+def _over_time(evidence: Evidence) -> Outcome:
     """Name the surest change of the gain or else of the timing, and warn if it is large."""
     model, step = evidence.intervals.model, evidence.series.step
     # A clock that drifts by 20 ms has a cause worth naming, however slow the robot.
@@ -124,18 +107,19 @@ def _over_time(evidence: Evidence) -> Check:
         0.1 * max(model.response_time, 2 * step),
         max(0.02, step / 2),
     )
-    by_chance = sorted(evidence.drifts, key=lambda drift: drift.chance)
+    by_p_value = sorted(evidence.drifts, key=lambda drift: drift.p_value)
     surest = [
-        *[drift for drift in by_chance if drift.index == GAIN][:1],
-        *[drift for drift in by_chance if drift.index != GAIN][:1],
+        *[drift for drift in by_p_value if drift.index == GAIN][:1],
+        *[drift for drift in by_p_value if drift.index != GAIN][:1],
     ]
-    large = [d for d in surest if d.chance < _CHANCE and abs(d.last - d.first) > matters[d.index]]
+    large = [
+        d for d in surest if d.p_value < _SIGNIFICANCE and abs(d.last - d.first) > matters[d.index]
+    ]
     if not surest:
-        return check('residuals_over_time', 'Gain, lag and delay show no change during the log')
-    drift = min(large or surest, key=lambda drift: drift.chance)
+        return pass_or_warn('Gain, lag and delay show no change during the log')
+    drift = min(large or surest, key=lambda drift: drift.p_value)
     name, unit = ('steady gain', 'time constant', 'delay')[drift.index], ' s' if drift.index else ''
-    return check(
-        'residuals_over_time',
+    return pass_or_warn(
         f'The {name} goes from {max(drift.first, 0):.3g} to {max(drift.last, 0):.3g}{unit} during '
         'the log, and the intervals hold both',
         bool(large),
@@ -145,33 +129,32 @@ def _over_time(evidence: Evidence) -> Check:
     )
 
 
-def _between_axes(pattern: ScoreTest) -> str:
-    if pattern.chance < _CHANCE:
-        return f'Steady gain or response time differs by {pattern.size:.0%} between the shared axes'
-    return 'Steady gain and response time do not differ significantly between the shared axes'
+def _shared(evidence: Evidence) -> Outcome | None:
+    """Test whether axes that were fitted as one differ."""
+    series = evidence.fit.series
+    axes = sorted({piece.axis for piece in series.pieces})
+    if len(axes) < 2:
+        return None
+    which = series.join(lambda piece: np.full(len(piece.times), float(axes.index(piece.axis))))
+    tests = [evidence.residuals.between(which == index) for index in range(len(axes))]
+    test = max(tests, key=lambda one: (one.p_value < _SIGNIFICANCE, one.size))
+    if not test.p_value < _SIGNIFICANCE:
+        return pass_or_warn(
+            'Steady gain and response time do not differ significantly between the shared axes'
+        )
+    text = f'Steady gain or response time differs by {test.size:.0%} between the shared axes'
+    remedy = 'Set shared to false.'
+    if test.size > 0.5:
+        return Outcome(Verdict.FAIL, f'{text}. {remedy}')
+    return pass_or_warn(text, test.size > 0.1, remedy)
 
 
-def recursive(evidence: Evidence) -> Iterator[Check]:
-    tracked, found = evidence.recursive, evidence.intervals
-    if found.model.effects:
-        yield check('recursive', 'Not compared: the recursive estimate has no effects')
-        return
-    if tracked is None:
-        yield check('recursive', 'The recursive estimator found no model to compare with')
-        return
-    gain, time = found.estimate('steady_gain'), found.estimate('response_time')
-    model, slack = tracked.model, evidence.series.step / 2
-    yield check(
-        'recursive',
-        f'The recursive estimate ends at a steady gain of {model.steady_gain:.3g} and a response '
-        f'time of {model.response_time:.3g} s, against {gain.value:.3g} and {time.value:.3g} s for '
-        'the whole log',
-        _apart(model.steady_gain, 4 * tracked.steady_gain_sd, gain)
-        or _apart(model.response_time, 4 * tracked.response_time_sd + slack, time),
-        'The robot changed during the run: calibrate again in steady conditions.',
-    )
-
-
-def _apart(value: float, error: float, other: Estimate) -> bool:
-    outside = max(other.low - value, value - other.high)
-    return outside > error and abs(value - other.value) > 0.1 * other.value
+CHECKS = (
+    CheckSpec('spikes', _spikes),
+    CheckSpec('residual_spread', _residual_spread),
+    CheckSpec('whiteness', _whiteness),
+    CheckSpec('residuals_vs_velocity', _against_velocity),
+    CheckSpec('residuals_vs_command', _against_command),
+    CheckSpec('residuals_over_time', _over_time),
+    CheckSpec('shared', _shared),
+)

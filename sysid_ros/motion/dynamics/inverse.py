@@ -1,4 +1,4 @@
-"""A model turned round for a controller: the command for a velocity, and a state-space step."""
+"""The inverse model, which gives the command for a velocity, and the discrete state-space form."""
 
 import math
 import warnings
@@ -17,14 +17,14 @@ _MOST_STATES = 1000
 
 
 class Calibrated(Dynamics, Protocol):
-    """A model that may know the range over which it was tested."""
+    """A model that may know the range of commands over which it was tested."""
 
     @property
     def envelope(self) -> Envelope | None: ...
 
 
 def command_for(model: Calibrated, velocity: float, acceleration: float, least: float) -> float:
-    """Undo the lag, and each effect on the command's way to it. Warn of an untested command."""
+    """Return the command, of size `least` or more, that gives a velocity and acceleration."""
     effects, gain = model.effects, model.steady_gain
     if not gain:
         raise InputError('The steady gain is zero, so no command gives a velocity.')
@@ -61,7 +61,7 @@ def _undo(stage: Stage, model: Dynamics, signal: float) -> float:
 
 
 def matrices(gain: float, lag: float, delay: float, dt: float) -> tuple[Array, Array]:
-    """Return A and B for the state (position, velocity, the commands still on their way)."""
+    """Return the discrete A and B for the state (position, velocity, delayed commands)."""
     if delay > _MOST_STATES * dt:
         raise InputError(f'The delay is over {_MOST_STATES} steps of {dt:g} s. Give a longer dt.')
     whole, part = divmod(round(delay / dt, 9), 1)

@@ -1,4 +1,4 @@
-"""Held commands, and the exact response of a first-order lag to them."""
+"""Zero-order-hold signals, and the exact response of a first-order lag to them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def recurrence(poles: NDArray[Any], drive: NDArray[Any]) -> NDArray[Any]:
 
 
 class LagBank:
-    """Held signals that start from zero and share their times, to be lagged by several amounts.
+    """First-order lags of several zero-order-hold signals that share their times and start at 0.
 
     Args:
         sent_at: Shape (m,).

@@ -1,4 +1,4 @@
-"""Effects that depend on the velocity reached, solved from one change of regime to the next."""
+"""Exact solver for rate limits, speed caps and dry friction, from one regime to the next."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,13 +10,13 @@ from sysid_ros.data.log import Array
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.dynamics.piecewise_response import PiecewiseResponse
 
-_GRAIN = 0.02  # s
+_RAMP_STEP = 0.02  # s
 _MOST_STEPS = 5000  # of one ramp
 _MANY_HOLDS = 100
 
 
 def rate_limit(target: ZeroOrderHold, accel: float, brake: float) -> PiecewiseResponse:
-    """Return the target as it leaves a rate limiter."""
+    """Return the target after a rate limiter, with rates for speeding up and for slowing down."""
     v = target.before
     knots = [target.times[0], v, 0.0]
     for now, end, goal in _holds(target):
@@ -41,12 +41,12 @@ def rate_limit(target: ZeroOrderHold, accel: float, brake: float) -> PiecewiseRe
 
 
 def to_steps(ramp: PiecewiseResponse, offset: float) -> ZeroOrderHold:
-    """Return the output of `ramped` in steps too fine to show behind a lag, plus an offset."""
+    """Return the output of `rate_limit`, plus an offset, in steps too fine to show behind a lag."""
     sloping = np.flatnonzero(ramp.slopes[:-1])
-    first, last = (np.ceil(ramp.knots[index] / _GRAIN) for index in (sloping, sloping + 1))
+    first, last = (np.ceil(ramp.knots[index] / _RAMP_STEP) for index in (sloping, sloping + 1))
     counts = np.minimum(last - first, _MOST_STEPS).astype(np.intp)
     ticks = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
-    times = np.unique(np.concatenate((ramp.knots, ticks * _GRAIN)))
+    times = np.unique(np.concatenate((ramp.knots, ticks * _RAMP_STEP)))
     middles = np.append((times[:-1] + times[1:]) / 2, times[-1])
     return ZeroOrderHold(times, ramp.at(middles) + offset, float(ramp.levels[0]) + offset)
 
@@ -59,20 +59,20 @@ def solve_limited(
         effects.get(name, math.inf) for name in ('accel-limit', 'brake-limit', 'speed-cap')
     )
     slowing_lag = effects.get('brake-lag', lag)
-    base = _Base(lag, slowing_lag, friction, accel, brake, cap)
+    solver = _LimitedLag(lag, slowing_lag, friction, accel, brake, cap)
     knots = [target.times[0], target.before, 0.0, 0.0, 0.0]
     if len(target.times) < _MANY_HOLDS:
-        base.follow(target.before, _holds(target), knots)
+        solver.solve(target.before, _holds(target), knots)
         table = np.array(knots).reshape(-1, 5).T.copy()
     else:
-        table = base.skim(target, knots)
+        table = solver.solve_many(target, knots)
     times, levels, slopes, up, down = table
     modes = ((lag, up + down),) if lag == slowing_lag else ((lag, up), (slowing_lag, down))
     return PiecewiseResponse(times, levels, slopes, modes)
 
 
-class _Base(NamedTuple):
-    """A knot is a time, a level, a slope, and the gaps that fade with either lag."""
+class _LimitedLag(NamedTuple):
+    """The solver of a lag with limits. A knot is (time, level, slope, rising gap, falling gap)."""
 
     lag: float
     slowing_lag: float
@@ -81,10 +81,10 @@ class _Base(NamedTuple):
     brake: float
     cap: float
 
-    def follow(
+    def solve(
         self, v: float, holds: Iterable[tuple[float, float, float]], knots: list[float]
     ) -> float:
-        """Add the knots of holds, through all their regimes, and return the last velocity."""
+        """Append the knots of (start, end, target) holds, and return the last velocity."""
         lag, slowing_lag, friction, accel, brake, cap = self
         for now, end, drive in holds:
             t, settling = now, False
@@ -122,8 +122,8 @@ class _Base(NamedTuple):
                 t, v = reached, sign * stop
         return v
 
-    def skim(self, target: ZeroOrderHold, knots: list[float]) -> Array:
-        """Return the knots as columns. Of many short holds, most stay in one regime.
+    def solve_many(self, target: ZeroOrderHold, knots: list[float]) -> Array:
+        """Return the knots of many short holds as columns. Most such holds stay in one regime.
 
         Those take a few operations each, and get their knots together afterwards.
         """
@@ -158,7 +158,7 @@ class _Base(NamedTuple):
             else:
                 others.append(row := len(starts) - 1)
                 now = target.times.item(row)
-                v = self.follow(v, ((now, ends.item(row), drive),), knots)
+                v = self.solve(v, ((now, ends.item(row), drive),), knots)
                 sizes.append(len(knots))
 
         first = self._first_knots(target, np.array(starts))
@@ -172,7 +172,7 @@ class _Base(NamedTuple):
         return table
 
     def _first_knots(self, target: ZeroOrderHold, starts: Array) -> Array:
-        """The knot of each hold that stays in one regime."""
+        """Return the knot of each hold, assuming that it stays in one regime."""
         signs = np.sign(starts)
         goals = target.levels - signs * self.friction
         gaps = signs * (goals - starts)

@@ -1,4 +1,4 @@
-"""A velocity as a function of time, in closed form."""
+"""A velocity as a piecewise function of time, in closed form."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +15,9 @@ Mode = tuple[complex, NDArray[Any]]  # a time constant, and its gap at each knot
 
 @dataclass(frozen=True, eq=False)
 class PiecewiseResponse:
-    """level + slope * s + Σ gap * exp(-s / time constant), at s seconds after the latest knot.
+    """A signal that is a line plus decaying exponentials between each two knots.
 
+    At s seconds after the latest knot it is level + slope * s + Σ gap * exp(-s / time constant).
     The first knot has a level alone, which also holds ahead of it. Of a complex mode, the real part
     counts.
     """
@@ -27,6 +28,7 @@ class PiecewiseResponse:
     modes: tuple[Mode, ...] = ()
 
     def at(self, times: Array) -> Array:
+        """Return the value at each time."""
         index, since = self._place(times)
         values: Array = self.levels.take(index)
         if self.slopes.any():
@@ -40,7 +42,7 @@ class PiecewiseResponse:
         return values
 
     def mean(self, begins: Array, ends: Array) -> Array:
-        """Return the mean over each span."""
+        """Return the mean from each of `begins` to the matching one of `ends`."""
         index, since = self._place(np.stack((begins, ends)))
         first, last = self._areas[index] + self._area(index, since)
         mean: Array = (last - first) / (ends - begins)

@@ -1,4 +1,4 @@
-"""From commands to the robot's velocity: their shape, then any ramp, then the lag."""
+"""Exact simulation of a model: static maps of the command, then any ramp, then the lag."""
 
 import cmath
 import math
@@ -16,7 +16,7 @@ from sysid_ros.motion.dynamics.piecewise_response import Mode, PiecewiseResponse
 
 
 class Dynamics(Protocol):
-    """What `AxisModel` has."""
+    """The parts of an `AxisModel` that a simulation reads."""
 
     @property
     def steady_gain(self) -> float: ...
@@ -92,7 +92,7 @@ def _poles(lag: float, frequency: float | None) -> list[tuple[complex, complex]]
 
 
 def _mode(target: PiecewiseResponse, lag: complex, weight: complex) -> Mode:
-    """Return how far a lag is, at each knot, from its steady way of following the target."""
+    """Return a lag's transient at each knot: its distance from steady tracking of the target."""
     spans, steady = np.diff(target.knots), target.levels - lag * target.slopes
     jumps = np.concatenate(([0.0], steady[:-1] + target.slopes[:-1] * spans - steady[1:]))
     return lag, weight * recurrence(np.exp(np.concatenate(([0.0], spans)) / -lag), jumps)

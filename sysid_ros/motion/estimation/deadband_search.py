@@ -19,7 +19,7 @@ def search_deadband(fit: AxisFit) -> AxisFit:
     """Return the fit with each threshold between the two command sizes that suit it best."""
     for index, name in enumerate(fit.effects, CORE):
         if EFFECTS[name].is_threshold:
-            moved = fit.moved(index, _best_edge(fit, index)).optimised()
+            moved = fit.with_parameter(index, _best_edge(fit, index)).optimised()
             fit = moved if moved.cost <= fit.cost else fit
     return fit
 
@@ -53,5 +53,5 @@ def _midpoints(sizes: Array) -> Array:
 
 def _cost(fit: AxisFit, index: int, edge: float) -> float:
     """Return the cost at this threshold, had the other parameters followed it."""
-    left = residual(fit.slopes, fit.moved(index, edge).residuals)
+    left = residual(fit.jacobian, fit.with_parameter(index, edge).residuals)
     return float(left @ left)

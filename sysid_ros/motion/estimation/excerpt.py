@@ -1,4 +1,4 @@
-"""The part of a long or dense series on which its structure is chosen."""
+"""Shortening a long or dense series to the part on which the model's structure is chosen."""
 
 from dataclasses import replace
 
@@ -13,34 +13,34 @@ _LEAD = 15.0  # seconds of earlier commands, by the end of which a robot has for
 
 
 def is_long(series: Series) -> bool:
-    """Whether it pays to fit the excerpt first, and the whole only from there."""
+    """Return whether a series is so long that a fit should start from a fit to its excerpt."""
     return len(series) > 40_000 and len(series) * series.step > 1.5 * _SPAN * _SPANS
 
 
 def decimate(series: Series) -> Series:
-    """Return the series itself, or if it is much denser, at about 100 Hz."""
+    """Return the series at about 100 Hz if it is much denser, and otherwise as it is."""
     size = min(int(_FINEST / series.step + 0.1), len(series) // 1000)
-    if size > 1 and (pieces := [thin for p in series.pieces if (thin := _thinned(p, size))]):
+    if size > 1 and (pieces := [thin for p in series.pieces if (thin := _decimate_piece(p, size))]):
         return replace(series, pieces=tuple(pieces))
     return series
 
 
 def excerpt(series: Series) -> Series:
-    """Return the thinned series, or the ten minutes of it in which the commands vary most."""
+    """Return the decimated series, or the ten minutes of it in which the commands vary most."""
     series = decimate(series)
     if len(series) * series.step <= 1.5 * _SPAN * _SPANS:
         return series
     spans = []
     for piece in series.pieces:
         cuts = np.flatnonzero(np.diff((piece.times - piece.times[0]) // _SPAN)) + 1
-        spans += [_cropped(piece, part) for part in map(slice, (0, *cuts), (*cuts, None))]
+        spans += [_crop(piece, part) for part in map(slice, (0, *cuts), (*cuts, None))]
     order = np.argsort([-np.var(span.commands.at(span.times)) for span in spans], kind='stable')
     seconds = np.cumsum([len(spans[index].times) for index in order]) * series.step
     taken = np.sort(order[: np.searchsorted(seconds, _SPAN * _SPANS) + 1])
     return replace(series, pieces=tuple(spans[index] for index in taken))
 
 
-def _thinned(piece: AxisSegment, size: int) -> AxisSegment | None:
+def _decimate_piece(piece: AxisSegment, size: int) -> AxisSegment | None:
     thin = piece.select(slice(None, None, size)) if piece.begins is None else merged(piece, size)
     sent = piece.commands
     if thin is None or len(sent.times) <= 2 * len(thin.times):
@@ -50,7 +50,7 @@ def _thinned(piece: AxisSegment, size: int) -> AxisSegment | None:
     return replace(thin, commands=ZeroOrderHold(edges, np.append(means, sent.levels[-1])))
 
 
-def _cropped(piece: AxisSegment, part: slice) -> AxisSegment:
+def _crop(piece: AxisSegment, part: slice) -> AxisSegment:
     piece, sent = piece.select(part), piece.commands
     first, last = np.searchsorted(sent.times, (piece.times[0] - _LEAD, piece.times[-1]), 'right')
     kept = slice(max(first - 1, 0), max(last, 1))

@@ -1,4 +1,4 @@
-"""The Kalman predictor, as one banded factorisation.
+"""The Kalman predictor's innovations, computed by one banded Cholesky factorisation.
 
 The error of a free run is process noise, which fades with the robot's time constant, plus the
 noise of a reading. Taking from each error what is left of the one before gives a series with a
@@ -18,7 +18,7 @@ from sysid_ros.motion.estimation.series import Series
 
 @dataclass(frozen=True, eq=False)
 class InnovationFilter:
-    """Turns the errors of a free run into innovations of equal variance.
+    """A whitening filter, from the errors of a free run to innovations of equal variance.
 
     Attributes:
         scale: Divide the innovations' variance by its square to get that of all the noise.
@@ -31,7 +31,7 @@ class InnovationFilter:
 
     @classmethod
     def of(cls, series: Series, time_constant: float, share: float) -> 'InnovationFilter':
-        """Build it for the `share` of the noise's variance that is process noise.
+        """Build the filter for the `share` of the noise's variance that is process noise.
 
         With a share of 0 the innovations are the free run's errors, from the best start.
         """
@@ -57,6 +57,7 @@ class InnovationFilter:
 
 
 def _for_velocities(series: Series, lag: float, share: float) -> tuple[Array, Array, Array]:
+    """Return the poles, the factor and the innovations' variances for sampled velocities."""
     poles = series.steps / -lag
     np.exp(poles, out=poles)
     diagonal = poles * poles
@@ -71,7 +72,7 @@ def _for_velocities(series: Series, lag: float, share: float) -> tuple[Array, Ar
 
 
 def _for_positions(series: Series, lag: float, share: float) -> tuple[Array, Array, Array]:
-    """Each value is the mean velocity over a step, plus the difference of two pose errors."""
+    """Return the same for mean velocities over a step, with the error of two poses each."""
     x = series.spans / lag
     lost = -np.expm1(-x)
     mean = lost / x  # of a unit error at the step's start, over the step

@@ -1,4 +1,4 @@
-"""How well a fit determines its parameters."""
+"""Confidence intervals of a fit's parameters, from its covariance or its profile likelihood."""
 
 import math
 from collections.abc import Mapping
@@ -51,13 +51,16 @@ class Intervals:
 
     @property
     def values(self) -> Array:
+        """The estimates, in the order of NAMES."""
         return _values(self.model)
 
     def estimate(self, name: str) -> Estimate:
+        """Return one of NAMES with its interval."""
         index = NAMES.index(name)
         return Estimate(*(float(row[index]) for row in (self.values, self.low, self.high)))
 
     def half_width(self, name: str) -> float:
+        """Return half the width of the interval of one of NAMES."""
         index = NAMES.index(name)
         return float(self.high[index] - self.low[index]) / 2
 
@@ -65,7 +68,7 @@ class Intervals:
     def covariance(self) -> Covariance:
         return Covariance(NAMES[:CORE], tuple(map(tuple, self.matrix.tolist())))
 
-    def about(self, model: AxisModel) -> 'Intervals':
+    def recentred(self, model: AxisModel) -> 'Intervals':
         """Return the intervals of a less efficient estimate from the same data.
 
         Its variance is the efficient estimate's plus that of their difference (Hausman, 1978),
@@ -76,15 +79,15 @@ class Intervals:
         low = values - np.hypot(self.values - self.low, _SHIFT * shift)
         high = values + np.hypot(self.high - self.values, _SHIFT * shift)
         matrix = self.matrix + np.outer(shift[:CORE], shift[:CORE])
-        return replace(self, model=model, low=_physical(low), high=high, matrix=matrix)
+        return replace(self, model=model, low=_clip_to_physical(low), high=high, matrix=matrix)
 
     def shifted(self, shift: Array) -> 'Intervals':
-        """Return the ends, had the first three parameters been that much larger."""
+        """Return the intervals moved by a change of steady gain, time constant and delay."""
         change = _COMBINE @ shift
-        return replace(self, low=_physical(self.low + change), high=self.high + change)
+        return replace(self, low=_clip_to_physical(self.low + change), high=self.high + change)
 
-    def allowing(self, effect: Array, low: float, high: float) -> 'Intervals':
-        """Return the intervals, widened for one more unknown that lies from `low` to `high`.
+    def with_nuisance(self, effect: Array, low: float, high: float) -> 'Intervals':
+        """Return the intervals, widened for a nuisance parameter between `low` and `high`.
 
         Each unit of it adds `effect` to the steady gain, the time constant and the delay.
         """
@@ -93,10 +96,10 @@ class Intervals:
         below, above = (np.hypot(end - values, half) for end in (self.low, self.high))
         # The change is linearised, and cannot be trusted to take the gain through zero.
         lowest = np.maximum(centre - below, (values[GAIN] / 10, 0.0, 0.0, 0.0))
-        return self.holding(replace(self, low=lowest, high=centre + above))
+        return self.union(replace(self, low=lowest, high=centre + above))
 
-    def holding(self, other: 'Intervals') -> 'Intervals':
-        """Return the intervals, widened to hold those of another fit."""
+    def union(self, other: 'Intervals') -> 'Intervals':
+        """Return the least intervals that contain both these and the other's."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return replace(self, low=low, high=high)
 
@@ -109,20 +112,24 @@ def intervals(fit: AxisFit) -> Intervals:
     """Return the fit's intervals. A delay that the data do not show is stated as zero."""
     result = _intervals(fit)
     delay, error = result.values[DELAY], math.sqrt(result.matrix[DELAY, DELAY])
-    if not (fit.predictive and 0 < delay < min(2 * _REAL_DELAY * error, fit.series.step)):
+    if not (fit.is_predictive and 0 < delay < min(2 * _REAL_DELAY * error, fit.series.step)):
         return result
     # A delay within one step mimics part of the lag, and would blur a slow log's gain and drag.
-    prompt = fit.moved(DELAY, 0.0).moved(LAG, fit.model.response_time).optimised(fixed=[DELAY])
-    if prompt.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
+    undelayed = (
+        fit.with_parameter(DELAY, 0.0)
+        .with_parameter(LAG, fit.model.response_time)
+        .optimised(fixed=[DELAY])
+    )
+    if undelayed.cost - fit.cost > _REAL_DELAY**2 * fit.variance:
         return result
-    values = _values(prompt.model)
+    values = _values(undelayed.model)
     matrix = result.matrix
     given = matrix - np.outer(matrix[DELAY], matrix[DELAY]) / matrix[DELAY, DELAY]
     half = 1.96 * np.sqrt(np.abs(np.diag(_COMBINE @ given @ _COMBINE.T)))
     half = np.minimum(half, (result.high - result.low) / 2)  # a profile knows better
     low, high = np.minimum(result.low, values - half), np.maximum(result.high, values + half)
-    extra = _intervals(prompt).extra if fit.effects else {}
-    return Intervals(prompt.model, _physical(low), high, matrix, extra)
+    extra = _intervals(undelayed).extra if fit.effects else {}
+    return Intervals(undelayed.model, _clip_to_physical(low), high, matrix, extra)
 
 
 def _intervals(fit: AxisFit) -> Intervals:
@@ -133,11 +140,11 @@ def _intervals(fit: AxisFit) -> Intervals:
     if half[LAG] > quantile * _CURVED * values[LAG] or values[LAG] < fit.series.step / 4:
         low, high = _profile(fit, half[LAG] / values[LAG], quantile**2 * inflation)
     extra = _of_effects(fit, quantile**2 * whole, quantile**2 * inflation * fit.variance)
-    return Intervals(fit.model, _physical(low), high, matrix, extra)
+    return Intervals(fit.model, _clip_to_physical(low), high, matrix, extra)
 
 
 def _of_effects(fit: AxisFit, matrix: Array, rise: float) -> dict[str, Estimate]:
-    """`matrix` is the free parameters' covariance and `rise` that of the cost, both at 95 %."""
+    """Return the effects' estimates by key, from the covariance and cost rise at 95 %."""
     found: dict[str, Estimate] = {}
     derived: dict[str, Estimate] = {}
     for index, (name, value) in enumerate(fit.model.effects.items(), CORE):
@@ -173,7 +180,7 @@ def _derived(effect: Effect, model: AxisModel, matrix: Array) -> dict[str, Estim
     }
 
 
-def _physical(low: Array) -> Array:
+def _clip_to_physical(low: Array) -> Array:
     return np.maximum(low, (-np.inf, 0.0, 0.0, 0.0))
 
 
@@ -189,13 +196,13 @@ def _inverse(fit: AxisFit, jacobian: Array, indices: list[int]) -> Array:
 
 def _covariance(fit: AxisFit) -> tuple[Array, float, float]:
     """Return the free parameters' covariance, its ratio to that for white noise, and t(97.5 %)."""
-    free, noise = len(fit.free), [fit.size] * fit.predictive
-    jacobian = fit.all_slopes
+    free, noise = len(fit.free), [fit.size] if fit.is_predictive else []
+    jacobian = fit.full_jacobian
     inverse = _inverse(fit, jacobian, fit.free + noise)
     plain = inverse[:free, :free] * fit.variance
     influence = jacobian @ inverse[:, :free]
     count = len(fit.series)
-    if fit.predictive and fit.white:
+    if fit.is_predictive and fit.is_white:
         # Odometry is often quiet at rest: take the noise from where the information is.
         weights = np.square(influence, out=influence)
         moving = fit.residuals**2 @ weights / np.maximum(weights.sum(axis=0), 1e-300)
@@ -224,15 +231,15 @@ def _slow_cosines(score: Array, terms: int) -> Array:
 
 
 def _profile(fit: AxisFit, width: float, limit: float) -> tuple[Array, Array]:
-    """Return the range of each quantity over the time constants that the data allow.
+    """Return profile-likelihood intervals: each quantity's range over the allowed time constants.
 
     The time constant is moved each way, and the rest refitted, until the cost has risen by `limit`
     variances. `width` is a first guess of how far that is, as a share of the time constant.
     """
     step = fit.series.step
     # Where the lag is short, the cost changes with the delay only from sample to sample.
-    later = fit.moved(DELAY, fit.theta[DELAY] + step).residuals
-    others = np.delete(fit.slopes, LAG, axis=1)
+    later = fit.with_parameter(DELAY, fit.theta[DELAY] + step).residuals
+    others = np.delete(fit.jacobian, LAG, axis=1)
     others[:, 1] = (later - fit.residuals) / step
     inverse = _inverse(fit, others, [index for index in fit.free if index != LAG])
     gain_sd, delay_sd = np.sqrt(np.abs(np.diag(inverse)[:2]))
@@ -271,15 +278,15 @@ def _profile(fit: AxisFit, width: float, limit: float) -> tuple[Array, Array]:
 
 def _delays_without_lag(fit: AxisFit, cost: float) -> tuple[float, float]:
     """Return the range of a pure delay that stays under `cost`: up to the time between samples."""
-    sharp, grain = fit.moved(LAG, LOWER[LAG]), fit.series.step / 10
+    sharp, grain = fit.with_parameter(LAG, LOWER[LAG]), fit.series.step / 10
     delays = np.maximum(fit.model.response_time + grain * np.arange(-10, 11), 0.0)
-    allowed = [delay for delay in delays if sharp.moved(DELAY, delay).cost <= cost]
+    allowed = [delay for delay in delays if sharp.with_parameter(DELAY, delay).cost <= cost]
     allowed.append(fit.model.delay)
     return min(allowed) - grain, max(allowed) + grain
 
 
 def _at_lag(fit: AxisFit, lag: float) -> AxisFit:
     """Refit at another time constant, from the better of the same delay or response time."""
-    moved = fit.moved(LAG, lag)
-    traded = moved.moved(DELAY, max(0.0, fit.model.response_time - lag))
+    moved = fit.with_parameter(LAG, lag)
+    traded = moved.with_parameter(DELAY, max(0.0, fit.model.response_time - lag))
     return min(moved, traded, key=lambda start: start.cost).optimised(fixed=[LAG])

@@ -1,4 +1,4 @@
-"""A model's cost on a series, and the nearest model of least cost."""
+"""The least-squares cost of a model on a series, and its minimisation."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -33,7 +33,7 @@ _RATIO = 14.0
 WHITE_LAGS = 20
 WHITE_LIMIT = 4.0  # standard deviations of an autocorrelation
 _SLOWEST = 40  # errors that last over a 40th of the series are the model's, and no noise
-_EXACT = 1e-5  # of the velocity's spread
+_EXACT = 1e-5  # of the velocity's standard deviation
 MANY = 20_000  # samples, from which the solver works on sums and spares its last step
 FEW = 5000  # the same, for a fit that need only be told from a rival
 _CLOSE = 0.01  # variances of one residual
@@ -42,7 +42,7 @@ _ROUGH = 0.03  # of the difference from a rival's cost
 
 @dataclass(frozen=True, eq=False)
 class AxisFit:
-    """Parameters, and how they explain a series.
+    """A parameter vector `theta` on a series, with its residuals, cost and Jacobian.
 
     Attributes:
         effects: The names of the parameters that follow the first three.
@@ -87,7 +87,7 @@ class AxisFit:
         return AxisModel(gain, lag, delay, effects, self.full_command)
 
     @property
-    def predictive(self) -> bool:
+    def is_predictive(self) -> bool:
         """Whether the loss is the prediction error, rather than the output error."""
         return len(self.theta) > self.size
 
@@ -98,30 +98,34 @@ class AxisFit:
         return [i for i in range(self.size) if i < CORE or self.effects[i - CORE] not in fixed]
 
     @property
-    def share(self) -> float:
+    def process_share(self) -> float:
         """The share of the noise's variance that is process noise."""
-        return 1 / (1 + math.exp(-self.theta[-1])) if self.predictive else 0.0
+        return 1 / (1 + math.exp(-self.theta[-1])) if self.is_predictive else 0.0
 
     @cached_property
-    def whitener(self) -> InnovationFilter:
-        return InnovationFilter.of(self.series, self.theta[LAG], self.share)
+    def innovation_filter(self) -> InnovationFilter:
+        return InnovationFilter.of(self.series, self.theta[LAG], self.process_share)
 
     @cached_property
     def predicted(self) -> Array:
+        """The model's velocity at each sample, simulated from the commands alone."""
         return self.series.predict(self.model)
 
     @cached_property
     def residuals(self) -> Array:
+        """The errors after the innovation filter, whose sum of squares is the cost."""
         errors = self.series.values - self.predicted
-        if self.predictive and in_stage(Stage.VELOCITY, self.effects) == (FRICTION,):
+        if self.is_predictive and in_stage(Stage.VELOCITY, self.effects) == (FRICTION,):
             errors += self._misplaced_friction()
-        return self.whitener(errors)
+        return self.innovation_filter(errors)
 
     def _misplaced_friction(self) -> Array:
         """Return what a predictor gains where the readings show which way friction pulls."""
         series, model, seen = self.series, self.model, self.series.directions
         poles = (
-            np.exp(-series.steps / model.time_constant) if series.from_pose else self.whitener.poles
+            np.exp(-series.steps / model.time_constant)
+            if series.from_pose
+            else self.innovation_filter.poles
         )
         lost = series.predict(model.without(FRICTION.name)) - self.predicted
         wrong = (1 - poles) * friction_of(model) * seen - lost
@@ -134,14 +138,14 @@ class AxisFit:
 
     @property
     def variance(self) -> float:
-        """Of one residual; never quite zero."""
+        """The variance of one residual; never quite zero."""
         spare = max(1, len(self.series) - len(self.series.firsts) - len(self.theta))
         return max(self.cost / spare, (1e-10 * self.series.std) ** 2, 1e-200)
 
     @cached_property
-    def slow_variance(self) -> float:
+    def long_run_variance(self) -> float:
         """The residuals' long-run variance: what a slow term could explain by chance."""
-        if self.predictive and self.white:
+        if self.is_predictive and self.is_white:
             return self.variance
         count = len(self.residuals)
         size = next_fast_len(count + count // _SLOWEST + 1, real=True)
@@ -150,23 +154,24 @@ class AxisFit:
         return self.variance * (1 + 2 * float(products[1:reach].sum() / (products[0] or 1.0)))
 
     @property
-    def exact(self) -> bool:
+    def is_exact(self) -> bool:
         """Whether the data are free of noise."""
         return math.sqrt(self.variance) <= _EXACT * self.series.std
 
     @cached_property
-    def colour(self) -> float:
+    def autocorrelation_peak(self) -> float:
         """The residuals' largest autocorrelation."""
         counted = self.residuals[~self.series.fresh]
         return float(np.abs(autocorrelation(counted, WHITE_LAGS)).max())
 
     @property
-    def white(self) -> bool:
-        return self.colour < WHITE_LIMIT / math.sqrt(len(self.series))
+    def is_white(self) -> bool:
+        """Whether no autocorrelation of the residuals is significant."""
+        return self.autocorrelation_peak < WHITE_LIMIT / math.sqrt(len(self.series))
 
     @property
     def scales(self) -> Array:
-        """A change of each parameter that would matter."""
+        """For each parameter, the size of a change that would matter."""
         time = self.theta[LAG] + self.series.step
         values = zip(self.effects, self.theta[CORE:], strict=False)
         extra = (EFFECTS[name].scale(self.series, value) for name, value in values)
@@ -175,6 +180,7 @@ class AxisFit:
 
     @property
     def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each parameter."""
         ends = [*zip(LOWER, UPPER, strict=True)]
         ends += (EFFECTS[name].bounds(self.series) for name in self.effects)
         low, high = np.array([*ends, (-_RATIO, _RATIO)][: len(self.theta)]).T
@@ -188,7 +194,8 @@ class AxisFit:
         """Return the fit of another model, under the same loss."""
         return AxisFit.of(self.series, model, self.pinned, self.theta[self.size :])
 
-    def moved(self, index: int, value: float) -> 'AxisFit':
+    def with_parameter(self, index: int, value: float) -> 'AxisFit':
+        """Return the fit with one parameter set to a value, which may lie out of bounds."""
         theta = self.theta.copy()
         theta[index] = value
         moved = replace(self, theta=theta)
@@ -196,43 +203,49 @@ class AxisFit:
         if index >= self.size:
             moved.__dict__['predicted'] = self.predicted
         elif index != LAG:
-            moved.__dict__['whitener'] = self.whitener
+            moved.__dict__['innovation_filter'] = self.innovation_filter
         return moved
 
-    def jacobian(self, free: Iterable[int]) -> Array:
+    def differentiate(self, free: Iterable[int]) -> Array:
         """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
         indices, scales = list(free), self.scales
         columns = np.empty((len(indices), len(self.series)))
         for column, index in zip(columns, indices, strict=True):
             step = (1e-4 if index >= self.size else 1e-6) * scales[index]
-            moved = self.moved(index, self.theta[index] + step)
+            moved = self.with_parameter(index, self.theta[index] + step)
             np.subtract(moved.residuals, self.residuals, out=column)
             np.divide(column, step, out=column)
         return columns.T
 
     @cached_property
-    def slopes(self) -> Array:
+    def jacobian(self) -> Array:
         """The Jacobian of the `free` parameters."""
-        known = self.__dict__.get('all_slopes')
-        return self.jacobian(self.free) if known is None else known[:, : len(self.free)]
+        known = self.__dict__.get('full_jacobian')
+        return self.differentiate(self.free) if known is None else known[:, : len(self.free)]
 
     @cached_property
-    def all_slopes(self) -> Array:
-        """The same, and then any column for the noise."""
-        known, noise = self.__dict__.get('slopes'), range(self.size, len(self.theta))
+    def full_jacobian(self) -> Array:
+        """The Jacobian of the `free` parameters, and of any noise ratio as its last column."""
+        known, noise = self.__dict__.get('jacobian'), range(self.size, len(self.theta))
         if known is None:
-            return self.jacobian((*self.free, *noise))
-        return np.hstack((known, self.jacobian(noise))) if noise else known
+            return self.differentiate((*self.free, *noise))
+        return np.hstack((known, self.differentiate(noise))) if noise else known
 
     def release(self, *names: str) -> None:
-        """Free the named arrays, or all. They are computed again if they are asked for."""
-        for name in names or ('slopes', 'all_slopes', 'whitener', 'predicted', 'residuals'):
+        """Free the named cached arrays, or all. They are computed again if they are needed."""
+        for name in names or (
+            'jacobian',
+            'full_jacobian',
+            'innovation_filter',
+            'predicted',
+            'residuals',
+        ):
             self.__dict__.pop(name, None)
 
     def optimised(
         self, fixed: Sequence[int] = (), rounds: int = 60, rival: float = 0.0
     ) -> 'AxisFit':
-        """Return the nearest fit of least cost, with the `fixed` parameters as they are.
+        """Return the local minimum of the cost, with the `fixed` parameters as they are.
 
         On many samples, it is enough to know how the cost compares with that of a `rival`.
         """
@@ -268,15 +281,15 @@ class AxisFit:
         def jacobian(x: Array) -> Array:
             fit = at(x)
             if not condensed:
-                return fit.jacobian(free) * (scales / unit)
-            slopes = fit.jacobian(free) if fixed else fit.all_slopes
-            rows = _condensed(slopes, fit.residuals) * (scales / unit)
+                return fit.differentiate(free) * (scales / unit)
+            columns = fit.differentiate(free) if fixed else fit.full_jacobian
+            rows = _condense(columns, fit.residuals) * (scales / unit)
             enough = max(
                 _CLOSE * fit.cost / len(self.series), _ROUGH * abs(fit.cost - rival) * (rival > 0)
             )
-            if _promise(rows, x <= low, x >= high) * fit.cost <= enough:
+            if _predicted_decrease(rows, x <= low, x >= high) * fit.cost <= enough:
                 raise _CloseEnoughError
-            fit.release('all_slopes')  # the solver moves on, and they are large
+            fit.release('full_jacobian')  # the solver moves on, and they are large
             return rows
 
         low, high = ((ends[free] - origin[free]) / scales for ends in bounds)
@@ -302,10 +315,10 @@ class _CloseEnoughError(Exception):
     """Ends the solver, which would take another step to find that it gains nothing."""
 
 
-def _condensed(slopes: Array, residuals: Array) -> Array:
+def _condense(jacobian: Array, residuals: Array) -> Array:
     """Return the k + 1 rows that a Jacobian has in a basis that begins with the residuals."""
-    along = residuals @ slopes / (math.sqrt(residuals @ residuals) or 1.0)
-    gram = slopes.T @ slopes
+    along = residuals @ jacobian / (math.sqrt(residuals @ residuals) or 1.0)
+    gram = jacobian.T @ jacobian
     if not np.isfinite(gram).all():
         raise _CloseEnoughError
     sizes = np.sqrt(np.diag(gram)) + 1e-150
@@ -313,7 +326,7 @@ def _condensed(slopes: Array, residuals: Array) -> Array:
     return np.vstack((along, np.sqrt(np.abs(values))[:, None] * vectors.T * sizes))
 
 
-def _promise(rows: Array, at_low: Mask, at_high: Mask) -> float:
+def _predicted_decrease(rows: Array, at_low: Mask, at_high: Mask) -> float:
     """Return the share of the cost that a Gauss-Newton step within the bounds would save."""
     rows = rows[:, ~np.where(rows[0] > 0, at_low, at_high)]
     return float(rows[0] @ inverse_gram(rows.T @ rows) @ rows[0])

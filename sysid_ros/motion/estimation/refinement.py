@@ -1,4 +1,4 @@
-"""The fit to a whole series, by output error or by prediction error."""
+"""Fitting a model to a whole series, by output error or by prediction error."""
 
 from collections.abc import Iterable
 
@@ -17,20 +17,20 @@ _GRID_RATIOS = (-10.0, -6.0, -3.0, 0.0, 3.0, 7.0)
 
 
 def by_output_error(series: Series, start: AxisModel, pinned: Iterable[str] = ()) -> AxisFit:
-    """Return the model near `start` whose free run is closest to the series."""
+    """Return the output-error fit near `start`: that whose free run is closest to the data."""
     return search_deadband(AxisFit.of(series.smooth, start, pinned).optimised())
 
 
 def by_prediction_error(series: Series, *near: AxisFit) -> AxisFit:
-    """Return the model and noise, near one of the fits, under which the series is most likely."""
+    """Return the maximum-likelihood fit of model and noise, started from given fits."""
     if is_long(series):
-        warm = next((fit for fit in near if fit.predictive), None)
+        warm = next((fit for fit in near if fit.is_predictive), None)
         warm = warm or by_prediction_error(excerpt(series), *near)
         return search_deadband(
             AxisFit.of(series, warm.model, warm.pinned, warm.theta[-1:]).optimised()
         )
     firsts = (AxisFit.of(series, fit.model, fit.pinned, [0.0]) for fit in near)
-    starts = (first.moved(first.size, ratio) for first in firsts for ratio in _GRID_RATIOS)
+    starts = (first.with_parameter(first.size, ratio) for first in firsts for ratio in _GRID_RATIOS)
     return search_deadband(min(starts, key=lambda fit: fit.cost).optimised())
 
 
@@ -43,17 +43,17 @@ def refine(
     model holds. So unless `loss` says which, it is taken when its innovations are white.
     """
     predictive = by_prediction_error(series, free_run, *hints)
-    wanted = loss == 'one-step' or (loss == 'auto' and predictive.white)
-    return (predictive if wanted and not free_run.exact else free_run), predictive
+    wanted = loss == 'one-step' or (loss == 'auto' and predictive.is_white)
+    return (predictive if wanted and not free_run.is_exact else free_run), predictive
 
 
 def refit(series: Series, start: AxisFit, loss: str) -> tuple[AxisFit, AxisFit]:
-    """Return what `refine` does, for the structure of a fit to this series or to another."""
+    """Return the fit to publish and the prediction-error fit, with the structure of `start`."""
     if not is_long(series) or loss == 'free-run':
         return refine(series, by_output_error(series, start.model, start.pinned), loss, start)
     # The free run is fitted only if it is to be published.
     predictive = by_prediction_error(series, start)
-    if (loss == 'one-step' or predictive.white) and not predictive.exact:
+    if (loss == 'one-step' or predictive.is_white) and not predictive.is_exact:
         return predictive, predictive
     predictive.release()
     return by_output_error(series, start.model, start.pinned), predictive

@@ -1,4 +1,4 @@
-"""The usable samples of one axis, or of several that share their parameters."""
+"""The usable samples and commands of one axis, or of several axes that share their parameters."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,7 +27,7 @@ _SMOOTHING = 0.2  # seconds over which a velocity from the pose is taken, to be 
 
 @dataclass(frozen=True, eq=False)
 class AxisSegment:
-    """The samples of one axis in one segment.
+    """The commands and measured velocities of one axis, in one unbroken segment of a log.
 
     Attributes:
         begins: If each value is the mean over a step, when that step began.
@@ -42,6 +42,7 @@ class AxisSegment:
     others: Mapping[str, Array] = field(default_factory=dict)
 
     def select(self, keep: Mask | slice) -> 'AxisSegment':
+        """Return the segment with only these samples, and all its commands."""
         if not isinstance(keep, slice) and (count := np.count_nonzero(keep)):
             first = int(np.argmax(keep))
             if keep[first : first + count].all():  # then nothing need be copied
@@ -59,7 +60,7 @@ class AxisSegment:
 
     @property
     def fresh(self) -> Mask:
-        """Which samples do not follow on from the one before."""
+        """A mask of the samples that start a run: they do not follow on from the one before."""
         fresh = np.zeros(len(self.times), dtype=bool)
         fresh[:1] = True
         if self.begins is not None:
@@ -87,7 +88,7 @@ class AxisSegment:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Pieces laid end to end. Every array here has one entry for each sample.
+    """The data of a fit: segments end to end. Every array here has one entry for each sample.
 
     Attributes:
         from_pose: The values are differences of positions, and carry that kind of noise.
@@ -112,15 +113,16 @@ class Series:
         return len(self.values)
 
     def join(self, read: Callable[[AxisSegment], Array]) -> Array:
-        """Return one array from an array for each piece."""
+        """Return the concatenation of an array that is read from each segment."""
         parts = [read(piece) for piece in self.pieces]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
 
     def split(self, values: Array) -> list[Array]:
-        """Undo `join`."""
+        """Return an array with an entry for each sample as one array for each segment."""
         return [values[part] for part in self._slices()]
 
     def select(self, keep: Mask) -> 'Series':
+        """Return the series with only these samples."""
         if keep.all():
             return self
         parts = zip(self.pieces, self._slices(), strict=True)
@@ -140,7 +142,7 @@ class Series:
 
     @cached_property
     def firsts(self) -> NDArray[np.intp]:
-        """The places of the fresh samples."""
+        """The indices of the samples that start a run."""
         return np.flatnonzero(self.fresh)
 
     @cached_property
@@ -156,7 +158,7 @@ class Series:
 
     @cached_property
     def step(self) -> float:
-        """The usual time between samples."""
+        """The median time between samples, in seconds."""
         return 1.0 if self.fresh.all() else sampled_median(self.steps[~self.fresh])
 
     @cached_property
@@ -171,7 +173,7 @@ class Series:
 
     @cached_property
     def one_way(self) -> Mask:
-        """Which samples have the direction of the one that they follow."""
+        """A mask of the samples that have the same direction as the one before."""
         return np.asarray((self.directions * np.roll(self.directions, 1) > 0) & ~self.fresh)
 
     @cached_property
@@ -189,7 +191,7 @@ class Series:
         return np.unique(np.abs(np.append(self.join(lambda piece: piece.commands.levels), 0.0)))
 
     def windows(self, length: int) -> NDArray[np.intp]:
-        """Return each sample that `length` more follow without a break."""
+        """Return the index of each sample that `length` more follow without a break."""
         if len(self.firsts) == 1:
             return np.arange(len(self) - length)
         run = np.cumsum(self.fresh)
@@ -205,6 +207,7 @@ class Series:
         return self.join(lambda piece: piece.commands.at(piece.centres - delay))
 
     def predict(self, model: AxisModel) -> Array:
+        """Return the model's velocity at each sample, simulated from the commands alone."""
         return self.join(lambda piece: piece.predict(model, self.step))
 
     def errors(self, model: AxisModel) -> Array:
@@ -228,7 +231,7 @@ class Series:
 
     @cached_property
     def smooth(self) -> 'Series':
-        """The series as velocities worth scoring: those from the pose, over longer steps."""
+        """The series for scoring: velocities from a pose are averaged over longer steps."""
         if not self.from_pose:
             return self
         size = max(1, min(math.ceil(_SMOOTHING / self.step - 0.1), len(self) // 30))
@@ -268,11 +271,12 @@ def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> Axis
 
 
 def _noise(values: Array) -> float:
+    """Return a robust standard deviation of the noise, from second differences."""
     return sampled_median(np.abs(np.diff(values, 2))) / 1.65 if len(values) > 9 else 0.0
 
 
 def merged(piece: AxisSegment, size: int) -> AxisSegment | None:
-    """Return the means over whole runs of `size` steps."""
+    """Return a segment of step means, averaged over whole runs of `size` steps."""
     assert piece.begins is not None
     index = np.arange(len(piece.times))
     place = index - np.maximum.accumulate(np.where(piece.fresh, index, 0))

@@ -1,4 +1,4 @@
-"""Lone readings that no motion explains."""
+"""Detection of spikes: isolated velocity readings that no motion explains."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.motion.model import AxisModel
 
 _SIGMAS = 6.0
-_LEAST_SIGMA = 0.05  # of the velocity's spread
+_LEAST_SIGMA = 0.05  # of the velocity's standard deviation
 
 
 def gross_spikes(series: Series) -> Mask:

@@ -1,4 +1,4 @@
-"""What the live estimator remembers, and the model that solves it."""
+"""The normal equations of the recursive estimator, and their solution for a model."""
 
 import math
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ DELAYS = np.concatenate((np.arange(0, 30, 2), np.arange(30, 121, 5))) / 100
 # Columns of a row: ∫v, Δv, then for each delay ∫command, then for each delay ∫simulated velocity,
 # and last the sum of ∫v and Δv that the filter turns back into v.
 _AREA, _CHANGE = 0, 1
-_PUSH = 2 + np.arange(len(DELAYS))
-_SIMULATED = _PUSH + len(DELAYS)
+_COMMAND = 2 + np.arange(len(DELAYS))
+_SIMULATED = _COMMAND + len(DELAYS)
 WIDTH = 3 + 2 * len(DELAYS)
 _VELOCITY = WIDTH - 1
 _TERMS = 2 + len(DELAYS)
@@ -38,7 +38,7 @@ class Tracked:
 
 @dataclass(frozen=True, eq=False)
 class WeightedSums:
-    """Weighted sums over the informative rows.
+    """The recursive estimator's state: weighted sums over the informative rows.
 
     Attributes:
         gram: Of the products of a row's columns, shape (WIDTH, WIDTH).
@@ -64,6 +64,7 @@ class WeightedSums:
         return cls(weighted @ rows, weighted[:_TERMS] @ earlier[:, :_TERMS], totals)
 
     def plus(self, other: 'WeightedSums', keep: float = 1.0) -> 'WeightedSums':
+        """Return the other's sums added to `keep` times these."""
         return WeightedSums(
             keep * self.gram + other.gram,
             keep * self.lagged + other.lagged,
@@ -79,16 +80,16 @@ class WeightedSums:
         return float(self.totals[2] / self.totals[0]) if self.totals[0] else 0.0
 
 
-def solve(moments: WeightedSums) -> Tracked | None:
-    """Return the model that the moments give, or None if they give no stable one."""
-    count = moments.totals[0]
+def solve(sums: WeightedSums) -> Tracked | None:
+    """Return the estimate that the sums give, or None if they give no stable model."""
+    count = sums.totals[0]
     if count < _FEWEST_ROWS:
         return None
-    step = moments.seconds / count
+    step = sums.seconds / count
     with np.errstate(all='ignore'):
-        node = _likeliest_delay(moments.gram)
+        node = _likeliest_delay(sums.gram)
         for _ in range(2):
-            cell, gain, lag, share = _between_delays(moments.gram, node)
+            cell, gain, lag, share = _between_delays(sums.gram, node)
             delay = DELAYS[cell] + share * (DELAYS[cell + 1] - DELAYS[cell])
             if not lag < 0:
                 break
@@ -96,9 +97,9 @@ def solve(moments: WeightedSums) -> Tracked | None:
             node = int(np.argmin(np.abs(DELAYS - (delay + 2 * lag))))
         if not -step / 2 - min(delay, 0.1) < lag < _LONGEST:
             return None
-        gain_sd, time_sd = _errors(moments, cell, gain, lag, share)
-        if moments.seconds < _EARLY:
-            gain_off, time_off = _rivals(moments, step, gain, lag + delay)
+        gain_sd, time_sd = _standard_errors(sums, cell, gain, lag, share)
+        if sums.seconds < _EARLY:
+            gain_off, time_off = _ambiguity(sums, step, gain, lag + delay)
             gain_sd, time_sd = max(gain_sd, gain_off / 3), max(time_sd, time_off / 3)
     if not (math.isfinite(gain_sd + time_sd) and abs(gain) > 2 * gain_sd):
         return None
@@ -117,17 +118,17 @@ def _likeliest_delay(gram: Array) -> int:
 
     The equation's own error would not do: under process noise it is least for too long a lag.
     """
-    push, cross = gram[_PUSH, _PUSH], gram[_SIMULATED, _PUSH]
-    by_push = gram[_VELOCITY, _PUSH]
-    rest = gram[_VELOCITY, _SIMULATED] - by_push * cross / push
-    explained = by_push**2 / push + rest**2 / (gram[_SIMULATED, _SIMULATED] - cross**2 / push)
+    power, cross = gram[_COMMAND, _COMMAND], gram[_SIMULATED, _COMMAND]
+    by_command = gram[_VELOCITY, _COMMAND]
+    rest = gram[_VELOCITY, _SIMULATED] - by_command * cross / power
+    explained = by_command**2 / power + rest**2 / (gram[_SIMULATED, _SIMULATED] - cross**2 / power)
     return int(np.argmax(np.where(explained <= 1.001 * gram[_VELOCITY, _VELOCITY], explained, 0.0)))
 
 
 def _at_delay(gram: Array, node: int) -> tuple[float, float]:
     """Solve ∫v = gain * ∫a - lag * Δv at one candidate delay."""
-    instruments = gram[[_PUSH[node], _SIMULATED[node]]]
-    (a, b, y), (c, d, z) = instruments[:, [_PUSH[node], _CHANGE, _AREA]]
+    instruments = gram[[_COMMAND[node], _SIMULATED[node]]]
+    (a, b, y), (c, d, z) = instruments[:, [_COMMAND[node], _CHANGE, _AREA]]
     return (y * d - b * z) / (a * d - b * c), (c * y - a * z) / (a * d - b * c)
 
 
@@ -156,27 +157,27 @@ def _between_delays(gram: Array, node: int) -> tuple[int, float, float, float]:
 
 def _system(gram: Array, cell: int) -> tuple[Array, list[int]]:
     """Invert the equations for the gains at two neighbouring delays and the lag."""
-    instruments = [_PUSH[cell], _PUSH[cell + 1], _SIMULATED[cell]]
-    matrix = gram[instruments][:, [_PUSH[cell], _PUSH[cell + 1], _CHANGE]] * (1, 1, -1)
+    instruments = [_COMMAND[cell], _COMMAND[cell + 1], _SIMULATED[cell]]
+    matrix = gram[instruments][:, [_COMMAND[cell], _COMMAND[cell + 1], _CHANGE]] * (1, 1, -1)
     try:
         return np.asarray(np.linalg.inv(matrix), dtype=np.float64), instruments
     except np.linalg.LinAlgError:
         return np.full((3, 3), np.nan), instruments
 
 
-def _rivals(moments: WeightedSums, step: float, gain: float, time: float) -> tuple[float, float]:
-    """Return how far off, in steady gain and response time, are the models that fit about as well.
+def _ambiguity(sums: WeightedSums, step: float, gain: float, time: float) -> tuple[float, float]:
+    """Return how far the models that fit about as well differ in steady gain and response time.
 
     The start of a slow, strong response looks like the whole of a fast, weak one.
     """
-    gram, lags = moments.gram, _RIVAL_LAGS + step / 2
-    count, pole = moments.totals[0], moments.totals[3] / moments.totals[0]
-    pushes = gram[_AREA, _PUSH] + lags * gram[_CHANGE, _PUSH]
-    gains = np.nan_to_num(pushes / gram[_PUSH, _PUSH], posinf=0.0, neginf=0.0)
+    gram, lags = sums.gram, _RIVAL_LAGS + step / 2
+    count, pole = sums.totals[0], sums.totals[3] / sums.totals[0]
+    products = gram[_AREA, _COMMAND] + lags * gram[_CHANGE, _COMMAND]
+    gains = np.nan_to_num(products / gram[_COMMAND, _COMMAND], posinf=0.0, neginf=0.0)
     squares = gram[_AREA, _AREA] + lags * (2 * gram[_AREA, _CHANGE] + lags * gram[_CHANGE, _CHANGE])
     # The variance that a reading's unit noise leaves in the filtered equation.
     new, old = lags + step / 2, lags - step / 2
-    costs = np.abs(squares - gains * pushes) / (new**2 + (new * pole - old) ** 2 / (1 - pole**2))
+    costs = np.abs(squares - gains * products) / (new**2 + (new * pole - old) ** 2 / (1 - pole**2))
     close = costs <= costs.min() * (1 + 9 / (count - 3) + count**-0.5)
     if not close.any():
         return math.inf, math.inf
@@ -185,23 +186,23 @@ def _rivals(moments: WeightedSums, step: float, gain: float, time: float) -> tup
     )
 
 
-def _errors(
-    moments: WeightedSums, cell: int, gain: float, lag: float, share: float
+def _standard_errors(
+    sums: WeightedSums, cell: int, gain: float, lag: float, share: float
 ) -> tuple[float, float]:
     """Return the standard errors of the steady gain and of the response time."""
-    count, _, _, poles = moments.totals
+    count, _, _, poles = sums.totals
     error = np.zeros(_TERMS)
-    error[[_AREA, _CHANGE, _PUSH[cell], _PUSH[cell + 1]]] = (
+    error[[_AREA, _CHANGE, _COMMAND[cell], _COMMAND[cell + 1]]] = (
         1, lag, gain * (share - 1), -gain * share,
     )  # fmt: skip
-    squares = max(float(error @ moments.gram[:_TERMS, :_TERMS] @ error), 0.0)
+    squares = max(float(error @ sums.gram[:_TERMS, :_TERMS] @ error), 0.0)
     # Process noise makes the error persist, for about as long as the filter remembers.
-    carried = float(error @ moments.lagged @ error)
+    carried = float(error @ sums.lagged @ error)
     persistence = min(max(carried / squares, 0.0), 1.0) if squares else 0.0
     variance = squares / (count - 3) * (1 + 2 * persistence / (1 - (poles / count) ** 1.5))
-    inverse, instruments = _system(moments.gram, cell)
+    inverse, instruments = _system(sums.gram, cell)
     width = (DELAYS[cell + 1] - DELAYS[cell]) / gain
-    slopes = np.array(((1, 1, 0), (-share * width, (1 - share) * width, 1))) @ inverse
-    spread = (slopes @ moments.gram[instruments][:, instruments] * slopes).sum(axis=1)
-    gain_sd, time_sd = np.sqrt(np.abs(variance * spread))
+    jacobian = np.array(((1, 1, 0), (-share * width, (1 - share) * width, 1))) @ inverse
+    variances = (jacobian @ sums.gram[instruments][:, instruments] * jacobian).sum(axis=1)
+    gain_sd, time_sd = np.sqrt(np.abs(variance * variances))
     return float(gain_sd), float(time_sd)

@@ -1,4 +1,4 @@
-"""The sets of axes that can be commanded together, and the words for how the robot then drives."""
+"""The names of the sets of axes that can be commanded together, such as `x+yaw`: on arcs."""
 
 from collections.abc import Iterable
 
@@ -14,5 +14,5 @@ COMBINATIONS = {
 
 
 def describe_combinations(names: Iterable[str], joint: str = ' or ') -> str:
-    """Return words such as `straight or on arcs`."""
+    """Return combinations of axes in words, such as `straight or on arcs`."""
     return joint.join(COMBINATIONS[name] for name in names)

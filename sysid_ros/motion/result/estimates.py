@@ -1,4 +1,4 @@
-"""The parts of a result, each with its reader."""
+"""Estimates, noise, covariance and tested ranges of a calibration, each with its reader."""
 
 import math
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Covariance:
     matrix: tuple[tuple[float, ...], ...]
 
     def correlation(self, first: str, second: str) -> float:
-        """Return the correlation of two parameters, or 0 if either has no spread."""
+        """Return the correlation of two parameters, or 0 if either has no variance."""
         i, j = self.parameters.index(first), self.parameters.index(second)
         scale = math.sqrt(self.matrix[i][i]) * math.sqrt(self.matrix[j][j])
         return max(-1.0, min(1.0, self.matrix[i][j] / scale)) if scale else 0.0
@@ -80,7 +80,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Envelope:
-    """What was tested. Outside it the model is a guess.
+    """The ranges of command, speed and acceleration that were tested. Beyond, a model guesses.
 
     Attributes:
         acceleration: Signed, as means over ACCELERATION_SPAN.
@@ -91,7 +91,7 @@ class Envelope:
     acceleration: Range | None = None
 
     def exceeded(self, commands: Array, speeds: Array, accelerations: Array) -> str | None:
-        """Return a sentence on what lies outside, if anything does."""
+        """Return a sentence on the first of these that leaves its range, if any does."""
         for name, values in zip(vars(self), (commands, speeds, accelerations), strict=True):
             ends = getattr(self, name)
             if ends and len(beyond := values[ends.excludes(values)]):

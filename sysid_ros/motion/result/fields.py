@@ -1,4 +1,4 @@
-"""Plain values out of results, and typed values out of a calibration's document."""
+"""Conversion of results to plain values, and checked reading of a calibration's document."""
 
 import dataclasses
 import math
@@ -30,9 +30,8 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, Real):
         return float(value) if math.isfinite(value) else None
     if dataclasses.is_dataclass(value):
-        return {
-            item.name: to_plain(getattr(value, item.name)) for item in dataclasses.fields(value)
-        }
+        stored = (one.name for one in dataclasses.fields(value) if one.metadata.get('stored', True))
+        return {name: to_plain(getattr(value, name)) for name in stored}
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -42,7 +41,7 @@ def to_plain(value: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class DocumentReader:
-    """A mapping in a document. Each reader raises InputError with the path of a bad key."""
+    """Typed access to a mapping in a document. A bad key raises InputError with its path."""
 
     values: Mapping[str, Any]
     path: str = ''

@@ -1,29 +1,20 @@
-"""The five rungs as they stand in a result, with their reader."""
+"""The results of a calibration's five validation tests, and their reader."""
 
 from dataclasses import dataclass
 
 from sysid_ros.motion.result.fields import DocumentReader
-from sysid_ros.verdict import Verdict
+from sysid_ros.verdict import ValidationResult as ValidationResult
 
-RUNGS = ('one_step', 'horizon', 'other_commands', 'closed_loop', 'bands')
-
-
-@dataclass(frozen=True)
-class ValidationResult:
-    """One test of a model. Its verdict is None if the data could not support it."""
-
-    name: str
-    verdict: Verdict | None
-    detail: str
+TEST_NAMES = ('one_step', 'horizon', 'other_commands', 'closed_loop', 'bands')
 
 
 @dataclass(frozen=True)
 class HorizonErrors:
-    """Root mean square errors at each horizon.
+    """Root mean square prediction errors, one for each horizon.
 
     Attributes:
         noise_floor: What a perfect model would have.
-        as_told: Of assuming that the velocity is the command.
+        as_told: Of the identity model, which assumes that the velocity is the command.
         nominal: Of the nominal gain and drag, if there are any.
     """
 
@@ -52,9 +43,10 @@ class TrackingError:
 
 @dataclass(frozen=True)
 class ValidationResults:
-    """The rungs, in the order of RUNGS, and their figures.
+    """The validation tests of one axis, and their figures.
 
     Attributes:
+        rungs: The result of each test, in the order of TEST_NAMES.
         band_coverage: The share of the held-out samples inside the 95 % prediction band.
     """
 
@@ -67,14 +59,14 @@ class ValidationResults:
 def read_validation_results(parent: DocumentReader, key: str) -> ValidationResults:
     part = parent.section(key)
     return ValidationResults(
-        tuple(part.entries('rungs', _read_rung)),
+        tuple(part.entries('rungs', _read_result)),
         part.optional('horizon', _read_horizon),
         part.optional('closed_loop', _read_tracking),
         part.optional('band_coverage', DocumentReader.size),
     )
 
 
-def _read_rung(parent: DocumentReader, key: str) -> ValidationResult:
+def _read_result(parent: DocumentReader, key: str) -> ValidationResult:
     part = parent.section(key)
     return ValidationResult(
         part.text('name'), part.optional('verdict', DocumentReader.verdict), part.text('detail')

@@ -1,4 +1,4 @@
-"""Whether one model beats another on data that neither was fitted to."""
+"""Blocked cross-validation: whether one model beats another on data left out of both fits."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from sysid_ros.motion.estimation.objective import AxisFit
 _BLOCKS, _FOLDS = 20, 5
 SIGNIFICANT = 12.0  # long-run variances; chance gives one effect this about once in 5,000 times
 _STEADY = 3.5  # standard errors of the mean gain of a block
-_MATTERS = 0.002  # change of the prediction, as a share of the velocity's spread
+_MATTERS = 0.002  # change of the prediction, as a share of the velocity's standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +24,13 @@ class CrossValidatedFit:
 
     @cached_property
     def costs(self) -> Array:
-        """For each block. The fit without a fold is one Gauss-Newton step from the fit to all."""
-        fit, slopes = self.fit, self.fit.slopes
+        """Each block's held-out cost. A fold's fit is one Gauss-Newton step from the whole."""
+        fit, jacobian = self.fit, self.fit.jacobian
         blocks = np.arange(len(fit.series)) * _BLOCKS // len(fit.series)
         squares = np.empty(len(blocks))
         for fold in range(_FOLDS):
             seen = blocks % _FOLDS != fold
-            known, theta = slopes[seen], fit.theta.copy()
+            known, theta = jacobian[seen], fit.theta.copy()
             step = inverse_gram(known.T @ known) @ (known.T @ fit.residuals[seen])
             reach = fit.scales[fit.free] / 2
             theta[fit.free] -= np.clip(np.nan_to_num(step), -reach, reach)
@@ -42,7 +42,7 @@ class CrossValidatedFit:
         return float(self.costs.sum())
 
     def beats(self, other: 'CrossValidatedFit') -> bool:
-        """Whether it is better by more than chance, and by enough to matter."""
+        """Return whether this fit is better by more than chance, and by enough to matter."""
         fit = self.fit
         change = (fit.predicted - other.fit.predicted) ** 2
         if not math.sqrt(change.mean()) > _MATTERS * fit.series.std:
@@ -50,7 +50,9 @@ class CrossValidatedFit:
         # Odometry is often quiet at rest: take the noise from where the two differ.
         weights = (fit.residuals - other.fit.residuals) ** 2
         there = float(weights @ fit.residuals**2 / (weights.sum() or 1.0))
-        gains = (other.costs - self.costs) / (fit.slow_variance * max(1.0, there / fit.variance))
+        gains = (other.costs - self.costs) / (
+            fit.long_run_variance * max(1.0, there / fit.variance)
+        )
         large = gains.sum() - gains.max() > SIGNIFICANT  # one mishap is no effect
         # What other effects leave unexplained counts as noise above, but not here.
         steady = gains.mean() > _STEADY * gains.std(ddof=1) / math.sqrt(_BLOCKS)

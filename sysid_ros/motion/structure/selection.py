@@ -1,4 +1,4 @@
-"""The smallest model that explains a series: effects are added one by one, and dropped again."""
+"""Stepwise selection of a model's effects: they are added one by one, and dropped if needless."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ _WINDOW = ROLLING_MEAN.name
 
 @dataclass(frozen=True)
 class SelectedStructure:
-    """A fit with its effects.
+    """The fit with the chosen effects, and what the choice left open.
 
     Attributes:
         rivals: Other effects that would have done as well as the last one added.
@@ -50,15 +50,15 @@ def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStruc
         reached(1 - 0.6**done)
         current = CrossValidatedFit(_with_window(series, choice.fit, loss))
         choice = replace(choice, fit=current.fit)
-        if current.fit.exact:
+        if current.fit.is_exact:
             break
-        if not (trials := _better(current)):
+        if not (trials := _improvements(current)):
             break
-        best = min(trials, key=_penalised)
+        best = min(trials, key=_penalised_cost)
         added = set(best.fit.effects) - set(current.fit.effects)
         others = [t for t in trials if added.isdisjoint(t.fit.effects) and not best.beats(t)]
         alike = {name for trial in others for name in trial.fit.effects} - set(current.fit.effects)
-        fit = _pruned(refit(series, best.fit, loss)[0])
+        fit = _prune(refit(series, best.fit, loss)[0])
         rivals = tuple(name for name in EFFECTS if name in alike and name not in fit.effects)
         if fit.effects == current.fit.effects:
             break
@@ -80,7 +80,7 @@ def fit_structure(
         for group in (*pairs, *((name,) for name in left if not any(name in p for p in pairs)))
         if group[0] not in fit.effects and initial_guesses(fit, group)
     ]:
-        trials = (_fitted(_screened(fit, group)[1]) for group in groups)
+        trials = (_optimise(_score_test(fit, group)[1]) for group in groups)
         fit = min(trials, key=lambda trial: trial.cost)
     whole = CrossValidatedFit(refit(series, fit, loss)[0])
     needless = _needless(whole)
@@ -89,56 +89,60 @@ def fit_structure(
     )
 
 
-def _better(current: CrossValidatedFit) -> list[CrossValidatedFit]:
+def _improvements(current: CrossValidatedFit) -> list[CrossValidatedFit]:
     """Return the fits with one more effect that beat this one, or else those with two more."""
     trials = _trials(current.fit)
     if better := [trial for trial in trials if trial.beats(current)]:
         return better
     # Two effects can each hide the other, as friction and a slope do.
-    half = min(trials, key=_penalised, default=None)
+    half = min(trials, key=_penalised_cost, default=None)
     if half is None or half.cost > (1 - _LEAST_SHARE) * current.cost:
         return []
     return [trial for trial in _trials(half.fit) if trial.beats(half) and trial.beats(current)]
 
 
 def _trials(fit: AxisFit) -> list[CrossValidatedFit]:
+    """Return the fits with one more effect, for the most promising effects."""
     if len(fit.series) < MANY:
         return [
-            CrossValidatedFit(trial) for trial in map(_fitted, _promising(fit)) if _credible(trial)
+            CrossValidatedFit(trial)
+            for trial in map(_optimise, _promising_starts(fit))
+            if _is_credible(trial)
         ]
     # On so many samples, most trials are soon seen to be far behind the best.
-    rough = [_roughly(start, fit) for start in _promising(fit)]
+    rough = [_fit_roughly(start, fit) for start in _promising_starts(fit)]
     trials: list[AxisFit] = []
     for start in sorted(rough, key=lambda trial: trial.cost):
-        trial = _fitted(start, min((other.cost for other in trials), default=0.0))
-        trials += [trial] * _credible(trial)
+        trial = _optimise(start, min((other.cost for other in trials), default=0.0))
+        if _is_credible(trial):
+            trials.append(trial)
     return [CrossValidatedFit(trial) for trial in trials]
 
 
-def _roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
+def _fit_roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
     """Return a rough fit, made on a third of the pieces if there are many."""
     series = start.series
     if len(series.pieces) < 6 or len(third := replace(series, pieces=series.pieces[::3])) < FEW:
-        return _fitted(start, rival.cost)
-    found = _fitted(replace(start, series=third), replace(rival, series=third).cost)
+        return _optimise(start, rival.cost)
+    found = _optimise(replace(start, series=third), replace(rival, series=third).cost)
     return min(start, replace(found, series=series), key=lambda fit: fit.cost)
 
 
-def _promising(fit: AxisFit) -> Iterator[AxisFit]:
+def _promising_starts(fit: AxisFit) -> Iterator[AxisFit]:
     """Yield a start for each of the effects towards which the residuals point most."""
     groups = [*PAIRS, *((name,) for name in EFFECTS)]
     groups = [group for group in groups if not set(group) & set(fit.effects)]
-    ranked = sorted((_screened(fit, group) for group in groups), key=lambda found: -found[0])
-    least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.slow_variance)
+    ranked = sorted((_score_test(fit, group) for group in groups), key=lambda found: -found[0])
+    least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.long_run_variance)
     return (start for score, start in ranked[:_TRIED] if score > least)
 
 
-def _screened(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
+def _score_test(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
     """Return a score test of the effects, in long-run variances, and the best start for them."""
-    own = residual(fit.slopes, fit.residuals)
+    own = residual(fit.jacobian, fit.residuals)
     score, least, best = 0.0, float('inf'), fit
     for start in map(fit.of_model, initial_guesses(fit, names)):
-        left = residual(fit.slopes, start.residuals)
+        left = residual(fit.jacobian, start.residuals)
         change = own - left
         if (along := float(own @ change)) > 0 and change @ change > 1e-12 * fit.cost:
             score = max(score, along**2 / float(change @ change))
@@ -146,31 +150,31 @@ def _screened(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
             continue
         if (cost := float(left @ left)) < least:
             least, best = cost if along > 0 else least, start
-    return score / fit.slow_variance, best
+    return score / fit.long_run_variance, best
 
 
-def _fitted(start: AxisFit, rival: float = 0.0) -> AxisFit:
+def _optimise(start: AxisFit, rival: float = 0.0) -> AxisFit:
     return search_deadband(start.optimised(rounds=_EVALUATIONS, rival=rival))
 
 
-def _credible(fit: AxisFit) -> bool:
-    """Blame the odometry for a lag only if all else is explained: the robot may be that slow."""
+def _is_credible(fit: AxisFit) -> bool:
+    """Return False for a rolling mean on weak evidence: the robot itself may be that slow."""
     by_shape = _WINDOW in fit.effects and _WINDOW not in fit.pinned
-    return not by_shape or fit.white or fit.exact or _window_in_noise(fit) is not None
+    return not by_shape or fit.is_white or fit.is_exact or _window_in_noise(fit) is not None
 
 
-def _penalised(trial: CrossValidatedFit) -> float:
+def _penalised_cost(trial: CrossValidatedFit) -> float:
     """Return the held-out cost, with a little added for each effect, and for a rarer one."""
     fit = trial.fit
     places = sum(2 + list(EFFECTS).index(name) / len(EFFECTS) for name in fit.effects)
-    return trial.cost + places * fit.slow_variance
+    return trial.cost + places * fit.long_run_variance
 
 
-def _pruned(fit: AxisFit) -> AxisFit:
+def _prune(fit: AxisFit) -> AxisFit:
     """Drop each effect that the others make needless."""
     current = CrossValidatedFit(fit)
     while len(current.fit.effects) > 1 and (simpler := _needless(current)):
-        current = min(simpler.values(), key=_penalised)
+        current = min(simpler.values(), key=_penalised_cost)
     return current.fit
 
 
@@ -180,7 +184,7 @@ def _needless(whole: CrossValidatedFit) -> dict[str, CrossValidatedFit]:
     names = (name for name in fit.effects if name not in fit.pinned)
     rival = fit.cost if len(fit.series) >= MANY else 0.0
     fits = {
-        name: CrossValidatedFit(_fitted(fit.of_model(fit.model.without(name)), rival))
+        name: CrossValidatedFit(_optimise(fit.of_model(fit.model.without(name)), rival))
         for name in names
     }
     return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
@@ -197,9 +201,9 @@ def _window_in_noise(fit: AxisFit) -> float | None:
 def _with_window(series: Series, fit: AxisFit, loss: str) -> AxisFit:
     """Add the rolling mean that the noise shows, unless the response is too quick for it."""
     window = None if series.from_pose else _window_in_noise(fit)
-    if _WINDOW in fit.pinned and not window and not fit.exact:
+    if _WINDOW in fit.pinned and not window and not fit.is_exact:
         # The mark came from an effect that has since been found.
-        plainer = _fitted(fit.of_model(fit.model.without(_WINDOW)))
+        plainer = _optimise(fit.of_model(fit.model.without(_WINDOW)))
         return fit if CrossValidatedFit(fit).beats(CrossValidatedFit(plainer)) else plainer
     if _WINDOW in fit.pinned or not window:
         return fit

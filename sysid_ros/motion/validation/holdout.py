@@ -1,4 +1,4 @@
-"""A model's errors on data that its fit did not see."""
+"""The split into training and held-out data, and a model's scores on the held-out part."""
 
 import math
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from sysid_ros.motion.validation.horizon import (
 FEWEST = 10  # samples in either part
 _TRAINING = 0.7
 _USUAL_LAG = 0.3  # s
-_LEAST_VARIETY = 0.15  # spread of the commands in either part, as a share of that in the whole
+_LEAST_VARIETY = 0.15  # standard deviation of either part's commands, over that of all
 
 
 def held_out(series: Series, start: float | None) -> Mask | None:
@@ -65,11 +65,14 @@ def held_out(series: Series, start: float | None) -> Mask | None:
 
 def noise_of(fit: AxisFit) -> Noise:
     """Return the noise that a prediction-error fit found."""
-    total, series = math.sqrt(fit.variance) / fit.whitener.scale, fit.series
-    process, reading = total * math.sqrt(fit.share), total * math.sqrt(1 - fit.share)
+    total, series = math.sqrt(fit.variance) / fit.innovation_filter.scale, fit.series
+    process, reading = (
+        total * math.sqrt(fit.process_share),
+        total * math.sqrt(1 - fit.process_share),
+    )
     if series.from_pose:
         reading *= series.step / math.sqrt(2)
-    if not fit.white:
+    if not fit.is_white:
         # To follow a smooth disturbance, the predictor trusts each reading more than it deserves.
         errors = series.values - fit.predicted
         reading = max(
@@ -88,8 +91,8 @@ def _white_noise(values: Array) -> float:
 
 
 def is_explained(predictive: AxisFit) -> bool:
-    """Whether a prediction-error fit leaves nothing but noise."""
-    return predictive.white or ROLLING_MEAN.name in predictive.pinned
+    """Return whether a prediction-error fit leaves nothing but noise."""
+    return predictive.is_white or ROLLING_MEAN.name in predictive.pinned
 
 
 def true_noise(noise: Noise, explained: bool) -> Noise:
@@ -106,6 +109,7 @@ class Score:
     """Root mean square errors of a model on a series. NaN where the series is too short.
 
     Attributes:
+        std: Of the measured velocity itself.
         free_run: Of the velocity, simulated from the first measurement of each piece.
         one_step: Of the velocity, predicted `dt` ahead from each measurement.
         position: Of the position, predicted 12 steps ahead from each measurement.
@@ -113,7 +117,7 @@ class Score:
     """
 
     fit_percent: float
-    spread: float
+    std: float
     free_run: float
     one_step: float
     position: float
@@ -121,10 +125,10 @@ class Score:
 
     @classmethod
     def of(cls, series: Series, model: AxisModel, dt: float) -> 'Score':
-        return cls.of_forecast(PredictionErrors(series.smooth, model), dt)
+        return cls.of_errors(PredictionErrors(series.smooth, model), dt)
 
     @classmethod
-    def of_forecast(cls, forecast: PredictionErrors, dt: float) -> 'Score':
+    def of_errors(cls, forecast: PredictionErrors, dt: float) -> 'Score':
         values = forecast.series.values
         return cls(
             fit_percent(values, values - forecast.errors),
@@ -138,7 +142,7 @@ class Score:
 
 @dataclass(frozen=True)
 class TrainingFit:
-    """A model, and how it did on the data that it was fitted to.
+    """A model, with its errors and noise on the training data.
 
     Attributes:
         commands: The range of those data.
@@ -171,16 +175,16 @@ class TrainingFit:
 
 @dataclass(frozen=True, eq=False)
 class HoldoutData:
-    """A model, and data that its fit did not see.
+    """A model with held-out data, which its fit did not see, and its scores on them.
 
     Attributes:
         unseen: Those data, as velocities.
-        apart: They come from another script or log, and not from the end of the same.
+        is_separate_run: They come from another script or log, and not from the end of the same.
     """
 
     basis: TrainingFit
     unseen: Series
-    apart: bool
+    is_separate_run: bool
     nominal_model: AxisModel | None
     dt: float
 
@@ -190,26 +194,28 @@ class HoldoutData:
 
     @cached_property
     def held_out(self) -> Score:
-        return Score.of_forecast(self.forecast, self.dt)
+        """The model's scores."""
+        return Score.of_errors(self.forecast, self.dt)
 
     @cached_property
     def nominal(self) -> Score | None:
+        """The nominal model's scores, if there is one."""
         return Score.of(self.unseen, self.nominal_model, self.dt) if self.nominal_model else None
 
     @property
-    def floor(self) -> float:
+    def noise_floor(self) -> float:
         """The free run's error that noise alone would give."""
         noise = self.basis.noise
         return math.hypot(noise.process, reading_noise(noise, self.unseen.step))
 
     @property
     def position_floor(self) -> float:
-        """The same for the position after 12 steps."""
+        """The error of position after 12 steps that noise alone would give."""
         lag = self.basis.model.time_constant
         return noise_floors(self.basis.noise, lag, self.unseen.step, POSITION_STEPS * self.dt)[1]
 
     @property
-    def beyond(self) -> float:
+    def extrapolated_share(self) -> float:
         """The share of the held-out commands that lie well outside the others."""
         return float(self.basis.commands.excludes(self.unseen.commands()).mean())
 

@@ -1,4 +1,4 @@
-"""Errors of predictions made from each measurement, against how far ahead they reach."""
+"""Multi-step prediction errors of velocity and position, against the horizon."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ from sysid_ros.motion.result.validation import Horizon, HorizonErrors
 
 POSITION_STEPS = 12
 _STEPS = (1, 2, 3, 4, 6, 8, POSITION_STEPS, 16, 20)
-_AS_TOLD = AxisModel(1.0, 1e-6)
+_IDENTITY = AxisModel(1.0, 1e-6)
 
 
 def rms(values: Array) -> float:
+    """Return the root mean square, or NaN of no values."""
     return math.sqrt(float(values @ values) / len(values)) if len(values) else math.nan
 
 
@@ -31,24 +32,28 @@ class PredictionErrors:
 
     @cached_property
     def errors(self) -> Array:
-        """Of a free run."""
+        """Measured less simulated velocity, in a free run."""
         return self.series.errors(self.model)
 
     def velocity(self, seconds: float) -> float:
+        """Return the RMS error of the velocity, predicted that far ahead."""
         first, last, kept = self._windows(seconds)
         return rms(self.errors[last] - self.errors[first] * kept)
 
     def position(self, seconds: float) -> float:
+        """Return the RMS error of the position, predicted that far ahead."""
         first, last, kept = self._windows(seconds)
         carried = self.model.time_constant * (1 - kept) * self.errors[first]
         return rms(self._drift[last] - self._drift[first] - carried)
 
     def travelled(self, seconds: float) -> float:
+        """Return the RMS length of the path over that time."""
         first, last, _ = self._windows(seconds)
         path = np.cumsum(np.abs(self.series.values) * self._steps)
         return rms(path[last] - path[first])
 
     def samples(self, seconds: float) -> int:
+        """Return a horizon as a number of samples."""
         return max(1, round(min(seconds / self.series.step, len(self.series))))
 
     @cached_property
@@ -91,7 +96,10 @@ def horizon(
     seconds = [one for one in dict.fromkeys(reach) if math.isfinite(own.position(one))]
     if not seconds:
         return None
-    told, other = PredictionErrors(series, _AS_TOLD), nominal and PredictionErrors(series, nominal)
+    identity, other = (
+        PredictionErrors(series, _IDENTITY),
+        nominal and PredictionErrors(series, nominal),
+    )
     least = zip(
         *(noise_floors(noise, own.model.time_constant, series.step, s) for s in seconds),
         strict=True,
@@ -100,7 +108,7 @@ def horizon(
         HorizonErrors(
             tuple(error(own, one) for one in seconds),
             floor,
-            tuple(error(told, one) for one in seconds),
+            tuple(error(identity, one) for one in seconds),
             tuple(error(other, one) for one in seconds) if other else None,
         )
         for error, floor in zip(

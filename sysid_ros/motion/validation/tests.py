@@ -1,4 +1,4 @@
-"""The verdict and the sentence of each rung."""
+"""The five validation tests of a fitted model: the verdict and the sentence of each."""
 
 import math
 from collections.abc import Sequence
@@ -9,48 +9,54 @@ from sysid_ros.data.log import ClosedLoopTrial
 from sysid_ros.motion.result.validation import (
     Horizon,
     TrackingError,
-    ValidationResult,
     ValidationResults,
 )
 from sysid_ros.motion.validation.holdout import FEWEST, HoldoutData
 from sysid_ros.motion.validation.horizon import POSITION_STEPS, horizon, rms
-from sysid_ros.verdict import Check, Verdict, worst
+from sysid_ros.text import join_words
+from sysid_ros.verdict import Check, ValidationResult, Verdict, worst
 
+ADDED_CHECKS = ('closed_loop', 'bands')  # the tests that are no restatement of a check
 _NO_DATA = 'Not tested: the log has no stretch of changing commands to hold out.'
 _MOVING = 0.2  # of the top speed
 _BLOCKS = 20
 
 
 def run_validation_tests(
-    tested: HoldoutData | None,
+    holdout: HoldoutData | None,
     checks: Sequence[Check],
     trials: Sequence[ClosedLoopTrial],
     unit: str,
 ) -> tuple[ValidationResults, tuple[Check, ...]]:
-    """Return the rungs, and the checks that they add to those of the held-out data."""
+    """Return the tests' results, and the checks that they add to those given."""
     found = {check.name: check for check in checks}
     tracking, loop = _closed_loop(trials, found.get('trials'), unit)
     curves = coverage = None
-    if tested is None:
-        rungs = [
+    if holdout is None:
+        results = [
             ValidationResult(name, None, _NO_DATA)
             for name in ('one_step', 'horizon', 'other_commands')
         ]
         bands = ValidationResult('bands', None, _NO_DATA)
     else:
-        curves = horizon(tested.forecast, tested.nominal_model, tested.basis.noise, tested.dt)
-        rungs = [
+        curves = horizon(holdout.forecast, holdout.nominal_model, holdout.basis.noise, holdout.dt)
+        results = [
             _restated('one_step', found['one_step']),
-            _horizon(found['position'], curves, tested.dt, unit),
-            _other_commands(tested, (found['free_run'], found['extrapolation']), unit),
+            _horizon(found['position'], curves, holdout.dt, unit),
+            _other_commands(holdout, (found['free_run'], found['extrapolation']), unit),
         ]
-        coverage, bands = _bands(tested)
-    added = tuple(Check(one.name, one.verdict, one.detail) for one in (loop, bands) if one.verdict)
-    return ValidationResults((*rungs, loop, bands), curves, tracking, coverage), added
+        coverage, bands = _bands(holdout)
+    results += (loop, bands)
+    added = tuple(
+        Check(one.name, one.verdict, one.detail)
+        for one in results
+        if one.verdict and one.name in ADDED_CHECKS
+    )
+    return ValidationResults(tuple(results), curves, tracking, coverage), added
 
 
 def _restated(name: str, check: Check, more: str = '') -> ValidationResult:
-    if check.detail.startswith('Not tested'):
+    if not check.tested:
         return ValidationResult(name, None, check.detail)
     return ValidationResult(name, check.verdict, f'{check.detail} {more}'.strip())
 
@@ -69,9 +75,9 @@ def _horizon(check: Check, curves: Horizon | None, dt: float, unit: str) -> Vali
     return _restated('horizon', check, f'{more}.')
 
 
-def _other_commands(tested: HoldoutData, checks: Sequence[Check], unit: str) -> ValidationResult:
-    series, errors = tested.unseen, tested.forecast.errors
-    if not tested.apart:
+def _other_commands(holdout: HoldoutData, checks: Sequence[Check], unit: str) -> ValidationResult:
+    series, errors = holdout.unseen, holdout.forecast.errors
+    if not holdout.is_separate_run:
         return ValidationResult(
             'other_commands',
             None,
@@ -88,7 +94,8 @@ def _other_commands(tested: HoldoutData, checks: Sequence[Check], unit: str) -> 
         if part.sum() >= FEWEST
     ]
     details = [check.detail for check in checks if check is checks[0] or check.verdict != 'pass']
-    details += [f'The error is {" and ".join(parts)}.'] * bool(parts)
+    if parts:
+        details.append(f'The error is {join_words(parts)}.')
     return ValidationResult(
         'other_commands', worst(check.verdict for check in checks), ' '.join(details)
     )
@@ -104,21 +111,21 @@ def _closed_loop(
     if identified is None:
         how = 'Not tested: a run with closed_loop:=true drives this, on the first of its axes.'
         return None, ValidationResult('closed_loop', None, missed.detail if missed else how)
-    spread = rms(np.concatenate([trial.wanted for trial in trials]))
+    size = rms(np.concatenate([trial.wanted for trial in trials]))
     detail = f'A controller on this model follows a speed profile to within {identified:.2g} {unit}'
     if nominal is not None:
         detail += f', and one on the nominal model to within {nominal:.2g}'
-    worse = nominal is not None and identified > max(1.25 * nominal, nominal + 0.05 * spread)
-    if worse or identified > 0.5 * spread:
+    worse = nominal is not None and identified > max(1.25 * nominal, nominal + 0.05 * size)
+    verdict = Verdict.PASS
+    if worse or identified > 0.5 * size:
+        verdict = Verdict.WARN
         detail += '. Look for a limit, a dead-band or slip at these speeds'
-    verdict = Verdict.WARN if worse or identified > 0.5 * spread else Verdict.PASS
-    return TrackingError(identified, nominal), ValidationResult(
-        'closed_loop', verdict, f'{detail}.'
-    )
+    result = ValidationResult('closed_loop', verdict, f'{detail}.')
+    return TrackingError(identified, nominal), result
 
 
 def _tracking_error(trials: Sequence[ClosedLoopTrial]) -> float | None:
-    """Return that of the true velocity: the sensor's white noise drops out of these products."""
+    """Return the true velocity's RMS error: white sensor noise drops out of these products."""
     errors = [trial.wanted - trial.measured for trial in trials if len(trial.times) > FEWEST]
     if not errors:
         return None
@@ -126,8 +133,8 @@ def _tracking_error(trials: Sequence[ClosedLoopTrial]) -> float | None:
     return math.sqrt(max(0.0, float(products.mean())))
 
 
-def _bands(tested: HoldoutData) -> tuple[float | None, ValidationResult]:
-    inside = np.abs(tested.forecast.errors) <= tested.band
+def _bands(holdout: HoldoutData) -> tuple[float | None, ValidationResult]:
+    inside = np.abs(holdout.forecast.errors) <= holdout.band
     if len(inside) < 5 * _BLOCKS:
         return None, ValidationResult(
             'bands', None, f'Not tested: only {len(inside)} samples are held out.'
@@ -136,7 +143,7 @@ def _bands(tested: HoldoutData) -> tuple[float | None, ValidationResult]:
     by_block = [part.mean() for part in np.array_split(inside, _BLOCKS)]
     error = float(np.std(by_block, ddof=1)) / math.sqrt(_BLOCKS)
     detail = f'The 95 % prediction band holds {share:.1%} of the held-out samples.'
-    matters = tested.held_out.free_run > 0.05 * tested.held_out.spread
+    matters = holdout.held_out.free_run > 0.05 * holdout.held_out.std
     if matters and share < 0.95 - max(0.1, 4 * error):
         remedy = 'It is too narrow for such commands: calibrate on them, or allow a margin.'
         return share, ValidationResult('bands', Verdict.WARN, f'{detail} {remedy}')

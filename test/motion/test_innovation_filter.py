@@ -24,8 +24,8 @@ def test_innovations_are_those_of_the_kalman_filter(share):
         state, variance = state + variance / total * (error - state), variance * (1 - share) / total
 
     twice = Series((AxisSegment('x', NO_COMMAND, times, errors),) * 2)
-    whitener = InnovationFilter.of(twice, LAG, share)
-    assert whitener(twice.values) / whitener.scale == pytest.approx(expected * 2, abs=1e-9)
+    whiten = InnovationFilter.of(twice, LAG, share)
+    assert whiten(twice.values) / whiten.scale == pytest.approx(expected * 2, abs=1e-9)
 
 
 @pytest.mark.parametrize('share', [0.01, 0.5, 0.99])
@@ -41,6 +41,6 @@ def test_pose_noise_and_process_noise_come_out_white(share):
     differences = np.diff(np.eye(21), axis=0) / spans[:, None] * series.step / np.sqrt(2)
     covariance = share * process + (1 - share) * differences @ differences.T
 
-    whitener = InnovationFilter.of(series, LAG, share)
-    matrix = np.array([whitener(column) for column in np.eye(20)]).T[1:] / whitener.scale
+    whiten = InnovationFilter.of(series, LAG, share)
+    matrix = np.array([whiten(column) for column in np.eye(20)]).T[1:] / whiten.scale
     np.testing.assert_allclose(matrix @ covariance @ matrix.T, np.eye(19), atol=2e-3)

@@ -76,7 +76,7 @@ def test_the_envelope_has_the_accelerations_reached(x):
     assert -0.3 > x.envelope.acceleration.low > -0.9 * 0.4 / 0.35
 
 
-def test_a_query_that_leaves_the_envelope_is_told(x):
+def test_a_query_that_leaves_the_envelope_warns(x):
     with warnings.catch_warnings():
         warnings.simplefilter('error')
         x.predict([0, 1, 9], [0.2, 0, 5], [0.5, 2])

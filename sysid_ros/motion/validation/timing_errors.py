@@ -1,4 +1,4 @@
-"""Wider intervals for what a log leaves unknown about when things happened.
+"""Wider intervals for errors in a log's timing: bursts, filters, timeouts and lost commands.
 
 An error that all samples share does not average out, so noise alone gives too narrow an interval.
 """
@@ -17,7 +17,6 @@ from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.intervals import Intervals
 from sysid_ros.motion.estimation.objective import CORE, DELAY, LAG
 from sysid_ros.motion.validation.residuals import Residuals, ResidualTerm
-from sysid_ros.verdict import Check, Verdict
 
 _LEAST_LAG = 0.01  # s
 _FILTER_LAG = 1.5  # a low-pass filter's mean lag is up to this many times the shift that fits best
@@ -27,10 +26,16 @@ _MOST_LOST = 10  # commands in a row; a longer gap is a silence
 
 @dataclass(frozen=True, eq=False)
 class TimingError:
-    """The intervals that allow for one such error, and what there is to say of it."""
+    """Intervals that allow for one error of timing.
+
+    Attributes:
+        twist_lag: Seconds by which the odometry's twist lags, if that is enough to warn of.
+        has_lost_commands: The robot surely got commands that the log lacks.
+    """
 
     intervals: Intervals
-    check: Check | None = None
+    twist_lag: float = 0.0
+    has_lost_commands: bool = False
 
 
 def timing_errors(log: Log, residuals: Residuals, found: Intervals) -> Iterator[TimingError]:
@@ -46,28 +51,23 @@ def timing_errors(log: Log, residuals: Residuals, found: Intervals) -> Iterator[
     for timeout in {origin['command_timeout'] for origin in origins if 'command_timeout' in origin}:
         if term := _moved_commands(log, residuals, partial(_timeouts, timeout)):
             low, high = np.clip(term.interval, -0.5 / _NUDGE, 0.5 / _NUDGE)
-            yield TimingError(found.allowing(term.effect, low, high))
+            yield TimingError(found.with_nuisance(term.effect, low, high))
     if term := _moved_commands(log, residuals, _lost_commands):
         # At 0 the robot missed them too, at 1 it got them all, and 2 is the whole of each gap.
-        wider = found.allowing(term.effect, *np.clip(term.interval, 0.0, 2.0))
-        detail = (
-            'The robot answers some commands before they are logged, so the log lacks commands '
-            'that reached it. The intervals allow for that. Record with a reliable QoS.'
-        )
-        seen = term.value > 0 and term.chance < 1e-4
-        yield TimingError(wider, Check('lost_commands', Verdict.PASS, detail) if seen else None)
+        wider = found.with_nuisance(term.effect, *np.clip(term.interval, 0.0, 2.0))
+        yield TimingError(wider, has_lost_commands=term.value > 0 and term.p_value < 1e-4)
 
 
 def _off_by(found: Intervals, index: int, low: float, high: float) -> Intervals:
-    """The intervals, if the true parameter may differ by anything from `low` to `high`."""
+    """Return the intervals, if a parameter may be off by anything from `low` to `high`."""
     below, above = (found.shifted(end * np.eye(CORE)[index]) for end in (low, high))
-    return below.holding(above)
+    return below.union(above)
 
 
 def _filtered_twist(
     origins: tuple[Mapping[str, Any], ...], residuals: Residuals, found: Intervals
 ) -> Iterator[TimingError]:
-    """The part of the twist's lag behind the pose that the model counts as the robot's."""
+    """Allow for the twist's lag behind the pose, which the model counts as the robot's."""
     series = residuals.fit.series
     axes = {piece.axis for piece in series.pieces if piece.begins is None}
     lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
@@ -77,23 +77,17 @@ def _filtered_twist(
         trade = min(series.step / 2, lag)  # a sampled filter also moves time from delay to lag
         ends = (-_FILTER_LAG * lag - trade, trade)
         by_lag, by_delay = (_off_by(found, index, *ends) for index in (LAG, DELAY))
-        detail = (
-            f"About {lag:.2f} s of the response time is the lag of the odometry's twist, which the "
-            "fit cannot tell from the robot's. The intervals allow for it. Set velocity_source to "
-            'pose.'
-        )
-        check = Check('twist_lag', Verdict.WARN, detail) if large else None
-        yield TimingError(by_lag.holding(by_delay), check)
+        yield TimingError(by_lag.union(by_delay), twist_lag=lag if large else 0.0)
 
 
 def _timeouts(timeout: float, segment: Segment) -> Array:
-    """A small move of each zero that stands for a timeout."""
+    """Return a small shift in time for each zero command that stands for a timeout."""
     intervals = np.diff(segment.command_times, prepend=-np.inf)
     return np.where(np.abs(intervals - timeout) < 1e-7, -_NUDGE * timeout, 0.0)
 
 
 def _lost_commands(segment: Segment) -> Array:
-    """The mean move of each command after a gap in a steady stream, to when it was first sent."""
+    """Return the mean shift of each command after a gap, back to when it was first sent."""
     intervals = np.diff(segment.command_times, prepend=-np.inf)
     period = sampled_median(intervals[1:]) if len(intervals) > 20 else np.nan
     missing = np.rint(intervals / period) - 1
@@ -120,4 +114,4 @@ def _moved_commands(
     if not changed:
         return None
     one, other = (replace(fit.series, pieces=tuple(p)).predict(fit.model) for p in (logged, moved))
-    return residuals.term(fit.whitener(other - one))
+    return residuals.term(fit.innovation_filter(other - one))
