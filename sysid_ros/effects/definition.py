@@ -19,7 +19,8 @@ class Stage(Enum):
     """Where an effect acts, on the way from the command to the measured velocity.
 
     An effect on COMMAND or TARGET is a static map, and its definition is all that it needs. One
-    on RAMP to ODOMETRY also needs its equation in `motion/dynamics/`.
+    on RAMP to VELOCITY also needs its equation in `motion/dynamics/`, and one on ODOMETRY in
+    `AxisSegment.predict`.
     """
 
     COMMAND = auto()  # before the steady gain

@@ -36,7 +36,6 @@ def assert_coverage(axes, robots, widened):
     shares = {name: coverage(axes, robots, name) for name in ('gain', 'drag', 'response_time')}
     print(*(f'  {name} covered {share:.1%}' for name, share in shares.items()), sep='\n')
     assert min(shares.values()) >= 0.95 - slack
-    # That of the response time also allows for errors of timing that these robots do not have.
     assert max(shares['gain'], shares['drag']) <= 0.95 + slack + 0.015 * widened
 
 

@@ -155,11 +155,7 @@ def test_a_changed_effect_fails_by_its_name(before, after, cause):
 
 @pytest.mark.parametrize(
     'name',
-    mostly_slow(
-        [name for name in EFFECTS if name not in ('coupling-x', 'coupling-y')],
-        'deadzone',
-        'friction',
-    ),
+    mostly_slow([name for name in EFFECTS if name not in ('coupling-x', 'coupling-y')], 'deadzone'),
 )
 def test_a_robot_with_any_effect_passes_again(name):
     sizes = {'second-lag': 4.0, 'accel-ramp': 1.0, 'brake-ramp': 1.0, 'accel-limit': 1.0}

@@ -13,12 +13,12 @@ import numpy as np
 from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.effects.rolling_mean import ROLLING_MEAN
+from sysid_ros.logs.odometry import LEAST_LAG
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.intervals import Intervals
 from sysid_ros.motion.estimation.objective import CORE, DELAY, LAG
 from sysid_ros.motion.validation.residuals import Residuals, ResidualTerm
 
-_LEAST_LAG = 0.01  # s
 _FILTER_LAG = 1.5  # a low-pass filter's mean lag is up to this many times the shift that fits best
 _NUDGE = 0.01  # of a timeout
 _MOST_LOST = 10  # commands in a row; a longer gap is a silence
@@ -72,8 +72,8 @@ def _filtered_twist(
     axes = {piece.axis for piece in series.pieces if piece.begins is None}
     lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
     lag -= (found.model.effects.get(ROLLING_MEAN.name, series.step) - series.step) / 2
-    if lag > _LEAST_LAG:
-        large = lag > max(2 * _LEAST_LAG, series.step)
+    if lag > LEAST_LAG:
+        large = lag > max(2 * LEAST_LAG, series.step)
         trade = min(series.step / 2, lag)  # a sampled filter also moves time from delay to lag
         ends = (-_FILTER_LAG * lag - trade, trade)
         by_lag, by_delay = (_off_by(found, index, *ends) for index in (LAG, DELAY))
