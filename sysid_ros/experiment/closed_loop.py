@@ -46,7 +46,7 @@ class ClosedLoopTest:
     def __init__(
         self,
         settings: Settings,
-        primitives: MotionPrimitives,
+        motion: MotionPrimitives,
         estimators: OnlineEstimators,
         note: Callable[..., Any],
     ) -> None:
@@ -58,7 +58,7 @@ class ClosedLoopTest:
                 f'the run is too short. Give a duration of {SHORTEST_RUN:g} s or more'
             )
         self._settings = settings
-        self._primitives = primitives
+        self._motion = motion
         self._estimators = estimators
         self._note = note
 
@@ -66,14 +66,14 @@ class ClosedLoopTest:
         self, end: float, find_room: Callable[[], Steps[None]], one_way: bool
     ) -> Steps[None]:
         """Yield the commands of the test, which is to be over when `end` has been driven."""
-        primitives, settings = self._primitives, self._settings
+        motion, settings = self._motion, self._settings
         estimate = self._estimators.estimate(self.axis)
-        if not estimate or is_uncertain(estimate) or self.axis not in primitives.probed:
+        if not estimate or is_uncertain(estimate) or self.axis not in motion.probed:
             self.skip_reason = _UNCERTAIN
             return
-        yield from primitives.switch_to(self.axis)
-        model, top = estimate.model, primitives.top_level()
-        gains = PIGains.tuned(estimate, settings, primitives.period)
+        yield from motion.switch_to(self.axis)
+        model, top = estimate.model, motion.top_level()
+        gains = PIGains.tuned(estimate, settings, motion.period)
         peak = peak_speed(settings, self.axis, model, top)
         profile = Profile.trapezoid(peak, model.time_constant, one_way=one_way)
         while self.axis != 'yaw' and sum(self._needs(profile, model)) > _ROOM * settings.radius:
@@ -81,21 +81,19 @@ class ClosedLoopTest:
         models = {'identified': model, 'nominal': _nominal(settings)}
         failures = 0
         while self.missing and failures < _ATTEMPTS:
-            if profile.peak < 1.5 * primitives.noise:
+            if profile.peak < 1.5 * motion.noise:
                 self.skip_reason = (
                     'the speeds that it could follow are lost in the noise. Allow higher ones, '
                     'and a larger radius'
                 )
                 return
             name, seconds = self.missing[0], model.delay + profile.seconds
-            yield from primitives.slow_down(_SETTLING)
+            yield from motion.slow_down(_SETTLING)
             sign = yield from self._place(self._needs(profile, model), find_room, one_way)
-            if primitives.driven + seconds > end:
+            if motion.driven + seconds > end:
                 return
             turned, bounds = profile.scaled(sign), (0.0 if one_way else -top, top)
-            control = FeedforwardPI(
-                models[name], gains, turned, primitives.now + model.delay, bounds
-            )
+            control = FeedforwardPI(models[name], gains, turned, motion.now + model.delay, bounds)
             if skip_reason := (yield from self._pass(control, f'on the {name} model', one_way)):
                 self.skip_reason, failures = skip_reason, failures + 1
                 if skip_reason == _NO_ROOM and name == 'identified':
@@ -110,7 +108,7 @@ class ClosedLoopTest:
 
     def _needs(self, profile: Profile, model: AxisModel) -> tuple[float, float]:
         """Return the metres of the profile's way out, and of a stop from its peak."""
-        stopping = self._primitives.geofence.stopping[self.axis]
+        stopping = self._motion.geofence.stopping[self.axis]
         stop = stopping.distance(profile.peak, profile.peak / model.steady_gain)
         return _OVERSHOOT * profile.travel, stop
 
@@ -118,58 +116,48 @@ class ClosedLoopTest:
         self, needs: tuple[float, float], find_room: Callable[[], Steps[None]], one_way: bool
     ) -> Steps[float]:
         """Go where the profile fits, if it does not here. Return the direction to set out in."""
-        primitives, axis, (travel, stop) = self._primitives, self.axis, needs
+        motion, axis, (travel, stop) = self._motion, self.axis, needs
 
         def direction() -> float:
-            return (
-                1.0
-                if one_way or axis == 'yaw'
-                else -math.copysign(1, primitives.geofence.outward(axis))
-            )
+            if one_way or axis == 'yaw':
+                return 1.0
+            return -math.copysign(1, motion.geofence.outward(axis))
 
         def fits() -> bool:
-            ahead, behind = (primitives.geofence.room(axis, side * direction()) for side in (1, -1))
+            ahead, behind = (motion.geofence.room(axis, side * direction()) for side in (1, -1))
             return ahead >= travel + stop and (one_way or behind >= stop)
 
         if fits():
             return direction()
         if not one_way:
-            yield from primitives.go_back(may_reverse=True, axis=axis, until=fits)
+            yield from motion.go_back(may_reverse=True, axis=axis, until=fits)
         if not fits():
             yield from find_room()
         if not fits():
-            yield from primitives.go_back(may_reverse=not one_way, axis=axis, until=fits)
-        yield from primitives.slow_down(_SETTLING)
+            yield from motion.go_back(may_reverse=not one_way, axis=axis, until=fits)
+        yield from motion.slow_down(_SETTLING)
         return direction()
 
     def _pass(self, control: FeedforwardPI, activity: str, one_way: bool) -> Steps[str]:
         """Drive one pass. Return what broke it, if anything."""
-        primitives, lagging_sign = self._primitives, 0.0
-        primitives.activity = activity
-        while primitives.now < control.end:
-            command = control.command(primitives.now, *primitives.observed)
-            if not primitives.geofence.is_allowed(self.axis, command):
+        motion, lagging_sign = self._motion, 0.0
+        motion.activity = activity
+        while motion.now < control.end:
+            command = control.command(motion.now, *motion.observed)
+            if not motion.geofence.is_allowed(self.axis, command):
                 return _NO_ROOM
-            if not (yield from primitives.send_unbroken(command)):
+            if not (yield from motion.send_unbroken(command)):
                 return _GAPS
-            if primitives.is_contrary:  # were the profile to turn now, the guard would start afresh
-                yield from primitives.verify_response(
-                    math.copysign(1, primitives.sent), abs(primitives.sent)
-                )
+            if motion.is_contrary:  # were the profile to turn now, the guard would start afresh
+                yield from motion.verify_response(math.copysign(1, motion.sent), abs(motion.sent))
                 return _CONTRARY
-            lagging_sign = (
-                math.copysign(1, primitives.sent)
-                if primitives.is_lagging and primitives.sent
-                else lagging_sign
-            )
+            if motion.is_lagging and motion.sent:
+                lagging_sign = math.copysign(1, motion.sent)
         # The profile may turn before the guards can tell a poor model from a robot that is stuck.
-        if lagging_sign and not (yield from primitives.verify_response(lagging_sign)):
-            return (
-                ''
-                if not one_way and (yield from primitives.verify_response(-lagging_sign))
-                else _NO_ROOM
-            )
-        return ''
+        if not lagging_sign or (yield from motion.verify_response(lagging_sign)):
+            return ''
+        verified = not one_way and (yield from motion.verify_response(-lagging_sign))
+        return '' if verified else _NO_ROOM
 
 
 def _nominal(settings: Settings) -> AxisModel:

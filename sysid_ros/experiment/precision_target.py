@@ -30,13 +30,13 @@ class PrecisionTarget:
     def __init__(
         self,
         settings: Settings,
-        primitives: MotionPrimitives,
+        motion: MotionPrimitives,
         estimators: OnlineEstimators,
         stored_models: Mapping[str, AxisModel],
     ) -> None:
         self.reached: set[str] = set()
         self._settings = settings
-        self._primitives = primitives
+        self._motion = motion
         self._estimators = estimators
         self._stored_models = stored_models
         self._designers = {axis: Designer(f'{settings.seed} {axis}') for axis in settings.axes}
@@ -54,34 +54,30 @@ class PrecisionTarget:
 
     def plans(self, axis: str, design: Design, one_way: Callable[[], bool]) -> Iterator[list[Move]]:
         """Yield one plan after another, each from what is known once the last has been driven."""
-        primitives, geofence = self._primitives, self._primitives.geofence
-        end = primitives.driven + design.seconds
-        while primitives.driven < end:
+        motion, geofence = self._motion, self._motion.geofence
+        end = motion.driven + design.seconds
+        while motion.driven < end:
             ahead, behind = geofence.room(axis, 1), geofence.room(axis, -1)
             limits = InputLimits(
-                primitives.top_level(),
+                motion.top_level(),
                 geofence.stopping[axis],
                 ahead + behind,
                 self._settings.max_command_step,
                 one_way(),
                 self._stored_models.get(axis),
             )
-            back = primitives.sent > 0 if primitives.sent or limits.one_way else behind > ahead
-            level = max(-1.0, min(primitives.sent / limits.top, 1.0))
+            back = motion.sent > 0 if motion.sent or limits.one_way else behind > ahead
+            level = max(-1.0, min(motion.sent / limits.top, 1.0))
             yield self._designers[axis].plan(
                 design.criterion, self._information(axis), limits, level, -1.0 if back else 1.0
             )
 
     def step(self) -> bool:
         """Count a step of a script's move, and tell whether the axis is now known well enough."""
-        primitives, wanted = self._primitives, self._settings.precision
-        axis, passed, self._stepped = (
-            primitives.axis,
-            primitives.driven - self._stepped,
-            primitives.driven,
-        )
+        motion, wanted = self._motion, self._settings.precision
+        axis, passed, self._stepped = (motion.axis, motion.driven - self._stepped, motion.driven)
         self._moved[axis] += passed if passed < _LONGEST_STEP else 0.0
-        if not wanted or primitives.is_lagging or primitives.now < self._due[axis]:
+        if not wanted or motion.is_lagging or motion.now < self._due[axis]:
             return axis in self.reached
         if gathered := self._information(axis):
             least = max(LEAST_MOVES, LEAST_RESPONSES * gathered.plant.model.response_time)
@@ -91,12 +87,12 @@ class PrecisionTarget:
             self.reached.add(axis)
         # There is no hurry to look again while much is missing.
         patience = self._moved[axis] * (1 - self._shares[axis]) / 4
-        self._due[axis] = max(self._stale_at[axis], primitives.now + min(patience, _LONGEST_WAIT))
+        self._due[axis] = max(self._stale_at[axis], motion.now + min(patience, _LONGEST_WAIT))
         return axis in self.reached
 
     def _information(self, axis: str) -> AxisInformation | None:
-        if self._primitives.now >= self._stale_at[axis]:
-            self._stale_at[axis] = self._primitives.now + max(
+        if self._motion.now >= self._stale_at[axis]:
+            self._stale_at[axis] = self._motion.now + max(
                 _FRESH, min(_FRESH_SHARE * self._moved[axis], _LONGEST_WAIT)
             )
             tracked = self._estimators.estimate(axis)

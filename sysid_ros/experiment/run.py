@@ -130,10 +130,8 @@ class Run:
         """What the robot is doing, in a few words."""
         if not (self._parts and self.driving):
             return ''
-        primitives = self._parts.primitives
-        return (
-            'waiting for odometry' if self.paused else f'{primitives.axis}: {primitives.activity}'
-        )
+        motion = self._parts.primitives
+        return 'waiting for odometry' if self.paused else f'{motion.axis}: {motion.activity}'
 
     @property
     def forward_only(self) -> bool:
@@ -144,19 +142,19 @@ class Run:
         """Once finished, return a warning unless the robot was seen to stand."""
         if self.at_rest:
             return ''
-        if not (motion := self._motion()):
+        if not (movement := self._motion()):
             unconfirmed = 'Odometry does not show the robot at rest: check that it has stopped.'
             return '' if self.yielded else unconfirmed
         if self.yielded:
-            return f'It moved at {motion} when we let go: check that somebody has it in hand.'
-        return f'The robot still moves at {motion}: use its emergency stop.'
+            return f'It moved at {movement} when we let go: check that somebody has it in hand.'
+        return f'The robot still moves at {movement}: use its emergency stop.'
 
     def objection(self) -> str | None:
         """Return the reason, if any, why the dead-man button or the scanner forbids driving."""
         distance = speed = 0.0
         if self._parts and self._settings.scan_topic:
-            primitives = self._parts.primitives
-            distance = primitives.geofence.stopping_distance(primitives.axis, self._limiter.command)
+            motion = self._parts.primitives
+            distance = motion.geofence.stopping_distance(motion.axis, self._limiter.command)
             speed = math.hypot(*self.observer.velocity[:2])
         return self.surroundings.stop_reason(self._now or 0.0, distance, speed)
 
@@ -164,8 +162,8 @@ class Run:
         """Begin to drive. The phase must be `ready`."""
         if self.phase is not Phase.READY or self._now is None:
             raise RuntimeError(f'a run cannot start while it is {self.phase.value}')
-        if motion := self._noise_meter.describe_motion():
-            self.abort(_moving(motion))
+        if movement := self._noise_meter.describe_motion():
+            self.abort(_moving(movement))
             return
         try:
             self._parts = _DrivingParts(
@@ -255,39 +253,36 @@ class Run:
                 f'Odometry on {topic} comes at {rate}, too slowly to drive by. Raise its rate to '
                 f'{SLOWEST_RATE:g} Hz at least, better 50 (in Gazebo: <odom_publish_frequency>).'
             )
-        motion = self._noise_meter.describe_motion() if enough else None
-        if enough and not motion and math.isfinite(period):
+        movement = self._noise_meter.describe_motion() if enough else None
+        if enough and not movement and math.isfinite(period):
             self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
             noise_floor = self._noise_meter.noise_floor()
             for axis in self._settings.axes:  # too much noise is better refused now
                 FilteredVelocity(self._settings, self.observer, noise_floor, axis)
             self._enter(Phase.READY)
         elif late:
-            raise _moving(motion) if motion else _silence(topic)
+            raise _moving(movement) if movement else _silence(topic)
 
     def _step_driving(self, now: float, passed: float) -> Twist:
         """Run every guard, then return the sequencer's next command, after the limits."""
         parts, limiter, steering = self._parts, self._limiter, self._steering
         assert parts is not None
-        primitives = parts.primitives
+        motion = parts.primitives
         self._driven += 0.0 if self.paused else passed
         if limiter.command:
-            self.coverage.count(self.phase.value, primitives.axis, passed)
+            self.coverage.count(self.phase.value, motion.axis, passed)
         self._pauses.count(passed, paused=self.paused)
         age = now - self.observer.seen_at
         if age > SILENCE:
             raise _silence(self._settings.resolve(self._settings.odom_topic))
         parts.check_odometry(passed, self._sent)
         try:
-            primitives.geofence.check()
+            motion.geofence.check()
             parts.speed_guard.check('yaw', steering.command)
-            parts.speed_guard.check(primitives.axis, limiter.command)
-            if (
-                self.learning.is_current
-                and (expected := self.learning.expected)
-                and not self.paused
-            ):
-                parts.direction_guard.check(passed, primitives.axis, limiter.command, expected)
+            parts.speed_guard.check(motion.axis, limiter.command)
+            expected = self.learning.expected
+            if self.learning.is_current and expected and not self.paused:
+                parts.direction_guard.check(passed, motion.axis, limiter.command, expected)
         except Fault as fault:
             raise parts.root_cause(fault, self._sent) from None
         if objection := self.objection():
@@ -300,22 +295,16 @@ class Run:
             limiter.cut(now)
             steering.cut(now)
         else:
-            primitives.now, primitives.paused, primitives.sent = (
-                now,
-                self._pauses.total,
-                limiter.command,
-            )
-            primitives.turn_sent = steering.command
+            motion.now, motion.paused, motion.sent = now, self._pauses.total, limiter.command
+            motion.turn_sent = steering.command
             try:
                 wanted = None if parts.ending else next(parts.commands, None)
             except Fault as fault:
                 raise parts.root_cause(fault, self._sent) from None
             parts.ending |= wanted is None
-            limiter.follow(now, primitives.axis, wanted or 0.0)
-            steering.follow(now, 'yaw', 0.0 if parts.ending else primitives.turn)
-        self.learning.commanded(
-            now, primitives.axis, limiter.command, is_lagging=primitives.is_lagging
-        )
+            limiter.follow(now, motion.axis, wanted or 0.0)
+            steering.follow(now, 'yaw', 0.0 if parts.ending else motion.turn)
+        self.learning.commanded(now, motion.axis, limiter.command, is_lagging=motion.is_lagging)
         if parts.ending and not (limiter.command or steering.command):
             if (closed_loop := parts.closed_loop).missing:
                 self.note(
@@ -329,7 +318,7 @@ class Run:
             if self.phase is Phase.IDENTIFY and self._settings.precision:
                 self.note('precision', reached=parts.sequencer.is_precise)
             self._enter(Phase(parts.sequencer.part))
-        x, y, yaw = [limiter.command if axis == primitives.axis else 0.0 for axis in AXES]
+        x, y, yaw = [limiter.command if axis == motion.axis else 0.0 for axis in AXES]
         return x, y, yaw or steering.command
 
     def _await_rest(self, now: float, passed: float) -> None:
@@ -343,9 +332,9 @@ class Run:
         self.at_rest = self._still >= STILL and self._in_phase >= _BLIND_STOP
         speeds = [abs(velocity) for velocity in self.observer.velocity]
         self._fastest = list(map(max, self._fastest, speeds))
-        if self._in_phase >= _ROLLING and (motion := self._motion(0.8)) and not self.alarm:
+        if self._in_phase >= _ROLLING and (movement := self._motion(0.8)) and not self.alarm:
             self.alarm = (
-                f'The robot still moves at {motion} after {_ROLLING:g} s of zero commands. '
+                f'The robot still moves at {movement} after {_ROLLING:g} s of zero commands. '
                 f'Use its emergency stop. {self.reason}'
             ).strip()
         blind = age > SILENCE and self._in_phase >= _BLIND_STOP
@@ -429,8 +418,8 @@ def _silence(topic: str) -> Fault:
     )
 
 
-def _moving(motion: str) -> Fault:
+def _moving(movement: str) -> Fault:
     return Fault(
-        f'The robot is not at rest: odometry shows {motion}. Stop it, then run again. If it does '
+        f'The robot is not at rest: odometry shows {movement}. Stop it, then run again. If it does '
         'stand, correct or restart the publisher of its odometry.'
     )

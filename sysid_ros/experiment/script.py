@@ -1,4 +1,4 @@
-"""Excitation scripts: YAML in, moves out. docs/scripts.md describes the format."""
+"""Read and check excitation scripts in YAML, and turn their blocks into moves."""
 
 import random
 from collections.abc import Callable, Collection, Iterator

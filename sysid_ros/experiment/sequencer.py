@@ -39,7 +39,7 @@ class Sequencer:
         self,
         settings: Settings,
         script: Script,
-        primitives: MotionPrimitives,
+        motion: MotionPrimitives,
         estimators: OnlineEstimators,
         exclude: Exclude,
         closed_loop: ClosedLoopTest,
@@ -49,7 +49,7 @@ class Sequencer:
         self.forward_only = settings.forward_only
         self._settings = settings
         self._script = script
-        self._primitives = primitives
+        self._motion = motion
         self._estimators = estimators
         self._exclude = exclude
         self._closed_loop = closed_loop
@@ -70,30 +70,28 @@ class Sequencer:
         done = (1 - VALIDATION_SHARE) * self._target.progress
         if self._early:
             start, end = self._early
-            done += VALIDATION_SHARE * min(
-                (self._primitives.driven - start) / max(end - start, 1), 1
-            )
+            done += VALIDATION_SHARE * min((self._motion.driven - start) / max(end - start, 1), 1)
         return done * (1 - closed_loop_time(self._settings) / self._settings.duration)
 
     def generate(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
-        primitives = self._primitives
-        for command in self._all_parts(primitives.driven, seconds):
-            axis, before, driven = primitives.axis, primitives.now, primitives.driven
+        motion = self._motion
+        for command in self._all_parts(motion.driven, seconds):
+            axis, before, driven = motion.axis, motion.now, motion.driven
             yield command
             if axis in self._used:
-                self._used[axis] += primitives.driven - driven
-            if axis == 'x' and primitives.sent < 0:
+                self._used[axis] += motion.driven - driven
+            if axis == 'x' and motion.sent < 0:
                 if not self._reversed or before - self._reversed[-1][1] > 2:
                     self._reversed.append([before, before])
-                self._reversed[-1][1] = primitives.now
+                self._reversed[-1][1] = motion.now
 
     def _all_parts(self, start: float, seconds: float) -> Steps[None]:
         scripted = seconds - closed_loop_time(self._settings)
         yield from self._part(start + scripted * (1 - VALIDATION_SHARE))
-        yield from self._primitives.rest(PAUSE)
+        yield from self._motion.rest(PAUSE)
         self.part = 'validate'
-        now, end = self._primitives.driven, start + scripted
+        now, end = self._motion.driven, start + scripted
         if self.is_precise:
             end = min(end, now + validation_time(self._settings, now - start))
             self._early = (now, end)
@@ -113,39 +111,39 @@ class Sequencer:
 
     def _part(self, deadline: float) -> Steps[None]:
         """Drive the present part of the script until `deadline`, the least driven axis first."""
-        primitives, axes = self._primitives, self._settings.axes
+        motion, axes = self._motion, self._settings.axes
         seed = f'{self._settings.seed} {self.part}'
         moves = {
             axis: self._planned(axis, self._script.moves(self.part, f'{seed} {axis}'))
             for axis in axes
         }
         self._used = dict.fromkeys(axes, 0.0)
-        identifying, seconds = self.part == 'identify', deadline - primitives.driven
+        identifying, seconds = self.part == 'identify', deadline - motion.driven
         done = self._target.reached if identifying else set()
-        while primitives.driven < deadline - 0.1 and len(done) < len(axes):
+        while motion.driven < deadline - 0.1 and len(done) < len(axes):
             axis = min((one for one in axes if one not in done), key=self._used.__getitem__)
             # The time that an axis did not need goes to the others.
             spare = seconds - sum(self._used[one] for one in axes if one in done)
-            share, before = spare / (len(axes) - len(done)), primitives.now
+            share, before = spare / (len(axes) - len(done)), motion.now
             try:
-                yield from primitives.switch_to(axis)
+                yield from motion.switch_to(axis)
                 for move in moves[axis]:
                     if isinstance(move, Rest):
-                        yield from primitives.rest(min(move.limit, deadline - primitives.driven))
+                        yield from motion.rest(min(move.limit, deadline - motion.driven))
                         break
-                    left = min(share - self._used[axis], deadline - primitives.driven)
+                    left = min(share - self._used[axis], deadline - motion.driven)
                     if left < 0.1:
                         break
                     if isinstance(move, Arcs):
                         # x and yaw each pay for half of the time.
-                        yield from self._arcs(move, min(primitives.driven + 2 * left, deadline))
+                        yield from self._arcs(move, min(motion.driven + 2 * left, deadline))
                     else:
                         yield from self._move(axis, move.until(left))
                     if axis in done:
                         break
             except Stall as stall:
                 yield from self._handle_stall(stall)
-            if primitives.now == before:
+            if motion.now == before:
                 yield 0.0
 
     def _planned(self, axis: str, entries: Iterator[Entry]) -> Iterator[Move | Rest | Arcs]:
@@ -163,87 +161,84 @@ class Sequencer:
 
     def _move(self, axis: str, move: Move) -> Steps[None]:
         """Run a move, or where the radius is near, its mirror image."""
-        primitives = self._primitives
+        motion = self._motion
         one_way = axis == 'x' and self.forward_only
         for _ in range(1 if one_way else 2):
-            start = primitives.now
-            scale = primitives.top_level() * (1 if one_way else self._mirror[axis])
-            if (
-                yield from primitives.move(
-                    move, scale, 0.0 if one_way else -math.inf, self._is_precise_enough
-                )
-            ):
+            start = motion.now
+            scale = motion.top_level() * (1 if one_way else self._mirror[axis])
+            floor = 0.0 if one_way else -math.inf
+            if (yield from motion.move(move, scale, floor, self._is_precise_enough)):
                 return
             self._mirror[axis] *= -1
-            move = move.after(primitives.now - start)
-            if move.seconds < 0.3 and not one_way and primitives.now > start:
+            move = move.after(motion.now - start)
+            if move.seconds < 0.3 and not one_way and motion.now > start:
                 return
         yield from self._find_room(axis)
 
     def _arcs(self, arcs: Arcs, end: float) -> Steps[None]:
         """Drive each arc until `end`. One that finds no room goes on from near the start."""
-        primitives = self._primitives
-        if 'yaw' not in primitives.probed:
-            yield from primitives.switch_to('yaw')
-            yield from primitives.switch_to('x')
-        begun, used = primitives.driven, dict(self._used)
+        motion = self._motion
+        if 'yaw' not in motion.probed:
+            yield from motion.switch_to('yaw')
+            yield from motion.switch_to('x')
+        begun, used = motion.driven, dict(self._used)
         # The first arc leads inward. Its mirror image lies on the same circle.
-        mirror = -1 if arcs.levels[0][0] * primitives.geofence.outward('x') > 0 else 1
+        mirror = -1 if arcs.levels[0][0] * motion.geofence.outward('x') > 0 else 1
         for forward, turn in arcs.levels:
             levels = (
                 (abs(forward), turn) if self.forward_only else (mirror * forward, mirror * turn)
             )
             left = arcs.hold
             for again in (True, False):
-                start, left = primitives.driven, min(left, end - primitives.driven)
-                if left < _SHORTEST_ARC or (yield from primitives.arc(*levels, left)):
+                start, left = motion.driven, min(left, end - motion.driven)
+                if left < _SHORTEST_ARC or (yield from motion.arc(*levels, left)):
                     break
-                left -= primitives.driven - start
-                yield from primitives.slow_down()
-                if again and primitives.driven < end:
-                    yield from primitives.face_start(either_end=not self.forward_only)
-                    yield from primitives.go_back(may_reverse=not self.forward_only)
-        yield from primitives.slow_down()
+                left -= motion.driven - start
+                yield from motion.slow_down()
+                if again and motion.driven < end:
+                    yield from motion.face_start(either_end=not self.forward_only)
+                    yield from motion.go_back(may_reverse=not self.forward_only)
+        yield from motion.slow_down()
         for axis in ARC_AXES:
-            self._used[axis] = used[axis] + (primitives.driven - begun) / 2
+            self._used[axis] = used[axis] + (motion.driven - begun) / 2
 
     def _is_precise_enough(self) -> bool:
         return self.part == 'identify' and self._target.step()
 
     def _find_room(self, axis: str) -> Steps[None]:
         """Stop, then turn or drive towards the start, so that the axis can move again."""
-        primitives = self._primitives
-        yield from primitives.slow_down()
-        if primitives.geofence.distance < _FAR * self._settings.radius and not self.forward_only:
+        motion = self._motion
+        yield from motion.slow_down()
+        if motion.geofence.distance < _FAR * self._settings.radius and not self.forward_only:
             return
         if axis == 'yaw':
-            yield from primitives.go_back(may_reverse=not self.forward_only)
+            yield from motion.go_back(may_reverse=not self.forward_only)
         elif self.forward_only or 'yaw' in self._settings.axes:
-            yield from primitives.face_start(either_end=not self.forward_only)
+            yield from motion.face_start(either_end=not self.forward_only)
             if axis == 'y':
-                yield from primitives.go_back(may_reverse=not self.forward_only)
+                yield from motion.go_back(may_reverse=not self.forward_only)
         elif axis == 'y' and 'x' in self._settings.axes:
-            yield from primitives.go_back(may_reverse=True)
+            yield from motion.go_back(may_reverse=True)
         elif axis == 'x' and 'y' in self._settings.axes:
-            yield from primitives.go_back(may_reverse=True, axis='y')
-        yield from primitives.switch_to(axis)
+            yield from motion.go_back(may_reverse=True, axis='y')
+        yield from motion.switch_to(axis)
 
     def _handle_stall(self, stall: Stall) -> Steps[None]:
         """Go on forwards if the stall is a refusal to reverse. Any other ends the run."""
-        primitives = self._primitives
-        if primitives.axis == 'yaw' and 'yaw' not in self._settings.axes:
+        motion = self._motion
+        if motion.axis == 'yaw' and 'yaw' not in self._settings.axes:
             raise Fault(
                 'The robot has used up its room going forwards, and cannot turn on the spot. '
                 'Give a larger radius or a shorter duration.'
             )
-        if primitives.axis != 'x' or primitives.sent >= 0:
+        if motion.axis != 'x' or motion.sent >= 0:
             raise stall
         self.forward_only = True
-        yield from primitives.rest(2.0)
-        rested = primitives.now
+        yield from motion.rest(2.0)
+        rested = motion.now
         self._exclude(stall.since, rested, 'the base did not move in reverse')
         self._estimators.forget('x')
-        yield from primitives.verify_response(1)
+        yield from motion.verify_response(1)
         # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, rested), 'the base refused to reverse')

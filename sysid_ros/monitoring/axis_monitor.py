@@ -56,14 +56,14 @@ class AxisMonitor:
         self,
         axis: str,
         result: AxisCalibration | None,
-        baseline: AxisCalibration | None,
+        driven: AxisCalibration | None,
         forgetting: float,
     ) -> None:
         self.axis, self.result = axis, result
         self.settled = result is not None
         self.waiting_for = MORE_DRIVING
         self.change: Alarm | None = None
-        self.drift = DriftCheck(axis, baseline or result, result) if result else None
+        self.drift = DriftCheck(axis, driven or result, result) if result else None
         self.cruise, self.learned = SteadyStateCheck(), 0
         self.estimator = ChangeDetector(Baseline.of(axis, result), forgetting) if result else None
         self._forgetting = forgetting
@@ -293,11 +293,8 @@ class AxisMonitor:
             self.drift = DriftCheck(self.axis, result, result)
         elif self.drift:
             self.drift.note_result(result)
-        if (
-            not (settled and old)
-            or _is_worth_offering(old, result)
-            or (self._first and self._count >= KEPT)
-        ):
+        complete = self._first and self._count >= KEPT
+        if not (settled and old) or _is_worth_offering(old, result) or complete:
             yield Candidate(self.axis, self._blocks[-1].end, result, self._first)
 
 

@@ -26,7 +26,7 @@ CONTRAST = np.array(((1.0, 0.0, 0.0), (0.0, 1.0, 1.0)))  # their relative change
 RIDGE = np.diag((0.1, 0.1, 25.0))  # what smooth commands cannot tell apart goes to the lag
 ORIGIN = np.zeros(3)
 _SHORTEST = 1e-3  # s of a time constant
-_DIFFERENCE = 0.01
+_STEP = 0.01  # of the finite differences
 _SPIKE = 6.0  # standard deviations
 
 
@@ -138,14 +138,12 @@ class Baseline:
         model, time = self.at(x), self.model.response_time
         predicted = series.predict(model) if predicted is None else predicted
         perturbed = (
-            replace(model, steady_gain=model.steady_gain + _DIFFERENCE * self.model.steady_gain),
-            replace(model, time_constant=model.time_constant + _DIFFERENCE * time),
-            replace(model, delay=model.delay + _DIFFERENCE * time),
+            replace(model, steady_gain=model.steady_gain + _STEP * self.model.steady_gain),
+            replace(model, time_constant=model.time_constant + _STEP * time),
+            replace(model, delay=model.delay + _STEP * time),
         )
         whiten = InnovationFilter.of(series, model.time_constant, self.process_share)
-        jacobian = (
-            np.array([whiten(series.predict(one) - predicted) for one in perturbed]) / _DIFFERENCE
-        )
+        jacobian = np.array([whiten(series.predict(one) - predicted) for one in perturbed]) / _STEP
         errors = whiten(_without_spikes(series.values - predicted))
         gram, moment = jacobian @ jacobian.T, jacobian @ errors
         total = float(errors @ errors) + 1e-30

@@ -16,20 +16,21 @@ class DriftCheck:
     """Tests for drift soon after a start, and then each time that the kept blocks are all new.
 
     Attributes:
+        driven: The last calibration by driving, which is the baseline here.
         alarm: Set while the robot is that far from the baseline.
         raised: The alarm has been raised.
     """
 
-    def __init__(self, axis: str, baseline: AxisCalibration, result: AxisCalibration) -> None:
-        self.driven, self.raised = baseline, False
+    def __init__(self, axis: str, driven: AxisCalibration, result: AxisCalibration) -> None:
+        self.driven, self.raised = driven, False
         self.alarm: Alarm | None = None
-        self._baseline, self._due_in = Baseline.of(axis, baseline), _FIRST
+        self._baseline, self._due_in = Baseline.of(axis, driven), _FIRST
         self._postponed = False
         # The updates that were stored show their drift before the robot has moved.
         stored = Baseline.of(axis, result)
         shift = ParameterShift(self._baseline.point(stored.model), stored.std, 0)
         if shift.margin(LEAST_DRIFT, self._baseline.std).max() > 0:
-            self.alarm = Alarm(DRIFT, axis, 0.0, 0.0, baseline.model, stored.model)
+            self.alarm = Alarm(DRIFT, axis, 0.0, 0.0, driven.model, stored.model)
 
     def note_change(self) -> None:
         """Postpone the test so that a load can go again, but only once: loads must hide nothing."""
