@@ -4,22 +4,34 @@ from lab import alive, until
 from std_srvs.srv import Trigger
 
 DEADLINE = 0.5  # s; the product's promise, not a measure of this machine
+_WAITING = 'Waiting for `ros2 service call'
+
+
+def _start(lab, words):
+    return lab.sysid('calibrate', 'robot:=floor', '--confirm', '--out', lab.folder / 'run', *words)
 
 
 def waiting(lab, *words):
     """Start a run, and return it once it has passed its checks and waits for the start service."""
-    run = lab.sysid('calibrate', 'robot:=floor', '--confirm', '--out', lab.folder / 'run', *words)
-    run.says('Waiting for `ros2 service call')
+    run = _start(lab, words)
+    run.says(_WAITING)
     return run
 
 
-def driving(lab, *words, robot=()):
-    base = lab.robot(*robot)
-    run = waiting(lab, *words)
+def start_driving(lab, run, base, service='/sysid/start'):
+    """Call the start service once the run waits for it, and return when the base moves."""
+    run.says(_WAITING)
     assert base.commands() == []
-    assert lab.call(Trigger, '/sysid/start').success
+    assert lab.call(Trigger, service).success
     base.moving()
     run.nodes()
+
+
+def driving(lab, *words, robot=()):
+    """Start a base and a run on it, and return both once it moves."""
+    run = _start(lab, words)  # first, since it takes longer to start
+    base = lab.robot(*robot)
+    start_driving(lab, run, base)
     return base, run
 
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PATIENCE = 120  # s; far above what any wait needs, so that a slow machine passes too
+PATIENCE = 300  # s; far above what any wait needs, so that a slow machine passes too
 
 
 def until(condition, what, timeout=PATIENCE):

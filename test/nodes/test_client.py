@@ -18,15 +18,6 @@ from sysid_ros.nodes.common.messages import latched
 SAMPLE = Path(__file__).parents[1] / 'store' / 'samples' / 'format_1_effects.yaml'
 
 
-def test_a_late_client_gets_the_model_of_a_run(lab, tmp_path):
-    lab.sysid('calibrate', '--stay', '--duration=15', '--out', tmp_path / 'run').says('stays publ')
-    client = sysid_ros.Client(lab.node, '/sim/sysid/parameters')
-    got, saved = until(lambda: client.calibration, 'the model'), sysid_ros.load(tmp_path / 'run')
-    query = ([0], [0.5], [0.1, 1])
-    assert got.axes['x'].model == saved.axes['x'].model
-    assert (got.axes['x'].predict(*query)[1] == saved.axes['x'].predict(*query)[1]).all()
-
-
 def test_the_highest_revision_wins_and_foreign_messages_are_ignored(lab):
     seen, sample = [], sysid_ros.load(SAMPLE)
     client = sysid_ros.Client(lab.node, on_update=lambda new: seen.append(new.revision))

@@ -20,7 +20,7 @@ SHELL = """
 ISOLATED = ('unshare', '--map-root-user', '--mount')
 
 
-@pytest.mark.parametrize('spare', ['0', '500K'])
+@pytest.mark.parametrize('spare', [pytest.param('0', marks=pytest.mark.slow), '500K'])
 def test_a_full_disk_gives_a_clear_error_and_spares_the_last_result(lab, tmp_path, spare):
     mount = (*ISOLATED, 'mount', '-t', 'tmpfs', 'none', tmp_path)
     if not shutil.which('unshare') or subprocess.run(mount, check=False).returncode:

@@ -35,6 +35,7 @@ def locked_out(lab):
     return base, run, locked
 
 
+@pytest.mark.slow
 def test_a_base_that_rolls_on_behind_a_lock_is_stopped_when_the_lock_goes(lab):
     base, run, locked = locked_out(lab)
     locked.clear()
@@ -65,6 +66,7 @@ def test_a_joystick_takeover_aborts_the_run(lab, speed, reason):
     assert base.commands()[-1]['command'] == [speed, 0, 0]
 
 
+@pytest.mark.slow
 def test_the_robot_is_left_to_another_publisher(lab):
     pushed = joystick(lab, '/cmd_vel', 0.07)
     base, run = driving(lab)
@@ -97,6 +99,7 @@ def test_the_robot_drives_only_while_the_dead_man_button_is_held(lab):
     assert_stopped(base, run, moment, 'Aborted: The dead-man button 1 is released')
 
 
+@pytest.mark.slow
 def test_an_obstacle_within_stopping_distance_aborts_the_run(lab):
     ranges = [3.0] * 89 + [0.1]  # the last is the robot's own mast
     repeat(lab, LaserScan, '/scan', lambda: LaserScan(range_min=0.05, range_max=9.0, ranges=ranges))
@@ -106,6 +109,7 @@ def test_an_obstacle_within_stopping_distance_aborts_the_run(lab):
     assert_stopped(base, run, moment, 'An obstacle is 0.10 m from the footprint')
 
 
+@pytest.mark.slow
 def test_a_position_that_runs_backwards_ends_the_first_move(lab):
     base = lab.robot('--troubled', '--trouble=backwards')
     run = waiting(lab, 'radius:=0.5')

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from everyday import Cart
 from lab import until
+from released_graph import assert_released_graph
 
 import sysid_ros
 from sysid_ros.store.robot import RobotStore
@@ -50,8 +51,13 @@ def test_a_new_load_reaches_a_subscriber_and_outlives_the_monitor(lab, ros_home)
     assert set_parameter(lab, '/sim/sysid/simulator', 'load', 1.6).successful
 
     until(lambda: candidates, 'a candidate')
-    warnings = [one.status[0] for one in diagnostics if one.status[0].level != DiagnosticStatus.OK]
-    assert any('The response has changed' in status.message for status in warnings)
+    assert_released_graph(lab, '/sim', nodes='monitor simulator', topics='candidate', services='')
+
+    def warnings():
+        statuses = (one.status[0] for one in diagnostics)
+        return ' '.join(one.message for one in statuses if one.level != DiagnosticStatus.OK)
+
+    until(lambda: 'The response has changed' in warnings(), 'the warning')
     assert client.calibration.revision == 1
     assert lab.call(Trigger, '/sim/sysid/accept').success
     until(lambda: client.calibration.revision == 2, 'the new values')
@@ -73,8 +79,10 @@ def test_a_new_load_reaches_a_subscriber_and_outlives_the_monitor(lab, ros_home)
 def test_it_says_what_it_lacks_and_follows_the_store(lab):
     status = lab.listen(DiagnosticStatus, '/sysid/status', latched(10))
     client = sysid_ros.Client(lab.node)
-    monitor = lab.sysid('monitor')
+    monitor = lab.executable('monitor')
     monitor.says('it has no calibration yet')
+    topics = 'parameters estimate status diagnostics'
+    assert_released_graph(lab, '', nodes='monitor', topics=topics, services='accept')
     second = lab.sysid('monitor')
     store('robot', simulated=False)
     until(lambda: client.calibration, 'a calibration that was stored meanwhile')
@@ -82,7 +90,7 @@ def test_it_says_what_it_lacks_and_follows_the_store(lab):
     until(lambda: client.calibration.revision == 2, 'the restored one')
     assert second.wait() == 3
     assert 'Another monitor is watching robot' in second.output
-    until(lambda: status[-1].message.startswith('waiting: Nothing on /odom'), 'the hint')
+    until(lambda: status and status[-1].message.startswith('waiting: Nothing on /odom'), 'the hint')
     monitor.process.send_signal(signal.SIGINT)
     assert monitor.wait() == 0
 

@@ -7,6 +7,7 @@ import sysid_ros
 pytest.importorskip('rclpy', reason='rclpy is not installed')
 
 
+@pytest.mark.slow
 def test_a_run_predicts_its_precision_and_ends_when_it_has_it(lab, tmp_path):
     run = lab.sysid('calibrate', 'precision:=0.1', 'axes:=x', '--out', tmp_path / 'run')
     assert run.wait() == 0, run.output

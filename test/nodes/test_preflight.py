@@ -13,6 +13,11 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Imu, Joy, LaserScan
 
+from sysid_ros.nodes.common.graph import Graph
+from sysid_ros.nodes.run.preflight import resolve_topics
+from sysid_ros.safety.faults import Fault
+from sysid_ros.settings import complete
+
 slow = pytest.mark.slow
 
 
@@ -28,10 +33,15 @@ def refusal(lab, base, *words):
 @pytest.mark.parametrize(
     ('flags', 'words', 'reason'),
     [
-        ('--odom-topic=wheel/odom', '', 'though /wheel/odom carries it. Set odom_topic:=/wheel/'),
+        pytest.param(
+            '--odom-topic=wheel/odom',
+            '',
+            'though /wheel/odom carries it. Set odom_topic:=/wheel/',
+            marks=slow,
+        ),
         pytest.param('--cmd-topic=wheel/cmd', '', 'Set cmd_topic:=/wheel/cmd.', marks=slow),
         pytest.param('--stamped', 'cmd_type:=Twist', 'heard by /base (TwistStamped)', marks=slow),
-        ('--rate=2', '', 'comes at 2 Hz, too slowly'),
+        pytest.param('--rate=2', '', 'comes at 2 Hz, too slowly', marks=slow),
         ('--clock', '', 'Add use_sim_time:=true'),
         pytest.param('', 'use_sim_time:=true', 'nothing comes on /clock', marks=slow),
         pytest.param('--troubled', '', 'has a publisher, but no message came', marks=slow),
@@ -44,6 +54,7 @@ def test_the_reason_names_the_remedy(lab, ros_home, flags, words, reason):
     assert not list(ros_home.rglob('bag'))
 
 
+@slow
 def test_the_output_of_a_mux_is_refused_and_its_inputs_are_listed(lab):
     lab.fixture('mux')
     robot = lab.robot()
@@ -93,11 +104,12 @@ def test_two_robots_on_one_odometry_topic_are_refused(lab):
     assert '/odom has several publishers' in refusal(lab, lab.robot())
 
 
+@slow
 @pytest.mark.parametrize(
     ('qos', 'demand'),
     [
         ({'durability': DurabilityPolicy.TRANSIENT_LOCAL}, 'transient-local durability'),
-        pytest.param({'deadline': Duration(seconds=1)}, 'a deadline', marks=slow),
+        ({'deadline': Duration(seconds=1)}, 'a deadline'),
     ],
 )
 def test_a_base_whose_qos_cannot_match_is_told_so(lab, qos, demand):
@@ -130,6 +142,7 @@ def test_a_second_run_on_the_same_robot_is_refused(lab):
     assert 'Another calibration is driving /cmd_vel' in refusal(lab, base)
 
 
+@slow
 def test_a_dry_run_beside_an_idle_publisher_prints_the_plan_and_sends_nothing(lab, ros_home):
     base = lab.robot()
     lab.node.create_publisher(Twist, '/cmd_vel', 1)
@@ -139,6 +152,33 @@ def test_a_dry_run_beside_an_idle_publisher_prints_the_plan_and_sends_nothing(la
     assert 'x up to 0.2 m/s, yaw up to 1 rad/s, starting gently; within 1 m' in run.output
     assert base.commands() == []
     assert not list(ros_home.rglob('bag'))
+
+
+def graph_fault(lab, expected, **given):
+    """Wait until preflight's fault has the text. A whole run would wait 8 s before it refused."""
+    settings, graph = complete('calibrate', {'robot': 'floor', **given}), Graph(lab.node)
+
+    def has_fault():
+        try:
+            resolve_topics(settings, graph)
+        except Fault as fault:
+            return expected in str(fault)
+        return False
+
+    until(has_fault, repr(expected), 60)
+
+
+def test_the_graph_checks_name_the_remedy(lab):
+    lab.fixture('mux')
+    lab.robot()
+    latching = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    lab.node.create_subscription(Twist, '/latching', lambda _: None, latching)
+    graph_fault(
+        lab, 'on /wheels, though /odom carries it. Set odom_topic:=/odom.', odom_topic='wheels'
+    )
+    graph_fault(lab, '(/cmd_vel_joy, /cmd_vel_nav), and applied_topic:=/cmd_vel')
+    graph_fault(lab, 'its QoS asks for transient-local durability.', cmd_topic='latching')
+    graph_fault(lab, 'heard by /base (Twist). Set cmd_type:=auto.', cmd_type='TwistStamped')
 
 
 GUARDS = 'deadman_topic:=joy deadman_button:=1 scan_topic:=scan footprint_radius:=0.2'

@@ -17,8 +17,12 @@ from sysid_ros.logs.rotation import RotatingWriter
 from sysid_ros.messages import ODOMETRY, TWIST, TWIST_STAMPED
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
+from rcl_interfaces.msg import Log
+from rclpy.logging import LoggingSeverity
+
 from sysid_ros.nodes.common.messages import (
     command_message,
+    latched,
     message_class,
     set_stamp,
 )
@@ -35,6 +39,7 @@ def teleoperate(lab, kind, levels, hold=25):
     return sent
 
 
+@pytest.mark.slow
 def test_it_finds_the_types_and_keeps_both_clocks(lab, tmp_path):
     lab.robot('--stamped', '--best-effort', '--offset=37')
     recorder = lab.sysid('record', '--out', tmp_path / 'run')
@@ -71,14 +76,19 @@ def test_kill_9_loses_at_most_a_second(lab, tmp_path):
 
 def test_it_names_the_topics_that_it_could_have_had(lab, ros_home):
     lab.robot('--odom-topic=wheel/odom', '--cmd-topic=wheel/cmd')
-    recorder = lab.sysid('record')
+    rosout = lab.listen(Log, '/rosout', latched(100))
+    recorder = lab.executable('recorder', '--log-level', 'warn', '-r', 'cmd_vel:=safe')
     recorder.says('Nothing on /odom yet. The graph also has /wheel/odom.')
+    assert 'Recording /safe, /odom.' in recorder.output  # the level applies to /rosout alone
+    first = until(lambda: rosout, 'a warning')[0]
+    assert (first.level, first.msg[:20]) == (LoggingSeverity.WARN, 'Nothing on /safe yet')
     recorder.process.send_signal(signal.SIGTERM)
     assert recorder.wait() == 3
     assert 'No message was recorded' in recorder.output
     assert not list(ros_home.rglob('bag'))
 
 
+@pytest.mark.slow
 def test_at_1_khz_it_keeps_each_message_with_its_time_and_rotates(lab, ros_home):
     root = ros_home / 'sysid' / 'robot'
     old, named = root / '2020-01-01_00-00-00', root / 'carpet'

@@ -13,25 +13,17 @@ from released_graph import assert_released_graph
 from sysid_ros import InputError
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
-from floor import DEADLINE, assert_aborted, assert_stopped
+from floor import DEADLINE, assert_stopped, start_driving
 from geometry_msgs.msg import Twist
 from rcl_interfaces.msg import Log
-from std_srvs.srv import Trigger
 
 from sysid_ros.nodes.common.messages import latched
 from sysid_ros.nodes.common.remaps import NODES
 from sysid_ros.nodes.common.ros_arguments import read_settings, split_arguments
 
 slow = pytest.mark.slow
-INFO, WARN, ERROR = 20, 30, 40
+INFO, ERROR = 20, 40
 FLOOR = ('-p', 'robot:=floor', '-p', 'confirm:=true')
-
-
-def start_driving(lab, run, base, service='/sysid/start'):
-    run.says('Waiting for `ros2 service call')
-    assert base.commands() == []
-    assert lab.call(Trigger, service).success
-    base.moving()
 
 
 def test_the_watchdog_of_a_remapped_run_stops_the_remapped_topic(lab, tmp_path):
@@ -50,8 +42,8 @@ def test_the_watchdog_of_a_remapped_run_stops_the_remapped_topic(lab, tmp_path):
         ('x up to 0.11 m/s', 'calibrator', INFO),
         ('Aborted: The calibrator died', 'watchdog', ERROR),
     ):
-        logged = [(one.name, one.level) for one in rosout if text in one.msg]
-        assert logged == [(f'r1.sysid.{node}', level)]
+        logged = until(lambda text=text: [one for one in rosout if text in one.msg], text)
+        assert [(one.name, one.level) for one in logged] == [(f'r1.sysid.{node}', level)]
         assert run.output.count(text) == 1
 
 
@@ -60,7 +52,7 @@ def test_losing_the_ros2_command_stops_the_robot(lab, name):
     """Like `ros2 run`, the shell passes no signal on."""
     calibrator = (sys.executable, ROOT / 'libexec' / 'calibrator', '--ros-args', *FLOOR)
     run, base = lab.start('sh', '-c', '"$@"; exit', 'sh', *calibrator), lab.robot()
-    start_driving(lab, run, base)
+    run.says('Waiting for')
     assert_released_graph(
         lab,
         '',
@@ -68,14 +60,13 @@ def test_losing_the_ros2_command_stops_the_robot(lab, name):
         topics='parameters estimate status events diagnostics',
         services='start stop',
     )
-    nodes = run.nodes()
-    until(lambda: any(base.commands()[-1]['command']), 'motion')
-    moment = time.time()
+    start_driving(lab, run, base)
+    nodes, moment = run.nodes(), time.time()
     run.process.send_signal(signal.Signals[name])
     until(lambda: not any(map(alive, nodes.values())), 'every node to exit')
     assert len(nodes) == 3
-    assert base.stopped_after(moment) < DEADLINE
-    assert 'Aborted: Interrupted by SIGHUP' in run.output
+    assert 0 <= base.stopped_after(moment) < DEADLINE
+    until(lambda: 'Aborted: Interrupted by SIGHUP' in run.output, 'the reason')
 
 
 @slow
@@ -99,7 +90,7 @@ def test_ctrl_c_while_an_executable_starts_prints_no_traceback(lab, node):
     assert 'Traceback' not in run.output
 
 
-@pytest.mark.parametrize('how', ['executable', 'module'])
+@pytest.mark.parametrize('how', ['executable', pytest.param('module', marks=slow)])
 def test_a_remap_that_conflicts_with_a_setting_is_refused(lab, how):
     words = ('-p', 'robot:=floor', '-p', 'cmd_topic:=nav', '-r', 'cmd_vel:=safe')
     if how == 'module':
@@ -110,18 +101,7 @@ def test_a_remap_that_conflicts_with_a_setting_is_refused(lab, how):
     assert 'cmd_topic is /nav. Give only one of the two.' in run.output
 
 
-def test_the_log_level_applies_to_rosout_alone(lab):
-    rosout = lab.listen(Log, '/rosout', latched(100))
-    run = lab.executable('recorder', '--log-level', 'warn', '-r', 'odom:=wheels')
-    run.says('Recording /cmd_vel, /wheels.')
-    assert until(lambda: rosout, 'a warning')[0].level == WARN
-    assert rosout[0].msg.startswith('Nothing on /cmd_vel yet')
-    run.process.send_signal(signal.SIGINT)
-    assert_aborted(run, 'No message was recorded')
-
-
 BLOCKED = """
-import time
 from sysid_ros.nodes.common.process import run_node
 
 def work(process):

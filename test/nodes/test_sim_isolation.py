@@ -38,12 +38,25 @@ def test_a_real_robot_in_the_default_namespace_is_not_moved(lab):
     assert not any(any(entry['command']) for entry in base.commands())
 
 
-def test_a_base_whose_listener_is_discovered_late_is_sent_zero_before_the_run_is_refused(lab):
+def late_listener(lab):
+    """Subscribe to the commands of a simulated run that drives. Return them once it has ended."""
     run = lab.sysid('calibrate', 'namespace:=r1', 'sim_speed:=1')
     run.says('identify')
     commands = lab.listen(TwistStamped, '/r1/cmd_vel')
     assert_aborted(run, 'Aborted: This run is simulated')
     assert '/tester may act on /r1/cmd_vel' in run.output
+    return commands
+
+
+def test_a_base_whose_listener_is_discovered_late_is_left_with_zero(lab):
+    commands = late_listener(lab)
+    until(lambda: commands and commands[-1].twist == Twist(), 'a last command of zero')
+
+
+@slow
+def test_a_base_whose_listener_is_discovered_late_gets_one_command_at_most(lab):
+    """Matching, counting the match and publishing are not one step, so a stall can fail this."""
+    commands = late_listener(lab)
     # Only a command that was being published as the listener matched can be other than zero.
     assert [one for one in commands[1:] if one.twist != Twist()] == []
     if commands and commands[0].twist != Twist():

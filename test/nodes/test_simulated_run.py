@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from lab import ROOT, until
+from released_graph import assert_released_graph
 
 import sysid_ros
 
@@ -16,8 +17,9 @@ pytest.importorskip('rclpy', reason='rclpy is not installed')
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rcl_interfaces.msg import ParameterEvent
+from rcl_interfaces.msg import Log, ParameterEvent
 from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.logging import LoggingSeverity
 from rclpy.parameter import Parameter, parameter_value_to_python
 from std_srvs.srv import Trigger
 
@@ -35,7 +37,17 @@ def without_dates(document):
 
 def test_the_default_run_finds_the_reference_robot_and_publishes_it(lab, ros_home):
     estimates = lab.listen(ParameterEvent, '/sim/sysid/estimate')
-    run = lab.sysid('calibrate', '--stay')
+    rosout = lab.listen(Log, '/rosout', latched(100))
+    run = lab.sysid('calibrate', '--stay', '--confirm')
+    run.says('Waiting for')
+    assert_released_graph(
+        lab,
+        '/sim',
+        nodes='calibrator recorder simulator',
+        topics='parameters estimate status events diagnostics',
+        services='start stop',
+    )
+    assert lab.call(Trigger, '/sim/sysid/start').success
     run.says('stays published')
     assert 'Verdict: pass' in run.stdout
     assert 'warn' not in run.output.lower()
@@ -68,6 +80,12 @@ def test_the_default_run_finds_the_reference_robot_and_publishes_it(lab, ros_hom
 
     stored = sysid_ros.load(ros_home / 'sysid' / 'sim' / 'calibration.simulated.yaml')
     assert stored.axes['x'].gain.value == published['x.gain']
+    client = sysid_ros.Client(lab.node, '/sim/sysid/parameters')
+    got, saved = until(lambda: client.calibration, 'the model').axes['x'], stored.axes['x']
+    assert got.model == saved.model
+    query = ([0], [0.5], [0.1, 1])
+    assert (got.predict(*query)[1] == saved.predict(*query)[1]).all()
+    assert [one.level for one in rosout if 'Verdict: pass' in one.msg] == [LoggingSeverity.INFO]
     outside = [t for t, _ in lab.node.get_topic_names_and_types() if not t.startswith('/sim/')]
     assert not {'/cmd_vel', '/odom', '/clock', '/diagnostics'} & set(outside)
     run.process.send_signal(signal.SIGINT)
@@ -75,6 +93,7 @@ def test_the_default_run_finds_the_reference_robot_and_publishes_it(lab, ros_hom
 
 
 def test_the_bag_holds_every_message_and_gives_the_same_result(lab, tmp_path):
+    pytest.importorskip('rosbags')
     from rosbags.highlevel import AnyReader
     from rosbags.typesys import Stores, get_typestore
 
@@ -134,18 +153,16 @@ def test_a_failed_fit_publishes_and_stores_nothing(lab, ros_home):
     drowned = ('--sim-steady-gain=0.01', '--sim-process-noise=0.1', '--duration=10', '--stay')
     parameters = lab.listen(ParameterEvent, '/sim/sysid/parameters', latched())
     status = lab.listen(DiagnosticStatus, '/sim/sysid/status', latched())
-    run = lab.sysid('calibrate', *drowned)
+    run = lab.sysid('calibrate', *drowned, '--sim-rate=20')
     assert run.wait() == 1, run.output
     assert 'Nothing was published' in run.stdout
-    assert status[-1].message.startswith('failed: x')
+    until(lambda: status and status[-1].message.startswith('failed: x'), 'the last status')
     assert parameters == []
     assert not list((ros_home / 'sysid' / 'sim').glob('calibration*'))
 
 
-@pytest.mark.parametrize(
-    'name',
-    ['SIGINT', *(pytest.param(name, marks=pytest.mark.slow) for name in ('SIGTERM', 'SIGHUP'))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize('name', ['SIGINT', 'SIGTERM', 'SIGHUP'])
 def test_after_a_run_with_stay_no_signal_publishes_a_command(lab, name):
     commands = lab.listen(TwistStamped, '/sim/cmd_vel', reliable(10_000))
     run = lab.sysid('calibrate', '--stay', '--duration=10', '--confirm')

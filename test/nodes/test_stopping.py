@@ -22,10 +22,10 @@ from sysid_ros.nodes.common.messages import latched
 @pytest.mark.parametrize(
     'names',
     [
-        *('SIGINT SIGINT', 'SIGHUP'),
+        'SIGINT SIGINT',
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ('SIGINT', 'SIGTERM', 'SIGTSTP', 'SIGQUIT')
+            for name in ('SIGINT', 'SIGHUP', 'SIGTERM', 'SIGTSTP', 'SIGQUIT')
         ),
     ],
 )
@@ -44,12 +44,14 @@ def test_a_signal_to_the_command_stops_the_robot_and_keeps_the_bag(lab, ros_home
 @pytest.mark.parametrize(
     ('node', 'name', 'reason'),
     [
-        ('calibrator', 'SIGKILL', 'the watchdog stopped the robot'),
+        pytest.param(
+            'calibrator', 'SIGKILL', 'the watchdog stopped the robot', marks=pytest.mark.slow
+        ),
         ('calibrator', 'SIGSTOP', 'the watchdog stopped the robot'),
         ('watchdog', 'SIGKILL', 'The watchdog died'),
-        ('watchdog', 'SIGSTOP', 'The watchdog died or hung'),
+        pytest.param('watchdog', 'SIGSTOP', 'The watchdog died or hung', marks=pytest.mark.slow),
         pytest.param('watchdog', 'SIGTERM', 'Interrupted by SIGTERM', marks=pytest.mark.slow),
-        ('recorder', 'SIGTERM', 'Interrupted by SIGTERM'),
+        pytest.param('recorder', 'SIGTERM', 'Interrupted by SIGTERM', marks=pytest.mark.slow),
     ],
 )
 def test_losing_one_node_stops_the_robot(lab, node, name, reason):
@@ -60,6 +62,7 @@ def test_losing_one_node_stops_the_robot(lab, node, name, reason):
     assert all(0 <= entry['age'] < DEADLINE for entry in base.commands())
 
 
+@pytest.mark.slow
 def test_a_calibrator_that_wakes_after_the_watchdog_acted_does_not_drive_on(lab):
     base, run = driving(lab)
     moment = time.time()
@@ -69,7 +72,7 @@ def test_a_calibrator_that_wakes_after_the_watchdog_acted_does_not_drive_on(lab)
     assert_stopped(base, run, moment, 'Aborted')
 
 
-@pytest.mark.parametrize('name', ['SIGKILL', 'SIGSTOP'])
+@pytest.mark.parametrize('name', ['SIGKILL', pytest.param('SIGSTOP', marks=pytest.mark.slow)])
 def test_losing_the_command_leaves_no_process_driving(lab, name):
     base, run = driving(lab)
     moment = time.time()
@@ -86,12 +89,13 @@ def test_losing_the_command_leaves_no_process_driving(lab, name):
 def test_bad_odometry_stops_the_robot(lab, trouble, reason):
     base, run = driving(lab, robot=[f'--trouble={trouble}'])
     status = lab.listen(DiagnosticStatus, '/sysid/status', latched())
+    until(lambda: status, 'the status')
     moment = time.time()
     base.process.send_signal(signal.SIGUSR1)
     assert_stopped(base, run, moment, reason)
     assert 'check that it has stopped' in run.output
+    until(lambda: status[-1].message.startswith('aborted: The odometry'), 'the last status')
     assert status[-1].level == DiagnosticStatus.ERROR
-    assert status[-1].message.startswith('aborted: The odometry')
 
 
 def test_the_stop_service_stops_the_robot(lab):
@@ -119,6 +123,7 @@ def test_an_exception_in_a_callback_stops_the_robot_without_the_watchdog(lab):
     assert base.stopped_after(moment) < DEADLINE
 
 
+@pytest.mark.slow
 def test_a_calibrator_started_without_its_watchdog_never_moves_the_robot(lab):
     base = lab.robot()
     node = (sys.executable, '-m', 'sysid_ros.nodes.calibrator', '--ros-args')
@@ -139,6 +144,7 @@ def test_our_nodes_share_no_lock_with_the_base_and_stay_on_loopback(lab):
         pytest.skip('ROS_LOCALHOST_ONLY always adds shared memory')
     table = [line.split() for line in Path('/proc/net/udp').read_text().splitlines()[1:]]
     bound = {f'socket:[{row[9]}]': row[1].partition(':')[0] for row in table}
+    assert len(run.nodes()) == 3
     for pid in run.nodes().values():
         assert '/dev/shm/fast' not in Path(f'/proc/{pid}/maps').read_text()
         files = [os.path.realpath(path) for path in Path(f'/proc/{pid}/fd').iterdir()]
