@@ -51,7 +51,7 @@ class CombinationGains:
 
     @property
     def matters(self) -> bool:
-        """Whether the two differ surely, and by enough to warn of."""
+        """Whether the two gains differ significantly, and by enough to warn of."""
         return self.significant and self.difference > _MATTERS
 
     def __str__(self) -> str:

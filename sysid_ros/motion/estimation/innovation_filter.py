@@ -72,7 +72,7 @@ def _for_velocities(series: Series, lag: float, share: float) -> tuple[Array, Ar
 
 
 def _for_positions(series: Series, lag: float, share: float) -> tuple[Array, Array, Array]:
-    """Return the same for mean velocities over a step, with the error of two poses each."""
+    """Return the poles, the factor and the variances for velocities from differenced poses."""
     x = series.spans / lag
     lost = -np.expm1(-x)
     mean = lost / x  # of a unit error at the step's start, over the step
