@@ -6,7 +6,7 @@ import yaml
 
 from sysid_ros.bases.planar import UNITS
 from sysid_ros.cli.main import main
-from sysid_ros.effects import KEYS, describe
+from sysid_ros.effects import EFFECTS, describe
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Envelope, Estimate, Range
 from sysid_ros.store.files import save
 from sysid_ros.verdict import Verdict, worst
@@ -22,7 +22,7 @@ def about(value, spread=0.01):
 def axis(gain=1.0, lag=0.3, delay=0.1, *, sent=(-1, 1), unseen=(), spread=0.01, **effects):
     """Effects are named with underscores. Those `unseen` have an interval that is open above."""
     numbers = {
-        KEYS[name.replace('_', '-')]: Estimate(v, v, math.inf)
+        EFFECTS[name.replace('_', '-')].key: Estimate(v, v, math.inf)
         if name in unseen
         else about(v, spread)
         for name, v in effects.items()
@@ -87,4 +87,4 @@ def flat(path):
             return {prefix[1:].rpartition('ros__parameters.')[2]: value}
         return {k: v for key in value for k, v in walk(value[key], f'{prefix}.{key}').items()}
 
-    return walk(yaml.safe_load(path.read_text()), '')
+    return walk(yaml.load(path.read_text(), getattr(yaml, 'CSafeLoader', yaml.SafeLoader)), '')

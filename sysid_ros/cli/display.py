@@ -1,51 +1,78 @@
-"""Showing news: plain lines in a pipe, and a live view on a terminal."""
+"""Where a command's output goes: plain lines in a pipe, a live view on a terminal, or JSON."""
 
+import argparse
 import json
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any, TextIO
 
 from sysid_ros.cli.progress import is_terminal
-from sysid_ros.report.console_messages import News, PlainText
+from sysid_ros.report import next_step
+from sysid_ros.report.console_messages import ConsoleMessage, PlainText
 
 
 class Display:
-    """Prints plain lines. With `as_json`, they go to stderr and the outcome to stdout."""
+    """Shows console messages through `render`, and with `as_json` prints the outcome as JSON."""
 
-    def __init__(self, stream: TextIO, as_json: bool) -> None:
-        self._stream = stream
+    def __init__(self, render: Callable[[ConsoleMessage], None], as_json: bool) -> None:
+        self._render = render
         self._as_json = as_json
-        self._plain = PlainText()
         self._ended = False
 
-    def show(self, news: News) -> None:
-        """Show one piece of news. Only the first outcome counts: others follow from it."""
-        if news['kind'] in ('result', 'stop'):
+    def show(self, message: ConsoleMessage) -> None:
+        """Show one message. Only the first outcome counts: later ones follow from it."""
+        if message['kind'] in ('result', 'stop'):
             if self._ended:
                 return
             self._ended = True
-            self._document(news)
-        self.render(news)
-
-    def render(self, news: News) -> None:
-        """Print news for people."""
-        stream = sys.stderr if news['kind'] == 'stop' else self._stream
-        for line in self._plain.lines(news):
-            print(line, file=stream, flush=True)
+            self._print_json(message)
+        self._render(message)
 
     def close(self) -> None:
-        """Finish. A JSON reader gets a document even from a run with no outcome, a dry one."""
+        """Give a JSON reader its document if the run had no outcome, as a dry run has none."""
         if not self._ended:
-            self._document({'outcome': 'done', 'text': ''})
+            self._print_json({'outcome': 'done', 'text': ''})
 
-    def _document(self, news: News) -> None:
+    def _print_json(self, message: ConsoleMessage) -> None:
         if self._as_json:
-            document = news.get('calibration') or {
-                'outcome': news['outcome'],
-                'reasons': [news['text']] if news['text'] else [],
+            document = message.get('calibration') or {
+                'outcome': message['outcome'],
+                'reasons': [message['text']] if message['text'] else [],
             }
             print(json.dumps(document, indent=2), flush=True)
+
+
+@contextmanager
+def open_display(as_json: bool) -> Iterator[Display]:
+    """Yield the display that suits stdout, or with `as_json` stderr."""
+    with _renderer(sys.stderr if as_json else sys.stdout) as render:
+        display = Display(render, as_json)
+        yield display
+        display.close()
+
+
+@contextmanager
+def _renderer(stream: TextIO) -> Iterator[Callable[[ConsoleMessage], None]]:
+    plain = PlainText()
+
+    def print_lines(message: ConsoleMessage) -> None:
+        for line in plain.lines(message):
+            print(line, file=sys.stderr if message['kind'] == 'stop' else stream, flush=True)
+
+    if is_terminal(stream):
+        from sysid_ros.cli.terminal import Terminal  # rich loads slowly
+
+        with closing(Terminal(stream)) as terminal:
+            yield terminal.render
+    else:
+        yield print_lines
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    """Declare `--json`."""
+    parser.add_argument('--json', action='store_true', help='put the result on stdout as JSON')
 
 
 def show_document(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
@@ -55,17 +82,9 @@ def show_document(document: dict[str, Any], lines: list[str], as_json: bool) -> 
         print(json.dumps(document, indent=2))
 
 
-@contextmanager
-def open_display(as_json: bool) -> Iterator[Display]:
-    """Yield the display that suits the output stream."""
-    stream = sys.stderr if as_json else sys.stdout
-    if is_terminal(stream):
-        from sysid_ros.cli.terminal import Terminal
-
-        with Terminal(stream, as_json) as terminal:
-            yield terminal
-            terminal.close()
-    else:
-        display = Display(stream, as_json)
-        yield display
-        display.close()
+def show_next(words: Sequence[str], stream: TextIO) -> None:
+    """Print the `Next:` line of the command that has these arguments, if anyone still reads."""
+    try:
+        print(next_step.line(words), file=stream, flush=True)
+    except OSError:  # a closed terminal or pipe must not change the exit status
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,4 +1,4 @@
-"""`sysid export`. The parser imports this, so anything heavy is loaded on use."""
+"""`sysid export`: write a calibration as a file for a controller or a simulator."""
 
 import argparse
 import difflib
@@ -6,98 +6,91 @@ import io
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sysid_ros.cli.display import show_next
 from sysid_ros.documents import write_atomically
 from sysid_ros.errors import InputError
-from sysid_ros.export.choices import DISTROS, TARGETS
+from sysid_ros.export import EXPORTERS, Exporter
+from sysid_ros.export.distros import DISTROS
+from sysid_ros.report import next_step
 from sysid_ros.settings import values
+from sysid_ros.text import join_words, printable
+
+if TYPE_CHECKING:
+    from sysid_ros.export.interface import Export
+    from sysid_ros.motion.calibration import Calibration
 
 PURPOSE = 'turn a calibration into a file for Nav2, ros2_control or a simulator'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         'calibration',
         type=_path,
         metavar='CALIBRATION',
         help="a calibration.yaml, or a run's folder",
     )
-    parser.add_argument(
+    add(
         '--to',
         required=True,
         type=str.lower,
-        choices=TARGETS,
+        choices=[exporter.name for exporter in EXPORTERS],
         metavar='TARGET',
-        help='; '.join(f'{name}: {meaning}' for name, meaning in TARGETS.items()),
+        help='; '.join(f'{exporter.name}: {exporter.purpose}' for exporter in EXPORTERS),
     )
-    parser.add_argument(
+    add(
         '--distro',
         type=str.lower,
         metavar='NAME',
         help=f'ROS 2 release: {", ".join(DISTROS)} (default: $ROS_DISTRO, or the last)',
     )
-    parser.add_argument(
+    add(
         '--merge',
         type=_path,
         metavar='FILE',
         help='your parameter file: show the changes to it as a diff',
     )
-    parser.add_argument(
+    add(
         '--lower-braking',
         action='store_true',
         help='let a measured value replace a stronger braking limit, if no stop grows',
     )
-    parser.add_argument(
-        '--out', type=_path, metavar='FILE', help='write this file; otherwise only print'
-    )
+    add('--out', type=_path, metavar='FILE', help='write this file; otherwise only print')
+    add('--explain', action='store_true', help='also print every caveat, and why a value is kept')
 
 
 def run(options: argparse.Namespace) -> int:
-    """Print the export, or with `out` write it."""
-    from sysid_ros.export import controllers, gazebo, params, sim
+    """Print the file or its diff to stdout, or with `out` write it. All else goes to stderr."""
+    from sysid_ros.export.interface import Request
     from sysid_ros.export.parameter_file import ParameterFile
     from sysid_ros.store.files import load
 
-    whole = {'params': params.parameters, 'sim': sim.config, 'gazebo': gazebo.world}.get(options.to)
-    if whole and (options.merge or options.lower_braking):
-        flag = '--merge' if options.merge else '--lower-braking'
-        raise InputError(f'{flag} is for nav2 and ros2_control, not {options.to}. Leave it out.')
-    out = options.out and Path(os.path.realpath(options.out))
-    in_place = bool(options.merge) and out == Path(os.path.realpath(options.merge))
-    if out and os.path.lexists(out) and not in_place:
-        raise InputError(
-            f'{options.out} exists. Set --out to a new file; only the --merge file is replaced.'
-        )
-    distro = _distro(options.distro, needed=not whole)
-    calibration, notes = load(options.calibration), list[str]()
-    if whole:
-        text = whole(calibration)
-    elif options.merge:
-        mine = ParameterFile.read(options.merge)
-        text, notes = controllers.merged(
-            calibration, options.to, distro, mine, lower_braking=options.lower_braking
-        )
+    exporter = next(one for one in EXPORTERS if one.name == options.to)
+    _check_options(options, exporter)
+    distro, distro_notes = _distro(options.distro, exporter)
+    calibration = load(options.calibration)
+    user_file = ParameterFile.read(options.merge) if options.merge else None
+    result = exporter.export(Request(calibration, distro, user_file, options.lower_braking))
+    if user_file:
         if isinstance(sys.stdout, io.TextIOWrapper):  # the diff is of a UTF-8 file in any locale
             sys.stdout.reconfigure(encoding='utf-8')
-        sys.stdout.write(_diff(mine.text, text, options.merge, options.out or options.merge))
-        if text == mine.text:
-            notes.append('Nothing changes.')
-        elif not out:
-            notes.append('Nothing was written. To keep the changes, add --out with that file.')
-    else:
-        text = controllers.standalone(
-            calibration, options.to, distro, lower_braking=options.lower_braking
+        sys.stdout.write(
+            _diff(user_file.text, result.text, options.merge, options.out or options.merge)
         )
-    if out:
-        mode = out.stat().st_mode if in_place else None
-        write_atomically(out, text)
-        if mode:
-            out.chmod(mode)
-        notes.append(f'Saved {options.out}.' + ' Its comments say more.' * (not options.merge))
-    elif not options.merge:
-        sys.stdout.write(text)
-    _tell(notes)
+    elif not options.out:
+        sys.stdout.write(result.text)
+    sys.stdout.flush()
+    lines = [*result.summary, *distro_notes, *_note_lines(result, explain=options.explain)]
+    if options.out:
+        _write(options.out, result.text)
+        lines.append(f'Saved {options.out}.')
+    elif user_file and not result.is_empty:
+        lines.append('Nothing was written yet.')
+    print('\n'.join(map(printable, lines)), file=sys.stderr)
+    show_next(_next_step(options, exporter, result, calibration), sys.stderr)
     return 0
 
 
@@ -106,22 +99,34 @@ def _path(word: str) -> Path:
     return Path(word).expanduser()
 
 
-def _distro(given: str | None, *, needed: bool) -> str:
+def _check_options(options: argparse.Namespace, exporter: Exporter) -> None:
+    """Refuse flags that the exporter does not take, and an `out` that would replace a file."""
+    if not exporter.merges and (options.merge or options.lower_braking):
+        flag = '--merge' if options.merge else '--lower-braking'
+        merging = join_words(one.name for one in EXPORTERS if one.merges)
+        raise InputError(f'{flag} is for {merging}, not {exporter.name}. Leave it out.')
+    out, merge = (path and os.path.realpath(path) for path in (options.out, options.merge))
+    if out and os.path.lexists(out) and out != merge:
+        raise InputError(
+            f'{options.out} exists. Set --out to a new file; only the --merge file is replaced.'
+        )
+
+
+def _distro(given: str | None, exporter: Exporter) -> tuple[str, list[str]]:
+    """Return the ROS release to write for, with a sentence if it had to be assumed."""
     name = given or os.environ.get('ROS_DISTRO', '').lower()
-    if name in DISTROS or not (given or needed):
-        return name
+    if name in DISTROS or not (given or exporter.merges):
+        return name, []
     if name not in ('', 'rolling'):
         raise InputError(
             f'The parameters of {name!r:.40} are not known. Set --distro to the nearest of '
             f'{", ".join(DISTROS)}.'
         )
-    _tell([f'The names are those of {DISTROS[-1]}. For an older release, set --distro.'] * needed)
-    return DISTROS[-1]
+    assumed = f'The names are those of {DISTROS[-1]}. For an older release, set --distro.'
+    return DISTROS[-1], [assumed] if exporter.merges else []
 
 
 def _diff(before: str, after: str, old: Path, new: Path) -> str:
-    from sysid_ros.text import printable
-
     texts = (text.splitlines(keepends=True) for text in (before, after))
     lines = difflib.unified_diff(next(texts), next(texts), printable(str(old)), printable(str(new)))
     return ''.join(
@@ -129,9 +134,35 @@ def _diff(before: str, after: str, old: Path, new: Path) -> str:
     )
 
 
-def _tell(notes: list[str]) -> None:
-    from sysid_ros.text import printable
+def _write(path: Path, text: str) -> None:
+    """Write through a symbolic link, and keep the permissions of a file that is replaced."""
+    path = Path(os.path.realpath(path))
+    mode = path.stat().st_mode if path.exists() else None
+    write_atomically(path, text)
+    if mode:
+        path.chmod(mode)
 
-    sys.stdout.flush()
-    for note in notes:
-        print(printable(note), file=sys.stderr)
+
+def _note_lines(result: 'Export', *, explain: bool) -> list[str]:
+    """Return the warnings, and the other notes or else a count of them."""
+    lines = [note.text for note in result.notes if note.is_warning or explain]
+    if hidden := len(result.notes) - len(lines):
+        lines.append(f'--explain prints {hidden} more {"note" if hidden == 1 else "notes"}.')
+    return lines
+
+
+def _next_step(
+    options: argparse.Namespace, exporter: Exporter, result: 'Export', calibration: 'Calibration'
+) -> list[str]:
+    """Take the model itself if nothing was set, save what was only printed, or use the file."""
+    from sysid_ros.export.text import THIS_FILE
+
+    if result.is_empty:
+        source, out = options.calibration, next_step.unused_path('sysid_params', '.yaml')
+        return ['export', next_step.as_argument(source), '--to', 'params', '--out', out]
+    if not options.out:
+        out = options.merge or next_step.unused_path(f'sysid_{exporter.name}', exporter.suffix)
+        again = [word for word in options.argv if word != '--explain']
+        return next_step.with_flags(again, {'out': out})
+    step = [word.replace(THIS_FILE, str(options.out)) for word in result.next_step]
+    return step or next_step.after_use(calibration.to_dict())

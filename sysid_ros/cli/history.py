@@ -1,12 +1,13 @@
-"""`sysid history`. The parser imports this, so anything heavy is loaded on use."""
+"""`sysid history`: list a robot's stored calibrations, or restore one."""
 
 import argparse
-import json
 import sys
 from typing import Any
 from urllib.parse import unquote
 
+from sysid_ros.cli.display import show_document
 from sysid_ros.errors import InputError
+from sysid_ros.report import next_step
 from sysid_ros.report.summary import aligned
 from sysid_ros.settings import values
 from sysid_ros.store.folders import home
@@ -31,23 +32,39 @@ def run(options: argparse.Namespace) -> int:
     """Print the history, after restoring an entry if that is asked for."""
     from sysid_ros.store.robot import RobotStore
 
-    name = _choose(options.robot or options.name)
+    name = _choose_robot(options.robot or options.name)
     lines = [] if options.restore is None else [_restore(name, options.restore)]
     stores = [RobotStore(name, simulated=simulated) for simulated in (False, True)]
     current = {found.revision for store in stores if (found := _current(store))}
     stored = stores[0].history()
     listed = stored if options.all else stored[-_LISTED:]
-    entries = [_described(entry) | {'current': entry.revision in current} for entry in listed]
+    entries = [_describe(entry) | {'current': entry.revision in current} for entry in listed]
     if older := len(stored) - len(listed):
         lines.insert(0, f'--all lists {older} older entries too.')
     lines = [*_table(name, entries), *lines]
-    print('\n'.join(map(printable, lines)), file=sys.stderr if options.json else sys.stdout)
-    if options.json:
-        print(json.dumps({'format': 1, 'name': name, 'entries': entries}, indent=2))
+    lines = [*map(printable, lines), next_step.line(_next_step(name, entries, options.restore))]
+    show_document({'format': 1, 'name': name, 'entries': entries}, lines, options.json)
     return 0
 
 
-def _choose(name: str | None) -> str:
+def _next_step(name: str, entries: list[dict[str, Any]], restored: str | None) -> list[str]:
+    """Compare the newest entry with the one before, or else export it. Repair a damaged store."""
+    from sysid_ros.store.files import load
+
+    readable = [entry for entry in entries if 'error' not in entry]
+    if not readable:
+        return ['calibrate', *next_step.flags({'robot': 'floor', 'name': name}), '--dry-run']
+    newest = readable[-1]
+    if not newest['current']:
+        return ['history', *next_step.flags({'name': name, 'restore': newest['revision']})]
+    earlier = [entry for entry in readable[:-1] if entry['simulated'] == newest['simulated']]
+    if earlier and restored is None:
+        return ['compare', earlier[-1]['path'], newest['path']]
+    return next_step.after_result(load(newest['path']).to_dict(), newest['path'])
+
+
+def _choose_robot(name: str | None) -> str:
+    """Return the stored robot that a name means, or the only one."""
     files = [*home().glob('*/calibration*.yaml'), *home().glob('*/history')]
     known = sorted({unquote(path.parent.name) for path in files})
     if name is None and (len(known) == 1 or 'robot' in known):
@@ -78,6 +95,7 @@ def _restore(name: str, text: str) -> str:
 
 
 def _current(store: Any) -> Any:
+    """Return a store's current calibration. A damaged one is reported, and gives None."""
     try:
         return store.current()
     except InputError as error:
@@ -85,14 +103,15 @@ def _current(store: Any) -> Any:
         return None
 
 
-def _described(entry: Any) -> dict[str, Any]:
+def _describe(entry: Any) -> dict[str, Any]:
+    """Return a history entry as it stands in the JSON document."""
     from sysid_ros.store.files import load
 
-    told = {'revision': entry.revision, 'simulated': entry.simulated, 'path': str(entry.path)}
+    location = {'revision': entry.revision, 'simulated': entry.simulated, 'path': str(entry.path)}
     try:
         found = load(entry.path)
     except InputError as error:
-        return told | {'error': str(error)}
+        return location | {'error': str(error)}
     newest = max(found.axes.values(), key=lambda axis: axis.created, default=None)
     how = 'monitored' if newest and newest.monitored else 'driven'
     if 'restored_from' in found.log:
@@ -100,7 +119,7 @@ def _described(entry: Any) -> dict[str, Any]:
     document = found.to_dict()
     axes = {name: {key: axis[key] for key in _SHOWN} for name, axis in document['axes'].items()}
     keys = ('created', 'source', 'verdict', 'dt')
-    return told | {key: document[key] for key in keys} | {'how': how, 'axes': axes}
+    return location | {key: document[key] for key in keys} | {'how': how, 'axes': axes}
 
 
 def _table(name: str, entries: list[dict[str, Any]]) -> list[str]:
@@ -108,11 +127,11 @@ def _table(name: str, entries: list[dict[str, Any]]) -> list[str]:
     table = [['revision', 'created', 'source', 'how', 'verdict', *axes]]
     for entry in entries:
         if 'error' not in entry:
-            source = entry['source'] + ', simulated' * (
-                entry['simulated'] and entry['source'] == 'floor'
-            )
+            source = entry['source']
+            if entry['simulated'] and source == 'floor':
+                source += ', simulated'
             cells = (_cell(entry['axes'].get(axis)) for axis in axes)
-            revision = f'{entry["revision"]}{" *" * entry["current"]}'
+            revision = f'{entry["revision"]} *' if entry['current'] else str(entry['revision'])
             table.append(
                 [revision, entry['created'], source, entry['how'], entry['verdict'], *cells]
             )

@@ -1,4 +1,4 @@
-"""Ending long work in good order, on Ctrl-C, `kill`, `timeout` or a closed terminal."""
+"""Signal handling for long work, so that Ctrl-C, `kill` or a closed terminal ends it cleanly."""
 
 import math
 import signal
@@ -13,7 +13,7 @@ _GRACE = 3.0  # seconds for cleaning up, in which more signals do nothing
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Raise KeyboardInterrupt inside on any of those, and keep an impatient repeat from the exits.
+    """Raise KeyboardInterrupt on SIGINT, SIGTERM or SIGHUP; ignore repeats during clean-up.
 
     A signal that is ignored, as under `nohup`, or that has a handler already, is left alone.
     """

@@ -1,4 +1,4 @@
-"""The `sysid` command."""
+"""The entry point of the `sysid` command: runs one command, and turns errors into one line."""
 
 import json
 import os
@@ -16,11 +16,11 @@ def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
         from sysid_ros.text import printable
 
         print(f'Error: {printable(str(error))}', file=sys.stderr)
-        _document(argv, 'error', str(error))
+        _print_json_error(argv, 'error', str(error))
         return 2 if isinstance(error, InputError) else 3
     except KeyboardInterrupt:
         print('Interrupted.', file=sys.stderr)
-        _document(argv, 'aborted', 'Interrupted.')
+        _print_json_error(argv, 'aborted', 'Interrupted.')
         return 3
     except BrokenPipeError:
         # The reader has gone, as `head` does. Keep Python from complaining as it exits.
@@ -28,7 +28,7 @@ def main(argv: list[str] | None = None, program: str = 'sysid') -> int:
         return 3
 
 
-def _document(argv: list[str], outcome: str, reason: str) -> None:
+def _print_json_error(argv: list[str], outcome: str, reason: str) -> None:
     """Give `--json` its one document, even if the command line could not be parsed."""
     if '--json' in argv:
         print(json.dumps({'outcome': outcome, 'reasons': [reason]}, indent=2))
@@ -36,27 +36,15 @@ def _document(argv: list[str], outcome: str, reason: str) -> None:
 
 def _dispatch(argv: list[str], program: str) -> int:
     # Imported here, where Ctrl-C is caught.
-    from sysid_ros.cli.parser import STANDALONE, build, parse
+    from sysid_ros.cli.commands import COMMANDS
+    from sysid_ros.cli.parser import build, parse
+    from sysid_ros.report.next_step import invoked_as
 
-    parser = build(program)
-    options, given = parse(parser, argv)
-    if options.verb == 'fit':
-        from sysid_ros.cli.fit import run_fit
-
-        return run_fit(options, given)
-    if options.verb in ('validate', 'compare'):
-        from sysid_ros.cli.judge import run_compare, run_validate
-
-        return run_validate(options, given) if options.verb == 'validate' else run_compare(options)
-    if options.verb in STANDALONE:
-        return int(STANDALONE[options.verb].run(options))
-    if options.verb == 'monitor' and options.logs:
-        from sysid_ros.cli.monitor import run_replay
-
-        return run_replay(options, given)
-    if options.verb:
-        from sysid_ros.cli.live import run_live
-
-        return run_live(options, given)
-    parser.print_help()
-    return 0
+    parser = build(program, argv[0] if argv else None)
+    options, settings = parse(parser, argv)
+    if not options.verb:
+        parser.print_help()
+        return 0
+    options.settings, options.argv = settings, argv
+    with invoked_as(program):
+        return COMMANDS[options.verb].module.run(options)

@@ -14,13 +14,13 @@ _DELAY = 0.5  # seconds of work that need no bar
 
 
 def is_terminal(stream: TextIO) -> bool:
-    """Whether a stream can be drawn on."""
+    """Return whether a stream is a terminal that can be drawn on."""
     return stream.isatty() and os.environ.get('TERM') != 'dumb'
 
 
 @contextmanager
 def showing_progress(lines: bool = False) -> Iterator[None]:
-    """Show the work inside. Off a terminal show nothing, or with `lines` one for each tenth.
+    """Show a progress bar for the enclosed work; off a terminal, with `lines`, each tenth.
 
     A signal ends the work as Ctrl-C does, so the cursor comes back and working copies are removed.
     """
@@ -33,6 +33,8 @@ def showing_progress(lines: bool = False) -> Iterator[None]:
 
 
 class _Lines:
+    """Prints the activity each time another tenth of the work is done."""
+
     def __init__(self) -> None:
         self._tenths = 0
 
@@ -44,6 +46,7 @@ class _Lines:
 
 @contextmanager
 def _bar() -> Iterator[Watcher]:
+    """Yield a progress callback whose bar appears only if the work lasts."""
     from rich import progress
     from rich.console import Console
 

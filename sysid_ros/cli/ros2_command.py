@@ -1,4 +1,4 @@
-"""`ros2 sysid`, since colcon puts no script on PATH."""
+"""The ros2cli extension that provides `ros2 sysid`, since colcon puts no script on PATH."""
 
 import argparse
 from typing import Any

@@ -1,1 +1,46 @@
-"""Files for Nav2, ros2_control and simulators, made from a calibration."""
+"""Exporters: files for Nav2, ros2_control and simulators, made from a calibration.
+
+To add one, write a module here with `export(request: Request) -> Export` (see `interface.py`), and
+give it a line in EXPORTERS. `sysid export --help` reads that list, so this file loads no exporter.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sysid_ros.export.interface import Export, Request
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """One target of `sysid export --to`.
+
+    Attributes:
+        name: The value of `--to`.
+        purpose: What it writes, for `--help`.
+        module: Its module in this package.
+        merges: It sets a controller's parameters, so it needs the ROS release, and takes `--merge`
+            and `--lower-braking`.
+        suffix: Of the file name that is suggested for `--out`.
+    """
+
+    name: str
+    purpose: str
+    module: str
+    merges: bool = False
+    suffix: str = '.yaml'
+
+    def export(self, request: 'Request') -> 'Export':
+        """Load the module, and return what it makes of the request."""
+        result: Export = import_module(f'{__name__}.{self.module}').export(request)
+        return result
+
+
+EXPORTERS = [
+    Exporter('nav2', 'parameters of the velocity smoother, MPPI and DWB', 'nav2', merges=True),
+    Exporter('ros2_control', 'parameters of diff_drive_controller', 'ros2_control', merges=True),
+    Exporter('params', 'the model as a ROS parameter file', 'params'),
+    Exporter('sim', 'a config file for a built-in twin of the robot', 'sim'),
+    Exporter('gazebo', 'a world with a twin of the robot', 'gazebo', suffix='.sdf'),
+]

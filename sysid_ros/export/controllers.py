@@ -1,139 +1,168 @@
-"""Parameters for Nav2 or ros2_control, as a file of their own or merged into the user's."""
+"""A controller's parameters, exported as a file of their own or merged into the user's."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sysid_ros.errors import InputError
-from sysid_ros.export import nav2, ros2_control
-from sysid_ros.export.advice import on_gain
-from sysid_ros.export.measured import accepted, caveats
+from sysid_ros.export.advice import gain_notes
+from sysid_ros.export.interface import Export, Request
+from sysid_ros.export.measured import accepted, caveats, effects_without_parameter, limits
 from sysid_ros.export.parameter_file import ParameterFile, Route, node_name
-from sysid_ros.export.rules import ParameterEdits
-from sysid_ros.export.text import Value, origin, paragraphs, quoted, to_yaml
+from sysid_ros.export.rules import ParameterEdits, ParameterKind
+from sysid_ros.export.text import Note, Value, origin, paragraphs, quoted, to_yaml, warning
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.wheels import RADII, SEPARATION
 
 _PLUGIN = 'FollowPath.'
-_UNMATCHED = (
-    'deadzone',
-    'friction',
-    'offset',
-    'reverse',
-    'curve',
-    'second-lag',
-    'brake-lag',
-    'coupling',
-)
 
 
-class ParameterTarget(Protocol):
-    """What the modules `nav2` and `ros2_control` have."""
+@dataclass(frozen=True)
+class ParameterTarget:
+    """A controller whose ROS parameters an export sets.
 
-    @property
-    def NODES(self) -> tuple[str, ...]: ...
-    @property
-    def SOUGHT(self) -> str: ...
-    @property
-    def MARK(self) -> str | None:
-        """A key that, where any node has it, tells the controllers from nodes like them."""
+    Attributes:
+        nodes: The usual names of its nodes.
+        sought: How such a node is known, for the error when a user's file has none.
+        propose: Given the calibration, the release and a node's name, offers values to the node's
+            edits. Returns whether the node is one of this controller's.
+        advise: Given the calibration, the release and the top speeds along x, yields its notes.
+        marker_key: A key that, where any node has it, tells the controller from nodes like it.
+    """
 
-    def propose(
-        self, calibration: Calibration, distro: str, node: str, changes: ParameterEdits
-    ) -> bool: ...
-    def advise(
-        self, calibration: Calibration, distro: str, top_speeds: Iterable[float]
-    ) -> Iterator[str]: ...
-
-
-CONTROLLERS: dict[str, ParameterTarget] = {'nav2': nav2, 'ros2_control': ros2_control}
+    name: str
+    nodes: tuple[str, ...]
+    sought: str
+    propose: Callable[[Calibration, str, str, ParameterEdits], bool]
+    advise: Callable[[Calibration, str, Iterable[float]], Iterator[Note]]
+    marker_key: str | None = None
 
 
-def standalone(calibration: Calibration, target: str, distro: str, *, lower_braking: bool) -> str:
-    """Return a parameter file of the measured values alone, with its notes as comments."""
-    controller, sections, notes = CONTROLLERS[target], '', []
-    speeds: list[float] = []
-    for node in controller.NODES:
-        changes = ParameterEdits(None, lower_braking, top_speeds=speeds)
-        controller.propose(calibration, distro, node, changes)
-        notes += changes.notes
-        sections += _section(node, changes.values) if changes.values else ''
-    lead = (
+class _Written(NamedTuple):
+    """A parameter that an export sets. Its kind is None if it only lets the others act."""
+
+    key: str
+    value: Value
+    kind: ParameterKind | None
+
+
+def export_parameters(target: ParameterTarget, request: Request) -> Export:
+    """Return the measured values merged into the user's file, or else as a file of their own."""
+    if request.user_file:
+        return _merge(target, request, request.user_file)
+    calibration, distro = request.calibration, request.distro
+    sections, kept, written, speeds = '', list[str](), list[_Written](), list[float]()
+    for node in target.nodes:
+        edits = ParameterEdits(None, request.lower_braking, top_speeds=speeds)
+        target.propose(calibration, distro, node, edits)
+        kept += edits.notes
+        written += [_Written(k, value, edits.kinds.get(k)) for k, value in edits.values.items()]
+        if edits.values:
+            sections += _section(node, edits.values)
+    notes = [*map(Note, dict.fromkeys(kept)), *_advice(target, request, speeds)]
+    lead = warning(
         'The names are the usual ones, and a value here replaces yours unseen. With --merge, your '
         'own names are used and your values are compared.'
     )
-    if not sections:
-        lead = 'Nothing is set. The entry at the end only keeps this file one that ROS can load.'
+    if not written:
+        lead = Note(
+            'Nothing is set. The entry at the end only keeps this file one that ROS can load.'
+        )
         sections = _section('sysid_export', {'created': calibration.created})
-    head = f'{origin(calibration)} For {target} in {distro}.'
-    advice = _advice(calibration, controller, distro, speeds)
-    return paragraphs([head, lead, *dict.fromkeys(notes), *advice]) + sections
+    head = Note(f'{origin(calibration).text} For {target.name} in {distro}.')
+    text = paragraphs([head, lead, *notes]) + sections
+    summary = _summary(f'For {target.name} in {distro}', written, request)
+    return Export(text, summary, [lead, *notes] if written else notes, is_empty=not written)
 
 
-def merged(
-    calibration: Calibration, target: str, distro: str, mine: ParameterFile, *, lower_braking: bool
-) -> tuple[str, list[str]]:
-    """Return the user's file with the measured values in it, and the notes."""
-    controller, notes, found, result = CONTROLLERS[target], [], [], mine
+def _merge(target: ParameterTarget, request: Request, user_file: ParameterFile) -> Export:
+    """Return the user's file with the measured values in it."""
+    calibration, distro, result = request.calibration, request.distro, user_file
+    names, kept, written, speeds = list[str](), list[str](), list[_Written](), list[float]()
     # A factor must not be applied twice, and only the file can tell that it has been.
     mark = f'# The wheel multipliers include the calibration of {quoted(calibration.created)}.'
-    scaled, speeds = False, list[float]()
-    for route in _targets(calibration, controller, distro, mine):
-        name, own = node_name(route), mine.nodes[route]
-        inherited, overruled = mine.inherited(route), mine.overruled(route)
+    is_scaled = False
+    for route in _routes(calibration, target, distro, user_file):
+        name, own = node_name(route), user_file.nodes[route]
+        inherited, overruled = user_file.inherited(route), user_file.overruled(route)
         current = inherited | {key: value for key, value in own.items() if key not in overruled}
-        changes = ParameterEdits(current, lower_braking, overruled=overruled, top_speeds=speeds)
-        controller.propose(calibration, distro, name, changes)
-        found.append(name)
-        notes += [f'{name}: {note}' for note in changes.notes]
-        disputed = {_group(key) for key in overruled & {*own, *changes.values}}
-        for key, value in changes.values.items():
+        edits = ParameterEdits(
+            current, request.lower_braking, overruled=overruled, top_speeds=speeds
+        )
+        target.propose(calibration, distro, name, edits)
+        names.append(name)
+        kept += [f'{name}: {note}' for note in edits.notes]
+        disputed = {_group(key) for key in overruled & {*own, *edits.values}}
+        for key, value in edits.values.items():
+            kind = edits.kinds.get(key)
             if _group(key) in disputed:
-                notes.append(
+                kept.append(
                     f'{name}: {key} is kept, as a later wildcard section overrules it or a key '
                     'beside it. Put that section first, and merge again.'
                 )
-                continue
-            if key in (SEPARATION, *RADII):
-                if mark in mine.text:
-                    notes.append(f'{name}: {key} is kept, as it includes this calibration.')
-                    continue
-                scaled = True
-            result = result.changed(route, key, value)
-    if not found:
+            elif kind is ParameterKind.WHEEL and mark in user_file.text:
+                kept.append(f'{name}: {key} is kept, as it includes this calibration.')
+            else:
+                is_scaled |= kind is ParameterKind.WHEEL
+                before, result = result, result.changed(route, key, value)
+                if result is not before:
+                    written.append(_Written(key, value, kind))
+    if not names:
         raise InputError(
-            f'The file to merge has no node for {target}. It needs {controller.SOUGHT}. Give the '
+            f'The file to merge has no node for {target.name}. It needs {target.sought}. Give the '
             'file that holds it, or leave out --merge.'
         )
     text = result.text
-    if scaled:
+    if is_scaled:
         newline = '\r\n' if '\r\n' in text else '\n'
-        text += newline * (not text.endswith('\n')) + mark + newline
-    head = f'Compared with {", ".join(found)}, for {distro}.'
-    return text, [head, *notes, *_advice(calibration, controller, distro, speeds)]
+        text += ('' if text.endswith('\n') else newline) + mark + newline
+    summary = _summary(f'Compared with {", ".join(names)}, for {distro}', written, request)
+    notes = [*map(Note, kept), *_advice(target, request, speeds)]
+    return Export(text, summary, notes, is_empty=not written)
 
 
-def _targets(
-    calibration: Calibration, controller: ParameterTarget, distro: str, mine: ParameterFile
+def _summary(heading: str, written: list[_Written], request: Request) -> list[str]:
+    """Return a line for each reason why parameters were set, or one on why none was."""
+    if not written:
+        outcome = 'nothing changes' if request.user_file else 'nothing is set'
+        if any(
+            limits(axis).speed or limits(axis).rate
+            for axis in accepted(request.calibration).values()
+        ):
+            return [f'{heading}: {outcome}. No measured value is both new and safe to write.']
+        return [f'{heading}: {outcome}. The run met no limit of speed, acceleration or braking.']
+    by_reason: dict[str, list[str]] = {}
+    for key, value, kind in written:
+        reason = kind.value if kind else 'make those act, and leave the rest as it was'
+        by_reason.setdefault(reason, []).append(f'{key} {to_yaml(value)}')
+    return [
+        f'{heading}:',
+        *(f'  Set to {why}: {", ".join(keys)}' for why, keys in by_reason.items()),
+    ]
+
+
+def _routes(
+    calibration: Calibration, target: ParameterTarget, distro: str, user_file: ParameterFile
 ) -> list[Route]:
     """Return the sections to change: a node's own, in place of a wildcard that it builds on."""
     # A node is known by its own entries, or every node would be what `/**` describes.
     touched = {}
-    for route, own in mine.nodes.items():
-        changes = ParameterEdits(own, True, simulate=False)
-        if controller.propose(calibration, distro, node_name(route), changes):
+    for route, own in user_file.nodes.items():
+        edits = ParameterEdits(own, True, simulate=False)
+        if target.propose(calibration, distro, node_name(route), edits):
             offered = ParameterEdits(None, True, simulate=False)
-            for node in controller.NODES:
-                controller.propose(calibration, distro, node, offered)
-            touched[route] = {_group(key) for key in (*changes.values, *offered.values)}
-    if marked := [route for route in touched if controller.MARK in mine.nodes[route]]:
+            for node in target.nodes:
+                target.propose(calibration, distro, node, offered)
+            touched[route] = {_group(key) for key in (*edits.values, *offered.values)}
+    if marked := [route for route in touched if target.marker_key in user_file.nodes[route]]:
         touched = {route: touched[route] for route in marked}
-    targets = dict.fromkeys(touched)
-    for route, own in mine.nodes.items():
-        for wildcard in touched.keys() & mine.wildcards(route):
+    chosen = dict.fromkeys(touched)
+    for route, own in user_file.nodes.items():
+        for wildcard in touched.keys() & user_file.wildcards(route):
             if route in touched or touched[wildcard] & set(map(_group, own)):
-                targets.pop(wildcard, None)
-                targets[route] = None
-    return [route for route in mine.nodes if route in targets]
+                chosen.pop(wildcard, None)
+                chosen[route] = None
+    return [route for route in user_file.nodes if route in chosen]
 
 
 def _group(key: str) -> str:
@@ -152,15 +181,16 @@ def _section(node: str, values: Mapping[str, Value]) -> str:
 
 
 def _advice(
-    calibration: Calibration, controller: ParameterTarget, distro: str, top_speeds: Iterable[float]
-) -> Iterator[str]:
+    target: ParameterTarget, request: Request, top_speeds: Iterable[float]
+) -> Iterator[Note]:
+    """Yield the notes that hold for any controller, and then the target's own."""
+    calibration = request.calibration
     yield from caveats(calibration)
-    yield from on_gain(calibration)
+    yield from gain_notes(calibration)
     for name, axis in accepted(calibration).items():
-        shaping = [e for e in axis.model.effects if e.startswith(_UNMATCHED)]
-        if shaping:
-            yield (
-                f'{name}: there is no parameter for {", ".join(shaping)}. A node of your own can '
+        if unmatched := effects_without_parameter(axis):
+            yield warning(
+                f'{name}: there is no parameter for {", ".join(unmatched)}. A node of your own can '
                 'allow for it, with the model from --to params.'
             )
-    yield from controller.advise(calibration, distro, top_speeds)
+    yield from target.advise(calibration, request.distro, top_speeds)

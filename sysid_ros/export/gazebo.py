@@ -1,12 +1,13 @@
-"""A twin of the robot in Gazebo: our own world, retuned by the equations of docs/gazebo.md."""
+"""Exports a twin of the robot in Gazebo: worlds/robot.sdf, retuned to its response."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from xml.etree import ElementTree
 
 from sysid_ros.errors import InputError
-from sysid_ros.export.measured import accepted, caveats, effects
-from sysid_ros.export.sim import tested_commands
-from sysid_ros.export.text import origin, paragraphs, rounded
+from sysid_ros.export.interface import Export, Request
+from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
+from sysid_ros.export.sim import tested_commands, twin_heading
+from sysid_ros.export.text import THIS_FILE, Note, paragraphs, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.resources import shipped
 
@@ -20,7 +21,7 @@ _CHASSIS = "link[@name='chassis']/inertial"
 
 
 class _World:
-    """The numbers of worlds/robot.sdf."""
+    """worlds/robot.sdf as a tree whose numbers can be read and set."""
 
     def __init__(self) -> None:
         parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
@@ -37,38 +38,51 @@ class _World:
             element.text = ' '.join(f'{value:.6g}' for value in values)
 
 
-def world(calibration: Calibration) -> str:
+def export(request: Request) -> Export:
     """Return an SDF world whose robot has the steady gain and the response time of x and yaw."""
+    calibration = request.calibration
     axes = {name: axis for name, axis in accepted(calibration).items() if name != 'y'}
     if not axes:
         raise InputError('The robot in Gazebo has no y, the only axis here. Export --to sim.')
     sdf = _World()
     _tune(sdf, axes)
-    sizes = ' '.join(f'{key}:={size:g}' for key, size in tested_commands(axes).items())
-    notes = [
-        origin(calibration),
-        'A twin of that robot. To calibrate it:',
-        f'sysid calibrate robot:=gazebo world:=THIS_FILE axes:={",".join(axes)} {sizes} radius:=10',
+    step = ['calibrate', 'robot:=gazebo', f'world:={THIS_FILE}', f'axes:={",".join(axes)}']
+    step += [*(f'{key}:={size:g}' for key, size in tested_commands(axes).items()), 'radius:=10']
+    notes = [*_differences(calibration, axes), *caveats(calibration)]
+    head = paragraphs([*twin_heading(calibration, step), *notes], '  ')
+    body = ElementTree.tostring(sdf.root, encoding='unicode')
+    text = f'<?xml version="1.0"?>\n<!--\n{head}-->\n{body}\n'
+    summary = (
+        f"Set the Gazebo robot's wheels and mass to respond as yours on {describe_axes(axes)}."
+    )
+    return Export(text, [summary], notes, next_step=step)
+
+
+def _differences(calibration: Calibration, axes: Mapping[str, AxisCalibration]) -> Iterator[Note]:
+    """Yield the ways in which the twin is not the robot."""
+    yield Note(
         'Gazebo has no delay to set, so the delay is added to the time constant: the twin has the '
         "robot's steady gain and response time, but starts to move sooner. Its mass, wheels, grip "
-        "and noise are not the robot's.",
-    ]
+        "and noise are not the robot's."
+    )
     for name, axis in axes.items():
         if effects(axis):
-            notes.append(f'{name}: the twin leaves out {", ".join(effects(axis))}.')
+            yield warning(f'{name}: the twin leaves out {", ".join(effects(axis))}.')
     if 'y' in calibration.axes:
-        notes.append('The twin has a differential drive, so it leaves out y.')
-    notes += [
-        f'{name} is not from the robot. It has a gain of 1 and the lag of the other axis.'
-        for name in ('x', 'yaw')
-        if name not in axes
-    ]
-    head = paragraphs([*notes, *caveats(calibration)], '  ')
-    body = ElementTree.tostring(sdf.root, encoding='unicode')
-    return f'<?xml version="1.0"?>\n<!--\n{head}-->\n{body}\n'
+        yield warning('The twin has a differential drive, so it leaves out y.')
+    for name in ('x', 'yaw'):
+        if name not in axes:
+            yield warning(
+                f'{name} is not from the robot. It has a gain of 1 and the lag of the other axis.'
+            )
 
 
 def _tune(sdf: _World, axes: Mapping[str, AxisCalibration]) -> None:
+    """Set wheel sizes for the steady gains, and mass and inertia for the response times.
+
+    Each wheel is coupled to its rotor by a viscous joint, which pulls the chassis with k newtons
+    per m/s of difference. So the lag of x is mass / k, and that of yaw is inertia / (k * arm²).
+    """
     gains = {name: axis.steady_gain.value for name, axis in axes.items()}
     lags = {name: axis.response_time.value - _OWN_DELAY for name, axis in axes.items()}
     lag_x, lag_yaw = (lags.get(name, max(lags.values())) for name in ('x', 'yaw'))

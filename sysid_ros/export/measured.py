@@ -1,17 +1,26 @@
-"""What a calibration measured, told apart from what its run merely reached."""
+"""The values of a calibration that may be exported: those measured, not those merely reached."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sysid_ros.bases.planar import AXES, UNITS
-from sysid_ros.effects import KEYS
+from sysid_ros.effects import EFFECTS, in_stage
+from sysid_ros.effects.definition import Stage
 from sysid_ros.errors import InputError
-from sysid_ros.export.text import rounded
+from sysid_ros.export.text import Note, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Estimate
+from sysid_ros.text import join_words
 from sysid_ros.verdict import Verdict
 
-LIMITS = {'speed_limit': 'speed', 'accel_limit': 'acceleration', 'brake_limit': 'braking'}
+# Each kind of parameter that the exporters set or advise on, with the key that they read for it.
+_PARAMETER_KINDS = {
+    ('speed limit', 'speed_limit'),
+    ('acceleration limit', 'accel_limit'),
+    ('braking limit', 'brake_limit'),
+    ('dead-band', 'deadband'),
+    ('velocity window', 'odometry_window'),
+}
 
 
 @dataclass(frozen=True)
@@ -33,22 +42,22 @@ class Limits:
 
     @property
     def speed(self) -> float | None:
-        """For a parameter that holds in both directions."""
+        """The speed for a parameter that holds in both directions."""
         return _least(self.forward, self.reverse)
 
     @property
     def rate(self) -> float | None:
-        """For a parameter that limits both speeding up and braking."""
+        """The rate for a parameter that limits both speeding up and braking."""
         return _least(self.accel, self.brake)
 
     @property
     def rising(self) -> float | None:
-        """For an acceleration limit that also limits braking in the other direction."""
+        """The rate for an acceleration limit that also limits braking in the other direction."""
         return self.accel and self.rate
 
     @property
     def falling(self) -> float | None:
-        """For a braking limit that also limits speeding up in the other direction."""
+        """The rate for a braking limit that also limits speeding up in the other direction."""
         return self.brake and self.rate
 
 
@@ -75,16 +84,19 @@ def measured_value(estimate: Estimate | None) -> float | None:
 
 def effects(axis: AxisCalibration) -> dict[str, float]:
     """Return the numbers of an axis's effects, without those that were not measured."""
-    found = axis.model.effects.items()
     return {
-        name: value
-        for name, value in found
-        if measured_value(getattr(axis, KEYS[name])) is not None
+        name: one.value for name, one in axis.effects.items() if measured_value(one) is not None
     }
 
 
+def effects_without_parameter(axis: AxisCalibration) -> list[str]:
+    """Return the names of an axis's effects that no export to a controller carries over."""
+    found = (EFFECTS[name] for name in axis.effects)
+    return [one.name for one in found if (one.exported_as, one.key) not in _PARAMETER_KINDS]
+
+
 def limits(axis: AxisCalibration) -> Limits:
-    """Return what an axis offers a controller."""
+    """Return an axis's measured limits, dead-band and delay, in the command's unit."""
     gain = axis.steady_gain.low
     values = (
         _saturating(axis, 1),
@@ -107,29 +119,39 @@ def _saturating(axis: AxisCalibration, sign: int) -> float | None:
     size = speed.low / axis.steady_gain.high
     if 'speed-cap' in found:
         size += found.get('friction', 0.0)
-    if sign < 0:
-        size /= found.get('reverse', 1.0)
-    full = axis.model.full_command
-    size = full * (size / full) ** (1 / found.get('curve', 1.0)) + found.get('deadzone', 0.0)
-    sent = axis.envelope and (
-        axis.envelope.command.high if sign > 0 else -axis.envelope.command.low
+    for effect in reversed(in_stage(Stage.COMMAND, tuple(found))):
+        if effect.inverse and not effect.is_threshold:
+            size = abs(effect.inverse(sign * size, found[effect.name], axis.model.full_command))
+    if not axis.envelope:
+        return size
+    sent = axis.envelope.command.high if sign > 0 else -axis.envelope.command.low
+    return size if sent >= size else None
+
+
+def describe_axes(axes: Mapping[str, AxisCalibration]) -> str:
+    """Return each axis with its steady gain and response time, for a summary."""
+    return join_words(
+        f'{name} (steady gain {axis.steady_gain.value:.3g}, response time '
+        f'{axis.response_time.value:.3g} s)'
+        for name, axis in axes.items()
     )
-    return size if sent is None or sent >= size else None
 
 
-def caveats(calibration: Calibration) -> Iterator[str]:
-    """Say which axes failed or warned, and which limits were not measured."""
+def caveats(calibration: Calibration) -> Iterator[Note]:
+    """Yield notes on the axes that failed or warned, and on the limits that were not measured."""
     for name, axis in calibration.axes.items():
         if not axis.accepted:
-            yield f'{name} failed its calibration, so nothing of it is exported.'
+            yield warning(f'{name} failed its calibration, so nothing of it is exported.')
             continue
         if axis.verdict == Verdict.WARN:
-            yield f"{name} has a warning. Read the calibration's reasons before you rely on it."
-        missing = [
-            word for key, word in LIMITS.items() if measured_value(getattr(axis, key)) is None
-        ]
-        if missing:
-            yield f'{name}: no limit of {" or ".join(missing)} was measured.{_reached(name, axis)}'
+            yield warning(
+                f"{name} has a warning. Read the calibration's reasons before you rely on it."
+            )
+        measured = {EFFECTS[effect].limit for effect in effects(axis)}
+        if missing := [one for one in ('speed', 'acceleration', 'braking') if one not in measured]:
+            yield Note(
+                f'{name}: no limit of {" or ".join(missing)} was measured.{_reached(name, axis)}'
+            )
 
 
 def _reached(name: str, axis: AxisCalibration) -> str:

@@ -1,4 +1,4 @@
-"""Nav2's velocity smoother, MPPI and DWB: their names, signs and defaults."""
+"""Exports to Nav2's velocity smoother, MPPI and DWB: their parameters, signs and defaults."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -6,25 +6,35 @@ from functools import partial
 from typing import Any
 
 from sysid_ros.export import nav2_limiters
-from sysid_ros.export.advice import on_stopping
-from sysid_ros.export.choices import is_at_least
-from sysid_ros.export.consumer import Consumer
+from sysid_ros.export.advice import stopping_notes
+from sysid_ros.export.controlled_axis import ControlledAxis
+from sysid_ros.export.controllers import ParameterTarget, export_parameters
+from sysid_ros.export.distros import is_at_least
+from sysid_ros.export.interface import Export, Request
 from sysid_ros.export.measured import Limits, accepted, limits, measured_value
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
-from sysid_ros.export.text import Value, rounded
+from sysid_ros.export.text import Note, Value, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.wheels import corrections, supported_veer
-
-NODES = ('velocity_smoother', 'controller_server')
-SOUGHT = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'
-MARK = None
 
 Axes = Mapping[str, AxisCalibration]
 
 
-def propose(calibration: Calibration, distro: str, node: str, changes: ParameterEdits) -> bool:
+def export(request: Request) -> Export:
+    """Return Nav2's parameters, as a file of their own or merged into the user's."""
+    target = ParameterTarget(
+        name='nav2',
+        nodes=('velocity_smoother', 'controller_server'),
+        sought='a velocity_smoother, or a controller whose plugin is MPPI or DWB',
+        propose=_propose,
+        advise=_advise,
+    )
+    return export_parameters(target, request)
+
+
+def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterEdits) -> bool:
     """Offer a node the values that it has parameters for. Return whether it is one of Nav2's."""
-    axes, current = accepted(calibration), changes.current
+    axes, current = accepted(calibration), edits.current
     smoother = 'velocity_smoother' in node.rpartition('/')[2] or any(
         key in (current or ()) for key in ('smoothing_frequency', 'max_decel')
     )
@@ -32,13 +42,13 @@ def propose(calibration: Calibration, distro: str, node: str, changes: Parameter
         mppi, dwb = [] if smoother else ['FollowPath.'], []
     else:
         mppi, dwb = _plugins(current, 'MPPIController'), _plugins(current, 'DWBLocalPlanner')
-    offered = [_smoother(calibration, distro, changes)] if smoother else []
-    offered += [_mppi(axes, distro, prefix, changes) for prefix in mppi]
-    offered += [_dwb(axes, prefix, changes) for prefix in dwb]
-    after = {**(current or {}), **changes.values}
-    changes.top_speeds += [one['x'].top_speed(after) for one in offered if 'x' in one]
+    offered = [_smoother(calibration, distro, edits)] if smoother else []
+    offered += [_mppi(axes, distro, prefix, edits) for prefix in mppi]
+    offered += [_dwb(axes, prefix, edits) for prefix in dwb]
+    after = {**(current or {}), **edits.values}
+    edits.top_speeds += [one['x'].top_speed(after) for one in offered if 'x' in one]
     if current is None and mppi:
-        changes.notes.append(
+        edits.notes.append(
             'Nothing is set for DWB: its limits are zero by default, so any value could raise '
             'yours or allow reversing. Use --merge.'
         )
@@ -59,32 +69,32 @@ def _limits(axes: Axes, name: str) -> Limits:
     return limits(axes[name]) if name in axes else Limits()
 
 
-def _switches(changes: ParameterEdits, *switches: tuple[str, Value, Value]) -> dict[str, Value]:
+def _switches(edits: ParameterEdits, *switches: tuple[str, Value, Value]) -> dict[str, Value]:
     """Return those of some switches, each with its safe value and its default, that differ."""
-    return {key: safe for key, safe, default in switches if changes.now(key, default) != safe}
+    return {key: safe for key, safe, default in switches if edits.now(key, default) != safe}
 
 
 def _smoother(
-    calibration: Calibration, distro: str, changes: ParameterEdits
-) -> dict[str, Consumer]:
-    axes, unseen = accepted(calibration), changes.current is None
-    if unseen and 'y' in calibration.axes:
-        changes.notes.append(
+    calibration: Calibration, distro: str, edits: ParameterEdits
+) -> dict[str, ControlledAxis]:
+    axes, standalone = accepted(calibration), edits.current is None
+    if standalone and 'y' in calibration.axes:
+        edits.notes.append(
             'Nothing is set for the velocity smoother: its defaults allow no motion along y, so '
             'they cannot be yours. Use --merge.'
         )
         return {}
     switches = _switches(
-        changes,
-        ('feedback', 'OPEN_LOOP', 'unknown' if unseen else 'OPEN_LOOP'),
+        edits,
+        ('feedback', 'OPEN_LOOP', 'unknown' if standalone else 'OPEN_LOOP'),
         ('scale_velocities', False, False),
     )
-    consumers = {
-        name: Consumer(axis, partial(nav2_limiters.smoother, name, unseen), switches)
+    controlled_axes = {
+        name: ControlledAxis(axis, partial(nav2_limiters.smoother, name, standalone), switches)
         for name, axis in axes.items()
     }
     defaults = dict(nav2_limiters.SMOOTHER_DEFAULTS)
-    if unseen:  # Nav2's own parameter file, from which most begin, is slower than its code
+    if standalone:  # Nav2's own parameter file, from which most begin, is slower than its code
         speed, turn = (0.5, 2.0) if is_at_least('jazzy', distro) else (0.26, 1.0)
         defaults |= {'max_velocity': [speed, 0.0, turn], 'min_velocity': [-speed, 0.0, -turn]}
     for key, name, sign, kind in (
@@ -96,16 +106,18 @@ def _smoother(
     ):
         sizes = {axis: getattr(_limits(axes, axis), name) for axis in calibration.axes}
         values = {axis: size and sign * size for axis, size in sizes.items()}
-        changes.offer_array(key, values, kind, defaults[key], consumers)
-    return consumers
+        edits.offer_array(key, values, kind, defaults[key], controlled_axes)
+    return controlled_axes
 
 
-def _mppi(axes: Axes, distro: str, prefix: str, changes: ParameterEdits) -> dict[str, Consumer]:
-    unseen, switch = changes.current is None, prefix + 'open_loop'
+def _mppi(axes: Axes, distro: str, prefix: str, edits: ParameterEdits) -> dict[str, ControlledAxis]:
+    standalone, switch = edits.current is None, prefix + 'open_loop'
     has_switch = nav2_limiters.has_open_loop(distro)
-    switches = _switches(changes, (switch, True, False)) if has_switch else {}
-    consumers = {
-        name: Consumer(axis, partial(nav2_limiters.mppi, name, distro, prefix, unseen), switches)
+    switches = _switches(edits, (switch, True, False)) if has_switch else {}
+    controlled_axes = {
+        name: ControlledAxis(
+            axis, partial(nav2_limiters.mppi, name, distro, prefix, standalone), switches
+        )
         for name, axis in axes.items()
     }
     x, y, yaw = (_limits(axes, name) for name in ('x', 'y', 'yaw'))
@@ -124,11 +136,11 @@ def _mppi(axes: Axes, distro: str, prefix: str, changes: ParameterEdits) -> dict
     ):
         if is_at_least(first, distro):
             default = nav2_limiters.MPPI_DEFAULTS[key]
-            changes.offer(prefix + key, value, kind, default, consumers.get(axis))
+            edits.offer(prefix + key, value, kind, default, controlled_axes.get(axis))
     if is_at_least('lyrical', distro):  # these shift the predicted motion, and clamp nothing
         for key, found in (('vx', x), ('vy', y), ('wz', yaw)):
-            changes.offer(f'{prefix}model_delay_{key}', found.delay, ParameterKind.FACT, 0.0, None)
-    return consumers
+            edits.offer(f'{prefix}model_delay_{key}', found.delay, ParameterKind.FACT, 0.0, None)
+    return controlled_axes
 
 
 def _within_true_braking(found: Limits, axis: AxisCalibration | None) -> Limits:
@@ -137,15 +149,15 @@ def _within_true_braking(found: Limits, axis: AxisCalibration | None) -> Limits:
     return replace(found, brake=min(found.brake, rounded(true))) if found.brake and true else found
 
 
-def _dwb(axes: Axes, prefix: str, changes: ParameterEdits) -> dict[str, Consumer]:
+def _dwb(axes: Axes, prefix: str, edits: ParameterEdits) -> dict[str, ControlledAxis]:
     generator = nav2_limiters.STANDARD_GENERATOR
     switches = _switches(
-        changes,
+        edits,
         (prefix + 'trajectory_generator_name', generator, generator),
         (prefix + 'limit_vel_cmd_in_traj', False, False),
     )
-    consumers = {
-        name: Consumer(axis, partial(nav2_limiters.dwb, name, prefix), switches)
+    controlled_axes = {
+        name: ControlledAxis(axis, partial(nav2_limiters.dwb, name, prefix), switches)
         for name, axis in axes.items()
     }
     x, y, yaw = (_limits(axes, name) for name in ('x', 'y', 'yaw'))
@@ -163,32 +175,34 @@ def _dwb(axes: Axes, prefix: str, changes: ParameterEdits) -> dict[str, Consumer
         ('acc_lim_theta', 'yaw', yaw.rising, ParameterKind.BOTH),
         ('decel_lim_theta', 'yaw', negative(yaw.falling), ParameterKind.BOTH),
     ):
-        changes.offer(prefix + key, value, kind, 0.0, consumers.get(axis))
-    return consumers
+        edits.offer(prefix + key, value, kind, 0.0, controlled_axes.get(axis))
+    return controlled_axes
 
 
-def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[str]:
-    """Say what Nav2 has no parameter for, and what to do instead."""
+def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[Note]:
+    """Yield what Nav2 has no parameter for, and what to do instead."""
     axes = accepted(calibration)
     lag = max(axis.time_constant.value for axis in axes.values())
     delay = max(axis.delay.value for axis in axes.values())
     owner = (
         'DWB and the smoother have' if is_at_least('lyrical', distro) else f'Nav2 in {distro} has'
     )
-    yield (
+    yield Note(
         f'Nav2 has no parameter for the time constant (up to {lag:.2g} s), and {owner} none for '
         f'the delay (up to {delay:.2g} s). Approach goals slowly enough for your tolerance.'
     )
-    yield from on_stopping(calibration, top_speeds)
+    yield from stopping_notes(calibration, top_speeds)
     if not is_at_least('jazzy', distro):
-        yield (
+        yield Note(
             'MPPI in humble has no acceleration or braking limits. Only the velocity smoother and '
             'DWB take them.'
         )
     if distro == 'jazzy' and any(limits(axis).rate for axis in axes.values()):
-        yield (
+        yield warning(
             "MPPI's open_loop needs Nav2 1.3.13 or later. An earlier one ignores it, and then a "
             'lowered acceleration or braking limit makes starts and stops longer.'
         )
     if corrections(calibration) or supported_veer(calibration):
-        yield 'Nav2 has no parameter for the wheel sizes. Export them with --to ros2_control.'
+        yield warning(
+            'Nav2 has no parameter for the wheel sizes. Export them with --to ros2_control.'
+        )

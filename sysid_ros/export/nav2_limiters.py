@@ -1,15 +1,15 @@
 """How Nav2's velocity smoother, MPPI and DWB clamp the commands of one axis, in each release.
 
-Each function returns every limiter that the parameters may stand for. `unseen` says that the
+Each function returns every limiter that the parameters may stand for. `standalone` says that the
 user's file was not given, so that a switch may be set either way.
 """
 
 from dataclasses import replace
 
-from sysid_ros.export.choices import is_at_least
-from sysid_ros.export.consumer import NotModelledError, Parameters, number, period, size
+from sysid_ros.export.controlled_axis import Parameters, number, period, size
+from sysid_ros.export.distros import is_at_least
 from sysid_ros.export.rules import entry_of, is_array
-from sysid_ros.export.start_stop import ControllerLimiter
+from sysid_ros.export.start_stop import ControllerLimiter, NotModelledError
 
 SMOOTHER_DEFAULTS = {
     'max_velocity': [0.5, 0.0, 2.5],
@@ -37,8 +37,8 @@ _ODOMETRY_AGE = 0.025  # s; half the period of odometry at 20 Hz
 STANDARD_GENERATOR = 'dwb_plugins::StandardTrajectoryGenerator'
 
 
-def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[ControllerLimiter]:
-    """One step of a rate from the last command, or with CLOSED_LOOP from the measured speed."""
+def smoother(axis: str, standalone: bool, parameters: Parameters) -> list[ControllerLimiter]:
+    """Return the smoother's limiters: a step from the last command, or the measured speed."""
     entries = {}
     for key, default in SMOOTHER_DEFAULTS.items():
         if not is_array(array := parameters.get(key, default)):
@@ -54,7 +54,7 @@ def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[Controller
         deadband=deadband,
         scales_axes=parameters.get('scale_velocities', False) is not False,
     )
-    feedback = parameters.get('feedback', None if unseen else 'OPEN_LOOP')
+    feedback = parameters.get('feedback', None if standalone else 'OPEN_LOOP')
     if feedback == 'OPEN_LOOP':
         return [open_loop]
     age = _ODOMETRY_AGE + min(size(parameters, 'odom_duration', 0.1), 60.0) / 2
@@ -63,14 +63,14 @@ def smoother(axis: str, unseen: bool, parameters: Parameters) -> list[Controller
 
 
 def has_open_loop(distro: str) -> bool:
-    """Tell whether MPPI has `open_loop`. Jazzy gained it in 1.3.13, and Kilted did not."""
+    """Return whether MPPI has `open_loop`. Jazzy gained it in 1.3.13, and Kilted did not."""
     return distro == 'jazzy' or is_at_least('lyrical', distro)
 
 
 def mppi(
-    axis: str, distro: str, prefix: str, unseen: bool, parameters: Parameters
+    axis: str, distro: str, prefix: str, standalone: bool, parameters: Parameters
 ) -> list[ControllerLimiter]:
-    """One or two steps of a rate from the measured speed, or one from the last command.
+    """Return MPPI's limiters: one or two steps from the measured speed, or one from the command.
 
     The command is the second element of a plan whose first may already be a step from the start.
     """
@@ -87,14 +87,14 @@ def mppi(
     if is_at_least('lyrical', distro):
         # Its first step goes by the sign of the change, so ax_max also bounds braking in reverse.
         closed_loop.append(replace(closed_loop[0], rates=(accel, brake, brake, accel)))
-    switch = parameters.get(prefix + 'open_loop', None if unseen else False)
+    switch = parameters.get(prefix + 'open_loop', None if standalone else False)
     if switch is False or not has_open_loop(distro):
         return closed_loop
     return [open_loop] if switch is True else [*closed_loop, open_loop]
 
 
 def dwb(axis: str, prefix: str, parameters: Parameters) -> list[ControllerLimiter]:
-    """A window round the measured speed, with each rate chosen by the sign of the change.
+    """Return DWB's limiters: a window round the measured speed, with rates by the change's sign.
 
     The window lasts `sim_time`. It is one period with LimitedAccelGenerator or
     `limit_vel_cmd_in_traj`.

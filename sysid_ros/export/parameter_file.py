@@ -48,10 +48,10 @@ class ParameterFile:
 
     def wildcards(self, route: Route) -> list[Route]:
         """Return the other sections, such as `/**`, that also apply to a node, in their order."""
-        return [other for other in self.nodes if other != route and _covers(other, route)]
+        return [other for other in self.nodes if other != route and _matches(other, route)]
 
     def inherited(self, route: Route) -> dict[str, Any]:
-        """Return what those give a node beside its own values."""
+        """Return the values that wildcard sections give a node."""
         return {k: v for other in self.wildcards(route) for k, v in self.nodes[other].items()}
 
     def overruled(self, route: Route) -> set[str]:
@@ -128,7 +128,7 @@ class ParameterFile:
         entry += to_yaml(value)
         if mapping.flow_style:
             at = self.text.index('{', mapping.start_mark.index) + 1
-            return self.text[:at] + entry + ', ' * bool(mapping.value) + self.text[at:]
+            return self.text[:at] + entry + (', ' if mapping.value else '') + self.text[at:]
         stem, start = key.rpartition('.')[0], mapping.value[0][0].start_mark
         # Only an entry on one line has an end that is easy to find.
         lines = [(k, v) for k, v in mapping.value if k.start_mark.line == v.end_mark.line]
@@ -147,7 +147,7 @@ def node_name(route: Route) -> str:
     return '/' + '/'.join(key.strip('/') for key in route)
 
 
-def _covers(wildcard: Route, route: Route) -> bool:
+def _matches(wildcard: Route, route: Route) -> bool:
     parts = node_name(wildcard).split('/')[1:]
     pattern = ''.join(
         {'**': '(/[^/]+)*', '*': '/[^/]+'}.get(part) or '/' + re.escape(part) for part in parts

@@ -1,14 +1,16 @@
-"""The model as a parameter file for the user's own node, under the keys of the topic."""
+"""Exports the model as a ROS parameter file, under the keys of the `parameters` topic."""
 
-from sysid_ros.effects import KEYS, describe
-from sysid_ros.export.measured import accepted, caveats, effects
-from sysid_ros.export.text import Value, origin, paragraphs, to_yaml
-from sysid_ros.motion.calibration import FORMAT, Calibration, Estimate
+from sysid_ros.effects import EFFECTS, describe
+from sysid_ros.export.interface import Export, Request
+from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
+from sysid_ros.export.text import Note, Value, origin, paragraphs, to_yaml
+from sysid_ros.motion.calibration import FORMAT, Estimate
 from sysid_ros.motion.wheels import is_supported, measured_factors
 
 
-def parameters(calibration: Calibration) -> str:
+def export(request: Request) -> Export:
     """Return a ROS parameter file that any node can load."""
+    calibration = request.calibration
     axes = accepted(calibration)
     values: dict[str, Value] = {
         'format': FORMAT,
@@ -21,7 +23,7 @@ def parameters(calibration: Calibration) -> str:
     }
     for name, axis in axes.items():
         found = effects(axis)
-        unmeasured = {KEYS[effect] for effect in axis.model.effects if effect not in found}
+        unmeasured = {EFFECTS[effect].key for effect in axis.effects if effect not in found}
         values[f'{name}.verdict'] = axis.verdict.value
         values[f'{name}.unit'] = axis.unit
         values[f'{name}.structure'] = describe(found)
@@ -34,12 +36,16 @@ def parameters(calibration: Calibration) -> str:
         if is_supported(entry):
             values |= _with_interval(f'wheel_factors.{key}', entry)
     notes = [
-        origin(calibration),
-        'gain and drag hold at the step dt only. _low and _high are the ends of a 95 % interval.',
+        Note(
+            'gain and drag hold at the step dt only. _low and _high are the ends of a 95 % '
+            'interval.'
+        ),
         *caveats(calibration),
     ]
     lines = ''.join(f'    {key}: {to_yaml(value)}\n' for key, value in values.items())
-    return f'{paragraphs(notes)}/**:\n  ros__parameters:\n{lines}'
+    text = f'{paragraphs([origin(calibration), *notes])}/**:\n  ros__parameters:\n{lines}'
+    summary = f'Set the model of {describe_axes(axes)}, for a node of your own.'
+    return Export(text, [summary], notes)
 
 
 def _with_interval(key: str, entry: Estimate) -> dict[str, Value]:

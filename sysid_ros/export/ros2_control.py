@@ -1,4 +1,4 @@
-"""ros2_control's diff_drive_controller: its names, signs and defaults."""
+"""Exports to ros2_control's diff_drive_controller: its parameters, signs and defaults."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -6,53 +6,71 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from sysid_ros.export.choices import is_at_least
-from sysid_ros.export.consumer import Consumer, NotModelledError, Parameters, number, size
+from sysid_ros.export.controlled_axis import (
+    ControlledAxis,
+    Parameters,
+    number,
+    size,
+)
+from sysid_ros.export.controllers import ParameterTarget, export_parameters
+from sysid_ros.export.distros import is_at_least
+from sysid_ros.export.interface import Export, Request
 from sysid_ros.export.measured import Limits, accepted, limits
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
-from sysid_ros.export.start_stop import ControllerLimiter
-from sysid_ros.export.text import Value, is_number, to_yaml
+from sysid_ros.export.start_stop import ControllerLimiter, NotModelledError
+from sysid_ros.export.text import Note, Value, is_number, to_yaml, warning
 from sysid_ros.motion import wheels
 from sysid_ros.motion.calibration import Calibration
 
-NODES = ('diff_drive_controller',)
-SOUGHT = 'a diff_drive_controller, known by its left_wheel_names or wheel_separation'
-MARK = 'left_wheel_names'
 _PREFIXES = {'x': 'linear.x.', 'yaw': 'angular.z.'}
 _SPEEDS = ('max_velocity', 'min_velocity')
 
 
-def propose(calibration: Calibration, distro: str, node: str, changes: ParameterEdits) -> bool:
+def export(request: Request) -> Export:
+    """Return the controller's parameters, as a file of their own or merged into the user's."""
+    target = ParameterTarget(
+        name='ros2_control',
+        nodes=('diff_drive_controller',),
+        sought='a diff_drive_controller, known by its left_wheel_names or wheel_separation',
+        propose=_propose,
+        advise=_advise,
+        marker_key='left_wheel_names',
+    )
+    return export_parameters(target, request)
+
+
+def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterEdits) -> bool:
     """Offer a node the values that it has parameters for. Return whether it is such a drive."""
-    marks = {'left_wheel_names', 'wheel_separation'} & set(changes.current or ())
+    marks = {'left_wheel_names', 'wheel_separation'} & set(edits.current or ())
     if not marks and 'diff_drive' not in node.rpartition('/')[2]:
         return False
     for name, axis in accepted(calibration).items():
         if name in _PREFIXES:
             prefix = _PREFIXES[name]
-            consumer = Consumer(axis, partial(_limiters, prefix, distro))
-            _speeds(limits(axis), prefix, distro, changes, consumer)
-            _rates(limits(axis), prefix, distro, changes, consumer)
-    _multipliers(calibration, changes)
+            controlled = ControlledAxis(axis, partial(_limiters, prefix, distro))
+            _speeds(limits(axis), prefix, distro, edits, controlled)
+            _rates(limits(axis), prefix, distro, edits, controlled)
+    _multipliers(calibration, edits)
     return True
 
 
-def _multipliers(calibration: Calibration, changes: ParameterEdits) -> None:
-    sizes = (changes.now('wheel_separation', None), changes.now(wheels.SEPARATION, 1.0))
+def _multipliers(calibration: Calibration, edits: ParameterEdits) -> None:
+    sizes = (edits.now('wheel_separation', None), edits.now(wheels.SEPARATION, 1.0))
     separation = math.prod(sizes) if all(is_number(one) and one > 0 for one in sizes) else None
     factors = wheels.corrections(calibration, separation)
     # The factors rest on each other: a radius also scales the rate of turn.
-    if odd := [key for key in factors if not is_number(changes.now(key, 1.0))]:
+    if odd := [key for key in factors if not is_number(edits.now(key, 1.0))]:
         listed = ', '.join(f'{key} by {factor:.4f}' for key, factor in factors.items())
-        changes.notes.append(
+        edits.notes.append(
             f'The wheel multipliers are kept, as {odd[0]} is not a plain number. Multiply {listed}.'
         )
         return
     for key, factor in factors.items():
-        changes.values[key] = float(f'{factor * changes.now(key, 1.0):.5g}')
+        edits.values[key] = float(f'{factor * edits.now(key, 1.0):.5g}')
+        edits.kinds[key] = ParameterKind.WHEEL
     for key, estimate in wheels.measured_factors(calibration).items():
         if key not in factors:
-            changes.notes.append(
+            edits.notes.append(
                 f'{key} is not corrected, as the data do not show that this would help. Its factor '
                 f'is {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f}).'
             )
@@ -63,18 +81,18 @@ def _multipliers(calibration: Calibration, changes: ParameterEdits) -> None:
             if separation
             else 'That needs wheel_separation: use --merge with a file that holds it as a number.'
         )
-        changes.notes.append(f'The veer of {veer.value:.3g} rad/m is not corrected. {remedy}')
+        edits.notes.append(f'The veer of {veer.value:.3g} rad/m is not corrected. {remedy}')
 
 
 def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[ControllerLimiter]:
     """Return the controller's clamp, which starts from its last command in every release."""
     speeds, rates = (math.inf, math.inf), [math.inf] * 4
-    if not _switched_off(prefix + 'has_velocity_limits', distro, parameters):
+    if not _is_switched_off(prefix + 'has_velocity_limits', distro, parameters):
         top, bottom = (number(parameters, prefix + k, math.nan) for k in _SPEEDS)
         if not math.isnan(top):
             speeds = (top, top if math.isnan(bottom) else -bottom)
-    off = _switched_off(prefix + 'has_acceleration_limits', distro, parameters)
-    if not off and not _unset(prefix + 'max_acceleration', parameters):
+    off = _is_switched_off(prefix + 'has_acceleration_limits', distro, parameters)
+    if not off and not _is_unset(prefix + 'max_acceleration', parameters):
         keys = _rate_keys(Limits(), prefix, distro)
         given = {**parameters, **_implied(keys, parameters)}
         sizes = [size(given, rate.key, math.nan) for rate in keys]
@@ -83,61 +101,62 @@ def _limiters(prefix: str, distro: str, parameters: Parameters) -> list[Controll
     return [ControllerLimiter(speeds, (accel, brake, reverse_accel, reverse_brake))]
 
 
-def _switched_off(switch: str, distro: str, parameters: Parameters) -> bool:
-    """Limits are off by default in Humble and on in Jazzy. Later releases have no switch."""
+def _is_switched_off(switch: str, distro: str, parameters: Parameters) -> bool:
+    """Return whether a limit is off: by default in Humble, not in Jazzy, and never later."""
     return not is_at_least('kilted', distro) and parameters.get(switch, distro == 'jazzy') is False
 
 
-def _unset(key: str, parameters: Parameters) -> bool:
+def _is_unset(key: str, parameters: Parameters) -> bool:
     value = parameters.get(key, math.nan)
     return is_number(value) and math.isnan(value)
 
 
 def _speeds(
-    found: Limits, prefix: str, distro: str, changes: ParameterEdits, consumer: Consumer
+    found: Limits, prefix: str, distro: str, edits: ParameterEdits, controlled: ControlledAxis
 ) -> None:
     switch, top, bottom = (prefix + key for key in ('has_velocity_limits', *_SPEEDS))
-    current = changes.current or {}
-    off = _switched_off(switch, distro, current)
-    if not off and not _unset(top, current):
+    current = edits.current or {}
+    off = _is_switched_off(switch, distro, current)
+    if not off and not _is_unset(top, current):
         before = current[top]
         # Unless it is set, the minimum is minus the maximum. It is written out before that moves.
-        follows = _unset(bottom, current) and is_number(before)
+        follows = _is_unset(bottom, current) and is_number(before)
         implied: dict[str, Value] = {bottom: -float(before)} if follows else {}
-        trial = replace(changes, current={**current, **implied}, values=dict(changes.values))
-        trial.offer(top, found.forward, ParameterKind.CAP, math.nan, consumer)
-        trial.offer(bottom, negative(found.reverse), ParameterKind.CAP, math.nan, consumer)
-        if trial.values != changes.values:
-            changes.values |= trial.values | ({} if bottom in trial.values else implied)
-    elif found.forward is not None and _would_bind(top, bottom, found.reverse, changes):
-        changes.notes.append(
+        trial = replace(edits, current={**current, **implied}, values=dict(edits.values))
+        trial.offer(top, found.forward, ParameterKind.CAP, math.nan, controlled)
+        trial.offer(bottom, negative(found.reverse), ParameterKind.CAP, math.nan, controlled)
+        if trial.values != edits.values:
+            edits.values |= trial.values | ({} if bottom in trial.values else implied)
+    elif found.forward is not None and _would_bind(top, bottom, found.reverse, edits):
+        edits.notes.append(
             f'{top} is not set, as that would bring your {bottom} into force. The measured value '
             f'is {to_yaml(found.forward)}.'
         )
     elif found.forward is not None:
         values: dict[str, Value] = {switch: True} if off else {}
         values |= {top: found.forward} | ({bottom: -found.reverse} if found.reverse else {})
-        if harm := changes.objection(consumer, values):
-            changes.notes.append(
+        if harm := edits.predicted_harm(controlled, values):
+            edits.notes.append(
                 f'{top} is not set. The measured value is {to_yaml(found.forward)}, but {harm}.'
             )
         else:
-            changes.values |= values
+            edits.values |= values
+            edits.kinds |= dict.fromkeys((top, bottom), ParameterKind.CAP)
     elif found.reverse is not None:
-        changes.notes.append(
+        edits.notes.append(
             f'{bottom} is not set, as it acts only beside {top}. The measured value is '
             f'{to_yaml(-found.reverse)}.'
         )
 
 
-def _would_bind(top: str, bottom: str, reverse: float | None, changes: ParameterEdits) -> bool:
-    """Whether an idle minimum is the user's own, rather than one that a measured value replaces."""
-    if _unset(bottom, changes.current or {}):
+def _would_bind(top: str, bottom: str, reverse: float | None, edits: ParameterEdits) -> bool:
+    """Return whether an idle minimum is the user's own, and no measured value replaces it."""
+    if _is_unset(bottom, edits.current or {}):
         return False
-    value = changes.now(bottom, math.nan)
+    value = edits.now(bottom, math.nan)
     if reverse is None or not is_number(value):
         return True
-    return bool(abs(value) < reverse and not value == changes.now(top, math.nan) == 0)
+    return bool(abs(value) < reverse and not value == edits.now(top, math.nan) == 0)
 
 
 class _Rate(NamedTuple):
@@ -154,35 +173,35 @@ class _Rate(NamedTuple):
 
 
 def _rates(
-    found: Limits, prefix: str, distro: str, changes: ParameterEdits, consumer: Consumer
+    found: Limits, prefix: str, distro: str, edits: ParameterEdits, controlled: ControlledAxis
 ) -> None:
     if found.rate is None:
         return
     rates, switch = _rate_keys(found, prefix, distro), prefix + 'has_acceleration_limits'
-    current = changes.current or {}
-    off = _switched_off(switch, distro, current)
-    if off or _unset(rates[0].key, current):
-        _start_limiting(found, prefix, rates, {switch: True} if off else {}, changes, consumer)
+    current = edits.current or {}
+    off = _is_switched_off(switch, distro, current)
+    if off or _is_unset(rates[0].key, current):
+        _start_limiting(found, prefix, rates, {switch: True} if off else {}, edits, controlled)
         return
     try:
         implied = _implied(rates, current)
     except NotModelledError:
-        changes.notes.append(f'{prefix}* rates are kept, as one is not a plain number.')
+        edits.notes.append(f'{prefix}* rates are kept, as one is not a plain number.')
         return
     before = {**current, **implied}
-    trial = replace(changes, current=before, values=dict(changes.values))
+    trial = replace(edits, current=before, values=dict(edits.values))
     for key, value, kind, *_ in rates:
-        trial.offer(key, value, kind, math.nan, consumer)
+        trial.offer(key, value, kind, math.nan, controlled)
     if any(trial.values.get(key, before[key]) != before[key] for key, *_ in rates):
         # A key that follows another is written out, or it would move with that one.
-        changes.values |= implied | trial.values
+        edits.values |= implied | trial.values
 
 
 def _implied(rates: list[_Rate], parameters: Parameters) -> dict[str, float]:
     """Return the values of the rates that are not set."""
     implied: dict[str, float] = {}
     for key, _, _, leaders, sign in rates:
-        if leaders and _unset(key, parameters):
+        if leaders and _is_unset(key, parameters):
             known = {**parameters, **implied}
             implied[key] = sign * max(size(known, leader, math.nan) for leader in leaders)
     return implied
@@ -213,54 +232,60 @@ def _start_limiting(
     prefix: str,
     rates: list[_Rate],
     switch: dict[str, Value],
-    changes: ParameterEdits,
-    consumer: Consumer,
+    edits: ParameterEdits,
+    controlled: ControlledAxis,
 ) -> None:
     """Switch the limiter on. It limits speeding up and braking together, or neither."""
     measured = {rate.key: rate.value for rate in rates if rate.value is not None}
     values = {**measured, **switch}
     if found.accel is None or found.brake is None:
         remedy = 'Only one of the two was measured: set both yourself, and then use --merge.'
-    elif harm := changes.objection(consumer, values):
+    elif harm := edits.predicted_harm(controlled, values):
         remedy = f'With them, {harm}.'
-    elif not changes.lower_braking:
+    elif not edits.lower_braking:
         remedy = 'Add --lower-braking to write them.'
     else:
-        changes.values |= values
+        edits.values |= values
+        edits.kinds |= {rate.key: rate.kind for rate in rates}
         return
     listed = ', '.join(f'{key} {to_yaml(value)}' for key, value in measured.items())
-    changes.notes.append(
+    edits.notes.append(
         f'The rate limits of {prefix[:-1]} are not set, as they limit braking along with speeding '
         f'up. Measured: {listed}. {remedy}'
     )
 
 
-def advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[str]:
-    """Say what the controller has no parameter for, and what to do instead."""
+def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[Note]:
+    """Yield what the controller has no parameter for, and what to do instead."""
     axes = accepted(calibration)
-    yield (
+    yield Note(
         'diff_drive_controller has no parameter for the time constant, the delay or a dead-band. '
         "They belong to the motors' own controller. To plan round them, export --to nav2."
     )
     if not is_at_least('jazzy', distro):
-        yield (
+        yield Note(
             'In humble, max_acceleration also limits braking in reverse, and min_acceleration '
-            'speeding up in reverse.'
+            'speeding up in reverse.',
+            is_warning=any(limits(axis).rate for axis in axes.values()),
         )
     if 'y' in axes:
-        yield 'A differential drive has no y, so nothing of that axis is exported.'
+        yield warning('A differential drive has no y, so nothing of that axis is exported.')
     if any(axis.odometry_window for axis in axes.values()):
-        yield 'The odometry is a rolling mean. A smaller velocity_rolling_window_size lags less.'
+        yield Note(
+            'The odometry is a rolling mean. A smaller velocity_rolling_window_size lags less.'
+        )
     if misscaled := wheels.misscaled(axes):
-        yield (
+        yield warning(
             f'No wheel multiplier is written. The odometry of {" and ".join(misscaled)} is far off '
             'while the robot follows its commands, which no wheel size explains. Correct the '
             "odometry's publisher, and calibrate again."
         )
     elif wheels.measured_factors(calibration):
-        yield (
+        yield warning(
             'A wheel multiplier is the measured factor times its value during the run, which is '
             'taken from the --merge file, or else to be 1. Calibrate again with the new ones.'
         )
     else:
-        yield 'The wheel multipliers were not measured. Calibrate with reference_topic for them.'
+        yield Note(
+            'The wheel multipliers were not measured. Calibrate with reference_topic for them.'
+        )

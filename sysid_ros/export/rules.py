@@ -1,23 +1,24 @@
-"""Whether a measured value may replace the one that a controller has now."""
+"""The rules on whether a measured value may replace a controller's present parameter."""
 
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum
 from typing import Any
 
 from sysid_ros.bases.planar import AXES
-from sysid_ros.export.consumer import Consumer, Parameters
+from sysid_ros.export.controlled_axis import ControlledAxis, Parameters
 from sysid_ros.export.text import Value, is_number, to_yaml
 
 
 class ParameterKind(Enum):
-    """What a parameter does, which decides the ways in which it may move."""
+    """What a parameter does, which decides how it may move. A value completes "Set to ..."."""
 
-    FACT = auto()  # describes the robot: moved either way
-    CAP = auto()  # limits speed or speeding up: never raised, as the user may want it low
-    BRAKE = auto()  # limits braking: lowered only on request
-    BOTH = auto()  # limits speeding up and braking: both rules hold
+    FACT = 'the measured dead-band or delay'  # describes the robot: moved either way
+    CAP = 'the measured limits of speed or acceleration'  # never raised: the user may want it low
+    BRAKE = 'the measured braking limits'  # lowered only on request
+    BOTH = 'the measured limits of both acceleration and braking'  # both rules hold
+    WHEEL = 'correct the wheel sizes, by the reference'  # multiplied by a measured factor
 
 
 @dataclass
@@ -28,6 +29,7 @@ class ParameterEdits:
         current: The user's values, or None if there is no file to tell them.
         lower_braking: Whether a braking limit may be lowered.
         values: What to write.
+        kinds: What each measured one of those does. The others are set so that these act.
         notes: A sentence for each measured value that is not written, and why.
         simulate: False to learn only which keys are on offer.
         overruled: Keys that a later section of the file sets, so that writing them does nothing.
@@ -37,6 +39,7 @@ class ParameterEdits:
     current: Parameters | None
     lower_braking: bool
     values: dict[str, Value] = field(default_factory=dict)
+    kinds: dict[str, ParameterKind] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     simulate: bool = True
     overruled: Collection[str] = ()
@@ -46,12 +49,14 @@ class ParameterEdits:
         """Return the value in force, taking the controller's default where the user has none."""
         return (self.current or {}).get(key, default)
 
-    def objection(self, consumer: Consumer | None, values: Mapping[str, Value]) -> str | None:
+    def predicted_harm(
+        self, controlled: ControlledAxis | None, values: Mapping[str, Value]
+    ) -> str | None:
         """Return the harm that these values would do, together with those already set."""
-        if consumer is None or not self.simulate:
+        if controlled is None or not self.simulate:
             return None
         new = {k: v for k, v in {**self.values, **values}.items() if k not in self.overruled}
-        return consumer.objection(self.current or {}, new)
+        return controlled.predicted_harm(self.current or {}, new)
 
     def offer(
         self,
@@ -59,13 +64,13 @@ class ParameterEdits:
         value: float | None,
         kind: ParameterKind,
         default: float,
-        consumer: Consumer | None,
+        controlled: ControlledAxis | None,
     ) -> None:
         """Set a number, if it was measured and the rules allow it."""
         if value is not None and self._allows(
-            key, value, kind, self.now(key, default), consumer, {key: value}
+            key, value, kind, self.now(key, default), controlled, {key: value}
         ):
-            self.values[key] = value
+            self.values[key], self.kinds[key] = value, kind
 
     def offer_array(
         self,
@@ -73,7 +78,7 @@ class ParameterEdits:
         values: Mapping[str, float | None],
         kind: ParameterKind,
         default: list[float],
-        consumers: Mapping[str, Consumer],
+        controlled_axes: Mapping[str, ControlledAxis],
     ) -> None:
         """Set the measured entries of an array [x, y, yaw], or of one with six entries."""
         measured = {axis: value for axis, value in values.items() if value is not None}
@@ -88,7 +93,7 @@ class ParameterEdits:
             tried = [*after]
             tried[index := entry_of(axis)] = value
             label = f'{key} of {axis}'
-            if self._allows(label, value, kind, before[index], consumers[axis], {key: tried}):
+            if self._allows(label, value, kind, before[index], controlled_axes[axis], {key: tried}):
                 after = tried
                 allowed.add(axis)
         if allowed and self.current is None and not {'x', 'yaw', *values} <= allowed:
@@ -98,7 +103,7 @@ class ParameterEdits:
                 'write. Use --merge, which keeps your other entries.'
             )
         elif allowed:
-            self.values[key] = after
+            self.values[key], self.kinds[key] = after, kind
             if self.current is None:
                 self.notes.append('y was not driven, so its entries are the default, zero.')
 
@@ -108,29 +113,31 @@ class ParameterEdits:
         value: float,
         kind: ParameterKind,
         before: Any,
-        consumer: Consumer | None,
+        controlled: ControlledAxis | None,
         tried: Mapping[str, Value],
     ) -> bool:
-        offered, unseen = f'The measured value is {to_yaml(value)}', self.current is None
+        offered, standalone = f'The measured value is {to_yaml(value)}', self.current is None
         if not is_number(before):
             self.notes.append(f'{label} is kept, as it is not a plain number. {offered}.')
             return False
         size = math.inf if math.isnan(before) else abs(before)
-        kept = f'{label} is not set' if unseen else f'{label} is kept at {to_yaml(float(before))}'
+        kept = (
+            f'{label} is not set' if standalone else f'{label} is kept at {to_yaml(float(before))}'
+        )
         # A minimum speed above zero forbids reversing, whatever its size.
         if kind in (ParameterKind.CAP, ParameterKind.BOTH) and (
             abs(value) > size or value < 0 < before
         ):
-            kept += f', as its default is {to_yaml(float(before))}' if unseen else ''
+            kept += f', as its default is {to_yaml(float(before))}' if standalone else ''
             self.notes.append(f'{kept}. {offered}; raise it yourself if you want that.')
-        elif harm := self.objection(consumer, tried):
+        elif harm := self.predicted_harm(controlled, tried):
             self.notes.append(f'{kept}. {offered}, but {harm}.')
         elif (
             kind in (ParameterKind.BRAKE, ParameterKind.BOTH)
             and not self.lower_braking
-            and (unseen or abs(value) < size)
+            and (standalone or abs(value) < size)
         ):
-            remedy = 'use --merge to compare, or add' if unseen else 'add'
+            remedy = 'use --merge to compare, or add' if standalone else 'add'
             self.notes.append(
                 f'{kept}, as it limits braking. {offered}; {remedy} --lower-braking to write it.'
             )
@@ -140,7 +147,7 @@ class ParameterEdits:
 
 
 def is_array(value: Any) -> bool:
-    """Tell whether a value is one of the velocity smoother's lists."""
+    """Return whether a value is one of the velocity smoother's lists."""
     return isinstance(value, list) and len(value) in (3, 6) and all(map(is_number, value))
 
 

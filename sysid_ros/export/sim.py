@@ -1,39 +1,49 @@
-"""A twin of the robot in the built-in simulator, as a config file."""
+"""Exports a twin of the robot in the built-in simulator, as a config file."""
 
 import math
 from collections.abc import Mapping
 
 from sysid_ros.errors import InputError
-from sysid_ros.export.measured import accepted, caveats, effects
-from sysid_ros.export.text import Value, origin, paragraphs, rounded, to_yaml
+from sysid_ros.export.interface import Export, Request
+from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
+from sysid_ros.export.text import (
+    THIS_FILE,
+    Note,
+    Value,
+    origin,
+    paragraphs,
+    rounded,
+    to_yaml,
+    warning,
+)
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.settings import SPECS
 from sysid_ros.settings.sources import CONFIG_FORMAT
 from sysid_ros.settings.table import REFERENCE_DT
 
 
-def config(calibration: Calibration) -> str:
-    """Return settings for `sysid calibrate config:=...`."""
-    axes = accepted(calibration)
+def export(request: Request) -> Export:
+    """Return a config file for `sysid calibrate config:=...`."""
+    calibration = request.calibration
+    axes, notes = accepted(calibration), list[Note]()
     robot: dict[str, dict[str, float]] = {}
-    notes = [
-        origin(calibration),
-        'A twin of that robot. To calibrate it:',
-        'sysid calibrate config:=THIS_FILE',
-    ]
     for name, axis in axes.items():
         values, left_out = _describe(axis)
         for key, value in values.items():
             _check(key, name, rounded(value))
             robot.setdefault(key, {})[name] = rounded(value)
         if left_out:
-            notes.append(f'{name}: the twin leaves out {", ".join(left_out)}.')
-        if 'second-lag' in left_out:
-            notes[-1] += ' Its one time constant is the sum of both lags.'
+            text = f'{name}: the twin leaves out {", ".join(left_out)}.'
+            if 'second-lag' in left_out:
+                text += ' Its one time constant is the sum of both lags.'
+            notes.append(warning(text))
     notes.append(
-        'The twin has no slip, no command timeout, and odometry at 50 Hz unless you set sim_rate. '
-        "An axis that is not listed keeps the built-in robot's values."
+        Note(
+            'The twin has no slip, no command timeout, and odometry at 50 Hz unless you set '
+            "sim_rate. An axis that is not listed keeps the built-in robot's values."
+        )
     )
+    notes += caveats(calibration)
     label = ''.join(filter(str.isprintable, calibration.name)).encode()[:70].decode(errors='ignore')
     settings: dict[str, Value] = {
         'format': CONFIG_FORMAT,
@@ -47,7 +57,16 @@ def config(calibration: Calibration) -> str:
     lines = [f'{key}: {to_yaml(value)}' for key, value in settings.items()]
     for key, by_axis in robot.items():
         lines.append(f'{key}: {{{", ".join(f"{a}: {to_yaml(v)}" for a, v in by_axis.items())}}}')
-    return paragraphs([*notes, *caveats(calibration)]) + '\n'.join(lines) + '\n'
+    step = ['calibrate', f'config:={THIS_FILE}']
+    text = paragraphs([*twin_heading(calibration, step), *notes]) + '\n'.join(lines) + '\n'
+    summary = f'Set the built-in robot to respond as yours on {describe_axes(axes)}.'
+    return Export(text, [summary], notes, next_step=step)
+
+
+def twin_heading(calibration: Calibration, step: list[str]) -> list[Note]:
+    """Return the first comments of a twin's file, with the command that calibrates it."""
+    command = Note(' '.join(['sysid', *step]), is_command=True)
+    return [origin(calibration), Note('A twin of that robot. To calibrate it:'), command]
 
 
 def tested_commands(axes: Mapping[str, AxisCalibration]) -> dict[str, float]:

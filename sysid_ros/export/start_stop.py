@@ -14,14 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import COUPLINGS, KEYS
+from sysid_ros.effects import EFFECTS, in_stage
+from sysid_ros.effects.definition import Stage
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
 
 STEP = 0.025  # s
 _LONGEST = 30.0  # s, of a start or a stop
 _STARTED = 0.9  # of the final speed
 _OPEN = 10.0  # an open end of an interval is taken as this factor from the value
-_RATES = ('accel_limit', 'brake_limit')
+# The effects with dynamics that are stepped here. A static one needs only its definition.
+_STEPPED = {
+    'speed-cap', 'friction', 'accel-ramp', 'brake-ramp', 'accel-limit', 'brake-limit', 'brake-lag',
+    'offset', 'second-lag', 'rolling-mean',
+}  # fmt: skip
+
+
+class NotModelledError(Exception):
+    """The effect of a parameter cannot be simulated. The message is a clause that says why."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,7 @@ class ControllerLimiter:
         return np.asarray(np.minimum(np.maximum(command, -self.speeds[1]), self.speeds[0]))
 
 
-class Runs(NamedTuple):
+class StartStopRuns(NamedTuple):
     """For each run: the speed reached, the seconds to 90 % of it, and the stopping distance."""
 
     speed: Array
@@ -78,19 +87,21 @@ class SteppedRobots:
         self.velocity = np.zeros_like(values['steady_gain'])
         self._goal = self._target = self._acceleration = self.velocity
         self._friction = values['steady_gain'] * values.get('friction', 0.0)
+        self._effects = tuple(name for name in values if name in EFFECTS)
         lag = values['time_constant']
         self._shares = [-np.expm1(-step / one) for one in (lag, values.get('brake-lag', lag))]
 
     def command(self, commands: Array) -> None:
         """Set the commands that hold from now on."""
-        values, sizes = self._values, np.abs(commands)
-        sizes = np.maximum(sizes - values.get('deadzone', 0.0), 0.0)
-        sizes = sizes * (sizes >= values.get('deadband', 0.0))
-        if 'curve' in values:
-            sizes = self._full * (sizes / self._full) ** values['curve']
-        sizes = sizes * np.where(commands < 0, values.get('reverse', 1.0), 1.0)
-        sizes = np.minimum(sizes * values['steady_gain'], values.get('speed-limit', math.inf))
-        self._goal = np.copysign(sizes, commands)
+        targets = self._values['steady_gain'] * self._apply(Stage.COMMAND, commands)
+        self._goal = self._apply(Stage.TARGET, targets)
+
+    def _apply(self, stage: Stage, signal: Array) -> Array:
+        """Return a signal after the static effects of one stage."""
+        for effect in in_stage(stage, self._effects):
+            assert effect.forward
+            signal = effect.forward(signal, self._values[effect.name], self._full)
+        return signal
 
     def advance(self) -> Array:
         """Return the velocities one step later."""
@@ -129,17 +140,22 @@ class SteppedRobots:
 
 def start_and_stop(
     axis: AxisCalibration, limiter: ControllerLimiter, goals: tuple[float, ...]
-) -> Runs:
-    """Ask for each goal from rest, and then for zero."""
+) -> StartStopRuns:
+    """Simulate a start from rest to each goal and the stop after it, or raise NotModelledError."""
     estimates = {name: getattr(axis, name) for name in ('steady_gain', 'time_constant', 'delay')}
-    estimates |= {n: getattr(axis, KEYS[n]) for n in axis.model.effects if n not in COUPLINGS}
+    for name, estimate in axis.effects.items():
+        if EFFECTS[name].is_static or name in _STEPPED:
+            estimates[name] = estimate
+        elif EFFECTS[name].acts_on is not Stage.COUPLING:  # the other axes are at rest
+            raise NotModelledError(f'its effect cannot be simulated on a robot with {name}')
     ends = tuple((name, _ends(name, estimate)) for name, estimate in estimates.items())
     return _simulate(ends, axis.model.full_command, limiter, goals)
 
 
 def _ends(name: str, estimate: Estimate) -> tuple[float, ...]:
+    """Return the ends of a parameter's interval, with an open end made finite."""
     value, ends = estimate.value, {estimate.low, estimate.high}
-    if name in ('offset', 'delay'):
+    if name == 'delay' or (name in EFFECTS and EFFECTS[name].signed):
         return tuple(sorted(end if math.isfinite(end) else value for end in ends))
     return tuple(sorted(min(max(end, value / _OPEN), value * _OPEN) for end in ends))
 
@@ -150,7 +166,7 @@ def _simulate(
     full_command: float,
     limiter: ControllerLimiter,
     goals: tuple[float, ...],
-) -> Runs:
+) -> StartStopRuns:
     wanted, *columns = np.array(
         list(itertools.product(goals, *(pair for _, pair in ends)))
     ).T.copy()
@@ -176,14 +192,16 @@ def _simulate(
     reached = np.maximum.accumulate(velocities[: count + 1])
     below = (_STARTED * speed - reached[:-1]) / np.maximum(np.diff(reached, axis=0), 1e-12)
     travel = np.cumsum(velocities[count:-1] + velocities[count + 1 :], axis=0) * step / 2
-    return Runs(
+    return StartStopRuns(
         speed, delay + step * np.clip(below, 0, 1).sum(axis=0), delay * speed + travel.max(axis=0)
     )
 
 
 def _duration(values: Mapping[str, Array], wanted: Array) -> float:
     """Return the seconds in which the robots settle, with time for a limiter that slows them."""
-    rates = [values[name].min() for name in values if KEYS.get(name) in _RATES]
+    rates = [
+        values[name].min() for name in values if name in EFFECTS and EFFECTS[name].is_rate_limit
+    ]
     lag = np.maximum(values['time_constant'], values.get('brake-lag', 0.0)) + values['delay']
     speed = np.minimum(np.abs(wanted) * values['steady_gain'], values.get('speed-limit', math.inf))
     return min(float(2 + 6 * lag.max() + speed.max() / min(rates, default=math.inf)), _LONGEST)

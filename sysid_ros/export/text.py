@@ -4,19 +4,40 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from sysid_ros.motion.calibration import Calibration
 
 Value = bool | int | float | str | Sequence['Value']
+THIS_FILE = 'THIS_FILE'  # in a command, the path of the exported file
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph that goes with an export.
+
+    Attributes:
+        is_warning: It bears on safety, or names what is left out, so it is always printed.
+        is_command: It is to be pasted, so it is never wrapped.
+    """
+
+    text: str
+    is_warning: bool = False
+    is_command: bool = False
+
+
+def warning(text: str) -> Note:
+    """Return a note that is always printed."""
+    return Note(text, is_warning=True)
 
 
 def is_number(value: object) -> bool:
-    """Tell a number from a switch, text or a list."""
+    """Return whether a value is a number, and not a switch, text or a list."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def rounded(value: float) -> float:
-    """Keep four digits, which is more than a calibration knows."""
+    """Round to four significant digits, which is more than a calibration knows."""
     return float(f'{value:.4g}')
 
 
@@ -47,20 +68,20 @@ def to_yaml(value: Value) -> str:
     return re.sub(r'^(-?\d+)e', r'\1.0e', repr(float(value) + 0.0))
 
 
-def origin(calibration: Calibration) -> str:
+def origin(calibration: Calibration) -> Note:
     """Return a sentence on where an export comes from."""
-    return (
+    return Note(
         f'Exported by sysid_ros from the calibration of {quoted(calibration.name)}, made '
         f'{quoted(calibration.created)} from the source {quoted(calibration.source)}.'
     )
 
 
-def paragraphs(notes: Iterable[str], lead: str = '# ') -> str:
-    """Return notes as lines that begin with `lead`, with an empty one between two notes."""
+def paragraphs(notes: Iterable[Note], lead: str = '# ') -> str:
+    """Return notes as comment lines that begin with `lead`, with an empty one between two."""
     wrapped = (
         textwrap.fill(
-            note,
-            1000 if note.startswith('sysid ') else 100,  # a command is copied whole
+            note.text,
+            1000 if note.is_command else 100,
             initial_indent=lead,
             subsequent_indent=lead,
             break_long_words=False,

@@ -1,1 +1,1 @@
-"""Results and progress, as people read them."""
+"""Results and progress for people: terminal text and report.html."""

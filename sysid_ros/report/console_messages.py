@@ -1,63 +1,78 @@
-"""What a node tells the terminal, and its plain-text form.
+"""The messages that a node or a command sends to the terminal, and their plain-text form.
 
-A piece of news is a mapping with a `kind`:
+A message is a mapping with a `kind`:
     note: `text`.
     confirm: `text`; the run waits to be started.
     progress: `phase`, `activity`, `progress` from 0 to 1, and `estimates` by axis.
-    result: `calibration`, a document, and `text`, on where it went.
+    result: `calibration`, a document; `text`, on where it went; and `next`, the arguments of the
+        command to run next. A live run may leave `next` out.
     stop: `outcome` and `text`; the run ended with no result.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from sysid_ros.report.summary import remarks, table_lines
+from sysid_ros.report import next_step
+from sysid_ros.report.summary import remarks, table_lines, verdict_line
 from sysid_ros.text import printable
 
-News = Mapping[str, Any]
+ConsoleMessage = Mapping[str, Any]
 
 
-def estimate_text(estimates: Mapping[str, Mapping[str, float]]) -> list[str]:
-    """Return a phrase for each live estimate."""
+def estimate_lines(estimates: Mapping[str, Mapping[str, float]]) -> list[str]:
+    """Return the live steady gain and response time of each axis."""
     return [
-        f'{axis}: gain {now["gain"]:.2f}, drag {now["drag"]:.2f} '
-        f'(steady gain {now["steady_gain"]:.2f}, response {now["response_time"]:.2f} s)'
+        f'{axis}: steady gain {now["steady_gain"]:.2f}, response time {now["response_time"]:.2f} s'
         for axis, now in estimates.items()
     ]
 
 
-def stop_text(news: News) -> str:
-    """Return the line that says why there is no result."""
-    return f'{news["outcome"].capitalize()}: {printable(news["text"])}'
+def stop_line(message: ConsoleMessage) -> str:
+    """Return the line that says why a run has no result."""
+    return f'{message["outcome"].capitalize()}: {printable(message["text"])}'
+
+
+def result_notes(message: ConsoleMessage) -> list[str]:
+    """Return the sentences under a result's table, ending with where it was saved."""
+    return [*remarks(message['calibration']), *filter(None, [printable(message['text'])])]
+
+
+def next_line(message: ConsoleMessage) -> str | None:
+    """Return a result's `Next:` line.
+
+    A live run is saved beside its bag. If it failed, it is to be repeated, and only the command
+    that started it knows how.
+    """
+    calibration, step = message['calibration'], message.get('next')
+    bag = calibration.get('log', {}).get('origin', {}).get('path')
+    if not step and bag and calibration['verdict'] != 'fail':
+        step = next_step.after_result(calibration, Path(bag).parent)
+    return next_step.line(step) if step else None
 
 
 class PlainText:
-    """Turns news into lines for a log or a pipe: progress comes once for each tenth."""
+    """Turns messages into lines for a log or a pipe: progress comes once for each tenth."""
 
     def __init__(self) -> None:
         self._shown = ('', -1)
 
-    def lines(self, news: News) -> list[str]:
-        """Return the lines for one piece of news."""
-        if news['kind'] == 'progress':
-            return self._progress(news)
-        if news['kind'] == 'stop':
-            return [stop_text(news)]
-        if news['kind'] == 'result':
-            result = news['calibration']
-            closing = [printable(news['text'])] if news['text'] else []
-            return [
-                *table_lines(result),
-                *remarks(result),
-                f'Verdict: {result["verdict"]}',
-                *closing,
-            ]
-        return [printable(news['text'])]
+    def lines(self, message: ConsoleMessage) -> list[str]:
+        """Return the lines for one message."""
+        if message['kind'] == 'progress':
+            return self._progress(message)
+        if message['kind'] == 'stop':
+            return [stop_line(message)]
+        if message['kind'] == 'result':
+            result = message['calibration']
+            lines = [verdict_line(result), *table_lines(result), *result_notes(message)]
+            return [*lines, *filter(None, [next_line(message)])]
+        return [printable(message['text'])]
 
-    def _progress(self, news: News) -> list[str]:
-        mark = (news['phase'], int(news['progress'] * 10))
-        if mark == self._shown:
+    def _progress(self, message: ConsoleMessage) -> list[str]:
+        phase, share = message['phase'], message['progress']
+        if (phase, int(share * 10)) == self._shown:
             return []
-        self._shown = mark
-        estimates = '; '.join(estimate_text(news['estimates']))
-        return [f'{news["phase"]:<11} {news["progress"] * 100:3.0f} %  {estimates}'.rstrip()]
+        self._shown = (phase, int(share * 10))
+        estimates = '; '.join(estimate_lines(message['estimates']))
+        return [f'{phase:<11} {share * 100:3.0f} %  {estimates}'.rstrip()]

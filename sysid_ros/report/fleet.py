@@ -1,4 +1,4 @@
-"""A fleet's document as a table and sentences."""
+"""The comparison of a fleet's logs (fleet.json) as a table and sentences."""
 
 from collections import Counter
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sysid_ros.effects import PLAIN
 from sysid_ros.motion.fleet_outliers import FEWEST
 from sysid_ros.report.summary import Document, aligned, estimate_cell
-from sysid_ros.text import printable
+from sysid_ros.text import listing, printable
 
 QUANTITIES = {'steady_gain': 'steady gain', 'response_time': 'response time, s'}
 MARK = ' *'
@@ -25,15 +25,17 @@ def estimate_of(log: Document, axis: str, key: str) -> Any:
 
 
 def is_apart(log: Document, axis: str, key: str) -> bool:
+    """Return whether a log's estimate is an outlier in the fleet."""
     return any((one['axis'], one['quantity']) == (axis, key) for one in log['apart'])
 
 
 def cell(log: Document, axis: str, key: str) -> str:
+    """Return a log's estimate as a table cell."""
     return estimate_cell(estimate_of(log, axis, key), seconds=key == 'response_time')
 
 
 def typical(fleet: Document, axis: str, key: str) -> str:
-    """Return the fleet's centre and spread."""
+    """Return the fleet's typical value and its relative standard deviation."""
     found = fleet['axes'][axis][key]
     return f'{found["centre"]:#.3g} ± {found["spread"] * 100:.1f} %' if found else '-'
 
@@ -73,6 +75,7 @@ def findings(fleet: Document) -> list[tuple[str, str, str]]:
 
 
 def _difference(fleet: Document, log: Document, apart: Document) -> str:
+    """Return a sentence on how an outlier differs from the fleet."""
     axis, key, relative = apart['axis'], apart['quantity'], apart['relative']
     text = (
         f'Stands apart: its {key.replace("_", " ")} of {axis} is {abs(relative) * 100:.0f} % '
@@ -102,35 +105,34 @@ def _rare_effects(fleet: Document, axis: str) -> list[str]:
         for effect in structure.split('+'):
             owners.setdefault(effect, []).append(name)
     return [
-        f'On {axis}, {effect} was found only in {", ".join(names[:_NAMED])}'
-        + f' and {len(names) - _NAMED} more' * (len(names) > _NAMED)
-        + '.'
+        f'On {axis}, {effect} was found only in {listing(names, _NAMED)}.'
         for effect, names in owners.items()
         if effect != PLAIN and FEWEST * len(names) <= len(structures)
     ]
 
 
 def _reason(log: Document) -> str:
-    """Return the error, or the first of the gravest checks."""
+    """Return a log's error, or the first of its worst checks."""
     if log['error']:
         return str(log['error'])
     reasons = log['calibration']['reasons']
-    gravest = [
+    worst_checks = [
         f'{name}: {check["detail"]}'
         for name, axis in log['calibration']['axes'].items()
         for check in axis['checks']
         if check['verdict'] == log['verdict']
     ]
-    return str((gravest or reasons[::-1])[0]) + f' ({len(reasons) - 1} more)' * (len(reasons) > 1)
+    first = str(worst_checks[0] if worst_checks else reasons[-1])
+    return f'{first} ({len(reasons) - 1} more)' if len(reasons) > 1 else first
 
 
 def fleet_lines(fleet: Document) -> list[str]:
-    """Return the table and what follows it, as plain text."""
+    """Return the verdict, the table and the findings, as plain text."""
     shown = columns(fleet)
     table = [['log', *(f'{axis} {QUANTITIES[key]}' for axis, key in shown), 'verdict']]
     for log in fleet['logs']:
-        cells = (cell(log, *one) + MARK * is_apart(log, *one) for one in shown)
+        cells = (cell(log, *one) + (MARK if is_apart(log, *one) else '') for one in shown)
         table.append([printable(log['name']), *cells, log['verdict']])
     table.append(['typical ± spread', *(typical(fleet, *one) for one in shown), ''])
-    said = (printable(f'{name}: {text}' if name else text) for _, name, text in findings(fleet))
-    return [*aligned(table), *said, f'{headline(fleet)}.', f'Verdict: {fleet["verdict"]}']
+    notes = (printable(f'{name}: {text}' if name else text) for _, name, text in findings(fleet))
+    return [f'Verdict: {fleet["verdict"]}. {headline(fleet)}.', *aligned(table), *notes]

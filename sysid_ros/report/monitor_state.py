@@ -1,4 +1,4 @@
-"""The monitor's state in words."""
+"""The monitor's status message: its phase, the reason in words, and the live estimates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _PHASES = ('disturbed', 'changed', 'candidate', 'drift', 'learning')  # the most
 
 @dataclass(frozen=True)
 class State:
-    """A phase with its reason, and the live estimate of each axis that has one."""
+    """The monitor's phase with its reason, and the live estimate of each axis that has one."""
 
     phase: str
     reason: str
@@ -23,7 +23,7 @@ class State:
 
 
 def state_of(monitor: Monitor, dt: float, offered: Sequence[str], accept_service: str) -> State:
-    """Return the most pressing state. `offered` are the axes of a candidate."""
+    """Return the monitor's most urgent state. `offered` are the axes of a candidate."""
     found: dict[str, list[str]] = {phase: [] for phase in _PHASES}
     if alarm := monitor.disturbance:
         found['disturbed'].append(f'{alarm.axis}: {alarm.detail}')

@@ -1,48 +1,59 @@
-"""A calibration document as a short table."""
+"""A calibration document as text: its verdict, a table of its values, and remarks."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from sysid_ros.effects import PLAIN, quantities
 from sysid_ros.motion.result.combination_names import describe_combinations
-from sysid_ros.text import printable
+from sysid_ros.text import join_words, printable
 
 Document = Mapping[str, Any]
 
 _LABELS = {
     'steady_gain': 'steady gain',
+    'response_time': 'response time, s',
     'time_constant': 'time constant, s',
     'delay': 'delay, s',
-    'response_time': 'response time, s',
-    'gain': 'gain at dt {dt:g}',
-    'drag': 'drag at dt {dt:g}',
 }
-_OPTIONAL = {
-    'deadband': 'dead-band',
-    'speed_limit': 'speed limit',
-    'accel_limit': 'acceleration limit',
-    'brake_limit': 'braking limit',
-    'brake_time_constant': 'braking lag, s',
-    'offset': 'offset',
-    'reverse_ratio': 'reverse / forward gain',
-    'exponent': 'exponent',
-    'natural_frequency': 'natural frequency',
-    'damping_ratio': 'damping ratio',
-    'second_lag': 'shorter lag, s',
-    'odometry_window': 'odometry window, s',
-    'coupling_x': 'coupling to x',
-    'coupling_y': 'coupling to y',
-    'coupling_yaw': 'coupling to yaw',
+_BY_REFERENCE = {
     'speed_ratio': 'true / odometry speed',
     'reference_steady_gain': 'true steady gain',
     'reference_response_time': 'true response time, s',
 }
-LABELS = _LABELS | _OPTIONAL | {'veer': 'veer, rad/m'}
 _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
     'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
 )  # fmt: skip
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
+
+
+def labels(*, with_effects: bool = True) -> dict[str, str]:
+    """Return the label of each value in a result's table, by its key. The effects load numpy."""
+    effects = {
+        key: f'{quantity.label}, s' if quantity.unit == 's' else quantity.label
+        for key, quantity in (quantities() if with_effects else {}).items()
+    }
+    return _LABELS | effects | _BY_REFERENCE
+
+
+def headline(calibration: Document) -> tuple[str, str]:
+    """Return what the verdict means for the user, as a title and as a sentence."""
+    failed = [name for name, axis in calibration['axes'].items() if axis['verdict'] == 'fail']
+    usable = [name for name in calibration['axes'] if name not in failed]
+    if not usable:
+        return 'No usable model', 'This log gives no values that can be trusted.'
+    if failed:
+        title = f'No model for {join_words(failed, "or")}'
+        return title, f'The values for {join_words(usable)} can be used.'
+    if calibration['verdict'] == 'warn':
+        return 'Usable, with care', 'The warnings say what limits the values.'
+    return 'Ready to use', 'The model holds over the tested speeds.'
+
+
+def verdict_line(calibration: Document) -> str:
+    """Return the first line of a result: the verdict, and what it means."""
+    return f'Verdict: {calibration["verdict"]}. {". ".join(headline(calibration))}'
 
 
 def rows(calibration: Document) -> list[list[str]]:
@@ -52,10 +63,12 @@ def rows(calibration: Document) -> list[list[str]]:
         return []
     table = [['value [95 % interval]', *calibration['axes']]]
     if any(axis['verdict'] != 'fail' for axis in axes):
-        measured = {key: label for key, label in _OPTIONAL.items() if any(key in a for a in axes)}
-        for key, label in (_LABELS | measured).items():
+        known = labels(with_effects=any(axis['structure'] != PLAIN for axis in axes))
+        measured = {key: label for key, label in known.items() if any(key in a for a in axes)}
+        at_dt = {key: f'{key} at dt {calibration["dt"]:g}' for key in ('gain', 'drag')}
+        for key, label in (measured | at_dt).items():
             cells = (estimate_cell(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
-            table.append([label.format(dt=calibration['dt']), *cells])
+            table.append([label, *cells])
     table.append(['held-out fit', *(percent(axis['fit_percent']) for axis in axes)])
     table.append(['tested speeds', *map(_speeds, axes)])
     if any('combinations' in axis for axis in axes):
@@ -92,17 +105,17 @@ def remarks(calibration: Document) -> list[str]:
 
 def _notable(calibration: Document) -> list[str]:
     """Return the passed checks that say what was assumed or found, each once for all its axes."""
-    said: dict[str, list[str]] = {}
+    axes_by_detail: dict[str, list[str]] = {}
     for name, axis in calibration['axes'].items():
-        shown = _NOTABLE + ('structure',) * (axis['structure'] != 'first-order')
+        shown = _NOTABLE if axis['structure'] == PLAIN else (*_NOTABLE, 'structure')
         for check in axis['checks']:
             if check['name'] in shown and check['verdict'] == 'pass':
-                said.setdefault(check['detail'], []).append(name)
-    return [f'{", ".join(names)}: {detail}' for detail, names in said.items()]
+                axes_by_detail.setdefault(check['detail'], []).append(name)
+    return [f'{", ".join(names)}: {detail}' for detail, names in axes_by_detail.items()]
 
 
 def _slip(calibration: Document) -> list[str]:
-    """Say where slip was not measured, unless a reason does. The built-in robot has no wheels."""
+    """Return where slip was not measured, unless a reason says so or the robot has no wheels."""
     unmeasured: dict[str, list[str]] = {}
     for name, axis in calibration['axes'].items():
         for check in axis['checks']:
@@ -123,6 +136,7 @@ def _wheels(calibration: Document) -> list[str]:
 
 
 def estimate_cell(estimate: Document | None, *, seconds: bool) -> str:
+    """Return an estimate as `value [low, high]`, or a dash if there is none."""
     if not estimate or estimate['value'] is None:
         return '-'
     value, low, high = estimate['value'], estimate['low'], estimate['high']
@@ -135,6 +149,7 @@ def estimate_cell(estimate: Document | None, *, seconds: bool) -> str:
 
 
 def percent(value: float | None) -> str:
+    """Return a percentage for a table, or a dash if there is none."""
     return '-' if value is None else f'{value:.1f} %'
 
 

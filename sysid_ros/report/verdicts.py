@@ -1,35 +1,37 @@
-"""The outcomes of `validate` and `compare`, as lines of text."""
+"""The results of `sysid validate` and `sysid compare`, as lines of text."""
 
-from collections.abc import Sequence
-
-from sysid_ros.report.summary import LABELS, Document, aligned, estimate_cell, percent
+from sysid_ros.report.summary import Document, aligned, estimate_cell, labels, percent
 from sysid_ros.text import printable
 
 
-def revalidation_lines(retest: Document) -> list[str]:
-    """Return a table of the axes, the sentence of each rung, and the reasons."""
-    axes = retest['axes']
-    lines = aligned(
-        [
-            ['', *axes],
-            ['fit', *(percent(axis['fit_percent']) for axis in axes.values())],
-            ['verdict', *(axis['verdict'] or 'not tested' for axis in axes.values())],
-        ]
-    )
+def revalidation_lines(result: Document, *, explain: bool = False) -> list[str]:
+    """Return the verdict, each axis's fit and the findings; with `explain`, every test too."""
+    axes = result['axes']
+    table = [
+        ['', *axes],
+        ['fit', *(percent(axis['fit_percent']) for axis in axes.values())],
+        ['verdict', *(axis['verdict'] or 'not tested' for axis in axes.values())],
+    ]
+    lines = [f'Verdict: {result["verdict"]}', *aligned(table), *result['reasons']]
     for name, axis in axes.items():
-        own = [c for c in axis['checks'] if c['name'] == 'unchanged' or not axis['verdict']]
-        steps = [*own, *(axis['validation'] or {}).get('rungs', ())]
-        shown = [step for step in steps if f'{name}: {step["detail"]}' not in retest['reasons']]
-        lines += [f'{name}, {step["name"].replace("_", " ")}: {step["detail"]}' for step in shown]
-    return [*map(printable, [*lines, *retest['reasons']]), f'Verdict: {retest["verdict"]}']
+        tests = [c for c in axis['checks'] if c['name'] == 'unchanged' or not axis['verdict']]
+        if explain and axis['validation']:
+            tests += axis['validation']['rungs']
+        lines += [
+            f'{name}, {test["name"].replace("_", " ")}: {test["detail"]}'
+            for test in tests
+            if f'{name}: {test["detail"]}' not in result['reasons']
+        ]
+    return [printable(line) for line in lines]
 
 
 def change_lines(comparison: Document) -> list[str]:
-    """Return a table with a row for each quantity, and what it comes to."""
-    changes: Sequence[Document] = comparison['changes']
+    """Return what changed, and then a table of the values. Gain and drag at `dt` are left out."""
+    label_of = labels() | {'veer': 'veer, rad/m'}
+    changes = [one for one in comparison['changes'] if one['key'] not in ('gain', 'drag')]
     table = [['', 'before', 'after', 'change', 'beyond the intervals']]
-    for change in sorted(changes, key=lambda one: (one['axis'], list(LABELS).index(one['key']))):
-        label = LABELS[change['key']].format(dt=comparison['dt'])
+    for change in sorted(changes, key=lambda one: (one['axis'], list(label_of).index(one['key']))):
+        label = label_of[change['key']]
         sides = (
             estimate_cell(change[s], seconds=label.endswith(', s')) for s in ('before', 'after')
         )
@@ -39,18 +41,18 @@ def change_lines(comparison: Document) -> list[str]:
         table.append([f'{change["axis"]} {label}', *sides, relative, beyond])
     moved = dict.fromkeys(one['axis'] for one in changes if one['significant'])
     shared = {one['axis'] for one in changes if one['significant'] is not None}
-    lone = dict.fromkeys(
-        f'{one["axis"]} {LABELS[one["key"]].partition(",")[0]}'
+    one_sided = dict.fromkeys(
+        f'{one["axis"]} {label_of[one["key"]].partition(",")[0]}'
         if one['axis'] in shared
         else f'the axis {one["axis"]}'
         for one in changes
         if one['significant'] is None
     )
-    closing = 'No shared value differs by more than its intervals allow.'
+    finding = 'No shared value differs by more than its intervals allow.'
     if moved:
-        closing = f'Changed by more than the intervals allow: {", ".join(moved)}.'
+        finding = f'Changed by more than the intervals allow: {", ".join(moved)}.'
     if not shared:
-        closing = 'The two have no accepted axis in common.'
-    elif lone:
-        closing += f' Only one of the two has: {", ".join(lone)}.'
-    return [*aligned(table), closing] if changes else [closing]
+        finding = 'The two have no accepted axis in common.'
+    elif one_sided:
+        finding += f' Only one of the two has: {", ".join(one_sided)}.'
+    return [finding, *aligned(table)] if changes else [finding]

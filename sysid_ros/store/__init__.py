@@ -1,1 +1,1 @@
-"""Calibrations on disk."""
+"""Results on disk: calibration files, each robot's history, alarms, and locks."""

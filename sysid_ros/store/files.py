@@ -1,4 +1,4 @@
-"""calibration.yaml."""
+"""Reading and writing calibration.yaml."""
 
 import os
 from pathlib import Path

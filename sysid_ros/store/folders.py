@@ -1,4 +1,4 @@
-"""Where runs and results are kept."""
+"""The folders of runs and results under $ROS_HOME, and checks that they can be written."""
 
 import itertools
 import os

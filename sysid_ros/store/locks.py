@@ -1,4 +1,4 @@
-"""Locks that keep two of our processes on this computer from one job."""
+"""File locks that keep two sysid processes on one computer from the same robot or folder."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ from sysid_ros.store.folders import LOCKS, cannot_write, check_output_folder, ch
 
 
 def acquire_lock(job: str, taken: str) -> IO[str]:
-    """Hold a job until the file closes. If another process does, raise InputError(`taken`)."""
+    """Lock a named job until the file closes, or raise InputError(`taken`) if it is locked."""
     path = home() / LOCKS / quote(job, safe='')[-200:]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

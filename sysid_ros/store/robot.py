@@ -1,4 +1,4 @@
-"""The last good calibration of each robot, and those before it."""
+"""The store of a robot's calibrations: the current one, the drift baseline and the history."""
 
 import fcntl
 import re
@@ -20,7 +20,7 @@ _ENTRY = re.compile(r'(\d{1,18})(\.simulated)?\.yaml')
 
 @dataclass(frozen=True)
 class HistoryEntry:
-    """A file of the history."""
+    """One stored revision of a robot's calibration."""
 
     revision: int
     simulated: bool
@@ -28,7 +28,7 @@ class HistoryEntry:
 
 
 class RobotStore:
-    """One name's accepted results. Those on simulated time are kept apart from the real ones."""
+    """One robot's accepted calibrations. Those on simulated time are kept apart from real ones."""
 
     def __init__(self, name: str, *, simulated: bool) -> None:
         self._folder = robot_folder(name)

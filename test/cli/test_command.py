@@ -3,15 +3,14 @@
 import json
 import os
 import pty
-import subprocess
-import sys
+from contextlib import redirect_stdout, suppress
 
 import numpy as np
 import pytest
-from lab import ROOT
 
 import sysid_ros
 from sysid_ros.cli.main import main
+from sysid_ros.workflows import run_result
 
 TIMES = np.arange(1500) * 0.02
 RANDOM = np.random.default_rng(0)
@@ -29,8 +28,8 @@ def table(path, commands=COMMANDS, velocities=RESPONSE, header='time,cmd_x,vel_x
 def test_fit_prints_a_table_and_writes_nothing(tmp_path, capsys, ros_home):
     assert main(['fit', table(tmp_path / 'log.csv')]) == 0
     lines = capsys.readouterr().out.splitlines()
-    assert float(lines[1].split()[2]) == pytest.approx(0.9, abs=0.005)
-    assert lines[-1] == 'Verdict: pass'
+    assert lines[0].startswith('Verdict: pass')
+    assert float(lines[2].split()[2]) == pytest.approx(0.9, abs=0.005)
     assert any(line.startswith('tested speeds') for line in lines)
     assert [path.name for path in tmp_path.iterdir()] == ['log.csv']
 
@@ -48,7 +47,8 @@ def test_a_pair_of_tables_may_have_names_that_start_with_a_dash(
     assert gain == pytest.approx(0.9, abs=0.005)
 
 
-def test_json_and_the_saved_file_are_one_document(tmp_path, capsys):
+def test_json_and_the_saved_file_are_one_document(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(run_result, 'render', lambda _: '')  # the charts take seconds
     log = table(tmp_path / 'log.csv', header='t,throttle,speed')
     columns = ['--time', 't', '--command', '-1*throttle', '--velocity', '-1*speed']
     words = ['fit', '--refine', log, *columns, '--json', 'dt:=0.1', f'--out={tmp_path / "out"}']
@@ -111,12 +111,17 @@ def test_a_wrong_command_line_gets_one_line(capsys, line, message):
     assert error.count('\n') == 1
 
 
-def test_a_terminal_gets_colour_and_names_stay_text(tmp_path):
-    out = tmp_path / '[red]run'
-    words = ['-m', 'sysid_ros', 'fit', table(tmp_path / 'log.csv'), '--out', str(out)]
-    environment = {k: v for k, v in os.environ.items() if k != 'NO_COLOR'} | {'TERM': 'xterm'}
+def test_a_terminal_gets_colour_and_names_stay_text(tmp_path, monkeypatch):
+    monkeypatch.delenv('NO_COLOR', raising=False)
+    monkeypatch.setenv('TERM', 'xterm')
     ours, theirs = pty.openpty()
-    subprocess.run([sys.executable, *words], stdout=theirs, cwd=ROOT, env=environment, check=True)
-    shown = os.read(ours, 1 << 16).decode()
+    with os.fdopen(theirs, 'w', encoding='utf-8') as terminal, redirect_stdout(terminal):
+        assert main(['fit', table(tmp_path / '[red]log.csv'), 'structure:=first-order']) == 0
+    shown = b''
+    with suppress(OSError):  # all is read, and the other end is closed
+        while more := os.read(ours, 4096):
+            shown += more
+    os.close(ours)
+    shown = shown.decode()
     assert '\x1b[1;32mVerdict: pass' in shown
-    assert str(out) in shown
+    assert f"Next: sysid fit '{tmp_path / '[red]log.csv'}' structure:=first-order --out" in shown

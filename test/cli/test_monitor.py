@@ -9,7 +9,6 @@ from everyday import Cart
 
 from sysid_ros import fit, load, read_log
 from sysid_ros.cli.main import main
-from sysid_ros.motion.screening import keeping_disturbances
 from sysid_ros.settings import complete
 from sysid_ros.store.files import save
 from sysid_ros.store.robot import RobotStore
@@ -92,16 +91,15 @@ def test_bad_input_is_explained(capsys, words, said):
 @pytest.mark.parametrize(
     'path', ['turtlebot3', pytest.param('clearpath/warthog.csv', marks=pytest.mark.slow)]
 )
-@pytest.mark.parametrize('calibrated', [False, True])
+@pytest.mark.parametrize('calibrated', [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_real_logs_give_physical_estimates_throughout(data, path, calibrated):
     path = data / 'robots' / path
     path = next(path.glob('rosbag2*')) if path.is_dir() else path
-    with keeping_disturbances():
-        log = read_log(path)
+    log = read_log(path, keep_disturbances=True)
     models = []
 
-    def note(keeper, _):
-        models.extend(watch.model for watch in keeper.monitor.watches.values() if watch.model)
+    def note(service, _):
+        models.extend(watch.model for watch in service.monitor.watches.values() if watch.model)
 
     found = replay(log, complete('monitor', {}), fit(log) if calibrated else None, None, note)
     print([(round(one.time), one.axis, one.detail) for one in found.alarms])

@@ -22,7 +22,7 @@ HIDE, SHOW = b'\x1b[?25l', b'\x1b[?25h'  # the cursor
 @pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
 def test_progress_rises_through_a_read_and_a_fit(tmp_path, storage):
     bag, seen = write(tmp_path / 'bag', merged(drive().sent(), drive().seen()), storage), []
-    with watched(lambda *news: seen.append(news)):
+    with watched(lambda *update: seen.append(update)):
         with stage(0.0, 0.2, 'Reading'):
             log = read_log(bag)
         with stage(0.2, 1.0):
@@ -71,7 +71,7 @@ def test_ctrl_c_ends_the_bar_and_the_work(tmp_path, command):
     # So many logs that the work lasts until it is interrupted, on any machine.
     logs = [tmp_path / f'{number}.csv' for number in range(3000)]
     for one in logs:
-        one.write_bytes((tmp_path / 'log.csv').read_bytes())
+        os.link(log, one)
     words = {
         'fit': ['fit'],
         'fleet': ['fit', '--each'],

@@ -8,11 +8,11 @@ import pytest
 from exports import about, axis, export, flat, merge, robot
 
 from sysid_ros import Estimate, ExtrapolationWarning
-from sysid_ros.effects import COUPLINGS, KEYS
+from sysid_ros.effects import COUPLINGS, EFFECTS
 from sysid_ros.export.start_stop import SteppedRobots
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.slip import wheel_factors
-from sysid_ros.report.page.sentences import wheel_advice
+from sysid_ros.report.wheels import wheel_advice
 from sysid_ros.verdict import Check, Verdict
 
 DRIVE = 'base:\n  ros__parameters:\n    wheel_separation: 0.4\n'
@@ -24,7 +24,7 @@ def comments(path):
     return path.read_text().replace('\n# ', ' ')
 
 
-@pytest.mark.parametrize('effect', sorted(KEYS.keys() - {'rolling-mean', *COUPLINGS}))
+@pytest.mark.parametrize('effect', sorted(EFFECTS.keys() - {'rolling-mean', *COUPLINGS}))
 def test_the_stepped_robot_has_every_effect_of_the_model(effect):
     size = {'brake-lag': 0.8, 'curve': 1.5, 'second-lag': 4.0}.get(effect, 0.3)
     model, step = AxisModel(0.8, 0.3, 0.0, {effect: size}, 0.7), 0.005

@@ -8,7 +8,7 @@ from exports import FAILED, LIMITED, axis, export, flat, merge, robot
 from robots import Robot, run
 
 import sysid_ros
-from sysid_ros.export.choices import DISTROS
+from sysid_ros.export.distros import DISTROS
 
 NAV2 = """\
 controller_server:
@@ -59,7 +59,7 @@ def test_nav2_gets_the_names_and_signs_of_its_release(tmp_path, capsys, distro):
         f'Slow.{k}': v for k, v in dwb.items()
     }
     mine = NAV2.replace('ax_min:', 'open_loop: true, ax_min:')
-    out = merge(tmp_path, LIMITED, 'nav2', distro, mine, '--lower-braking')
+    out = merge(tmp_path, LIMITED, 'nav2', distro, mine, '--lower-braking', '--explain')
     assert flat(out) == flat(tmp_path / 'mine.yaml') | expected
     notes = capsys.readouterr().err
     assert 'no parameter for the time constant' in notes
@@ -94,7 +94,9 @@ def test_a_value_whose_effect_is_unknown_is_not_written(tmp_path, capsys):
         ('feedback: $(var mode)', 'With feedback'),
     ):
         mine = f'velocity_smoother:\n  ros__parameters:\n    {line}\n'
-        assert 'max_accel' not in flat(merge(tmp_path, LIMITED, 'nav2', 'humble', mine))
+        assert 'max_accel' not in flat(
+            merge(tmp_path, LIMITED, 'nav2', 'humble', mine, '--explain')
+        )
         assert cause in capsys.readouterr().err
 
 
@@ -131,29 +133,33 @@ def test_without_the_flag_a_file_of_its_own_sets_nothing_that_brakes(tmp_path, t
     assert '-0.8' in out.read_text()
 
 
-@pytest.fixture(scope='module')
-def slow_runs():
-    """Fits of a run at 0.2 m/s, the second with limits asked for that the robot does not have."""
+@pytest.fixture(
+    scope='module', params=['speed-limit+brake-limit', pytest.param('auto', marks=pytest.mark.slow)]
+)
+def slow_run(request):
+    """The fit of a run at 0.2 m/s; also with limits asked for that the robot does not have."""
     log = run(0, dict.fromkeys(('x', 'yaw'), Robot(sensor=0.005)), {'x': 0.2}, rate=20)
-    return [sysid_ros.fit(log, structure=name) for name in ('auto', 'speed-limit+brake-limit')]
+    calibration = sysid_ros.fit(log, structure=request.param)
+    assert request.param == 'auto' or calibration.axes['x'].brake_limit.high == math.inf
+    return calibration
 
 
-@pytest.mark.parametrize('distro', DISTROS)
-def test_what_a_slow_run_merely_reached_is_never_a_key(tmp_path, slow_runs, distro):
-    assert slow_runs[1].axes['x'].brake_limit.high == math.inf
-    for calibration in slow_runs:
-        for target, mine in (('nav2', NAV2), ('ros2_control', drive(max_acceleration=3.0))):
-            out = export(tmp_path, calibration, target, f'--distro={distro}', '--lower-braking')
-            assert {key for key in flat(out) if 'model_delay' not in key} <= {'created'}
-            assert 'The run reached' in out.read_text()
-            lines = merge(tmp_path, calibration, target, distro, mine, '--lower-braking')
-            after = {key: v for key, v in flat(lines).items() if 'model_delay' not in key}
-            assert after == flat(tmp_path / 'mine.yaml')
+@pytest.mark.parametrize(
+    'distro', ['lyrical', *(pytest.param(name, marks=pytest.mark.slow) for name in DISTROS[:-1])]
+)
+def test_what_a_slow_run_merely_reached_is_never_a_key(tmp_path, slow_run, distro):
+    for target, mine in (('nav2', NAV2), ('ros2_control', drive(max_acceleration=3.0))):
+        out = export(tmp_path, slow_run, target, f'--distro={distro}', '--lower-braking')
+        assert {key for key in flat(out) if 'model_delay' not in key} <= {'created'}
+        assert 'The run reached' in out.read_text()
+        lines = merge(tmp_path, slow_run, target, distro, mine, '--lower-braking')
+        after = {key: v for key, v in flat(lines).items() if 'model_delay' not in key}
+        assert after == flat(tmp_path / 'mine.yaml')
 
 
 def test_a_merge_lowers_speeds_but_no_braking_and_raises_no_speed(tmp_path, capsys):
     before = flat(merge(tmp_path, robot(x=axis()), 'nav2', 'jazzy', NAV2))
-    after = flat(merge(tmp_path, LIMITED, 'nav2', 'jazzy', NAV2))
+    after = flat(merge(tmp_path, LIMITED, 'nav2', 'jazzy', NAV2, '--explain'))
     assert after == before | {
         'max_velocity': [0.3, 0.4, 0.6],
         'min_velocity': [-0.3, 0, -0.9],
@@ -195,15 +201,21 @@ def braking(values, distro, source):
     'distro',
     ['jazzy', *(pytest.param(name, marks=pytest.mark.slow) for name in ('humble', 'lyrical'))],
 )
-def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(tmp_path, distro):
-    brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
-    robots = [
+@pytest.mark.parametrize(
+    'calibration',
+    [
         robot(x=axis(accel_ramp=0.5)),
-        robot(x=axis(brake_ramp=0.8)),
-        robot(x=LIMITED.axes['x']),
-    ]
-    for calibration, switch, top, bottom, back in itertools.product(
-        robots, (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0), ('.NAN', -4.0)
+        pytest.param(robot(x=axis(brake_ramp=0.8)), marks=pytest.mark.slow),
+        pytest.param(robot(x=LIMITED.axes['x']), marks=pytest.mark.slow),
+    ],
+    ids=['acceleration', 'braking', 'both'],
+)
+def test_no_merge_weakens_the_brakes_of_diff_drive_even_through_a_default(
+    tmp_path, distro, calibration
+):
+    brake = 'min_acceleration' if distro == 'humble' else 'max_deceleration'
+    for switch, top, bottom, back in itertools.product(
+        (True, False), ('.NAN', 0.3, 3.0), ('.NAN', -2.0), ('.NAN', -4.0)
     ):
         mine = drive(has_acceleration_limits=switch, max_acceleration=top, **{brake: bottom})
         mine += f'    linear.x.max_acceleration_reverse: {back}\n'

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from exports import FAILED, LIMITED, axis, export, flat, merge, robot
 
-from sysid_ros.export.choices import DISTROS
+from sysid_ros.export.distros import DISTROS
 
 NAME = 'no: "1" #\n$(command id) --> <%= 1 %> é🤖'
 
@@ -44,7 +44,10 @@ def plain(parameter):
     return list(parameter.value) if 'ARRAY' in parameter.type_.name else parameter.value
 
 
-def test_every_controller_file_loads_with_the_right_types(tmp_path, load):
+@pytest.mark.parametrize(
+    'distros', [DISTROS[:2], pytest.param(DISTROS[2:], marks=pytest.mark.slow)], ids='+'.join
+)
+def test_every_controller_file_loads_with_the_right_types(tmp_path, load, distros):
     whole = axis(
         delay=0.0, speed_limit=0.25, accel_ramp=1.0, brake_ramp=2.0, deadband=1e-5, spread=0
     )
@@ -53,7 +56,7 @@ def test_every_controller_file_loads_with_the_right_types(tmp_path, load):
         'nav2': ('velocity_smoother', 'controller_server'),
         'ros2_control': ('diff_drive_controller',),
     }
-    for distro in DISTROS:
+    for distro in distros:
         for target, names in nodes.items():
             out = export(tmp_path, full, target, f'--distro={distro}', '--lower-braking')
             found = load(out, *names)

@@ -11,7 +11,7 @@ from exports import axis, export, flat, merge, robot
 from robots import script
 
 import sysid_ros
-from sysid_ros.export.choices import DISTROS
+from sysid_ros.export.distros import DISTROS
 
 PLANTS = {
     'quick': Plant(1.0, 0.05, 0.02, top=0.45, accel=2.0, brake=2.0),
@@ -146,7 +146,7 @@ def test_a_limit_that_does_no_harm_is_still_written(tmp_path):
 )
 def test_a_refusal_names_the_switch_that_would_make_it_safe(tmp_path, capsys, text, distro, switch):
     calibration = robot(x=axis(accel_ramp=0.5, brake_ramp=0.8))
-    after = flat(merge(tmp_path, calibration, 'nav2', distro, text, '--lower-braking'))
+    after = flat(merge(tmp_path, calibration, 'nav2', distro, text, '--lower-braking', '--explain'))
     assert {k: v for k, v in after.items() if 'delay' not in k} == flat(tmp_path / 'mine.yaml')
     note = next(line for line in capsys.readouterr().err.splitlines() if '0.5101, but' in line)
     assert f'With {switch}' in note if switch else 'With' not in note

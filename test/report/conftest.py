@@ -47,8 +47,8 @@ def _failing():
 
 
 @pytest.fixture(scope='session')
-def examined():
-    """The examination for a verdict.
+def fit_of():
+    """The fit, with its evidence, for a verdict.
 
     pass: x and y shared, with closed-loop trials. warn: with awkward text wherever a log can put
     some. fail: x reversed, y healthy and yaw dead.
@@ -57,13 +57,16 @@ def examined():
 
 
 @pytest.fixture(scope='session')
-def page(examined, tmp_path_factory):
-    """The report's file for a verdict."""
+def page(fit_of, tmp_path_factory):
+    """The report's file for a verdict. A test of its text alone need not wait for the plots."""
 
     @cache
-    def write(verdict):
+    def write(verdict, plots=True):
         path = tmp_path_factory.mktemp(verdict) / 'report.html'
-        path.write_text(render(examined(verdict)), encoding='utf-8')
+        with pytest.MonkeyPatch.context() as patch:
+            if not plots:
+                patch.setattr('sysid_ros.report.page.environment.draw', lambda *_: '<svg></svg>')
+            path.write_text(render(fit_of(verdict)), encoding='utf-8')
         return path
 
     return write

@@ -30,7 +30,7 @@ def words(tmp_path):
     return ['fit', str(path), '--structure', 'first-order', '--out', str(tmp_path / 'out')]
 
 
-def test_fit_names_its_report_last_whatever_matplotlibrc_says(tmp_path, words):
+def test_fit_names_its_report_whatever_matplotlibrc_says(tmp_path, words):
     (tmp_path / 'rc').write_text('text.usetex: True\nbackend: TkAgg\nsavefig.bbox: tight\n')
     code = (
         'import sys; from sysid_ros.cli.main import main; '
@@ -43,16 +43,16 @@ def test_fit_names_its_report_last_whatever_matplotlibrc_says(tmp_path, words):
         text=True,
     )
     report = tmp_path / 'out' / 'report.html'
-    assert printed.splitlines()[-1].endswith(f'Report: {report}')
+    assert printed.splitlines()[-2].endswith(f'Report: {report}')
     assert '<b>rover</b>' in report.read_text(encoding='utf-8')
 
 
 @pytest.mark.slow
-def test_a_live_run_names_its_report_last(lab, tmp_path):
+def test_a_live_run_names_its_report(lab, tmp_path):
     calibrator = lab.sysid('calibrate', '--out', str(tmp_path / 'run'))
     assert calibrator.wait() == 0
     report = tmp_path / 'run' / 'report.html'
-    assert calibrator.stdout.splitlines()[-1].endswith(f'parameters. Report: {report}')
+    assert calibrator.stdout.splitlines()[-2].endswith(f'parameters. Report: {report}')
     assert 'revision 1' in report.read_text(encoding='utf-8')
 
 
@@ -64,23 +64,23 @@ def test_the_report_says_which_axes_were_tested_together(page):
 def test_a_fault_in_the_report_costs_nothing_else(tmp_path, words, capsys, monkeypatch):
     monkeypatch.setattr(run_result, 'render', lambda _: 1 / 0)
     assert main(words) == 0
-    assert 'No report.html was written' in capsys.readouterr().out.splitlines()[-1]
+    assert 'No report.html was written' in capsys.readouterr().out.splitlines()[-2]
     assert sysid_ros.load(tmp_path / 'out').verdict == 'pass'
     assert [path.name for path in (tmp_path / 'out').iterdir()] == ['calibration.yaml']
 
 
-def test_a_missing_library_is_named(tmp_path, examined, monkeypatch):
+def test_a_missing_library_is_named(tmp_path, fit_of, monkeypatch):
     monkeypatch.setitem(sys.modules, 'jinja2', None)
-    said = run_result.write_report(examined('warn'), tmp_path)
-    assert said.endswith('Install matplotlib and jinja2.')
+    console_events = run_result.write_report(fit_of('warn'), tmp_path)
+    assert console_events.endswith('Install matplotlib and jinja2.')
 
 
-def test_a_report_is_never_replaced(tmp_path, words, examined):
+def test_a_report_is_never_replaced(tmp_path, words, fit_of):
     report = tmp_path / 'out' / 'report.html'
     report.parent.mkdir()
     report.write_text('mine')
     assert main(words) == 2
-    assert 'exists already' in run_result.write_report(examined('warn'), report.parent)
+    assert 'exists already' in run_result.write_report(fit_of('warn'), report.parent)
     assert report.read_text() == 'mine'
 
 
@@ -97,10 +97,10 @@ def test_a_report_is_never_replaced(tmp_path, words, examined):
 )
 @pytest.mark.filterwarnings('error::RuntimeWarning', 'error::UserWarning')
 def test_a_useless_log_still_gets_a_page_with_its_reason(log):
-    examination = fit_with_evidence(log)
-    page = render(examination)
+    fitted = fit_with_evidence(log)
+    page = render(fitted)
     assert 'No usable model' in page
-    assert examination.calibration.reasons[0].partition(': ')[2][:25] in page
+    assert fitted.calibration.reasons[0].partition(': ')[2][:25] in page
 
 
 @pytest.mark.slow

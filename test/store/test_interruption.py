@@ -141,10 +141,10 @@ def test_a_kill_leaves_an_alarm_whole_or_absent_and_its_remains_are_deleted(tmp_
     folder, times = tmp_path / 'alarms', np.arange(100) / 50
 
     def save(kind):
-        clips, rows = AlarmRecorder(folder, 1, 'robot'), np.column_stack([times] * 4)
-        clips.take(rows, rows)
-        path = clips.begin(Alarm(kind, 'x', 1.0, 1.0))
-        clips.close()
+        recorder, rows = AlarmRecorder(folder, 1, 'robot'), np.column_stack([times] * 4)
+        recorder.take(rows, rows)
+        path = recorder.begin(Alarm(kind, 'x', 1.0, 1.0))
+        recorder.close()
         return path
 
     for _ in each_kill(lambda: save('push'), folder):

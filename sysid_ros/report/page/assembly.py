@@ -1,15 +1,18 @@
-"""The page, from its words, charts and templates."""
+"""Builds a calibration's report.html from its sentences, charts and template."""
 
 import numpy as np
 
 from sysid_ros.motion.fitting import FitWithEvidence
+from sysid_ros.report import next_step
 from sysid_ros.report.page import driving, prediction, residuals, sentences, uncertainty
 from sysid_ros.report.page.chart import Chart
 from sysid_ros.report.page.environment import environment
 from sysid_ros.report.page.section import Section, sections_of
+from sysid_ros.report.summary import headline
+from sysid_ros.report.wheels import wheel_advice
 
 
-def charts_of(subject: Section) -> list[Chart]:
+def charts_of(section: Section) -> list[Chart]:
     """Return the charts of one fit's section: those that its evidence can support."""
     makers = (
         prediction.horizons,
@@ -19,22 +22,25 @@ def charts_of(subject: Section) -> list[Chart]:
         uncertainty.convergence,
         prediction.closed_loop,
     )
-    return [chart for make in makers for chart in make(subject)]
+    return [chart for make in makers for chart in make(section)]
 
 
-def render(examination: FitWithEvidence) -> str:
+def render(fitted: FitWithEvidence) -> str:
     """Return the whole of report.html."""
     templates = environment()
-    templates.globals.update(words=sentences, charts_of=charts_of)
-    fits = sections_of(examination)
+    templates.globals.update(sentences=sentences, charts_of=charts_of)
+    sections = sections_of(fitted)
     with np.errstate(all='ignore'):
-        first = [prediction.held_out(fit) for fit in fits]
-        if not fits and examination.log.axes:
-            first = [driving.data_alone(examination, examination.log.axes)]
+        held_out_charts = [prediction.held_out(section) for section in sections]
+        if not sections and fitted.log.axes:
+            held_out_charts = [driving.log_only(fitted, fitted.log.axes)]
         return templates.get_template('report.html').render(
-            examination=examination,
-            calibration=examination.calibration,
-            fits=fits,
-            first=list(filter(None, first)),
-            driven=list(filter(None, (driving.script(examination), driving.path(examination)))),
+            fitted=fitted,
+            calibration=fitted.calibration,
+            headline=headline(fitted.calibration.to_dict()),
+            wheel_advice=wheel_advice(fitted.calibration),
+            program=next_step.program(),
+            sections=sections,
+            held_out_charts=list(filter(None, held_out_charts)),
+            driving_charts=list(filter(None, (driving.script(fitted), driving.path(fitted)))),
         )

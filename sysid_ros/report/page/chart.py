@@ -11,7 +11,7 @@ _BLUE, _ORANGE, _GREY = '#0b63a8', '#c85a00', '#7b848e'
 
 @dataclass(frozen=True)
 class LineStyle:
-    """How a mark is drawn. Pens that share a chart differ in more than their hue.
+    """How a series is drawn. Styles that share a chart differ in more than their hue.
 
     Attributes:
         shape: A `trace` is a line whose x never falls, so that it can be thinned column by column.
@@ -41,9 +41,9 @@ BOUNDS = LineStyle('line', '#22282f', 1.0, (4, 3))
 
 @dataclass(frozen=True, eq=False)
 class PlotSeries:
-    """Values to draw, which NaN breaks. With a label, it is in the legend."""
+    """One curve of a panel. NaN breaks the line, and a label puts it in the legend."""
 
-    pen: LineStyle
+    style: LineStyle
     label: str
     x: Array
     y: Array
@@ -55,7 +55,7 @@ class Panel:
     """One pair of axes. `label` is the vertical quantity, with its unit."""
 
     label: str
-    marks: Sequence[PlotSeries]
+    curves: Sequence[PlotSeries]
     limits: tuple[float, float] | None = None
     from_zero: bool = False
 
@@ -65,13 +65,14 @@ class Chart:
     """Panels stacked over one horizontal axis.
 
     Attributes:
-        reading: How to read it.
+        caption: How to read it.
+        label: The horizontal quantity, with its unit.
         wide: It is drawn twice: wide, and for a phone.
         to_scale: Both axes have the same scale.
     """
 
     title: str
-    reading: str
+    caption: str
     label: str
     panels: Sequence[Panel]
     wide: bool = False
@@ -79,5 +80,5 @@ class Chart:
 
     @property
     def legend(self) -> dict[str, LineStyle]:
-        marks = (mark for panel in self.panels for mark in panel.marks)
-        return {mark.label: mark.pen for mark in marks if mark.label}
+        curves = (curve for panel in self.panels for curve in panel.curves)
+        return {curve.label: curve.style for curve in curves if curve.label}

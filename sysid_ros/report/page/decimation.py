@@ -1,4 +1,4 @@
-"""Fewer points for the same picture."""
+"""Decimation of long series, so that a chart looks the same with fewer points."""
 
 import math
 
@@ -23,7 +23,7 @@ def stride(count: int, most: int) -> int:
     return max(1, math.ceil(count / most))
 
 
-def scattered(x: Array, y: Array, most: int = 1000) -> tuple[Array, Array]:
+def random_sample(x: Array, y: Array, most: int = 1000) -> tuple[Array, Array]:
     """Return a sample of the points. It is random, so that no rhythm in them can bias it."""
     if len(x) <= most:
         return x, y
@@ -38,11 +38,11 @@ def grid_sample(x: Array, y: Array, cells: int = 40) -> tuple[Array, Array]:
     if not len(x):
         return x, y
     chosen = np.full(cells * cells, -1)
-    chosen[binned(x, cells) * cells + binned(y, cells)] = np.arange(len(x))
+    chosen[bin_indices(x, cells) * cells + bin_indices(y, cells)] = np.arange(len(x))
     return x[chosen[chosen >= 0]], y[chosen[chosen >= 0]]
 
 
-def binned(values: Array, count: int) -> NDArray[np.intp]:
+def bin_indices(values: Array, count: int) -> NDArray[np.intp]:
     """Return which of `count` even bins each finite value is in."""
     place = (values - values.min()) / (np.ptp(values) or 1.0) * count
     return np.asarray(np.minimum(place, count - 1), dtype=np.intp)

@@ -85,8 +85,8 @@ def _styled(name: str) -> Iterator[None]:
 def _fill(axes: 'Axes', panel: Panel, width: int, height: int) -> None:
     from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-    for mark in panel.marks:
-        _mark(axes, mark, round(width / 1.5))
+    for curve in panel.curves:
+        _plot(axes, curve, round(width / 1.5))
     for axis, room in ((axes.xaxis, min(width // 46, 10)), (axes.yaxis, max(4, height // 26))):
         axis.set_major_locator(MaxNLocator(room, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick))
@@ -100,34 +100,37 @@ def _tick(value: float, _: object) -> str:
     return re.sub(r'e\+?(-?)0*', r'e\1', f'{round(value, 14) + 0.0:.6g}').replace('-', '−')
 
 
-def _mark(axes: 'Axes', mark: PlotSeries, columns: int) -> None:
-    pen, x, y = mark.pen, mark.x, mark.y
-    if pen.shape == 'span':
-        axes.axvspan(x[0], x[-1], color=pen.colour, linewidth=0, zorder=0)
+def _plot(axes: 'Axes', curve: PlotSeries, columns: int) -> None:
+    style, x, y = curve.style, curve.x, curve.y
+    if style.shape == 'span':
+        axes.axvspan(x[0], x[-1], color=style.colour, linewidth=0, zorder=0)
         return
-    if mark.top is not None:
+    if curve.top is not None:
         keep = np.arange(len(x)) % stride(len(x), 2 * columns) == 0
         keep |= np.isnan(y)
-        axes.fill_between(x[keep], y[keep], mark.top[keep], color=pen.colour, linewidth=0, zorder=0)
+        axes.fill_between(
+            x[keep], y[keep], curve.top[keep], color=style.colour, linewidth=0, zorder=0
+        )
         return
-    if pen.shape == 'trace':
+    if style.shape == 'trace':
         x, y = min_max_decimate(x, y, columns)
-    elif pen.shape != 'line':
+    elif style.shape != 'line':
         # A dot is a stroke of no length with round ends: a fifth the size of a marker in SVG.
-        foot = y if pen.shape == 'dots' else np.zeros(len(y))
+        foot = y if style.shape == 'dots' else np.zeros(len(y))
         x, y = np.repeat(x, 3), np.column_stack((foot, y, np.full(len(y), np.nan))).ravel()
     axes.plot(
         x,
         y,
-        color=pen.colour,
-        linewidth=pen.width,
-        alpha=pen.opacity,
-        linestyle=(0, tuple(one / pen.width for one in pen.dashes)) if pen.dashes else '-',
-        solid_capstyle='round' if pen.shape == 'dots' else 'butt',
+        color=style.colour,
+        linewidth=style.width,
+        alpha=style.opacity,
+        linestyle=(0, tuple(one / style.width for one in style.dashes)) if style.dashes else '-',
+        solid_capstyle='round' if style.shape == 'dots' else 'butt',
     )
 
 
 def _equalise(axes: 'Axes', width: int, height: int) -> None:
+    """Give both axes the same scale."""
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
     half = 0.53 * max((right - left) / width, (high - low) / height)
     axes.set_xlim((left + right) / 2 - half * width, (left + right) / 2 + half * width)
@@ -135,7 +138,7 @@ def _equalise(axes: 'Axes', width: int, height: int) -> None:
 
 
 def _compact(svg: str) -> str:
-    """Return what follows the opening tag, less what the page's style sets or no eye can see."""
+    """Return an SVG's content, without its metadata, fonts and excess digits."""
     svg = svg[svg.index('>', svg.index('<svg')) + 1 :]
     svg = re.sub(r'<(metadata|style)\b.*?</\1>|<!--.*?-->', '', svg, flags=re.S)
     svg = re.sub(r'<g id="[^"]*"', '<g', svg)

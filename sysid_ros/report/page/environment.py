@@ -1,4 +1,4 @@
-"""The templates, set up so that text stays text."""
+"""The Jinja environment of the reports, which escapes all text from logs and users."""
 
 from itertools import count
 from pathlib import Path

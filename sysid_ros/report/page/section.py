@@ -1,4 +1,4 @@
-"""What the page has a section for: one axis, or several that were fitted as one."""
+"""A section of the report: one axis, or several that were fitted as one."""
 
 import re
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ _TWIST = re.compile(r'cmd_(x|y|yaw)\b|linear|angular', re.I)
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """One fit. A failed one may have no evidence."""
+    """The result and the evidence of one fit. A failed one may have no evidence."""
 
     axes: tuple[str, ...]
-    examination: FitWithEvidence
+    fitted: FitWithEvidence
 
     @property
     def name(self) -> str:
@@ -29,20 +29,20 @@ class Section:
 
     @property
     def result(self) -> AxisCalibration:
-        return self.examination.calibration.axes[self.axes[0]]
+        return self.fitted.calibration.axes[self.axes[0]]
 
     @property
     def evidence(self) -> Evidence | None:
-        return self.examination.evidence.get(self.axes[0])
+        return self.fitted.evidence.get(self.axes[0])
 
     @property
     def checks(self) -> list[Check]:
-        results = self.examination.calibration.axes
+        results = self.fitted.calibration.axes
         return list(dict.fromkeys(check for axis in self.axes for check in results[axis].checks))
 
     @property
     def verdict(self) -> Verdict:
-        return worst(self.examination.calibration.axes[axis].verdict for axis in self.axes)
+        return worst(self.fitted.calibration.axes[axis].verdict for axis in self.axes)
 
     @property
     def unit(self) -> str:
@@ -50,7 +50,7 @@ class Section:
 
     @property
     def command_unit(self) -> str:
-        return self.unit if commands_are_speeds(self.examination.log) else 'as logged'
+        return self.unit if has_speed_commands(self.fitted.log) else 'as logged'
 
     @property
     def model(self) -> AxisModel:
@@ -60,21 +60,21 @@ class Section:
 
     @cached_property
     def errors(self) -> Array:
-        """Of that model's free run over `evidence.series`."""
+        """The residuals of that model's free run over `evidence.series`."""
         assert self.evidence
         return self.evidence.series.errors(self.model)
 
 
-def sections_of(examination: FitWithEvidence) -> list[Section]:
-    """Return the fits, in the order of their axes."""
+def sections_of(fitted: FitWithEvidence) -> list[Section]:
+    """Return a section for each fit, in the order of their axes."""
     groups: dict[object, list[str]] = {}
-    for axis in examination.calibration.axes:
-        groups.setdefault(examination.evidence.get(axis, axis), []).append(axis)
-    return [Section(tuple(axes), examination) for axes in groups.values()]
+    for axis in fitted.calibration.axes:
+        groups.setdefault(fitted.evidence.get(axis, axis), []).append(axis)
+    return [Section(tuple(axes), fitted) for axes in groups.values()]
 
 
-def commands_are_speeds(log: Log) -> bool:
-    """Whether the commands are known to be in the velocity's unit, unlike a throttle."""
+def has_speed_commands(log: Log) -> bool:
+    """Return whether the commands are known to be in the velocity's unit, unlike a throttle."""
     origins = (log.origin, *log.origin.get('logs', ()))
     names = (pair[0] for one in origins for pair in one.get('columns', {}).values())
     return all(_TWIST.search(name) for name in names)

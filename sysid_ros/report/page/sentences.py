@@ -1,4 +1,4 @@
-"""The page's sentences and tables."""
+"""The sentences and tables of a calibration's report.html."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from itertools import accumulate
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import FitWithEvidence
 from sysid_ros.motion.result.validation import ValidationResult
-from sysid_ros.report import wheels
+from sysid_ros.report import next_step
 from sysid_ros.report.page.section import Section
 from sysid_ros.report.summary import rows
-from sysid_ros.text import join_words
+from sysid_ros.store.folders import CALIBRATION
 from sysid_ros.verdict import Check, Verdict
 
 SOURCES = {
@@ -19,7 +19,7 @@ SOURCES = {
     'floor': 'Calibration run',
     'log': 'Fitted from a log',
 }
-_RUNGS = {
+_TEST_TITLES = {
     'one_step': 'One step ahead',
     'horizon': 'Further ahead',
     'other_commands': 'Other commands',
@@ -32,14 +32,14 @@ _DROPPED = {
     'duplicate': 'Measured at the same time as another',
     'duplicate command': 'Sent at the same time as another; normal',
     'out of order': 'Stamped earlier than the one before',
-    'stall': 'The robot was told to move, and stood still',
+    'stall': 'The robot was commanded to move, and stood still',
     'takeover': 'Something else was moving the robot',
     'unknown command': 'The commands fell silent',
     'isolated': 'Alone between two gaps',
     'spike': 'Far from both the model and its neighbours',
 }
 _MOST_ORIGINS = 60
-_ROOM = 620  # characters
+_FIRST_SCREEN = 620  # characters
 
 
 @dataclass(frozen=True)
@@ -51,45 +51,32 @@ class Finding:
     detail: str
 
 
-def headline(calibration: Calibration) -> tuple[str, str]:
-    """Return what the verdict means, in a few words and in a sentence."""
-    failed = [name for name, axis in calibration.axes.items() if not axis.accepted]
-    usable = [name for name in calibration.axes if name not in failed]
-    if not usable:
-        return 'No usable model', 'This log gives no values that can be trusted.'
-    if failed:
-        return (
-            f'No model for {join_words(failed, "or")}',
-            f'The values for {join_words(usable)} can be used.',
-        )
-    if calibration.verdict == Verdict.WARN:
-        return (
-            'Usable, with care',
-            'The values are accepted, and the warnings say what limits them.',
-        )
-    return 'Ready to use', 'The model holds over the tested speeds.'
+def next_command(calibration: Calibration) -> str:
+    """Return the command to run next, from the folder of the report."""
+    return next_step.command(next_step.after_result(calibration.to_dict(), CALIBRATION))
 
 
 def reasons(calibration: Calibration) -> list[Finding]:
     """Return each failure and then each warning, once."""
     if not calibration.axes:
         return [Finding('', Verdict.FAIL, reason) for reason in calibration.reasons]
-    found = _merged({name: axis.checks for name, axis in calibration.axes.items()})
+    found = _merge_axes({name: axis.checks for name, axis in calibration.axes.items()})
     return [one for grade in (Verdict.FAIL, Verdict.WARN) for one in found if one.verdict == grade]
 
 
 def first_screen_count(findings: Sequence[Finding]) -> int:
     """Return how many findings leave room for a chart on the first screen; at least one."""
     lengths = accumulate(len(one.detail) + 60 for one in findings)
-    return max(1, sum(length <= _ROOM for length in lengths))
+    return max(1, sum(length <= _FIRST_SCREEN for length in lengths))
 
 
-def reader_findings(examination: FitWithEvidence) -> list[Finding]:
+def reader_findings(fitted: FitWithEvidence) -> list[Finding]:
     """Return what the log's reader noticed."""
-    return _merged(examination.log.findings)
+    return _merge_axes(fitted.log.findings)
 
 
-def _merged(checks: Mapping[str, Sequence[Check]]) -> list[Finding]:
+def _merge_axes(checks: Mapping[str, Sequence[Check]]) -> list[Finding]:
+    """Return each distinct check once, with all the axes that have it."""
     axes: dict[tuple[Verdict, str], list[str]] = {}
     for name, own in checks.items():
         for check in own:
@@ -108,21 +95,16 @@ def table(calibration: Calibration, fits: Sequence[Section]) -> list[list[str]]:
     return [list(row) for row in zip(*shown, strict=True)]
 
 
-def wheel_advice(calibration: Calibration) -> list[str]:
-    """Return the lines on wheel sizes and veer."""
-    return wheels.wheel_advice(calibration)
-
-
-def effects(subject: Section) -> list[str]:
+def effects(section: Section) -> list[str]:
     """Return what the model has beyond its lag and delay."""
-    named = [check for check in subject.checks if check.name in ('structure', 'limits')]
-    return [check.detail for check in named if subject.result.accepted]
+    named = [check for check in section.checks if check.name in ('structure', 'limits')]
+    return [check.detail for check in named if section.result.accepted]
 
 
-def rungs(subject: Section) -> dict[str, ValidationResult]:
-    """Return the five rungs by their titles, or none if the fit failed."""
-    ladder = subject.result.validation
-    return {_RUNGS[rung.name]: rung for rung in ladder.rungs} if ladder else {}
+def validation_tests(section: Section) -> dict[str, ValidationResult]:
+    """Return the tests on held-out data by their titles, or none if the fit failed."""
+    validation = section.result.validation
+    return {_TEST_TITLES[test.name]: test for test in validation.rungs} if validation else {}
 
 
 def dropped(calibration: Calibration) -> list[tuple[str, int, str]]:
@@ -131,26 +113,26 @@ def dropped(calibration: Calibration) -> list[tuple[str, int, str]]:
     return [(why, counts[why], _DROPPED.get(why, '')) for why in counts]
 
 
-def origin(examination: FitWithEvidence) -> list[tuple[str, str]]:
+def origin(fitted: FitWithEvidence) -> list[tuple[str, str]]:
     """Return where the data came from, as names and values."""
-    log = examination.log
+    log = fitted.log
     parts = [part.times for part in log.segments if len(part.times)]
     seconds = sum(float(times[-1] - times[0]) for times in parts)
     size = f'{sum(map(len, parts)):,} over {seconds:,.1f} s'
-    entries = [('samples', size), ('segments', str(len(parts))), *_flat('', log.origin)]
+    entries = [('samples', size), ('segments', str(len(parts))), *_flatten('', log.origin)]
     if (more := len(entries) - _MOST_ORIGINS) > 0:
         entries[_MOST_ORIGINS:] = [('and', f'{more} more entries in calibration.yaml')]
     return entries
 
 
-def _flat(name: str, value: object) -> Iterator[tuple[str, str]]:
+def _flatten(name: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
         for key, one in value.items():
             if key != 'start_ns':
-                yield from _flat(f'{name} {key}'.replace('_', ' ').strip(), one)
+                yield from _flatten(f'{name} {key}'.replace('_', ' ').strip(), one)
     elif isinstance(value, list | tuple) and any(isinstance(one, Mapping) for one in value):
         for number, one in enumerate(value, 1):
-            yield from _flat(f'{name.removesuffix("s")} {number}', one.get('path', one))
+            yield from _flatten(f'{name.removesuffix("s")} {number}', one.get('path', one))
     elif isinstance(value, list | tuple):
         yield name, ', '.join(map(str, value))
     elif value is not None:

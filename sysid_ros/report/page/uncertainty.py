@@ -9,48 +9,47 @@ from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.result.estimates import ACCELERATION_SPAN, Estimate
 from sysid_ros.motion.tracking import Tracker, pooled
-from sysid_ros.report.page import chart as pens
+from sysid_ros.report.page import chart as styles
 from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
 from sysid_ros.report.page.decimation import grid_sample
 from sysid_ros.report.page.section import Section
 
 _RADIUS = math.sqrt(-2 * math.log(0.05))  # standard deviations that hold 95 % in two dimensions
 _MOST_TRACKED = 15_000  # samples
-_READINGS = 60
+_POINTS = 60
 
 
-def convergence(subject: Section) -> Iterator[Chart]:
+def convergence(section: Section) -> Iterator[Chart]:
     """Yield the recursive estimate against time, from the first command on."""
-    if not subject.evidence:
+    if not section.evidence:
         return
-    series, result = subject.evidence.fit.series, subject.result
+    series, result = section.evidence.fit.series, section.result
     times = np.sort(series.times[series.commands() != 0], kind='stable')
     if not len(times):
         return
     end = series.times.max() if len(times) <= _MOST_TRACKED else times[_MOST_TRACKED]
-    moments = np.linspace(times[0], end, _READINGS + 1)[1:]
-    gains, responses = _replay(series, moments, subject.examination.options.forgetting)
+    instants = np.linspace(times[0], end, _POINTS + 1)[1:]
+    gains, responses = _replay(series, instants, section.fitted.options.forgetting)
     if not np.isfinite(gains).any():
         return
-    reading = 'It should level off. A wandering line means too little driving, or a changing robot.'
+    caption = 'It should level off. A wandering line means too little driving, or a changing robot.'
     if result.structure != 'first-order':
-        reading += ' It knows no effects, so it may settle beside the result.'
+        caption += ' It knows no effects, so it may settle beside the result.'
     if end < series.times.max():
-        reading += ' Only the start of the log is shown.'
-    ratio = 'a ratio' if subject.command_unit == subject.unit else f'{subject.unit} per command'
+        caption += ' Only the start of the log is shown.'
     panels = [
-        _settled(f'steady gain, {ratio}', moments, gains, result.steady_gain),
-        _settled('response time, s', moments, responses, result.response_time),
+        _convergence_panel(_gain_label(section), instants, gains, result.steady_gain),
+        _convergence_panel('response time, s', instants, responses, result.response_time),
     ]
-    yield Chart('The recursive estimate settling', reading, 'time, s', panels)
+    yield Chart('The recursive estimate settling', caption, 'time, s', panels)
 
 
-def _replay(series: Series, moments: Array, forgetting: float) -> tuple[Array, Array]:
+def _replay(series: Series, instants: Array, forgetting: float) -> tuple[Array, Array]:
     """Return steady gain and response time as the live estimator had them at each moment."""
     trackers = {piece.axis: Tracker(forgetting) for piece in series.pieces}
-    pieces = [piece for piece in series.pieces if piece.times[0] <= moments[-1]]
-    found = np.full((2, len(moments)), np.nan)
-    for index, (since, until) in enumerate(zip((-np.inf, *moments), moments, strict=False)):
+    pieces = [piece for piece in series.pieces if piece.times[0] <= instants[-1]]
+    found = np.full((2, len(instants)), np.nan)
+    for index, (since, until) in enumerate(zip((-np.inf, *instants), instants, strict=False)):
         for piece in pieces:
             if piece.times[-1] <= since or piece.times[0] > until:
                 continue
@@ -69,89 +68,92 @@ def _replay(series: Series, moments: Array, forgetting: float) -> tuple[Array, A
     return found[0], found[1]
 
 
-def _settled(label: str, times: Array, values: Array, final: Estimate) -> Panel:
-    """The first guesses can be wild, and do not set the scale."""
-    marks, known = [PlotSeries(pens.MODEL, 'recursive', times, values)], values[np.isfinite(values)]
+def _convergence_panel(label: str, times: Array, values: Array, final: Estimate) -> Panel:
+    """Return one parameter's panel. The first estimates can be wild, and do not set the scale."""
+    curves, known = (
+        [PlotSeries(styles.MODEL, 'recursive', times, values)],
+        values[np.isfinite(values)],
+    )
     inside = [*known[len(known) // 10 :]]
     if math.isfinite(final.value):
         ends, one = times[[0, -1]], np.ones(2)
-        marks.append(PlotSeries(pens.FLOOR, 'result', ends, one * final.value))
+        curves.append(PlotSeries(styles.FLOOR, 'result', ends, one * final.value))
         inside.append(final.value)
         if math.isfinite(final.high - final.low):
-            marks.append(
-                PlotSeries(pens.BAND, 'its interval', ends, one * final.low, one * final.high)
+            curves.append(
+                PlotSeries(styles.BAND, 'its interval', ends, one * final.low, one * final.high)
             )
             inside += [final.low, final.high]
     low, high = min(inside), max(inside)
     margin = max(0.25 * (high - low), 0.03 * abs(high), 1e-9)
-    return Panel(label, marks, (low - margin, high + margin))
+    return Panel(label, curves, (low - margin, high + margin))
 
 
-def ellipse(subject: Section) -> Iterator[Chart]:
-    """Yield the joint 95 % region of gain and drag."""
-    result = subject.result
+def ellipse(section: Section) -> Iterator[Chart]:
+    """Yield the joint 95 % confidence region of steady gain and time constant."""
+    result = section.result
     if not result.covariance:
         return
     order = [result.covariance.parameters.index(one) for one in ('steady_gain', 'time_constant')]
     matrix = np.array(result.covariance.matrix)[np.ix_(order, order)]
     if not np.isfinite(matrix).all():
         return
-    # The ellipse is that of steady gain and time constant, carried over point by point.
     variances, directions = np.linalg.eigh(matrix)
     angles = np.linspace(0, 2 * math.pi, 97)
     circle = _RADIUS * np.array((np.cos(angles), np.sin(angles)))
-    steady, lag = directions * np.sqrt(variances.clip(min=0)) @ circle
-    steady, lag = steady + result.steady_gain.value, lag + result.time_constant.value
-    drags = -np.expm1(-result.dt / lag.clip(min=1e-9)) / result.dt
-    gain, drag = result.gain, result.drag
+    gains, lags = directions * np.sqrt(variances.clip(min=0)) @ circle
+    gain, lag = result.steady_gain, result.time_constant
     cross = np.array(
         (
-            (drag.low, drag.high, math.nan, drag.value, drag.value),
+            (lag.low, lag.high, math.nan, lag.value, lag.value),
             (gain.value, gain.value, math.nan, gain.low, gain.high),
         )
     )
     across, up = np.where(np.isfinite(cross), cross, np.nan)
-    marks = [
-        PlotSeries(pens.CURVE, '95 % region', drags, steady * drags),
-        PlotSeries(pens.BOUNDS, 'each interval', across, up),
-        PlotSeries(pens.POINT, 'result', np.array([drag.value]), np.array([gain.value])),
+    curves = [
+        PlotSeries(styles.CURVE, '95 % region', (lag.value + lags).clip(min=0), gain.value + gains),
+        PlotSeries(styles.BOUNDS, 'each interval', across, up),
+        PlotSeries(styles.POINT, 'result', np.array([lag.value]), np.array([gain.value])),
     ]
-    reading = (
-        'Any pair inside fits the data. A thin, slanted shape means that their ratio, the steady '
-        'gain, is known better than either.'
+    caption = (
+        'Any pair inside fits the data. A thin, slanted shape means that the data can hardly tell '
+        'one from the other.'
     )
-    step = f'at dt {result.dt:g} s'
-    unit = '1/s' if subject.command_unit == subject.unit else f'{subject.unit}² per command'
-    panel = Panel(f'gain {step}, {unit}', marks)
-    yield Chart('Gain and drag together', reading, f'drag {step}, 1/s', [panel])
+    panel = Panel(_gain_label(section), curves)
+    yield Chart('Steady gain and time constant together', caption, 'time constant, s', [panel])
 
 
-def envelope(subject: Section) -> Iterator[Chart]:
+def _gain_label(section: Section) -> str:
+    unit = 'a ratio' if section.command_unit == section.unit else f'{section.unit} per command'
+    return f'steady gain, {unit}'
+
+
+def envelope(section: Section) -> Iterator[Chart]:
     """Yield the speeds and accelerations that the model was tested at."""
-    tested = subject.result.envelope
-    if not (subject.result.accepted and subject.evidence and tested and tested.acceleration):
+    tested = section.result.envelope
+    if not (section.result.accepted and section.evidence and tested and tested.acceleration):
         return
-    series = subject.evidence.series
-    speeds, run = series.values - subject.errors, np.cumsum(series.fresh)
+    series = section.evidence.series
+    speeds, run = series.values - section.errors, np.cumsum(series.fresh)
     length = max(1, round(ACCELERATION_SPAN / series.step))
     first = np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
     last = first + length
     rates = (speeds[last] - speeds[first]) / (series.times[last] - series.times[first])
     speed, rate, command = tested.speed, tested.acceleration, tested.command
-    marks = [
+    curves = [
         PlotSeries(
-            pens.CLOUD, 'driven, by the model', *grid_sample(speeds[first + length // 2], rates)
+            styles.CLOUD, 'driven, by the model', *grid_sample(speeds[first + length // 2], rates)
         ),
         PlotSeries(
-            pens.BOUNDS,
+            styles.BOUNDS,
             'envelope',
             np.array((speed.low, speed.high, speed.high, speed.low, speed.low)),
             np.array((rate.low, rate.low, rate.high, rate.high, rate.low)),
         ),
     ]
-    reading = (
+    caption = (
         f'Outside the box the model is a guess. Commands ran from {command.low:.3g} to '
-        f'{command.high:.3g} {subject.command_unit}. The edges were reached, and are not limits.'
+        f'{command.high:.3g} {section.command_unit}. The edges were reached, and are not limits.'
     )
-    panel = Panel(f'acceleration, {subject.unit.replace("/s", "/s²")}', marks)
-    yield Chart('The tested envelope', reading, f'velocity, {subject.unit}', [panel])
+    panel = Panel(f'acceleration, {section.unit.replace("/s", "/s²")}', curves)
+    yield Chart('The tested envelope', caption, f'velocity, {section.unit}', [panel])

@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import bags
 import numpy as np
 import pytest
-from quirks import quirky
+from exports import axis, robot
 from robots import Robot, columns, run
 
 from sysid_ros import fit, read_log
@@ -19,14 +20,15 @@ SLOWER = replace(BASE, time_constant=0.455)
 
 @pytest.fixture(scope='module')
 def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp('judge')
-    save(fit(run(0, BASE)), folder / 'first.yaml')
-    save(fit(run(0, BASE), dt=0.05), folder / 'fine.yaml')
-    save(fit(run(1, SLOWER)), folder / 'slower.yaml')
-    save(fit(quirky(0, {'friction': 0.1})), folder / 'friction.yaml')
-    save(fit(run(0, {'yaw': BASE})), folder / 'yaw.yaml')
-    for name, robot in (('same', BASE), ('slower', SLOWER)):
-        rows = np.column_stack(columns(run(2, robot, scripted=False))[1:])
+    folder = tmp_path_factory.mktemp('validate')
+    plain = partial(fit, structure='first-order')
+    save(plain(run(0, BASE)), folder / 'first.yaml')
+    save(plain(run(0, BASE), dt=0.05), folder / 'fine.yaml')
+    save(plain(run(1, SLOWER)), folder / 'slower.yaml')
+    save(robot(x=axis(friction=0.1)), folder / 'friction.yaml')
+    save(robot(yaw=axis()), folder / 'yaw.yaml')
+    for name, truth in (('same', BASE), ('slower', SLOWER)):
+        rows = np.column_stack(columns(run(2, truth, scripted=False))[1:])
         np.savetxt(folder / f'{name}.csv', rows, delimiter=',', header='u,t,v', comments='')
     return folder
 
@@ -40,13 +42,14 @@ def sysid(files, monkeypatch, capsys):
 COLUMNS = '--time t --command u --velocity v'
 
 
-def test_validate_passes_the_same_robot_and_lists_the_rungs(sysid):
+def test_validate_passes_the_same_robot_and_lists_the_tests_on_request(sysid):
     status, out, _ = sysid(
-        f'validate first.yaml same.csv {COLUMNS} nominal_gain:=3 nominal_drag:=3'
+        f'validate first.yaml same.csv {COLUMNS} nominal_gain:=3 nominal_drag:=3 --explain'
     )
-    assert (status, out.splitlines()[-1]) == (0, 'Verdict: pass')
+    assert (status, out.splitlines()[0]) == (0, 'Verdict: pass')
     assert 'x, closed loop: Not tested' in out
     assert 'the nominal model gives' in out
+    assert 'closed loop' not in sysid(f'validate first.yaml same.csv {COLUMNS}')[1]
 
 
 def test_validate_fails_a_changed_robot_with_status_1(sysid):
@@ -85,25 +88,29 @@ def test_compare_tells_a_change_from_noise(sysid):
         True,
         False,
     )
-    assert (status, err.splitlines()[-1]) == (0, 'Changed by more than the intervals allow: x.')
+    assert (status, err.splitlines()[0]) == (0, 'Changed by more than the intervals allow: x.')
 
 
 def test_compare_restates_gain_and_drag_at_one_step(sysid):
-    assert 'No shared value differs' in sysid('compare first.yaml fine.yaml')[1]
+    _, out, err = sysid('compare first.yaml fine.yaml --json')
+    significant = {change['key']: change['significant'] for change in json.loads(out)['changes']}
+    assert (significant['gain'], significant['drag']) == (False, False)
+    assert 'No shared value differs' in err
+    assert 'drag' not in err
 
 
 def test_compare_shows_what_only_one_side_has(sysid):
     lines = sysid('compare first.yaml friction.yaml')[1].splitlines()
-    assert next(line for line in lines if 'dead-band' in line).endswith('only after')
-    assert lines[-1].endswith('Only one of the two has: x dead-band.')
+    assert next(line for line in lines if line.startswith('x dead-band')).endswith('only after')
+    assert lines[0].endswith('Only one of the two has: x dead-band.')
     assert 'no accepted axis in common' in sysid('compare first.yaml yaw.yaml')[1]
 
 
 def test_a_calibration_of_the_twist_is_validated_on_the_twist(tmp_path):
-    robot = bags.drive(30.0, rate=25)
-    noise = np.random.default_rng(0).normal(0, 0.01, robot.velocities.shape)
-    seen = robot.seen(twists=(robot.velocities + noise) / 20)
-    bag = str(bags.write(tmp_path / 'bag', bags.merged(robot.sent(), seen)))
+    drive = bags.drive(30.0, rate=25)
+    noise = np.random.default_rng(0).normal(0, 0.01, drive.velocities.shape)
+    seen = drive.seen(twists=(drive.velocities + noise) / 20)
+    bag = str(bags.write(tmp_path / 'bag', bags.merged(drive.sent(), seen)))
     result = fit(read_log(bag, velocity_source='twist'), structure='first-order')
     assert result.axes['x'].steady_gain.value == pytest.approx(0.045, rel=0.03)
     save(result, tmp_path / 'calibration.yaml')

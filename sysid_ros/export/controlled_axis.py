@@ -1,4 +1,4 @@
-"""Whether new parameters of a controller would make the robot start or stop worse."""
+"""Simulated check that a controller's new parameters make no start or stop worse."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.export.start_stop import ControllerLimiter, start_and_stop
+from sysid_ros.export.start_stop import ControllerLimiter, NotModelledError, start_and_stop
 from sysid_ros.export.text import Value, is_number, to_yaml
 from sysid_ros.motion.calibration import AxisCalibration
 
@@ -19,10 +19,6 @@ _START = 1.02  # times the time
 _SPEED = 0.95  # of the speed reached, which a speed limit cuts by its own uncertainty
 _STILL = 1e-4  # of the greatest speed
 _PERIODS = (0.002, 2.0)  # s
-
-
-class NotModelledError(Exception):
-    """Why the effect of a parameter cannot be simulated, as a clause."""
 
 
 def number(parameters: Parameters, key: str, default: float) -> float:
@@ -48,7 +44,7 @@ def period(parameters: Parameters, key: str) -> float:
 
 
 @dataclass(frozen=True)
-class Consumer:
+class ControlledAxis:
     """One axis of a controller that takes our parameters, and the robot that it commands.
 
     Attributes:
@@ -60,7 +56,7 @@ class Consumer:
     limiters: Callable[[Parameters], list[ControllerLimiter]]
     switches: Mapping[str, Value] = field(default_factory=dict)
 
-    def objection(self, present: Parameters, new: Parameters) -> str | None:
+    def predicted_harm(self, present: Parameters, new: Parameters) -> str | None:
         """Return a clause on the harm that the new values would do, or None if they do none."""
         try:
             before = self.limiters(present)

@@ -1,0 +1,58 @@
+"""The table of `sysid`'s commands. To add one, write its module and give it a line here.
+
+`--help` imports every one of these modules, so each loads numpy and ROS only inside `run`.
+"""
+
+import argparse
+from dataclasses import dataclass
+from typing import Protocol
+
+from sysid_ros.cli import (
+    calibrate,
+    compare,
+    export,
+    fit,
+    history,
+    identify,
+    monitor,
+    record,
+    validate,
+)
+
+
+class CommandModule(Protocol):
+    """What a command's module defines."""
+
+    @property
+    def PURPOSE(self) -> str:
+        """Its line in `sysid --help`."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        """Declare its own flags. The parser adds those of its settings."""
+
+    def run(self, options: argparse.Namespace) -> int:
+        """Run it, and return the exit status.
+
+        `options.settings` holds the settings that were given, and `options.argv` the command line.
+        """
+
+
+@dataclass(frozen=True)
+class Command:
+    """One command. If it takes logs among its settings, `logs` is their usage text."""
+
+    module: CommandModule
+    logs: str = ''
+
+
+COMMANDS = {
+    'calibrate': Command(calibrate),
+    'record': Command(record),
+    'monitor': Command(monitor, '[LOG...]'),
+    'fit': Command(fit, 'LOG...'),
+    'validate': Command(validate, 'CALIBRATION LOG...'),
+    'export': Command(export),
+    'history': Command(history),
+    'identify': Command(identify),
+    'compare': Command(compare),
+}

@@ -1,0 +1,44 @@
+"""What an exporter is given, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sysid_ros.export.parameter_file import ParameterFile
+from sysid_ros.export.text import Note
+from sysid_ros.motion.calibration import Calibration
+
+
+@dataclass(frozen=True)
+class Request:
+    """The input of an export. Only an exporter that `merges` gets more than the calibration.
+
+    Attributes:
+        distro: The ROS 2 release, one of DISTROS.
+        user_file: The parameter file to merge into, if one was given.
+        lower_braking: Whether a braking limit may be lowered.
+    """
+
+    calibration: Calibration
+    distro: str = ''
+    user_file: ParameterFile | None = None
+    lower_braking: bool = False
+
+
+@dataclass(frozen=True)
+class Export:
+    """An exported file, and what to tell the user about it.
+
+    Attributes:
+        text: The whole file.
+        summary: A few lines on what was set and why. They are always printed.
+        notes: The caveats. A warning is always printed, and the others with `--explain`.
+        is_empty: The file sets or changes nothing.
+        next_step: The arguments of the `sysid` command that uses the saved file, if there is one.
+            THIS_FILE in them stands for its path.
+    """
+
+    text: str
+    summary: Sequence[str]
+    notes: Sequence[Note] = ()
+    is_empty: bool = False
+    next_step: Sequence[str] = ()

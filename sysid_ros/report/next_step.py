@@ -1,0 +1,128 @@
+"""The `Next: sysid ...` line that ends each command: which step follows, and how it is quoted.
+
+A step is the list of a command's arguments, without the program's name.
+"""
+
+import itertools
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sysid_ros.report.summary import Document
+
+_PROGRAM = 'SYSID_PROGRAM'  # in the environment, so that the nodes of a live command know it too
+
+
+@contextmanager
+def invoked_as(name: str) -> Iterator[None]:
+    """Set the name that printed commands begin with, here and in child processes."""
+    os.environ[_PROGRAM] = name
+    try:
+        yield
+    finally:
+        os.environ.pop(_PROGRAM, None)
+
+
+def program() -> str:
+    """Return `sysid` or `ros2 sysid`: what the user typed, or under launch what is on PATH."""
+    if name := os.environ.get(_PROGRAM):
+        return name
+    return 'ros2 sysid' if not shutil.which('sysid') and shutil.which('ros2') else 'sysid'
+
+
+def command(step: Sequence[str]) -> str:
+    """Return a step as a shell command."""
+    return ' '.join((program(), *map(_quote, step)))
+
+
+def line(step: Sequence[str]) -> str:
+    """Return a step as the last line of a command's output."""
+    return f'Next: {command(step)}'
+
+
+def _quote(word: str) -> str:
+    """Quote a word for the shell. Control characters are spelt out, in bash's `$'...'`."""
+    if word.isprintable():
+        return shlex.quote(word)
+    spelt = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f'\\x{b:02x}' for b in _bytes(word))
+    return f"$'{''.join(spelt)}'"
+
+
+def _bytes(word: str) -> bytes:
+    try:
+        return os.fsencode(word)
+    except UnicodeEncodeError:  # a name from a file, which no command line can hold
+        return word.encode(errors='replace')
+
+
+def as_argument(path: str | Path) -> str:
+    """Return a path so that it cannot be taken for a flag or for `name:=value`."""
+    text = str(path)
+    return f'./{text}' if re.match(r'-|[\w-]+:=', text) else text
+
+
+def flags(settings: Mapping[str, Any]) -> list[str]:
+    """Return settings as `--name VALUE` arguments. True is a bare switch, and None is left out."""
+    words = []
+    for name, value in settings.items():
+        flag, text = f'--{name.replace("_", "-")}', str(value)
+        if value is True:
+            words.append(flag)
+        elif value is not None:
+            words += [f'{flag}={text}'] if text.startswith('-') or ':=' in text else [flag, text]
+    return words
+
+
+def unused_path(stem: str, suffix: str = '') -> str:
+    """Return the first of `stem`, `stem_2`, `stem_3` and so on that does not exist."""
+    names = (f'{stem}_{n}{suffix}' if n > 1 else stem + suffix for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def with_flags(argv: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
+    """Return a command line again, with these settings added and without `--json`."""
+    end = argv.index('--') if '--' in argv else len(argv)
+    return [*(word for word in argv[:end] if word != '--json'), *flags(settings), *argv[end:]]
+
+
+def with_out(argv: Sequence[str], stem: str = 'calibration') -> list[str]:
+    """Return a command line again, saving its result in a new folder."""
+    return with_flags(argv, {'out': unused_path(stem)})
+
+
+def after_result(calibration: Document, path: str | Path) -> list[str]:
+    """Return the step after a calibration saved at `path`: export it, or redo what failed."""
+    if calibration['verdict'] == 'fail':
+        failed = [name for name, axis in calibration['axes'].items() if axis['verdict'] == 'fail']
+        return check_robot(calibration, ','.join(failed) or None)
+    target = 'ros2_control' if calibration.get('wheel_factors') else 'nav2'
+    step = ['export', as_argument(path), '--to', target]
+    return [*step, '--explain'] if calibration['verdict'] == 'warn' else step
+
+
+def after_use(calibration: Document) -> list[str]:
+    """Return the step once a calibration is in use: monitor a real robot, or move on to one."""
+    if calibration['source'] in ('sim', 'gazebo'):
+        return check_robot(calibration)
+    return ['monitor', *flags(_robot_settings(calibration))]
+
+
+def check_robot(calibration: Document, axes: str | None = None) -> list[str]:
+    """Return the dry run that prepares a new calibration of a real robot. It sends no command."""
+    settings = {'robot': 'floor', **_robot_settings(calibration), 'axes': axes, 'dry_run': True}
+    return ['calibrate', *flags(settings)]
+
+
+def _robot_settings(calibration: Document) -> dict[str, Any]:
+    """Return a real robot's name and topics, where they differ from the defaults."""
+    if calibration['source'] in ('sim', 'gazebo'):
+        return {}
+    origin = calibration.get('log', {}).get('origin')
+    known = {**(origin if isinstance(origin, Mapping) else {}), 'name': calibration['name']}
+    defaults = {'name': 'robot', 'cmd_topic': '/cmd_vel', 'odom_topic': '/odom'}
+    return {key: known.get(key) for key, usual in defaults.items() if known.get(key) != usual}

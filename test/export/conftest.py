@@ -1,0 +1,1 @@
+from yaml_cache import cached_yaml  # noqa: F401
