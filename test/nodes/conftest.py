@@ -47,7 +47,7 @@ def pytest_runtest_protocol(item, nextitem):
         failures = [report for report in reports if report.failed]
         if not failures or max(delays) < STALL or attempt == ATTEMPTS:
             break
-        cause = failures[0].longreprtext.strip().splitlines()[-1]
+        cause = getattr(failures[0].longrepr, 'reprcrash', failures[0].longrepr)
         item.warn(pytest.PytestWarning(f'run again after a stall of {max(delays):.2f} s: {cause}'))
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)

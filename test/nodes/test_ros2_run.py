@@ -1,6 +1,7 @@
 """The executables of `ros2 run`: parameters, remaps, /rosout, and the released names."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -84,7 +85,8 @@ def test_a_watchdog_that_is_started_by_hand_outlasts_the_runs_own(lab):
 @pytest.mark.parametrize('node', NODES)
 def test_ctrl_c_while_an_executable_starts_prints_no_traceback(lab, node):
     run = lab.executable(node)
-    until(lambda: 'yaml' in Path(f'/proc/{run.process.pid}/maps').read_text() or run.output, 'it')
+    maps = Path(f'/proc/{run.process.pid}/maps')
+    until(lambda: re.search('yaml|numpy', maps.read_text()) or run.output, 'the imports')
     run.process.send_signal(signal.SIGINT)
     run.wait()
     assert 'Traceback' not in run.output
