@@ -19,7 +19,7 @@ from sysid_ros.store.files import save
 HIDE, SHOW = b'\x1b[?25l', b'\x1b[?25h'  # the cursor
 
 
-@pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
+@pytest.mark.parametrize('storage', ['mcap', pytest.param('sqlite3', marks=pytest.mark.slow)])
 def test_progress_rises_through_a_read_and_a_fit(tmp_path, storage):
     bag, seen = write(tmp_path / 'bag', merged(drive().sent(), drive().seen()), storage), []
     with watched(lambda *update: seen.append(update)):

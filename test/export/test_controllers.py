@@ -10,6 +10,11 @@ from robots import Robot, run
 import sysid_ros
 from sysid_ros.export.distros import DISTROS
 
+# The oldest and the newest release are quick cases.
+RELEASES = [
+    name if name in ('humble', 'lyrical') else pytest.param(name, marks=pytest.mark.slow)
+    for name in DISTROS
+]
 NAV2 = """\
 controller_server:
   ros__parameters:
@@ -39,7 +44,7 @@ def linear(path):
     return {k[9:]: value for k, value in flat(path).items() if k.startswith('linear.x.')}
 
 
-@pytest.mark.parametrize('distro', DISTROS)
+@pytest.mark.parametrize('distro', RELEASES)
 def test_nav2_gets_the_names_and_signs_of_its_release(tmp_path, capsys, distro):
     expected = {
         'max_velocity': [0.3, 0.4, 0.6],
@@ -124,7 +129,7 @@ def test_diff_drive_gets_the_names_and_signs_of_its_release(tmp_path, distro):
 
 
 @pytest.mark.parametrize('target', ['nav2', 'ros2_control'])
-@pytest.mark.parametrize('distro', DISTROS)
+@pytest.mark.parametrize('distro', RELEASES)
 def test_without_the_flag_a_file_of_its_own_sets_nothing_that_brakes(tmp_path, target, distro):
     out = export(tmp_path, LIMITED, target, f'--distro={distro}')
     words = ('decel', 'acc_lim', 'ax_min', 'az_max', 'acceleration')

@@ -45,7 +45,7 @@ def plain(parameter):
 
 
 @pytest.mark.parametrize(
-    'distros', [DISTROS[:2], pytest.param(DISTROS[2:], marks=pytest.mark.slow)], ids='+'.join
+    'distros', [DISTROS[:1], pytest.param(DISTROS[1:], marks=pytest.mark.slow)], ids='+'.join
 )
 def test_every_controller_file_loads_with_the_right_types(tmp_path, load, distros):
     whole = axis(

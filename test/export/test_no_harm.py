@@ -101,7 +101,10 @@ def cases():
     flag = ['--lower-braking']
     for name, setup in itertools.product(PLANTS, SETUPS):
         if name != 'over-eager' and setup in list(SETUPS)[:2]:
-            yield pytest.param(name, setup, 'lyrical', ['x'], flag, id=f'{name}-{setup}')
+            marks = () if name == 'sluggish' else pytest.mark.slow
+            yield pytest.param(
+                name, setup, 'lyrical', ['x'], flag, id=f'{name}-{setup}', marks=marks
+            )
         if name == 'weak brakes' and setup in list(SETUPS)[2:4]:
             yield pytest.param(name, setup, 'humble', ['x'], flag, id=f'{name}-{setup}')
         for distro, words in itertools.product(DISTROS, ([], flag)):
