@@ -4,7 +4,7 @@ import math
 
 import yaml
 
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import UNITS
 from sysid_ros.cli.main import main
 from sysid_ros.effects import EFFECTS, describe
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Envelope, Estimate, Range

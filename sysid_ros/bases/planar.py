@@ -1,16 +1,29 @@
-"""The axes of a ground robot, as REP 103 defines them."""
+"""A robot that moves on a floor: its axes as REP 103 defines them, its pose and its twist."""
 
 import math
 from typing import NamedTuple
 
-AXES = ('x', 'y', 'yaw')
-UNITS = {'x': 'm/s', 'y': 'm/s', 'yaw': 'rad/s'}
+from sysid_ros.bases.definition import Axis, Base
+
+PLANAR = Base(
+    name='planar',
+    axes=(Axis('x', 'm/s'), Axis('y', 'm/s'), Axis('yaw', 'rad/s')),
+    combinations={
+        'x': 'straight',
+        'y': 'sideways',
+        'x+y': 'diagonally',
+        'yaw': 'on the spot',
+        'x+yaw': 'on arcs',
+        'y+yaw': 'on sideways arcs',
+        'x+y+yaw': 'on diagonal arcs',
+    },
+    has_travel_guard=True,
+)
+AXES = PLANAR.axis_names
 
 # A command or a body-frame velocity, in the order of AXES.
 Twist = tuple[float, float, float]
 ZERO: Twist = (0.0, 0.0, 0.0)
-
-
 Pose = tuple[float, float, float]  # x and y in metres, heading in radians
 
 

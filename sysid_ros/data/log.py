@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import numbers
 from sysid_ros.errors import InputError
 from sysid_ros.verdict import Check
@@ -105,9 +105,14 @@ class Log:
         """The axes that have both commands and velocities."""
         return tuple(
             axis
-            for axis in AXES
+            for axis in ALL_AXES
             if any(axis in part.commands and axis in part.velocities for part in self.segments)
         )
+
+    @property
+    def origins(self) -> tuple[Mapping[str, Any], ...]:
+        """`origin`, and then that of each log that was merged into this one."""
+        return (self.origin, *self.origin.get('logs', ()))
 
     @classmethod
     def from_arrays(
@@ -194,8 +199,8 @@ def _by_axis(
 ) -> dict[str, Array]:
     vectors = {}
     for axis, column in values.items() if isinstance(values, Mapping) else [('x', values)]:
-        if axis not in AXES:
-            raise InputError(f'{name} has the axis {axis!r}. The axes are {", ".join(AXES)}.')
+        if axis not in ALL_AXES:
+            raise InputError(f'{name} has the axis {axis!r}. The axes are {", ".join(ALL_AXES)}.')
         vectors[axis] = _vector(name, column)
         if len(vectors[axis]) != length:
             raise InputError(

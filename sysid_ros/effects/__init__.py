@@ -9,13 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from itertools import combinations
-from typing import TYPE_CHECKING
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.effects.definition import Effect, Quantity, Stage
 
 PLAIN = 'first-order'
-COUPLINGS = {f'coupling-{axis}': axis for axis in AXES}
 
 # Each effect's name, and its module. Of effects that fit alike, the earlier is taken.
 _MODULES = {
@@ -34,7 +32,7 @@ _MODULES = {
     'curve': 'curve',
     'second-lag': 'second_lag',
     'rolling-mean': 'rolling_mean',
-    **dict.fromkeys(COUPLINGS, 'coupling'),
+    **{f'coupling-{axis}': 'coupling' for axis in ALL_AXES},
 }
 
 
@@ -61,16 +59,6 @@ class _Effects(Mapping[str, Effect]):
 
 
 EFFECTS: Mapping[str, Effect] = _Effects()
-
-if TYPE_CHECKING:
-    KEYS: dict[str, str]
-else:
-
-    def __getattr__(name):
-        """Give `KEYS`, which is `EFFECTS[name].key` by name, without loading every effect early."""
-        if name != 'KEYS':
-            raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
-        return {effect.name: effect.key for effect in EFFECTS.values()}
 
 
 def quantities() -> dict[str, Quantity]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
-from sysid_ros.bases.planar import AXES, UNITS, wrap
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES, wrap
 from sysid_ros.experiment.moves import Move
 from sysid_ros.experiment.online_estimators import OnlineEstimators
 from sysid_ros.safety.faults import Fault

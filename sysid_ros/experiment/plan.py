@@ -1,6 +1,6 @@
 """The text that tells the user what a run will do, before it starts."""
 
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import UNITS
 from sysid_ros.control.profile import PEAK
 from sysid_ros.experiment.closed_loop import SHORTEST_RUN, closed_loop_time
 from sysid_ros.experiment.forecast import PrecisionForecast

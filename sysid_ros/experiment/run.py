@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from sysid_ros.bases.planar import AXES, UNITS, ZERO, Odometry, Twist
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES, ZERO, Odometry, Twist
 from sysid_ros.experiment.closed_loop import ClosedLoopTest
 from sysid_ros.experiment.information_tracker import InformationTracker
 from sysid_ros.experiment.limiter import CommandLimiter

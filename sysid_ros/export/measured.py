@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from sysid_ros.bases.planar import AXES, UNITS
+from sysid_ros.bases import ALL_AXES, UNITS
 from sysid_ros.effects import EFFECTS, in_stage
 from sysid_ros.effects.definition import Stage
 from sysid_ros.errors import InputError
@@ -68,7 +68,7 @@ def _least(*values: float | None) -> float | None:
 def accepted(calibration: Calibration) -> dict[str, AxisCalibration]:
     """Return the axes that may be exported. Raise InputError if there is none."""
     found = calibration.axes
-    axes = {name: found[name] for name in AXES if name in found and found[name].accepted}
+    axes = {name: found[name] for name in ALL_AXES if name in found and found[name].accepted}
     if not axes:
         raise InputError(
             'No axis of this calibration passed, so there is nothing to export. Its `reasons` '

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.recorded_run import EventTime, Exclusion, RecordedRun, RecordedTrial
 from sysid_ros.errors import InputError
 from sysid_ros.logs import events
@@ -60,20 +60,20 @@ def _run_from_events(decoded: list[tuple[int, events.Event]], report: ReadReport
             validation = validation or moment
         elif event.name == 'phase' and fields['phase'] == 'closed_loop':
             closed_loop = closed_loop or moment
-        elif event.name == 'trial' and fields['axis'] in AXES and fields['model'] in _MODELS:
+        elif event.name == 'trial' and fields['axis'] in ALL_AXES and fields['model'] in _MODELS:
             begins, times = EventTime(order, fields['start']), tuple(fields['times'])
             passes.append(
                 RecordedTrial(
                     begins, fields['axis'], fields['model'], times, tuple(fields['speeds'])
                 )
             )
-        elif event.name == 'untested' and fields['axis'] in AXES:
+        elif event.name == 'untested' and fields['axis'] in ALL_AXES:
             models = [model for model in _MODELS if model in fields['models']]
             omission = (fields['axis'], models, shortened(fields['reason']))
         elif event.name == 'precision':
             report.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
         elif event.name == 'exclude':
-            axis = fields['axis'] if fields['axis'] in AXES else ''
+            axis = fields['axis'] if fields['axis'] in ALL_AXES else ''
             reason = shortened(fields['reason']) or 'excluded'
             exclusions.append(Exclusion(order, fields['start'], fields['end'], reason, axis))
         elif event.name == 'end' and end is None:

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.monitoring.baseline import QUANTITIES, Baseline
 from sysid_ros.monitoring.blocks import DataBlock
 from sysid_ros.monitoring.change_detector import KEPT, LEAST_CHANGE, ChangeDetector, ParameterShift
@@ -82,7 +82,7 @@ class AxisMonitor:
 
     def assess(self, block: DataBlock) -> BlockAssessment:
         """Assess a block for excitation and disturbances, without learning from it."""
-        commands = block.commands[:, AXES.index(self.axis)]
+        commands = block.commands[:, ALL_AXES.index(self.axis)]
         if not self.estimator:
             return BlockAssessment(excited=bool(commands.any()) and is_excited(block, commands))
         excited = is_excited(block, commands, self.estimator.baseline.model)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import median_filter
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.blocks import FEWEST, DataBlock
@@ -113,9 +113,9 @@ class Baseline:
 
     def series(self, block: DataBlock) -> Series | None:
         """Return the axis's samples in a block, if there are enough."""
-        values = block.velocities[:, AXES.index(self.axis)]
+        values = block.velocities[:, ALL_AXES.index(self.axis)]
         others = {
-            axis: np.nan_to_num(block.velocities[:, AXES.index(axis)])
+            axis: np.nan_to_num(block.velocities[:, ALL_AXES.index(axis)])
             for name in self.model.effects
             if (axis := EFFECTS[name].other_axis)
         }

@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.series import LARGEST, SMALLEST
 
+COLUMNS = 1 + len(ALL_AXES)  # of a row of commands or of measurements: the time, then each axis
 SHORTEST = 2.0  # s of a block
 FEWEST = 8  # samples of a block
 _LATE = 0.3  # s by which a command may arrive after the measurements that follow it
@@ -24,7 +25,7 @@ _SETTLED, _LEAD = 1000.0, 10.0  # s for which the first command of a block, or o
 
 @dataclass(frozen=True, eq=False)
 class DataBlock:
-    """Measurements of shape (n, 3), with the commands of shape (m, 3) that led up to them.
+    """Measurements of shape (n, axes), with the commands of shape (m, axes) that led to them.
 
     Attributes:
         certain: The commands are known. They are not if their stream stopped at speed, since the
@@ -51,7 +52,7 @@ class DataBlock:
 
     def held(self, axis: str) -> ZeroOrderHold:
         """Return an axis's commands, as if the first had held for ever."""
-        held = ZeroOrderHold.compressed(self.command_times, self.commands[:, AXES.index(axis)])
+        held = ZeroOrderHold.compressed(self.command_times, self.commands[:, ALL_AXES.index(axis)])
         held.times[0] -= _SETTLED
         return held
 
@@ -66,7 +67,7 @@ class BlockSplitter:
 
     def __init__(self) -> None:
         self.length, self.history = SHORTEST, 4.0
-        self._sent, self._seen = np.empty((0, 4)), np.empty((0, 4))  # time, then the axes
+        self._sent, self._seen = np.empty((0, COLUMNS)), np.empty((0, COLUMNS))
         self._began = math.inf
         self._follows = False
 
@@ -110,7 +111,7 @@ class BlockSplitter:
         sent = self._sent[: self._sent[:, 0].searchsorted(end, 'right')]
         certain = start >= self._began + _UNKNOWN and not _has_lapsed(sent, start, end)
         if not len(sent) or sent[0, 0] > start - self.history:  # nothing was commanded so far
-            sent = np.vstack(((start - self.history, 0.0, 0.0, 0.0), sent))
+            sent = np.vstack((rows_of(np.array([start - self.history]), {}), sent))
         keep = np.ones(len(sent), dtype=bool)
         keep[1:] = (sent[1:, 1:] != sent[:-1, 1:]).any(axis=1)
         sent, rows = sent[keep], rows.copy()
@@ -166,7 +167,12 @@ def _segment(run: list[DataBlock], shift: float) -> Segment:
     velocities = np.concatenate([block.velocities for block in run]).T
     return Segment(
         times + shift,
-        dict(zip(AXES, commands, strict=True)),
+        dict(zip(ALL_AXES, commands, strict=True)),
         np.concatenate([block.times for block in run]) + shift,
-        dict(zip(AXES, velocities, strict=True)),
+        dict(zip(ALL_AXES, velocities, strict=True)),
     )
+
+
+def rows_of(times: Array, columns: Mapping[str, Array]) -> Array:
+    """Return the monitor's rows, of shape (n, COLUMNS). An axis that is not given is zero."""
+    return np.column_stack([times, *(columns.get(axis, np.zeros(len(times))) for axis in ALL_AXES)])

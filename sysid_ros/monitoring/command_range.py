@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.log import Array
 from sysid_ros.monitoring.blocks import DataBlock
 from sysid_ros.motion.calibration import AxisCalibration
@@ -27,12 +27,12 @@ def is_extrapolating(
     """Tell whether most of the blocks have commands beyond those of a calibration."""
     if not (result and result.envelope):
         return False
-    tested, index = result.envelope.command, AXES.index(axis)
+    tested, index = result.envelope.command, ALL_AXES.index(axis)
     beyond = [tested.excludes(block.commands[:, index] / _LARGER).any() for block in blocks]
     return bool(sum(beyond) > len(blocks) / 2)
 
 
 def _sizes(axis: str, blocks: Sequence[DataBlock]) -> Array:
     """Return the largest command and the largest step of each block."""
-    levels = (block.commands[:, AXES.index(axis)] for block in blocks)
+    levels = (block.commands[:, ALL_AXES.index(axis)] for block in blocks)
     return np.array([(np.abs(a).max(), np.abs(np.diff(a)).max(initial=0.0)) for a in levels])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
 from sysid_ros.monitoring.axis_monitor import AxisMonitor
@@ -31,7 +31,7 @@ class Monitor:
         results: Results | None = None,
         baselines: Results | None = None,
         *,
-        axes: Sequence[str] = AXES,
+        axes: Sequence[str] = ALL_AXES,
         forgetting: float = 0.98,
     ) -> None:
         self.watches: dict[str, AxisMonitor] = {}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import positive
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS, needs_full_command, parse, quantities
@@ -268,8 +268,10 @@ class Calibration:
             )
         dt, axes = top.positive('dt'), top.section('axes')
         for name in axes.values:
-            if name not in AXES:
-                raise top.damaged('axes', f'has {name!r:.40}, which is none of {", ".join(AXES)}')
+            if name not in ALL_AXES:
+                raise top.damaged(
+                    'axes', f'has {name!r:.40}, which is none of {", ".join(ALL_AXES)}'
+                )
         return cls(
             name=top.text('name'),
             source=top.text('source'),

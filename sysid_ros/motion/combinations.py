@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES, describe_combinations
 from sysid_ros.data.arrays import inverse_gram
 from sysid_ros.data.log import Array, Log
 from sysid_ros.motion.calibration import AxisCalibration
@@ -15,7 +15,6 @@ from sysid_ros.motion.checks.spec import Outcome, pass_or_warn
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.objective import GAIN, AxisFit
 from sysid_ros.motion.estimation.series import AxisSegment, Mask, Series
-from sysid_ros.motion.result.combination_names import describe_combinations
 from sysid_ros.motion.result.estimates import Estimate
 from sysid_ros.motion.validation.residuals import normal_equations
 
@@ -24,7 +23,7 @@ _COMMANDED = 0.1  # of an axis's largest command
 _LEAST = 1.0  # s in which a combination counts as tested
 _SIGMAS = 3.3  # which chance exceeds once in 1,000 times
 _MATTERS = 0.03  # of the steady gain
-_BITS = {axis: 1 << index for index, axis in enumerate(AXES)}
+_BITS = {axis: 1 << index for index, axis in enumerate(ALL_AXES)}
 
 Codes = NDArray[np.uint8]
 
@@ -113,8 +112,8 @@ class Combinations:
         """
         series, unit = fit.series, replace(fit.model.linear, steady_gain=1.0)
         tested = self.tested(series)
-        alone = tuple(name for name in tested if name in AXES)
-        together = tuple(name for name in tested if name not in AXES)
+        alone = tuple(name for name in tested if name in ALL_AXES)
+        together = tuple(name for name in tested if name not in ALL_AXES)
         if not (alone and together):
             return None
         # Commands too small to count get a term as well, so that they bear on neither gain.

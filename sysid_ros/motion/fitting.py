@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import ALL_AXES, UNITS, base_of
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
@@ -110,6 +110,7 @@ def check_log(log: object) -> None:
 def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
     """Fit a log as `fit` does, and also return the intermediate fits."""
     check_log(log)
+    base_of(_commanded(log))
     options = Options.of(log.settings, **arguments)
     evidence: dict[str, Evidence] = {}
     created, results, dropped = now(), {}, dict(log.dropped)
@@ -178,7 +179,7 @@ def _commanded(log: Log) -> list[str]:
     """Return the axes that have a command other than zero."""
     return [
         axis
-        for axis in UNITS
+        for axis in ALL_AXES
         if any((np.abs(part.commands.get(axis, 0.0)) >= SMALLEST).any() for part in log.segments)
     ]
 
@@ -236,7 +237,7 @@ class _CoupledModels:
 
 
 def _nothing_commanded(log: Log, options: Options) -> str:
-    names, others = ', '.join(options.axes or log.axes or UNITS), _commanded(log)
+    names, others = ', '.join(options.axes or log.axes or ALL_AXES), _commanded(log)
     if others and options.axes:
         return f'{names}: Never commanded in this log. Set axes to {",".join(others)}.'
     if others:

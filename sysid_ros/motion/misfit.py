@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from sysid_ros.bases import describe_combinations
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.combinations import Combinations
 from sysid_ros.motion.compare import Change
 from sysid_ros.motion.estimation.intervals import Intervals
 from sysid_ros.motion.estimation.objective import AxisFit
 from sysid_ros.motion.estimation.series import Mask, Series
-from sysid_ros.motion.result.combination_names import describe_combinations
 from sysid_ros.motion.validation.holdout import HoldoutData
 
 LEAST_COVERAGE = 0.85  # of the 95 % band

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import positive, weight
 from sysid_ros.effects import parse
 from sysid_ros.errors import InputError
@@ -88,9 +88,9 @@ def _effects(structure: object) -> tuple[str, ...] | None:
 def _axes(value: object) -> tuple[str, ...]:
     names = [name.strip() for name in value.split(',')] if isinstance(value, str) else value
     names = list(names) if isinstance(names, Iterable) else []
-    if not names or not all(isinstance(name, str) and name in AXES for name in names):
-        raise InputError(f'axes is {value!r:.40}. Give one or more of {", ".join(AXES)}.')
-    return tuple(axis for axis in AXES if axis in names)
+    if not names or not all(isinstance(name, str) and name in ALL_AXES for name in names):
+        raise InputError(f'axes is {value!r:.40}. Give one or more of {", ".join(ALL_AXES)}.')
+    return tuple(axis for axis in ALL_AXES if axis in names)
 
 
 def _nominal(values: Mapping[str, Any]) -> AxisModel | None:

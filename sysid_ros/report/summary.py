@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from sysid_ros.bases import describe_combinations
 from sysid_ros.effects import PLAIN, quantities
-from sysid_ros.motion.result.combination_names import describe_combinations
 from sysid_ros.text import join_words, printable
 
 Document = Mapping[str, Any]

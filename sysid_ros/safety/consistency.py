@@ -13,7 +13,8 @@ from collections import deque
 from operator import attrgetter
 from typing import NamedTuple
 
-from sysid_ros.bases.planar import AXES, UNITS, Twist, wrap
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES, Twist, wrap
 from sysid_ros.safety.faults import Fault
 from sysid_ros.safety.noise_floor import NoiseFloor
 from sysid_ros.safety.state_estimator import LEVER, PARTS, WINDOW, StateEstimator

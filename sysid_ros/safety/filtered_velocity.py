@@ -3,7 +3,8 @@
 import math
 from collections import deque
 
-from sysid_ros.bases.planar import AXES, UNITS
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES
 from sysid_ros.safety.faults import Fault
 from sysid_ros.safety.noise_floor import NoiseFloor
 from sysid_ros.safety.state_estimator import WINDOW, StateEstimator

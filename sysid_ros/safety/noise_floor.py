@@ -5,7 +5,8 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sysid_ros.bases.planar import AXES, UNITS, Twist
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES, Twist
 from sysid_ros.safety.state_estimator import StateEstimator
 from sysid_ros.settings import Settings
 

@@ -4,7 +4,8 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from sysid_ros.bases.planar import AXES, UNITS, Twist
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES, Twist
 from sysid_ros.safety.faults import Fault, Stall
 from sysid_ros.safety.noise_floor import NoiseFloor
 from sysid_ros.safety.state_estimator import LEVER, PARTS, WINDOW, StateEstimator

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES, base_of
 from sysid_ros.errors import InputError
 from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, TOPIC_ROLES, Settings
 
@@ -36,10 +36,15 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
         raise InputError(f'{name} is for Gazebo, but robot is {robot}. Add robot:=gazebo.')
     if command == 'monitor':
         wheeled = given.get('sim_drive') == 'differential'
-        defaults |= {'axes': ('x', 'yaw') if wheeled else AXES, 'shared': False}
+        defaults |= {'axes': ('x', 'yaw') if wheeled else ALL_AXES, 'shared': False}
     defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
     own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
     settings = Settings(**(defaults | dict(given) | own_clock))
+    if command == 'calibrate' and not (base := base_of(settings.axes)).has_travel_guard:
+        raise InputError(
+            f'A {base.name} base is never driven, since no guard bounds its travel. Record it '
+            'while you drive it, and give the log to `sysid fit`.'
+        )
     _refuse_conflicts(settings)
     return settings
 

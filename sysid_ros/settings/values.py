@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros import effects
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 
 Reader = Callable[[Any], Any]
 
@@ -115,6 +115,6 @@ def axes(value: Any) -> tuple[str, ...]:
     """Read axes from a list, or from text such as `x,yaw`."""
     written = ','.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     names = re.findall(r'[^\s,\[\]\'"]+', written.lower())
-    if not names or not set(names) <= set(AXES):
-        raise ValueError(f'some of {", ".join(AXES)}, such as x,yaw')
-    return tuple(axis for axis in AXES if axis in names)
+    if not names or not set(names) <= set(ALL_AXES):
+        raise ValueError(f'some of {", ".join(ALL_AXES)}, such as x,yaw')
+    return tuple(axis for axis in ALL_AXES if axis in names)

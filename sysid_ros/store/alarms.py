@@ -3,13 +3,14 @@
 import re
 import time
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES, base_of
 from sysid_ros.data.log import Array
 from sysid_ros.documents import format_yaml, write_atomically
 from sysid_ros.monitoring.events import Alarm
@@ -121,13 +122,15 @@ def _table(command_rows: Array, measured_rows: Array, start: float, end: float) 
     )
     times = np.union1d(command_times, measured_times)
     times = times[(times >= 0) & (times <= end - start)]
-    commands = np.vstack((np.zeros(3), command_rows[:, 1:]))[
+    commands = np.vstack((np.zeros(len(ALL_AXES)), command_rows[:, 1:]))[
         np.searchsorted(command_times, times, 'right')
     ]
-    velocities = np.full((len(times), 3), np.nan)
+    velocities = np.full((len(times), len(ALL_AXES)), np.nan)
     inside = np.isin(measured_times, times)
     velocities[np.searchsorted(times, measured_times[inside])] = measured_rows[inside, 1:]
-    lines = ['time,' + ','.join(f'cmd_{axis},vel_{axis}' for axis in AXES)]
-    for at, row in zip(times, np.dstack((commands, velocities)).reshape(-1, 6), strict=True):
+    axes = base_of(compress(ALL_AXES, map(np.any, commands.T))).axis_names
+    pairs = np.dstack((commands, velocities))[:, [ALL_AXES.index(axis) for axis in axes]]
+    lines = ['time,' + ','.join(f'cmd_{axis},vel_{axis}' for axis in axes)]
+    for at, row in zip(times, pairs.reshape(-1, 2 * len(axes)), strict=True):
         lines.append(f'{at:.6f},' + ','.join(f'{v:.6g}' if np.isfinite(v) else '' for v in row))
     return '\n'.join(lines) + '\n'

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
 from sysid_ros.store.files import load, save
@@ -171,7 +171,7 @@ def merged(before: Calibration | None, result: Calibration) -> Calibration:
 
 def with_axes(result: Calibration, known: Mapping[str, AxisCalibration]) -> Calibration:
     """Return `result` with these axes, and with their verdict and reasons."""
-    axes = {name: known[name] for name in AXES if name in known}
+    axes = {name: known[name] for name in ALL_AXES if name in known}
     return replace(
         result,
         verdict=worst(axis.verdict for axis in axes.values()) if axes else Verdict.FAIL,

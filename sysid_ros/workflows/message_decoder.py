@@ -12,6 +12,7 @@ from sysid_ros.data.streams import Stream
 from sysid_ros.logs.bags import cdr
 from sysid_ros.logs.records import Batch, Topic
 from sysid_ros.messages import ODOMETRY
+from sysid_ros.monitoring.blocks import COLUMNS, rows_of
 from sysid_ros.safety.state_estimator import StateEstimator
 from sysid_ros.settings import Settings
 
@@ -46,13 +47,13 @@ class MessageDecoder:
         self, commands: Messages, command_type: str, odometry: Messages
     ) -> tuple[bool, Array, Array]:
         """Return whether time has jumped, then the rows of commands and of measurements."""
-        jumped, seen = False, np.empty((0, 4))
+        jumped, seen = False, np.empty((0, COLUMNS))
         if odometry and len(stream := _decoded(odometry, ODOMETRY.name)):
             jumped, times = self._times(stream)
             seen = self._velocities(times, stream)
-        sent = np.empty((0, 4))
+        sent = np.empty((0, COLUMNS))
         if commands and len(stream := _decoded(commands, command_type)):
-            sent = np.column_stack([stream.received / 1e9, *(stream.twist[a] for a in AXES)])
+            sent = rows_of(stream.received / 1e9, stream.twist)
             if self._settings.robot != 'floor':  # dated by their stamps, which may be anything
                 # A fast simulation brings minutes at once, so the whole span counts as near.
                 oldest = seen[:1, 0].min(initial=self._newest)
@@ -106,7 +107,8 @@ class MessageDecoder:
                     pairs = zip(reported, old, velocity, strict=True)
                     rows.append((then, *(a if s or not a else (a + b) / 2 for s, a, b in pairs)))
                 self._last = (time, twist, velocity)
-        return np.array(rows).reshape(-1, 4)
+        when, *velocities = np.array(rows).reshape(-1, 1 + len(AXES)).T
+        return rows_of(when, dict(zip(AXES, velocities, strict=True)))
 
 
 def _decoded(messages: Messages, type_name: str) -> Stream:

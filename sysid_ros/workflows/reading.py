@@ -85,7 +85,7 @@ def read_log(
     streams = list(streams)
     log = build(None)
     # 'twist' cannot be asked for at once: it refuses odometry that leaves its twist empty.
-    chose_pose = any('velocity_source' in one for one in (log.origin, *log.origin.get('logs', ())))
+    chose_pose = any('velocity_source' in one for one in log.origins)
     return build('twist') if chose_pose else log
 
 

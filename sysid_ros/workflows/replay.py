@@ -1,14 +1,14 @@
 """Replay a log through the monitor, as if the robot were running."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.monitoring.axis_monitor import AxisMonitor
+from sysid_ros.monitoring.blocks import rows_of
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.settings import Settings
@@ -87,11 +87,10 @@ def _portions(segment: Segment) -> Iterator[tuple[Array, Array]]:
     for axis in segment.positions:
         # Each value is the mean over the step before. With the next, it is centred on its time.
         velocities[axis] = (velocities[axis] + np.append(velocities[axis][1:], np.nan)) / 2
-    sent, seen = _rows(segment.command_times, segment.commands), _rows(segment.times, velocities)
+    sent, seen = (
+        rows_of(segment.command_times, segment.commands),
+        rows_of(segment.times, velocities),
+    )
     cuts = np.flatnonzero(np.diff(seen[:, 0] // _PORTION)) + 1
     before = np.searchsorted(sent[:, 0], seen[cuts, 0])
     yield from zip(np.split(sent, before), np.split(seen, cuts), strict=True)
-
-
-def _rows(times: Array, columns: Mapping[str, Array]) -> Array:
-    return np.column_stack([times, *(columns.get(axis, np.zeros(len(times))) for axis in AXES)])

@@ -8,7 +8,7 @@ import pytest
 from exports import about, axis, export, flat, merge, robot
 
 from sysid_ros import Estimate, ExtrapolationWarning
-from sysid_ros.effects import COUPLINGS, EFFECTS
+from sysid_ros.effects import EFFECTS
 from sysid_ros.export.start_stop import SteppedRobots
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.slip import wheel_factors
@@ -24,7 +24,9 @@ def comments(path):
     return path.read_text().replace('\n# ', ' ')
 
 
-@pytest.mark.parametrize('effect', sorted(EFFECTS.keys() - {'rolling-mean', *COUPLINGS}))
+@pytest.mark.parametrize(
+    'effect', sorted(n for n, one in EFFECTS.items() if n != 'rolling-mean' and not one.other_axis)
+)
 def test_the_stepped_robot_has_every_effect_of_the_model(effect):
     size = {'brake-lag': 0.8, 'curve': 1.5, 'second-lag': 4.0}.get(effect, 0.3)
     model, step = AxisModel(0.8, 0.3, 0.0, {effect: size}, 0.7), 0.005

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.errors import InputError
 from sysid_ros.logs.tables import units
 from sysid_ros.logs.tables.layout import TableLayout
@@ -18,19 +19,10 @@ _TIME_NAMES = (
     '.*time.*',
     'date',
 )
-_AXES = {
-    'x': 'x',
-    'vx': 'x',
-    '': 'x',
-    'y': 'y',
-    'vy': 'y',
-    'yaw': 'yaw',
-    'vyaw': 'yaw',
-    'wz': 'yaw',
-}
+_AXES = {f'{v}{axis}': axis for axis in ALL_AXES for v in ('', 'v')} | {'wz': 'yaw', '': 'x'}
 _PLAIN = re.compile(
     r'(?:(cmd|command)(?:vel)?|vel|velocity|speed|odom(?:vel|(?=[vw]))|(?=v[xy]|wz))'
-    r'(v?x|v?y|v?yaw|wz|)'
+    f'({"|".join(_AXES)})'
 )
 _FIELD = re.compile(
     r'(?:^|_)(?:(?:twist_){0,2}(linear_[xy]|angular_z)'

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sysid_ros.bases import COMBINATIONS
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
-from sysid_ros.motion.result.combination_names import COMBINATIONS
 from sysid_ros.motion.result.fields import DocumentReader
 from sysid_ros.verdict import Check
 

@@ -40,15 +40,16 @@ class TimingError:
 
 def timing_errors(log: Log, residuals: Residuals, found: Intervals) -> Iterator[TimingError]:
     """Yield an allowance for bursts, a filtered twist, timeouts and lost commands."""
-    origins = (log.origin, *log.origin.get('logs', ()))
-    if error := max(origin.get('time_error', 0.0) for origin in origins):
+    if error := max(origin.get('time_error', 0.0) for origin in log.origins):
         yield TimingError(_off_by(found, DELAY, -error, error))
-    if residuals.fit.series.from_pose and any('velocity_source' in one for one in origins):
+    if residuals.fit.series.from_pose and any('velocity_source' in one for one in log.origins):
         # An odometry that sums its speeds into a pose may take them at either end of each step.
         half = residuals.fit.series.step / 2
         yield TimingError(_off_by(found, DELAY, -half, half))
-    yield from _filtered_twist(origins, residuals, found)
-    for timeout in {origin['command_timeout'] for origin in origins if 'command_timeout' in origin}:
+    yield from _filtered_twist(log.origins, residuals, found)
+    for timeout in {
+        origin['command_timeout'] for origin in log.origins if 'command_timeout' in origin
+    }:
         if term := _moved_commands(log, residuals, partial(_timeouts, timeout)):
             low, high = np.clip(term.interval, -0.5 / _NUDGE, 0.5 / _NUDGE)
             yield TimingError(found.with_nuisance(term.effect, low, high))

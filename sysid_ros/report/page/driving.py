@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.bases.planar import AXES, UNITS
+from sysid_ros.bases import UNITS
+from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.series import LARGEST

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import UNITS
 from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.report.page import chart as styles

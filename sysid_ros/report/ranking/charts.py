@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sysid_ros import identify
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import UNITS
 from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
 from sysid_ros.identify.nonparametric.frequency import FrequencyResponse

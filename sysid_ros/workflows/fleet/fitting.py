@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import ALL_AXES
 from sysid_ros.motion.calibration import now
 from sysid_ros.motion.fleet_outliers import find_outliers
 from sysid_ros.motion.result.estimates import Estimate
@@ -74,7 +74,7 @@ def fit_fleet(
                 'calibration': result,
             }
         )
-    axes = {axis: found for axis in AXES if (found := _compare(entries, axis))}
+    axes = {axis: found for axis in ALL_AXES if (found := _compare(entries, axis))}
     for entry in entries:
         if entry['apart'] and entry['verdict'] == 'pass':
             entry['verdict'] = 'warn'

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sysid_ros.bases.planar import UNITS
+from sysid_ros.bases import UNITS
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
