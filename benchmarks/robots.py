@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/robots.py FOLDER
 
-FOLDER has the sub-folders that docs/accuracy.md lists. The exit status is 1 if a fit is under its
+FOLDER has the sub-folders that docs/checks.md lists. The exit status is 1 if a fit is under its
 target.
 """
 

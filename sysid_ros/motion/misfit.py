@@ -71,7 +71,16 @@ class Misfit:
         return f'The log shows that only {where}, and {self._never_tested()}'
 
     def cause(self) -> str:
-        """Name the likeliest cause of errors that are larger than at the calibration."""
+        """Name the likeliest cause of errors that are larger than at the calibration.
+
+        It is the first of these that applies:
+
+        1. A combination of axes. The steady gain differs between the log's combinations, or the
+           log drives one that the calibration never tested and the band holds elsewhere.
+        2. Untested commands: a tenth of them lie outside the tested range.
+        3. A small change: the steady gain or response time has surely moved, by over 1 %.
+        4. Noise, disturbances or a missing effect.
+        """
         if self.of_combinations:
             return self.of_combinations
         holdout, unit = self.holdout, self.old.unit

@@ -28,7 +28,7 @@ class AxisModel:
         steady_gain: Velocity reached per unit of a held command.
         time_constant: Seconds, above zero.
         delay: Seconds, zero or more.
-        effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/effects.md.
+        effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/model.md.
         full_command: With the effect `curve`, the command at which `steady_gain` holds.
         envelope: What the robot was tested on, if the model comes from a calibration.
         least_command: With a `deadband`, the smallest command that was seen to pass it.

@@ -75,7 +75,12 @@ def test_loading_a_calibration_does_not_import_scipy():
 
 def test_the_manual_agrees_with_the_code(capsys):
     manual = (Path(__file__).parents[2] / 'docs' / 'model.md').read_text(encoding='utf-8')
-    exec(re.search(r'```python\n(.*?)```', manual, re.S)[1], {})
-    assert f'# {capsys.readouterr().out}' in manual
+    examples = re.findall(r'```python\n(.*?)```', manual, re.S)
+    assert examples
+    for code in examples:
+        exec(code, {})
+        printed = capsys.readouterr().out
+        assert printed
+        assert f'# {printed}' in code
     model = AxisModel.from_gain_drag(2.2, 3.4, 0.25)
     assert f'| 0.05 s | {model.gain(0.05):.2f} | {model.drag(0.05):.2f} |' in manual

@@ -18,7 +18,7 @@ _MATTERS = 0.002  # change of the prediction, as a share of the velocity's stand
 
 @dataclass(frozen=True, eq=False)
 class CrossValidatedFit:
-    """A fit, with its errors on blocks of time that were left out of it in turn."""
+    """A fit, with its errors on blocks of time that were left out: 20 blocks, in five folds."""
 
     fit: AxisFit
 
@@ -42,7 +42,12 @@ class CrossValidatedFit:
         return float(self.costs.sum())
 
     def beats(self, other: 'CrossValidatedFit') -> bool:
-        """Return whether this fit is better by more than chance, and by enough to matter."""
+        """Return whether this fit is better by more than chance, and by enough to matter.
+
+        It must change the prediction by over 0.2 % of the velocity's standard deviation. It must
+        also lower the held-out cost by 12 long-run variances without its best block, or by 3 with
+        a mean gain per block of 3.5 standard errors.
+        """
         fit = self.fit
         change = (fit.predicted - other.fit.predicted) ** 2
         if not math.sqrt(change.mean()) > _MATTERS * fit.series.std:

@@ -44,7 +44,13 @@ class SelectedStructure:
 
 
 def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStructure:
-    """Return the structure that a series needs, from its first-order fit."""
+    """Return the structure that a series needs, from its first-order fit.
+
+    In each of up to six rounds, every effect gets a score test, and the five most promising are
+    fitted. On 20,000 samples or more, a trial that is far behind the best is not fitted to the end.
+    The best that beats the present fit in cross-validation is kept. If none does, the best is tried
+    with a second, since two effects can hide each other. Effects that became needless are dropped.
+    """
     choice = SelectedStructure(plain)
     for done in range(_ROUNDS if len(series) >= _FEWEST else 0):
         reached(1 - 0.6**done)

@@ -1,7 +1,8 @@
 """Resampling a log into regular experiments to fit, and held-out free runs to score.
 
-Only the training data are resampled. A free run is interpolated to the measurements' own times, so
-every model is scored on the same real samples, whatever its step.
+Only the training data are resampled: outputs by interpolation, and inputs by their mean over each
+step. A free run is interpolated to the measurements' own times, so every model is scored on the
+same real samples, whatever its step.
 """
 
 from collections.abc import Sequence
@@ -178,7 +179,7 @@ def _scored_run(
     """Return the free run that scores one unbroken stretch, or None if that is too short.
 
     Its initial state comes from the training samples if there are enough, and else from the first
-    held-out ones.
+    held-out ones, of which it takes at most a quarter.
     """
     times = record.times[rows]
     length = round((times[-1] - times[0]) / step) + 1

@@ -39,7 +39,7 @@ def test_only_training_needs_torch_and_says_which_extra():
 
 
 def test_the_manual_prints_what_it_says(capsys):
-    page = (ROOT / 'docs' / 'toolbox-nonlinear.md').read_text()
+    page = (ROOT / 'docs' / 'toolbox-reference.md').read_text()
     exec(page.split('```python')[1].split('```')[0], {})
     assert capsys.readouterr().out == '2.0\n'
 
