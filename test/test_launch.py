@@ -155,7 +155,7 @@ def test_the_record_file_records(lab, tmp_path):
     record = ROOT / 'launch' / 'record.launch.py'
     launch = lab.start('ros2', 'launch', record, f'out:={tmp_path / "run"}', 'duration:=10')
     assert launch.wait() == 0
-    assert f'To calibrate from them: sysid fit {tmp_path / "run" / "bag"}' in launch.output
+    assert f'sysid fit {tmp_path / "run" / "bag"}' in launch.output
 
 
 def test_the_monitor_file_publishes_the_stored_calibration(lab):

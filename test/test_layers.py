@@ -36,9 +36,6 @@ LAYERS = [
     {'errors', 'verdict', 'text', 'documents', 'progress', 'resources', '_aliases'},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
-# To be removed as they are mended.
-KNOWN_BACK_EDGES = {'sysid_ros.cli.display': {'sysid_ros.cli.terminal'}}
-KNOWN_DOUBLES = {'Samples'}
 
 
 @cache
@@ -90,8 +87,7 @@ def test_imports_point_down():
 
 
 def test_the_files_form_no_import_cycle():
-    graph = {m: others - KNOWN_BACK_EDGES.get(m, set()) for m, others in dependencies().items()}
-    TopologicalSorter(graph).prepare()  # raises a CycleError that lists one
+    TopologicalSorter(dependencies()).prepare()  # raises a CycleError that lists one
 
 
 def test_no_two_classes_share_a_name():
@@ -101,7 +97,7 @@ def test_no_two_classes_share_a_name():
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(module)
     doubles = {name: where for name, where in homes.items() if len(where) > 1}
-    assert {name: where for name, where in doubles.items() if name not in KNOWN_DOUBLES} == {}
+    assert doubles == {}
 
 
 def test_our_own_code_uses_no_alias():

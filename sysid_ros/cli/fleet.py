@@ -12,9 +12,9 @@ from typing import Any
 from sysid_ros.cli.display import show_document
 from sysid_ros.cli.log_options import log_options
 from sysid_ros.cli.progress import showing_progress
-from sysid_ros.cli.shell_command import shell_command
 from sysid_ros.documents import write_atomically
 from sysid_ros.motion.options import Options
+from sysid_ros.report import next_step
 from sysid_ros.report.fleet import fleet_lines
 from sysid_ros.store.folders import REPORT, cannot_write
 from sysid_ros.text import printable
@@ -54,13 +54,15 @@ def _next_step(fleet: Document, flags: dict[str, Any], out: str | None) -> str:
     """Return the line to paste next: fit the most doubtful log alone, or export a sound one."""
     logs = [log for log in fleet['logs'] if log['calibration'] or os.access(log['path'], os.R_OK)]
     if not logs:
-        return 'sysid fit --help'
+        return next_step.command(['fit', '--help'])
     log = max(
         logs, key=lambda x: (bool(x['apart']), x['verdict'] == 'fail', x['verdict'] == 'warn')
     )
     if out and log['verdict'] == 'pass':
-        return shell_command('export', [Path(out, log['file'])], {'to': 'nav2'})
-    return shell_command('fit', [log['path']], flags)
+        return next_step.command(
+            next_step.on_logs('export', [Path(out, log['file'])], {'to': 'nav2'})
+        )
+    return next_step.command(next_step.on_logs('fit', [log['path']], flags))
 
 
 def _say(text: str) -> None:

@@ -2,15 +2,13 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable
-from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sysid_ros.cli.shell_command import shell_command
 from sysid_ros.errors import InputError
+from sysid_ros.report import next_step
 from sysid_ros.settings import values
 
 if TYPE_CHECKING:
@@ -148,14 +146,12 @@ def _next_step(options: argparse.Namespace, rankings: list['Ranking']) -> str:
     """Return the line to paste next: fit the physical model, save the others, or load the best."""
     sources = {key: getattr(options, key) for key in (*_SOURCES, 'axes')}
     if all(ranking.is_physical_enough for ranking in rankings):
-        return shell_command('fit', options.logs, sources)
+        return next_step.command(next_step.on_logs('fit', options.logs, sources))
     if not options.out:
         flags = {'input': options.inputs, 'output': options.outputs, **sources}
         flags |= {key: getattr(options, key) for key in ('methods', 'held_out', 'step', 'feedback')}
-        names = chain(['ranking'], (f'ranking-{number}' for number in count(2)))
-        out = next(name for name in names if not os.path.lexists(name))
-        flags |= {'seed': options.seed or None, 'out': out}
-        return shell_command('identify', options.logs, flags)
+        flags |= {'seed': options.seed or None, 'out': next_step.unused_path('ranking')}
+        return next_step.command(next_step.on_logs('identify', options.logs, flags))
     for ranking in sorted(rankings, key=lambda one: one.is_physical_enough):
         for entry in ranking.entries:
             if entry.fit > 0 and (file := ranking.file_of(entry)):

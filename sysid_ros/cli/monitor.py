@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sysid_ros.cli.display import add_json_flag, open_display, show_next
-from sysid_ros.cli.log_options import log_options, read_like
+from sysid_ros.cli.log_options import log_options
 from sysid_ros.errors import InputError
 from sysid_ros.report import next_step
 from sysid_ros.settings import complete, gather, names_for
@@ -55,6 +55,7 @@ def _replay(options: argparse.Namespace) -> int:
     """Run the monitor over the logs, and list the alarms that it would have raised."""
     from sysid_ros.store.alarms import ALARMS, AlarmRecorder
     from sysid_ros.store.files import save
+    from sysid_ros.workflows.reading import read_log
     from sysid_ros.workflows.replay import replay
 
     for name, value in options.settings.items():
@@ -67,7 +68,7 @@ def _replay(options: argparse.Namespace) -> int:
     out = Path(settings.out) if settings.out else None
     start, origin = _initial_calibration(options.calibration, given.get('name'))
     with lock_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
-        log = read_like(start, options.logs, sources | {'keep_disturbances': True})
+        log = read_log(*options.logs, like=start, keep_disturbances=True, **sources)
         recorder = AlarmRecorder(out / ALARMS, settings.max_disk, settings.name) if out else None
         found = replay(log, settings, start, recorder)
         result = replace(found.calibration, dt=given.get('dt', found.calibration.dt))

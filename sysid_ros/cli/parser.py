@@ -82,6 +82,11 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
         words.append(word)
     options, unknown = parser.parse_known_args(words)
     given = {key: text for key, text in vars(options).items() if key in SPECS and text is not None}
+    if '--ros-args' in unknown:
+        raise InputError(
+            'This command takes no --ros-args. Give settings as name:=value, such as '
+            'cmd_topic:=wheels, or start the node with `ros2 run sysid_ros`.'
+        )
     for word in unknown:
         name = word.removeprefix('--').partition('=')[0].replace('-', '_')
         if takes_logs and (word == '--' or not word.startswith('-')):

@@ -3,7 +3,7 @@
 import argparse
 
 from sysid_ros.cli.display import add_json_flag, show_document
-from sysid_ros.cli.log_options import log_options, read_like
+from sysid_ros.cli.log_options import log_options
 from sysid_ros.cli.progress import showing_progress
 from sysid_ros.errors import InputError
 from sysid_ros.progress import stage
@@ -25,6 +25,7 @@ def run(options: argparse.Namespace) -> int:
     from sysid_ros.motion.revalidation import validate
     from sysid_ros.report.verdicts import revalidation_lines
     from sysid_ros.store.files import load
+    from sysid_ros.workflows.reading import read_log
 
     given = gather('validate', options.settings)
     if len(options.logs) < 2:
@@ -33,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     calibration, sources = load(path), log_options(options, given)
     with showing_progress():
         with stage(0.0, 0.3, 'Reading'):
-            log = read_like(calibration, logs, sources)
+            log = read_log(*logs, like=calibration, **sources)
         with stage(0.3, 1.0, 'Validating'):
             result = validate(calibration, log, **given)
     if result.verdict == Verdict.PASS:

@@ -33,7 +33,7 @@ class Stage(Enum):
     COUPLING = auto()  # adds a share of another axis's velocity
 
 
-class Samples(Protocol):
+class FitData(Protocol):
     """The data of a fit. `motion.estimation.series.Series` documents each member."""
 
     @property
@@ -64,7 +64,7 @@ class FitSoFar(Protocol):
     """A fit that lacks an effect: its data, its model, and that model's velocity at each sample."""
 
     @property
-    def series(self) -> Samples: ...
+    def series(self) -> FitData: ...
     @property
     def model(self) -> LagAndDelay: ...
     @property
@@ -131,8 +131,8 @@ class Effect(Quantity):
     meaning: str | Callable[[Container[str]], str]
     acts_on: Stage
     neutral: float | None
-    bounds: Callable[[Samples], tuple[float, float]]
-    scale: Callable[[Samples, float], float]
+    bounds: Callable[[FitData], tuple[float, float]]
+    scale: Callable[[FitData, float], float]
     guesses: Callable[[FitSoFar], Iterable[float | Guess]]
     exported_as: str | None
     order: int = 0

@@ -91,7 +91,7 @@ class MotionPrimitives:
     @property
     def period(self) -> float:
         """The usual seconds between two odometry messages."""
-        return self._state.timing.period
+        return self._state.clock_sync.period
 
     @property
     def noise(self) -> float:

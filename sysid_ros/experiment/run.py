@@ -97,7 +97,7 @@ class Run:
         self.coverage = AxisTimeBudget(settings)
         self.surroundings = ExternalGuards(settings)
         self._settings = settings
-        self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.timing)
+        self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.clock_sync)
         self._noise_meter = RestNoiseMeter(settings)
         self._limiter = CommandLimiter(settings)
         self._steering = CommandLimiter(settings)  # of yaw, on an arc
@@ -246,7 +246,7 @@ class Run:
             if now - self.observer.seen_at > SILENCE:
                 raise _silence(topic)
             return
-        period, enough = self.observer.timing.period, self._noise_meter.has_enough
+        period, enough = self.observer.clock_sync.period, self._noise_meter.has_enough
         late = self._in_phase > _PATIENCE
         if period > 1.05 / SLOWEST_RATE and (late or (enough and math.isfinite(period))):
             rate = f'{1 / period:.2g} Hz' if math.isfinite(period) else 'under 0.5 Hz'

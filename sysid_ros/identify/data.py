@@ -63,23 +63,23 @@ class Data:
 
 def check_experiments(u: Signals, y: Signals, dt: float | None = None) -> Data:
     """Return validated data for a fit, in which no input is all zero and no output constant."""
-    data = paired(u, y, dt)
+    data = check_pairs(u, y, dt)
     for index in range(data.inputs):
         if not any(_is_varying(part[:, index], 0.0) for part in data.u):
             raise InputError(
-                f'{label("u", index, data.inputs)} is always zero, so its effect cannot be found. '
-                'Excite it, or leave it out.'
+                f'{column_name("u", index, data.inputs)} is always zero, so its effect cannot be '
+                'found. Excite it, or leave it out.'
             )
     for index in range(data.outputs):
         if not any(_is_varying(part[:, index], data.y[0][0, index]) for part in data.y):
             raise InputError(
-                f'{label("y", index, data.outputs)} never changes, so there is nothing to fit. '
-                'Check the sensor, or leave it out.'
+                f'{column_name("y", index, data.outputs)} never changes, so there is nothing to '
+                'fit. Check the sensor, or leave it out.'
             )
     return data
 
 
-def paired(u: Signals, y: Signals, dt: float | None = None) -> Data:
+def check_pairs(u: Signals, y: Signals, dt: float | None = None) -> Data:
     """Return `u` and `y` as `Data`, after checking that they are finite and equally long."""
     inputs, outputs = signals('u', u), signals('y', y)
     if len(inputs) != len(outputs):
@@ -140,7 +140,7 @@ def is_flat(values: Signals) -> bool:
     return np.asarray(first).ndim == 1
 
 
-def label(name: str, index: int, total: int) -> str:
+def column_name(name: str, index: int, total: int) -> str:
     """Return how messages name one column of `u` or `y`."""
     return name if total == 1 else f'{name}[:, {index}]'
 

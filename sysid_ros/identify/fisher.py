@@ -7,7 +7,7 @@ import numpy as np
 
 from sysid_ros.data.arguments import Array
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, paired
+from sysid_ros.identify.data import Data, Signals, check_pairs
 from sysid_ros.identify.model import Model
 from sysid_ros.identify.regression import column_norms, r_factor
 from sysid_ros.verdict import Verdict
@@ -60,7 +60,7 @@ def information(model: Model, u: Signals, y: Signals) -> Information:
     values, names = model._fit.values, model._fit.names
     if values is None or model.noise is None or not names:
         raise InputError(f'A model from {model.method} has no parameters. Fit it with state_space.')
-    data = paired(u, y)
+    data = check_pairs(u, y)
     data.require(len(names) // data.outputs, model._warmup)
     root = r_factor(_jacobian(model, data, values, model.noise))
     norms = column_norms(root)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.data.arguments import Array, count, numbers
 from sysid_ros.errors import InputError
-from sysid_ros.identify.data import Data, Signals, is_experiment_list, paired, signals
+from sysid_ros.identify.data import Data, Signals, check_pairs, is_experiment_list, signals
 from sysid_ros.identify.fit_info import FitInfo, Parameter
 from sysid_ros.identify.model_file import ModelFileReader, write
 
@@ -230,7 +230,7 @@ class Model(ABC):
         return list(np.broadcast_to(starts, (experiments, self.states)).copy())
 
     def _check_data(self, u: Signals, y: Signals) -> Data:
-        data = paired(u, y)
+        data = check_pairs(u, y)
         self._check_width('u', data.inputs, self.inputs)
         self._check_width('y', data.outputs, self.outputs)
         return data

@@ -14,7 +14,7 @@ from sysid_ros.identify import autocorrelation
 _FEWEST, _MOST = 3, 60  # readings in a mean
 
 
-def readings_averaged(differences: Array) -> int | None:
+def moving_average_length(differences: Array) -> int | None:
     """Return the length of the moving average that the second differences show, or None.
 
     Second differences keep that correlation, and lose the robot's slower motion.

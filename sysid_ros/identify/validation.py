@@ -9,7 +9,7 @@ import numpy as np
 from sysid_ros.data.arguments import Array, count
 from sysid_ros.errors import InputError
 from sysid_ros.identify import validation_tests
-from sysid_ros.identify.data import Data, Signals, paired
+from sysid_ros.identify.data import Data, Signals, check_pairs
 from sysid_ros.identify.linear.model import LinearModel
 from sysid_ros.identify.model import Model
 from sysid_ros.verdict import ValidationResult, Verdict, worst
@@ -72,7 +72,7 @@ def validate(
     """
     if not isinstance(model, Model):
         raise InputError(f'model is {model!r:.40}. Give the result of a method, then u and y.')
-    given, skip = paired(u, y), model._warmup
+    given, skip = check_pairs(u, y), model._warmup
     given.require(_FEWEST - 1, skip)
     kept = [pair for pair in given if len(pair[0]) > skip]
     data = Data(tuple(pair[0] for pair in kept), tuple(pair[1] for pair in kept))

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from sysid_ros.data.arguments import Array
-from sysid_ros.identify.data import label
+from sysid_ros.identify.data import column_name
 from sysid_ros.verdict import ValidationResult, Verdict
 
 _MATTERS = 0.05  # of an output's standard deviation
@@ -76,8 +76,8 @@ def whiteness(correlation: Array, share: Array, samples: int) -> ValidationResul
     found = (sizes > limit) & (share > _MATTERS / 5)
     lag, row = np.unravel_index(np.argmax(sizes + found), sizes.shape)
     detail = (
-        f'The one-step errors of {label("y", int(row), len(share))} correlate with themselves by '
-        f'at most {sizes[lag, row]:.2f}, at lag {lag + 1}.'
+        f'The one-step errors of {column_name("y", int(row), len(share))} correlate with '
+        f'themselves by at most {sizes[lag, row]:.2f}, at lag {lag + 1}.'
     )
     remedy = 'They are not white: raise the orders, or fit the noise with armax or box_jenkins.'
     return _pass_or_warn('whiteness', detail, found.any(), remedy)
@@ -93,8 +93,8 @@ def input_correlation(
     found = (sizes > np.maximum(_SIGMAS * chance, _WEAK)) & (share > _MATTERS)[:, None]
     lag, row, source = np.unravel_index(np.argmax(sizes + found), sizes.shape)
     detail = (
-        f'The one-step errors correlate with {label("u", int(source), sizes.shape[2])} by at most '
-        f'{sizes[lag, row, source]:.2f}, at lag {lag + 1}.'
+        f'The one-step errors correlate with {column_name("u", int(source), sizes.shape[2])} by '
+        f'at most {sizes[lag, row, source]:.2f}, at lag {lag + 1}.'
     )
     remedy = 'The model misses part of the response: check the delay, or raise the orders.'
     return _pass_or_warn('input_correlation', detail, found.any(), remedy)

@@ -52,7 +52,7 @@ def retime_bursts(odometry: Stream, report: ReadReport) -> Stream:
     share = float(burst[which].mean())
     error = round(share * period / SECOND, 4)
     report.origin['time_error'] = max(error, report.origin.get('time_error', 0.0))
-    (report.warn if share > _OFTEN else report.tell)(
+    (report.warn if share > _OFTEN else report.inform)(
         'bursts',
         f'{share:.0%} of the messages on {odometry.name} arrived in bursts, with no stamp of when '
         f'they were measured. They are taken to be {period / SECOND:.3f} s apart, and the '

@@ -187,7 +187,7 @@ def align(odometry: Stream, report: ReadReport) -> SampleTimes:
         following = np.where(kept & stamped, times, np.iinfo(np.int64).max)
         in_time = stamped | (times < np.minimum.accumulate(following[::-1])[::-1])
         kept &= report.keep(in_time, 'out of order')
-        report.tell('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
+        report.inform('clock', f'Some stamps on {odometry.name} are zero: receive times stand in.')
     kept[kept] = increasing_mask(_select(times, kept), report)
 
     first, last = max(pairwise(edges), key=lambda piece: piece[1] - piece[0])
@@ -202,7 +202,7 @@ def align(odometry: Stream, report: ReadReport) -> SampleTimes:
 
 def _fall_back(odometry: Stream, report: ReadReport, fault: str | None) -> SampleTimes:
     if fault:
-        report.tell('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
+        report.inform('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
     report.origin.update(clock='receive', clock_offset=None, clock_drift=None)
     return as_received(odometry, report)
 

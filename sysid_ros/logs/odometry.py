@@ -13,7 +13,7 @@ from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
 from sysid_ros.data.streams import Integers, Mask, Stream
 from sysid_ros.errors import InputError
-from sysid_ros.identify.rolling_mean import readings_averaged
+from sysid_ros.identify.rolling_mean import moving_average_length
 from sysid_ros.logs.pose_path import PosePath
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.twist_lag import twist_lag
@@ -76,7 +76,7 @@ def body_velocities(
         velocities.update(x=turned.real.copy(), y=turned.imag.copy())
         for axis in {'x', 'y'}.intersection(commanded):
             detail = f'The twist on {odometry.name} is in the world frame, and was rotated into '
-            report.tell('odometry', detail + 'the body frame.', axis)
+            report.inform('odometry', detail + 'the body frame.', axis)
 
     by_pose = []
     for axis in filter(commanded.__contains__, AXES):
@@ -85,7 +85,7 @@ def body_velocities(
             if source == 'twist':
                 raise _missing_part_error(odometry.name, f'twist of {axis}')
             lacks = f'leaves the twist of {axis} empty' if odometry.twist else 'has no twist'
-            report.tell('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
+            report.inform('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
             by_pose.append(axis)
         else:
             both = _TwistPoseComparison(odometry.name, axis, times[used], twist[used], path, report)
@@ -156,13 +156,13 @@ class _TwistPoseComparison:
     def _by_lag(self, source: str, lag: float) -> str:
         """Choose the pose if the twist lags it, except by a rolling mean, which the fit models."""
         period, twist = self.path.period, self.twist[np.isfinite(self.twist)]
-        count = readings_averaged(np.diff(twist, 2))
+        count = moving_average_length(np.diff(twist, 2))
         averaged = count and abs(lag - (count - 1) / 2 * period) <= max(2 * LEAST_LAG, period)
         if source == 'auto':
             source = 'twist' if averaged or lag < 0 else 'pose'
         cause = 'a rolling mean' if averaged else 'a low-pass filter'
         meaning = f'behind its pose, as after {cause}' if lag > 0 else 'ahead of its pose'
-        self.report.tell(
+        self.report.inform(
             'twist_lag',
             f'The twist of {self.axis} on {self.topic} is {abs(lag):.3f} s {meaning}. The {source} '
             'is used.',

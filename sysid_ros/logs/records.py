@@ -204,7 +204,7 @@ class ReadReport:
         self.drop(reason, len(kept) - np.count_nonzero(kept))
         return kept
 
-    def tell(self, name: str, detail: str, axis: str = '') -> None:
+    def inform(self, name: str, detail: str, axis: str = '') -> None:
         """Add a finding that passes: information that does no harm to the result."""
         self._add(axis, Check(name, Verdict.PASS, detail))
 

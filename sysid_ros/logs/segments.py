@@ -80,7 +80,7 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
 
     pairs, places = _split_epochs(commands, measured)
     if len(pairs) > 1:
-        report.tell('clock', f'The log is split where time jumps back ({len(pairs) - 1} in all).')
+        report.inform('clock', f'The log is split where time jumps back ({len(pairs) - 1} in all).')
     epochs = []
     # The longest goes last, so that it is its clock that the origin describes.
     for number in sorted(range(len(pairs)), key=lambda number: len(pairs[number][1])):
@@ -242,7 +242,7 @@ def _make_epoch(
     stepped = stepped[(stepped > 0) & (stepped < len(seen))]
     if len(stepped):
         lost[stepped] = True
-        report.tell('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
+        report.inform('clock', f'The log is split where a clock steps ({len(stepped)} in all).')
     losses = np.append(-_LATEST, seen.received[np.flatnonzero(lost) - 1])
 
     cuts, kept = lost.copy(), np.ones(len(seen), bool)
@@ -255,7 +255,7 @@ def _make_epoch(
             cuts[after : after + 1] = True
             if count:
                 detail = f'Data is left out where the base did not obey: {span.reason.rstrip(".")}.'
-                report.tell('excluded', detail, span.axis)
+                report.inform('excluded', detail, span.axis)
     cuts[np.argmax(kept)] = True
     return _Epoch(place.number, sent, seen[kept], cuts[kept], losses)
 
@@ -312,7 +312,7 @@ def _segments(
     )
     report.keep(motion.kept, 'non-finite pose')
     if (motion.jumped & ~np.concatenate([epoch.cuts for epoch in epochs])).any():
-        report.tell('odometry', 'The log is split where the pose jumps or is missing.')
+        report.inform('odometry', 'The log is split where the pose jumps or is missing.')
 
     segments, first_row = [], 0
     for epoch, shift in zip(epochs, shifts, strict=True):

@@ -84,7 +84,7 @@ def choose(
         )
     for role, chosen, among in ((command_role, command, commands), (ODOMETRY, measured, odometry)):
         if chosen and (others := [topic.name for topic in among if topic != chosen]):
-            report.tell(
+            report.inform(
                 'topics',
                 f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
                 f'{role.option} chooses another.',

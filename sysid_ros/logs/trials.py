@@ -59,7 +59,7 @@ def extract_trials(
 
 def _report_untested(report: ReadReport, axis: str, models: Sequence[str], reason: str) -> None:
     which = f' on the {models[0]} model' if len(models) == 1 else ''
-    report.tell('trials', f'The closed loop was not tested{which}: {reason}.', axis)
+    report.inform('trials', f'The closed loop was not tested{which}: {reason}.', axis)
 
 
 def _trial(part: Segment, one: RecordedTrial, start: float) -> ClosedLoopTrial | None:

@@ -64,8 +64,8 @@ class AxisMonitor:
         self.waiting_for = MORE_DRIVING
         self.change: Alarm | None = None
         self.drift = DriftCheck(axis, driven or result, result) if result else None
-        self.cruise, self.learned = SteadyStateCheck(), 0
-        self.estimator = ChangeDetector(Baseline.of(axis, result), forgetting) if result else None
+        self.steady_state, self.learned = SteadyStateCheck(), 0
+        self.detector = ChangeDetector(Baseline.of(axis, result), forgetting) if result else None
         self._forgetting = forgetting
         self._first = result is None
         self._blocks: deque[DataBlock] = deque(maxlen=KEPT)  # informative, since the last change
@@ -78,25 +78,25 @@ class AxisMonitor:
     @property
     def model(self) -> AxisModel | None:
         """The recursive estimate."""
-        return self.estimator.model if self.estimator else None
+        return self.detector.model if self.detector else None
 
     def assess(self, block: DataBlock) -> BlockAssessment:
         """Assess a block for excitation and disturbances, without learning from it."""
         commands = block.commands[:, ALL_AXES.index(self.axis)]
-        if not self.estimator:
+        if not self.detector:
             return BlockAssessment(excited=bool(commands.any()) and is_excited(block, commands))
-        excited = is_excited(block, commands, self.estimator.baseline.model)
-        return assess_block(self.estimator, block, excited, self._least_lag)
+        excited = is_excited(block, commands, self.detector.baseline.model)
+        return assess_block(self.detector, block, excited, self._least_lag)
 
     def learn(self, block: DataBlock, assessment: BlockAssessment) -> Iterator[Event]:
         """Take a block that neither it nor its neighbours show a disturbance in."""
-        detector, equations = self.estimator, assessment.equations
+        detector, equations = self.detector, assessment.equations
         if not assessment.excited or (detector and not equations):
             # Where the response settles, a full fit finds the steady gain.
             if self._blocks and 0 < block.start - self._blocks[-1].end < _SETTLING:
                 self._settling.append(block)
             steady = self.settled and assessment.steady_speed
-            if detector and steady and (alarm := self.cruise.take(detector, block, *steady)):
+            if detector and steady and (alarm := self.steady_state.take(detector, block, *steady)):
                 yield alarm
             return
         self._blocks.append(block)
@@ -119,10 +119,10 @@ class AxisMonitor:
         """Take a block that the model fits badly. If many come, try other effects."""
         self._unexplained.append(block)
         self._unexplained_count += 1
-        if self._unexplained_count < self._suspect_at or not (self.result and self.estimator):
+        if self._unexplained_count < self._suspect_at or not (self.result and self.detector):
             return
         self._suspect_at = self._unexplained_count + min(self._unexplained_count, 4 * KEPT)
-        before, unexplained = self.estimator.model, list(self._unexplained)
+        before, unexplained = self.detector.model, list(self._unexplained)
         blocks = sorted({*self._blocks, *unexplained}, key=attrgetter('number'))[-KEPT:]
         result = self._fit(blocks)
         if not (result and self._is_good_enough(result, _USABLE) and self._is_explained_by(result)):
@@ -175,7 +175,7 @@ class AxisMonitor:
                 return
         after = baseline.at(shift.x)
         self.change = Alarm(CHANGE, self.axis, time, later[0].start, baseline.model, after, beyond)
-        if not self.cruise.alarm:  # which has said so already
+        if not self.steady_state.alarm:  # which has said so already
             yield self.change
         self._restart(later)
         self._follow(replace(baseline, model=after, std=shift.std / (1 + shift.relative)))
@@ -202,8 +202,8 @@ class AxisMonitor:
 
     def _is_explained_by(self, result: AxisCalibration) -> bool:
         """Tell whether other effects remove most of the error, in most unexplained blocks."""
-        assert self.estimator
-        old, new = self.estimator, Baseline.of(self.axis, result)
+        assert self.detector
+        old, new = self.detector, Baseline.of(self.axis, result)
         if result.structure == old.model.structure:
             return False
         ratios = []
@@ -226,20 +226,20 @@ class AxisMonitor:
 
     def _follow(self, baseline: Baseline) -> None:
         """Move to another baseline, and learn the kept blocks again about it."""
-        old, new = self.estimator, ChangeDetector(baseline, self._forgetting)
+        old, new = self.detector, ChangeDetector(baseline, self._forgetting)
         if old and old.baseline.autocorrelated == baseline.autocorrelated:
             new.scatter = old.scatter
         for block in self._blocks:
             if series := baseline.series(block):
                 new.learn(baseline.linearise(block, series, new.x, new.variance))
-        self.estimator, self.cruise, self._deferrals = new, SteadyStateCheck(), 0
+        self.detector, self.steady_state, self._deferrals = new, SteadyStateCheck(), 0
 
     def _refit(self) -> Iterator[Event]:
         """Fit the kept blocks in full, and offer the result if it is precise enough."""
         full = self._count >= KEPT
         self._fit_at = self._count + KEPT if full else min(self._count * 3 // 2, KEPT)
         wanted = float(np.interp(self._count, (KEPT // 10, KEPT // 3), (PRECISE, _USABLE)))
-        if self.estimator and not full and self.estimator.doubt.max() > 2 * wanted:
+        if self.detector and not full and self.detector.std.max() > 2 * wanted:
             return
         previous = None if self._first else self.result
         result = self._fit(self._blocks, previous)

@@ -69,7 +69,7 @@ class ChangeDetector:
         self.forget(0)
 
     @property
-    def doubt(self) -> Array:
+    def std(self) -> Array:
         """The relative standard errors of the steady gain and of the response time."""
         return np.asarray(np.sqrt(_variances(self._gram + RIDGE) * self.scatter))
 

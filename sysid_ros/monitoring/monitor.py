@@ -34,7 +34,7 @@ class Monitor:
         axes: Sequence[str] = ALL_AXES,
         forgetting: float = 0.98,
     ) -> None:
-        self.watches: dict[str, AxisMonitor] = {}
+        self.axes: dict[str, AxisMonitor] = {}
         self.disturbance: Alarm | None = None
         self._forgetting = forgetting
         for axis in axes:
@@ -46,7 +46,7 @@ class Monitor:
         self, axis: str, result: AxisCalibration | None, baseline: AxisCalibration | None
     ) -> None:
         """Start an axis afresh, from a calibration if there is one."""
-        self.watches[axis] = AxisMonitor(axis, result, baseline, self._forgetting)
+        self.axes[axis] = AxisMonitor(axis, result, baseline, self._forgetting)
         self._waiting: DataBlock | None = None
 
     def restart(self) -> None:
@@ -69,9 +69,9 @@ class Monitor:
     def _size_blocks(self) -> None:
         """Make a block outlast the response, and its history outlast any ramp."""
         times, ramps = [0.0], [0.0]
-        for monitor in self.watches.values():
-            if monitor.estimator:
-                baseline = monitor.estimator.baseline
+        for monitor in self.axes.values():
+            if monitor.detector:
+                baseline = monitor.detector.baseline
                 times.append(baseline.model.response_time)
                 ramps += [
                     3 * baseline.top_speed / rate
@@ -91,7 +91,7 @@ class Monitor:
         clean = block.certain and not found
         if self._waiting and clean and block.follows:
             detectors = self._detectors()
-            waiting, watches = self._waiting, dict(self.watches)
+            waiting, watches = self._waiting, dict(self.axes)
             for axis, assessment in self._assessments.items():
                 for event in watches[axis].learn(waiting, assessment):
                     yield from self._emit(event, block)
@@ -112,15 +112,15 @@ class Monitor:
         for axis, kind in found.items():
             self._unclassified = self._unclassified or Alarm(kind, axis, block.end, block.start)
             if kind == PUSH and assessments[axis].excited:
-                yield from self.watches[axis].take_unexplained(block)
+                yield from self.axes[axis].take_unexplained(block)
         if block.end - self._disturbed_at > _CLEAR_AFTER:
             self.disturbance = None
 
     def _assess(self, block: DataBlock) -> dict[str, BlockAssessment]:
-        return {axis: monitor.assess(block) for axis, monitor in self.watches.items()}
+        return {axis: monitor.assess(block) for axis, monitor in self.axes.items()}
 
     def _detectors(self) -> list[object]:
-        return [monitor.estimator for monitor in self.watches.values()]
+        return [monitor.detector for monitor in self.axes.values()]
 
     def _emit(self, event: Event, block: DataBlock) -> Iterator[Event]:
         """Date an event by the newest data, and yield it unless it repeats a disturbance."""

@@ -137,7 +137,7 @@ def _track(series: Series, forgetting: float) -> Tracked | None:
     seconds = max(seconds, 600.0)
     while is_long(series) and 1.5 * seconds < np.ptp(series.times):
         trackers = _trackers(series.select(series.times > series.times.max() - seconds), forgetting)
-        if trackers.keys() == {piece.axis for piece in series.pieces} and all(
+        if trackers.keys() == {segment.axis for segment in series.segments} and all(
             tracker.first_weight < _FORGOTTEN for tracker in trackers.values()
         ):
             return pooled(trackers.values())
@@ -146,11 +146,11 @@ def _track(series: Series, forgetting: float) -> Tracked | None:
 
 
 def _trackers(series: Series, forgetting: float) -> dict[str, Tracker]:
-    trackers = {piece.axis: Tracker(forgetting) for piece in series.pieces}
-    for piece in series.pieces:
-        tracker, sent = trackers[piece.axis], piece.commands
+    trackers = {segment.axis: Tracker(forgetting) for segment in series.segments}
+    for segment in series.segments:
+        tracker, sent = trackers[segment.axis], segment.commands
         tracker.restart()
-        tracker.update(sent.times, sent.levels, piece.centres, piece.values)
+        tracker.update(sent.times, sent.levels, segment.centres, segment.values)
     return trackers
 
 

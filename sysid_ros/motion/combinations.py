@@ -129,10 +129,12 @@ class Combinations:
 
         # The noise is what remains beside the new terms, which would otherwise hide themselves.
         parts = series.split(series.values - terms[-2:] @ responses)
-        pieces = (replace(one, values=part) for one, part in zip(series.pieces, parts, strict=True))
+        segments = (
+            replace(one, values=part) for one, part in zip(series.segments, parts, strict=True)
+        )
         theta = fit.theta.copy()
         theta[fit.free] += terms[:-2]
-        stepped = replace(fit, series=replace(series, pieces=tuple(pieces))).at(theta)
+        stepped = replace(fit, series=replace(series, segments=tuple(segments))).at(theta)
         noise = min(stepped.long_run_variance, fit.long_run_variance)  # the step may overshoot
 
         def gain(*indices: int) -> Estimate:
@@ -144,27 +146,27 @@ class Combinations:
         return CombinationGains(gain(GAIN), gain(GAIN, -1), (alone, together), significant)
 
     def _at(self, series: Series) -> Codes:
-        codes = [self._own(piece, piece.centres) for piece in series.pieces]
+        codes = [self._own(segment, segment.centres) for segment in series.segments]
         return np.concatenate(codes)
 
-    def _own(self, piece: AxisSegment, times: Array) -> Codes:
+    def _own(self, segment: AxisSegment, times: Array) -> Codes:
         """Return the codes at those times, and 0 where the segment's axis is not commanded."""
         codes = (self.codes.at(times) if self.codes else np.zeros(len(times))).astype(np.uint8)
-        codes[codes & _BITS[piece.axis] == 0] = 0
+        codes[codes & _BITS[segment.axis] == 0] = 0
         return codes
 
     def _only(self, series: Series, keep: Callable[[Codes], Mask]) -> Series:
         """Return the series, with zero in place of each command whose code is not kept."""
         assert self.codes
-        pieces = []
-        for piece in series.pieces:
+        segments = []
+        for segment in series.segments:
             first, last = np.searchsorted(
-                self.codes.times, (piece.commands.times[0], piece.times[-1])
+                self.codes.times, (segment.commands.times[0], segment.times[-1])
             )
-            times = np.union1d(piece.commands.times, self.codes.times[first:last])
-            levels = piece.commands.at(times) * keep(self._own(piece, times))
-            pieces.append(replace(piece, commands=ZeroOrderHold.compressed(times, levels)))
-        return replace(series, pieces=tuple(pieces))
+            times = np.union1d(segment.commands.times, self.codes.times[first:last])
+            levels = segment.commands.at(times) * keep(self._own(segment, times))
+            segments.append(replace(segment, commands=ZeroOrderHold.compressed(times, levels)))
+        return replace(series, segments=tuple(segments))
 
 
 def _name(code: int) -> str:

@@ -222,7 +222,7 @@ class _CoupledModels:
         if not (found and result.accepted):
             self._known[axis] = (None, -math.inf)
         elif found.validation and axis in self._splits:
-            self._known[axis] = (found.validation.basis.model, self._splits[axis])
+            self._known[axis] = (found.validation.training_fit.model, self._splits[axis])
         else:
             self._known[axis] = (result.model, math.inf)
 

@@ -98,13 +98,13 @@ class Misfit:
                 )
         return (
             f'The error is {holdout.held_out.free_run:.2g} {unit} and was '
-            f'{holdout.basis.free_run:.2g}, from noise, disturbances or an effect that the model '
-            'lacks. Calibrate in these conditions, or allow a margin.'
+            f'{holdout.training_fit.free_run:.2g}, from noise, disturbances or an effect that the '
+            'model lacks. Calibrate in these conditions, or allow a margin.'
         )
 
     @cached_property
     def _inside(self) -> Mask:
-        return np.asarray(np.abs(self.holdout.forecast.errors) <= self.holdout.band)
+        return np.asarray(np.abs(self.holdout.prediction_errors.errors) <= self.holdout.band)
 
     def _affected(self, series: Series) -> Mask:
         lasting = _SETTLED * self.old.response_time.value

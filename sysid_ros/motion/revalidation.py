@@ -171,7 +171,7 @@ def _training_fit(old: AxisCalibration, series: Series) -> TrainingFit:
 
 
 def _error(holdout: HoldoutData, unit: str) -> Outcome:
-    now, then = holdout.held_out.free_run, holdout.basis.free_run
+    now, then = holdout.held_out.free_run, holdout.training_fit.free_run
     finding = f"The free run's error is {now:.2g} {unit}, and was {then:.2g} at the calibration"
     if now > max(2 * then, 0.25 * holdout.held_out.std):
         remedy = 'Calibrate again, on driving like this.'
@@ -199,7 +199,7 @@ def _unchanged(
     # Another structure shifts the values of an unchanged robot, and so does the lack of one.
     anyway = dict(_changes(old, same, series.step))
     moved = [phrase for key, phrase in _changes(old, new, series.step) if key in anyway]
-    worse = holdout.held_out.free_run > _WORSE * holdout.basis.free_run
+    worse = holdout.held_out.free_run > _WORSE * holdout.training_fit.free_run
     known, predicted = {EFFECTS[name].key for name in stored.effects}, series.predict(new.model)
     new_effects = [
         name

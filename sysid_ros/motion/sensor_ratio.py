@@ -102,8 +102,8 @@ class AxisPrediction:
 
     def at(self, other: Series) -> Array:
         """Return it at the samples of `other`."""
-        centres = self.series.join(lambda piece: piece.centres)
-        wanted = other.join(lambda piece: piece.centres)
+        centres = self.series.join(lambda segment: segment.centres)
+        wanted = other.join(lambda segment: segment.centres)
         return np.interp(wanted, centres, self.series.predict(self.model))
 
 
@@ -128,10 +128,10 @@ def _half_width(reference: SensorFit, odometry: SensorFit, key: str, scale: floa
     information = np.cumsum(reference.weights[key] ** 2)
     if not information[-1] > 0:
         return math.inf
-    centres = reference.fit.series.join(lambda piece: piece.centres)
+    centres = reference.fit.series.join(lambda segment: segment.centres)
     shares = np.zeros(_BINS)
     for measure, factor in ((reference, 1.0), (odometry, -scale)):
-        own = measure.fit.series.join(lambda piece: piece.centres)
+        own = measure.fit.series.join(lambda segment: segment.centres)
         place = np.interp(own, centres, information / information[-1])
         bins = np.minimum(place * _BINS, _BINS - 1).astype(np.intp)
         shares += factor * np.bincount(bins, measure.weights[key] * measure.fit.residuals, _BINS)
@@ -143,5 +143,5 @@ def _half_width(reference: SensorFit, odometry: SensorFit, key: str, scale: floa
 
 
 def _subtract(series: Series, values: Array) -> Series:
-    parts = zip(series.pieces, series.split(series.values - values), strict=True)
-    return Series(tuple(replace(piece, values=own) for piece, own in parts))
+    parts = zip(series.segments, series.split(series.values - values), strict=True)
+    return Series(tuple(replace(segment, values=own) for segment, own in parts))

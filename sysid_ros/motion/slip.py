@@ -161,7 +161,10 @@ def _plus(first: Estimate, factor: float, second: Estimate) -> Estimate:
 
 
 def _require_usable(series: Series) -> Series:
-    if len(series) - series.fresh.sum() < 2 * FEWEST_SAMPLES or len(series.smooth) < FEWEST_SAMPLES:
+    if (
+        len(series) - series.is_start.sum() < 2 * FEWEST_SAMPLES
+        or len(series.smooth) < FEWEST_SAMPLES
+    ):
         raise _UnusableError(
             f'has only {len(series)} usable samples while the robot drives. Check that it sends '
             'finite values throughout, several times a second.'

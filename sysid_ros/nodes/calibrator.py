@@ -129,7 +129,7 @@ class Calibrator:
             verdict=result.verdict.value,
             out=str(bag.parent),
         )
-        text += f' {write_report(finished.examination, bag.parent)}'
+        text += f' {write_report(finished.fitted, bag.parent)}'
         self._process.console.send('result', calibration=result.to_dict(), text=text)
         return int(failed)
 

@@ -119,7 +119,7 @@ class Gazebo:
         return RunError(
             f'Gazebo sent no steady odometry on {topics.odometry} for {_ODOMETRY_TIMEOUT:g} s. '
             'Check that the world runs in `gz sim -r`, and that one plugin publishes there, at a '
-            f'fixed <odom_publish_frequency> such as 50.{self._server.said()}'
+            f'fixed <odom_publish_frequency> such as 50.{self._server.error_suffix()}'
         )
 
     def _idle(self) -> None:
@@ -131,11 +131,12 @@ class Gazebo:
         self._process.spin(0)
         if self._interface.is_over:
             raise _RunEnded
-        if self._server.ended:
-            raise RunError(f'Gazebo has exited. Run again.{self._server.said()}')
-        if self._window and self._window.ended:
+        if self._server.has_ended:
+            raise RunError(f'Gazebo has exited. Run again.{self._server.error_suffix()}')
+        if self._window and self._window.has_ended:
+            how = self._window.error_summary()
             self._process.console.warn(
-                f"Gazebo's window has closed; the run goes on. {self._window.complaint()}".strip()
+                f"Gazebo's window has closed; the run goes on. {how}".strip()
             )
             self._window = None
 

@@ -155,11 +155,11 @@ class MonitorNode:
         silent = time.monotonic() - self._received_at > _SILENCE
         if silent:
             reason = explain_silence(self._graph, self._odometry, self._wanted[self._odometry])
-        elif self._decoder.unsteady:
+        elif self._decoder.is_unsteady:
             reason = f'{_UNSTEADY} {_CLOCK[self._settings.use_sim_time]}'
         elif self._commands not in self._types and self._service.monitor.disturbance:
             reason = explain_silence(self._graph, self._commands, self._wanted[self._commands])
-        elif trouble := self._service.trouble:
+        elif trouble := self._service.problem:
             return State('troubled', f'{trouble} {state.reason}'.strip(), state.estimates)
         else:
             return state

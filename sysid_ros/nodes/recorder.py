@@ -1,7 +1,6 @@
 """The recorder node: writes commands and odometry to a rosbag2, alone or for the calibrator."""
 
 import re
-import shlex
 import sys
 import time
 from functools import partial
@@ -16,6 +15,7 @@ from sysid_ros.nodes.common.graph import Graph
 from sysid_ros.nodes.common.heartbeat import GRACE, Heartbeat
 from sysid_ros.nodes.common.process import NodeProcess, run_node
 from sysid_ros.nodes.common.topic_recorder import TopicRecorder
+from sysid_ros.report import next_step
 from sysid_ros.store.folders import BAG, new_run_folder, robot_folder
 
 _POLL = 0.05  # s between looks at the graph
@@ -104,12 +104,14 @@ def record_alone(process: NodeProcess, bag: TopicRecorder) -> int:
     if not any(bag.counts.values()):
         raise RunError('No message was recorded. Check cmd_topic, odom_topic and ROS_DOMAIN_ID.')
     counts = ', '.join(f'{bag.counts.get(topic, 0)} on {topic}' for topic in wanted)
-    command = ['sysid', 'fit', str(bag.folder)]
+    step = ['fit', next_step.as_argument(bag.folder)]
     # Such a bag has no events to say which topic is which.
     for name, topic in settings.topics().items():
         if name in ('applied_topic', 'reference_topic') and bag.counts.get(topic):
-            command += [f'--{name.replace("_", "-")}', topic]
-    console.note(f'Recorded {counts}. To calibrate from them: {shlex.join(command)}')
+            step += next_step.flags({name: topic})
+    console.note(f'Recorded {counts}.')
+    if not next_step.is_under_sysid_command():
+        console.note(next_step.line(step))
     return 0
 
 

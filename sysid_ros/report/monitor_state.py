@@ -28,20 +28,20 @@ def state_of(monitor: Monitor, dt: float, offered: Sequence[str], accept_service
     if alarm := monitor.disturbance:
         found['disturbed'].append(f'{alarm.axis}: {alarm.detail}')
     estimates = {}
-    known = any(watch.result for watch in monitor.watches.values())
-    for axis, watch in monitor.watches.items():
+    known = any(watch.result for watch in monitor.axes.values())
+    for axis, watch in monitor.axes.items():
         if watch.change and not watch.settled:
             found['changed'].append(f'{axis}: {watch.change.detail} {watch.waiting_for}')
-        elif watch.cruise.alarm:
-            found['changed'].append(f'{axis}: {watch.cruise.alarm.detail} {MORE_DRIVING}')
+        elif watch.steady_state.alarm:
+            found['changed'].append(f'{axis}: {watch.steady_state.alarm.detail} {MORE_DRIVING}')
         elif watch.change and axis in offered:
             found['candidate'].append(f'{axis}: {watch.change.detail}')
         if watch.drift and watch.drift.alarm:
             found['drift'].append(f'{axis}: {watch.drift.alarm.detail}')
         if not watch.result and watch.learned:
             found['learning'].append(f'{axis}: {watch.waiting_for}')
-        if watch.estimator:
-            model, doubt = watch.estimator.model, watch.estimator.doubt
+        if watch.detector:
+            model, doubt = watch.detector.model, watch.detector.std
             estimates[axis] = {
                 'gain': model.gain(dt),
                 'drag': model.drag(dt),

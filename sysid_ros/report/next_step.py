@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,11 @@ def invoked_as(name: str) -> Iterator[None]:
         yield
     finally:
         os.environ.pop(_PROGRAM, None)
+
+
+def is_under_sysid_command() -> bool:
+    """Return whether `sysid` started this process, and so will print the next step itself."""
+    return _PROGRAM in os.environ
 
 
 def program() -> str:
@@ -67,15 +72,25 @@ def as_argument(path: str | Path) -> str:
 
 
 def flags(settings: Mapping[str, Any]) -> list[str]:
-    """Return settings as `--name VALUE` arguments. True is a bare switch, and None is left out."""
+    """Return settings as `--name VALUE` arguments.
+
+    True is a bare switch, None is left out, a list repeats the flag, and a tuple is one value.
+    """
     words = []
-    for name, value in settings.items():
-        flag, text = f'--{name.replace("_", "-")}', str(value)
-        if value is True:
-            words.append(flag)
-        elif value is not None:
-            words += [f'{flag}={text}'] if text.startswith('-') or ':=' in text else [flag, text]
+    for name, given in settings.items():
+        flag = f'--{name.replace("_", "-")}'
+        for value in given if isinstance(given, list) else [given]:
+            text = ','.join(value) if isinstance(value, tuple) else str(value)
+            if value is True:
+                words.append(flag)
+            elif value is not None:
+                words += [f'{flag}={text}'] if re.match('-|.*:=', text) else [flag, text]
     return words
+
+
+def on_logs(verb: str, paths: Iterable[str | Path], settings: Mapping[str, Any]) -> list[str]:
+    """Return the step that runs a command on these files, with these settings."""
+    return [verb, *map(as_argument, paths), *flags(settings)]
 
 
 def unused_path(stem: str, suffix: str = '') -> str:

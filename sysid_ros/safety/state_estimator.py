@@ -49,7 +49,7 @@ class StateEstimator:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.timing = ClockSync()
+        self.clock_sync = ClockSync()
         self.strict = False
         self.seen_at = -math.inf
         self.position, self.distance = (0.0, 0.0), 0.0
@@ -86,7 +86,7 @@ class StateEstimator:
 
     def take(self, now: float, odometry: Odometry) -> Twist | None:
         """Take a message. Return its unsmoothed body velocity, or None if it was passed over."""
-        time = self.timing.local_time(now, odometry.stamp, strict=self.strict)
+        time = self.clock_sync.local_time(now, odometry.stamp, strict=self.strict)
         if time is None:
             return None
         pose, twist = odometry.pose, odometry.twist

@@ -18,11 +18,11 @@ class PublisherGuard:
         self._topic = topic
         self._pending: deque[Twist] = deque(maxlen=1000)
 
-    def sent(self, command: Twist) -> None:
+    def note_sent(self, command: Twist) -> None:
         """Note a command of ours."""
         self._pending.append(command)
 
-    def heard(self, command: Twist) -> None:
+    def check_received(self, command: Twist) -> None:
         """Raise a Takeover unless a command of ours accounts for this one."""
         if command not in self._pending:
             raise Takeover(
@@ -52,7 +52,7 @@ class MuxGuard:
         self._blocked_for = 0.0  # s of driving since anything but zero was applied
         self._unexplained_since: float | None = None
 
-    def sent(self, now: float, command: Twist) -> None:
+    def note_sent(self, now: float, command: Twist) -> None:
         """Note a command of ours. Raise a Fault if ours have stopped getting through.
 
         A silent mux is no Takeover: nobody has the robot, and it may hold our last command.
@@ -71,7 +71,7 @@ class MuxGuard:
                 'higher priority holds the mux. Release it, and run again.'
             )
 
-    def heard(self, now: float, applied: Twist) -> None:
+    def check_received(self, now: float, applied: Twist) -> None:
         """Take an applied command. Raise a Takeover if it cannot stem from ours."""
         before, self._applied, self._received_at = self._applied, applied, now
         if applied == ZERO:

@@ -40,7 +40,7 @@ class ChildProcess:
         self._output.close()
 
     @property
-    def ended(self) -> bool:
+    def has_ended(self) -> bool:
         """Whether the program has exited."""
         return self._process.poll() is not None
 
@@ -50,11 +50,11 @@ class ChildProcess:
         written = os.pread(self._output.fileno(), 1 << 20, 0)
         return _COLOUR.sub('', written.decode(errors='replace'))
 
-    def complaint(self) -> str:
+    def error_summary(self) -> str:
         """Return its first errors on one line, or its last lines if it ended without any."""
         lines = [line.strip() for line in self.output.splitlines() if line.strip()]
         errors = [line for line in lines if re.search(r'\[err(or)?\]', line, re.IGNORECASE)]
         # Drop the time, the level and the place in the program's source.
         plain = (re.sub(r'^(\([^)]*\) *)?(\[[^]]*\] *)+', '', line) for line in errors)
-        quoted = list(dict.fromkeys(plain))[:3] or (lines[-2:] if self.ended else [])
+        quoted = list(dict.fromkeys(plain))[:3] or (lines[-2:] if self.has_ended else [])
         return ' '.join(quoted)[:600]

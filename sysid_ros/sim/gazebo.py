@@ -95,9 +95,9 @@ class Server(ChildProcess):
                     missing['odom_topic'] = f'nothing sends Odometry on {odometry}'
                 raise self._missing_topics(missing, listing)
 
-    def said(self) -> str:
+    def error_suffix(self) -> str:
         """Return a sentence with Gazebo's errors, to end a message with, or nothing."""
-        complaint = self.complaint()
+        complaint = self.error_summary()
         return f' Gazebo said: {complaint}' if complaint else ''
 
     def _query(self, idle: Callable[[], None], end: float, *queries: tuple[str, ...]) -> list[str]:
@@ -106,22 +106,23 @@ class Server(ChildProcess):
             children = [
                 stack.enter_context(ChildProcess(gz_command(), 'topic', *q)) for q in queries
             ]
-            while not all(child.ended for child in children):
+            while not all(child.has_ended for child in children):
                 idle()
-                if self.ended:
+                if self.has_ended:
                     raise self._unloadable()
                 if time.monotonic() > end:
                     raise RunError(
                         f'Gazebo did not load {self._world} in {_LOADING:g} s. Open it once with '
                         '`gz sim`, so that its models are downloaded, and check that `gz topic '
-                        f'-l` then lists its topics: a firewall may block them.{self.said()}'
+                        f'-l` then lists its topics: a firewall may block them.'
+                        f'{self.error_suffix()}'
                     )
             return [child.output for child in children]
 
     def _unloadable(self) -> RunError:
         return RunError(
             f'Gazebo cannot load {self._world}. Check that `gz sim -s` runs it, in Gazebo '
-            f'Harmonic or later.{self.said()}'
+            f'Harmonic or later.{self.error_suffix()}'
         )
 
     def _missing_topics(self, missing: dict[str, str], listing: str) -> RunError:
@@ -133,5 +134,5 @@ class Server(ChildProcess):
             else 'It has no robot topics at all. Give its robot a drive plugin, such as DiffDrive.'
         )
         return RunError(
-            f'In {self._world}, {", and ".join(missing.values())}. {remedy}{self.said()}'
+            f'In {self._world}, {", and ".join(missing.values())}. {remedy}{self.error_suffix()}'
         )

@@ -39,7 +39,7 @@ class MessageDecoder:
         self._restart()
 
     @property
-    def unsteady(self) -> bool:
+    def is_unsteady(self) -> bool:
         """Whether the stamps keep slipping against the clock of arrival."""
         return len(self._jumps) == _UNSTEADY and abs(self._newest - self._jumps[0]) < 60.0
 

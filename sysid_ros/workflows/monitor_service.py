@@ -69,7 +69,7 @@ class MonitorService:
         return list(self._candidates)
 
     @property
-    def trouble(self) -> str:
+    def problem(self) -> str:
         """What went wrong with the store, the disk or our own code, and has not recovered."""
         return ' '.join(list(self._problems.values()))
 
@@ -105,7 +105,7 @@ class MonitorService:
             self._problems['bug'], baselines = trouble, self._baselines()
             self._followed = _accepted(self.current)
             self._withdraw(*self._candidates)
-            for axis in self.monitor.watches:
+            for axis in self.monitor.axes:
                 self.monitor.begin(axis, self._followed.get(axis), baselines.get(axis))
 
     def restart(self) -> None:
@@ -147,7 +147,7 @@ class MonitorService:
             self._withdraw(alarm.axis)
         elif alarm.after and alarm.axis in self._candidates:
             # The change that waits to be accepted says as much. The drift is raised after that.
-            if drift := self.monitor.watches[alarm.axis].drift:
+            if drift := self.monitor.axes[alarm.axis].drift:
                 drift.raised = False
             return
         self._on_alarm(alarm, self._recorder.begin(alarm) if self._recorder else None)
@@ -155,7 +155,7 @@ class MonitorService:
     def _offer(self, candidate: Candidate) -> None:
         self._refresh()  # the fit has taken a while
         axis, accepted = candidate.axis, _accepted(self.current)
-        if self.monitor.watches[axis].result is not candidate.result:
+        if self.monitor.axes[axis].result is not candidate.result:
             return
         if not candidate.first and axis in accepted and self._is_unchanged(axis, candidate.result):
             self._withdraw(axis)
@@ -206,7 +206,7 @@ class MonitorService:
             return
         self._problems.pop('store', None)
         new, baselines = _accepted(stored), self._baselines()
-        for axis in self.monitor.watches:
+        for axis in self.monitor.axes:
             if _identity(self._followed.get(axis)) != _identity(new.get(axis)):
                 self.monitor.begin(axis, new.get(axis), baselines.get(axis))
                 self._candidates.pop(axis, None)

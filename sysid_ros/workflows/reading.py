@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from copy import deepcopy
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sysid_ros.data.log import Log
 from sysid_ros.data.streams import Streams
@@ -31,8 +31,8 @@ def read_log(
     command: str | None = None,
     velocity: str | None = None,
     velocity_source: str | None = None,
-    like: 'Calibration | Any' = None,
-    keep_disturbances: bool | Any = None,
+    like: 'Calibration | None' = None,
+    keep_disturbances: bool | None = None,
 ) -> Log:
     """Read bags and tables as one log, in the order given. The input is never changed.
 

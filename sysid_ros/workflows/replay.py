@@ -51,11 +51,11 @@ def replay(
             each_portion(service, done / max(total, 1))
         service.monitor.restart()
     service.close()
-    finals = {axis: monitor.final() for axis, monitor in service.monitor.watches.items()}
+    finals = {axis: monitor.final() for axis, monitor in service.monitor.axes.items()}
     result = service.calibration_of({axis: one for axis, one in finals.items() if one})
     reasons = [
         f'{axis}: {warning}'
-        for axis, monitor in service.monitor.watches.items()
+        for axis, monitor in service.monitor.axes.items()
         if monitor.result and finals[axis] is monitor.result and (warning := _warning(monitor))
     ]
     if not result.axes:
@@ -71,7 +71,7 @@ def replay(
 
 def _warning(monitor: AxisMonitor) -> str | None:
     """Say why the log does not bear out the values that it ends with."""
-    if not monitor.settled or monitor.cruise.alarm:
+    if not monitor.settled or monitor.steady_state.alarm:
         return (
             'Too few changes of speed follow the change to measure it. The values are from before.'
         )

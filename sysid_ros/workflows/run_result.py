@@ -22,12 +22,12 @@ from sysid_ros.workflows.reading import read_log
 class RunResult:
     """A run's own fit, and the robot's calibration with it, unless every axis failed."""
 
-    examination: FitWithEvidence
+    fitted: FitWithEvidence
     current: Calibration | None
 
     @property
     def result(self) -> Calibration:
-        return self.examination.calibration
+        return self.fitted.calibration
 
 
 def store_of(settings: Settings) -> RobotStore:

@@ -107,7 +107,7 @@ def test_the_next_steps_save_the_same_ranking_and_load_its_best_model(run, tmp_p
     words = '--input=-the heat', '--output', 'temp', '--held-out', 0.2, '--feedback', 'true'
     first = run("it's $(x).csv", *words, '--methods', 'n4sid,moesp')
     program, verb, *words = shlex.split(next_step(first['text']))
-    assert (program, verb, words[-2:]) == ('sysid', 'identify', ['--out', 'ranking-2'])
+    assert (program, verb, words[-2:]) == ('sysid', 'identify', ['--out', 'ranking_2'])
     second, names = run(*words), {}
     assert fits(second) == fits(first)
     exec(next_step(second['text']), names)

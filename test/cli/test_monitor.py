@@ -99,7 +99,7 @@ def test_real_logs_give_physical_estimates_throughout(data, path, calibrated):
     models = []
 
     def note(service, _):
-        models.extend(watch.model for watch in service.monitor.watches.values() if watch.model)
+        models.extend(watch.model for watch in service.monitor.axes.values() if watch.model)
 
     found = replay(log, complete('monitor', {}), fit(log) if calibrated else None, None, note)
     print([(round(one.time), one.axis, one.detail) for one in found.alarms])

@@ -7,6 +7,7 @@ import logging
 import os
 import shlex
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import redirect_stderr, redirect_stdout
@@ -19,7 +20,6 @@ from lab import alive, until
 from sysid_ros import fit, load, read_log
 from sysid_ros.cli.main import main
 from sysid_ros.report.fleet import findings
-from sysid_ros.text import printable
 from sysid_ros.workflows.fleet import result_cache
 from sysid_ros.workflows.fleet.fitting import fit_fleet, jobs_for
 from sysid_ros.workflows.fleet.job import Job, run_job
@@ -72,9 +72,9 @@ def test_bad_logs_fail_alone_and_the_weak_robot_stands_apart(fleet):
 
 def test_the_next_step_fits_the_robot_that_stands_apart_with_the_same_settings(fleet):
     folder, *_, err = fleet
-    shown = printable(str(folder / ODD))
-    words = ['Next:', 'sysid', 'fit', shown, '--structure', 'first-order']
-    assert shlex.split(err.splitlines()[-1]) == words
+    echo = err.splitlines()[-1].replace('Next:', "printf '%s\\0'", 1)
+    words = os.fsdecode(subprocess.check_output(['bash', '-c', echo])).split('\0')[:-1]
+    assert words == ['sysid', 'fit', str(folder / ODD), '--structure', 'first-order']
 
 
 def test_a_difference_between_the_models_is_named(fleet):

@@ -29,7 +29,7 @@ def monitored(seed=0):
 
 
 def error(monitor, cart):
-    model = monitor.watches['x'].model
+    model = monitor.axes['x'].model
     return max(abs(model.steady_gain / cart.gain - 1), abs(model.time_constant / cart.lag - 1))
 
 
@@ -39,13 +39,13 @@ def error(monitor, cart):
 def test_long_rest_and_long_cruising_move_nothing(jitter, minutes):
     cart, monitor = monitored()
     events = watch(monitor, cart, cart.uniform(60))
-    axis = monitor.watches['x']
-    before, doubt = axis.model, axis.estimator.doubt
+    axis = monitor.axes['x']
+    before, doubt = axis.model, axis.detector.std
     for level, noise in ((0.0, 0.0), (0.3, jitter)):
         for _ in range(minutes):
             commands = level + noise * np.repeat(cart.rng.standard_normal(600), 5)
             events += watch(monitor, cart, commands)
-            assert (axis.estimator.doubt < 2 * doubt).all()
+            assert (axis.detector.std < 2 * doubt).all()
             assert axis.model.gain(0.25) == pytest.approx(before.gain(0.25), rel=0.02)
             assert axis.model.drag(0.25) == pytest.approx(before.drag(0.25), rel=0.02)
             assert axis.model.steady_gain == pytest.approx(before.steady_gain, rel=0.02)
@@ -104,7 +104,7 @@ def test_the_portions_of_the_data_do_not_matter():
         monitor = Monitor(results)
         parts = (slice(start, start + size) for start in range(0, len(sent), size))
         events = [one for part in parts for one in monitor.update(sent[part], seen[part])]
-        found.append(([one.to_dict() for one in alarms(events)], monitor.watches['x'].model))
+        found.append(([one.to_dict() for one in alarms(events)], monitor.axes['x'].model))
     assert found[0] == found[1] == found[2]
     assert len(found[0][0]) == 1
 
@@ -173,7 +173,7 @@ def test_spikes_gaps_and_a_clock_that_restarts_change_nothing():
         monitor.restart()
     assert events == []
     assert error(monitor, cart) < 0.05
-    assert len(monitor.watches['x'].estimator.kept) > 40
+    assert len(monitor.axes['x'].detector.kept) > 40
 
 
 def test_without_a_calibration_it_learns_one_and_then_sees_changes():
@@ -185,7 +185,7 @@ def test_without_a_calibration_it_learns_one_and_then_sees_changes():
     result = events[-1].result
     assert result.steady_gain.value == pytest.approx(1.0, rel=0.03)
     assert result.deadband.low <= 0.1 <= result.deadband.high
-    assert [axis for axis, one in monitor.watches.items() if one.result] == ['x']
+    assert [axis for axis, one in monitor.axes.items() if one.result] == ['x']
     cart.lag = 0.5
     events = watch(monitor, cart, cart.uniform(40))
     assert len(alarms(events, 'change')) == 1
@@ -196,8 +196,8 @@ def test_without_a_calibration_it_learns_one_and_then_sees_changes():
 def test_a_robot_that_never_obeys_is_not_learned():
     cart, monitor = Cart(gain=0.0), Monitor()
     assert watch(monitor, cart, cart.uniform(60)) == []
-    assert monitor.watches['x'].model is None
-    assert 'follow' in monitor.watches['x'].waiting_for
+    assert monitor.axes['x'].model is None
+    assert 'follow' in monitor.axes['x'].waiting_for
 
 
 def test_a_limit_beyond_the_calibrated_range_is_learned():
@@ -225,7 +225,7 @@ def test_a_push_on_one_axis_spoils_the_block_for_all():
     sent, seen = cart.drive(cart.uniform(60))
     seen[:, 3] = 0.4
     assert [(one.kind, one.axis) for one in monitor.update(sent, seen)] == [('push', 'yaw')]
-    assert not monitor.watches['x'].estimator.kept
+    assert not monitor.axes['x'].detector.kept
 
 
 def test_commands_alone_or_odometry_alone_do_not_pile_up():

@@ -15,8 +15,8 @@ from slow_variants import mostly_slow, seeds
 
 from sysid_ros import load
 from sysid_ros.data.log import Log, Segment
+from sysid_ros.data.streams import Stream
 from sysid_ros.documents import read_yaml
-from sysid_ros.logs.records import Stream
 from sysid_ros.logs.reference import split_reference
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit

@@ -26,10 +26,10 @@ def relay(apply, every=1, seconds=20):
     for tick in range(round(seconds / STEP)):
         now = tick * STEP
         try:
-            guard.sent(now, (script(now), 0.0, 0.0))
+            guard.note_sent(now, (script(now), 0.0, 0.0))
             if tick % every == 0 and (value := apply(now, last)) is not None:
                 last = value
-                guard.heard(now, (value, 0.0, 0.0))
+                guard.check_received(now, (value, 0.0, 0.0))
         except Fault as fault:
             return now, fault
     return None
@@ -88,16 +88,16 @@ def test_a_lock_that_withholds_our_stop_is_noticed_while_we_send_zeros():
 def test_our_own_commands_may_come_back_late_or_not_at_all():
     guard, commands = PublisherGuard('/cmd_vel'), [(script(n * STEP), 0, 0) for n in range(600)]
     for command in commands:
-        guard.sent(command)
+        guard.note_sent(command)
     for command in commands[::7]:
-        guard.heard(command)
+        guard.check_received(command)
     with pytest.raises(Takeover, match='Another node is commanding /cmd_vel'):
-        guard.heard((0, 0, 0))
+        guard.check_received((0, 0, 0))
 
 
 def test_a_second_copy_of_our_command_is_somebody_elses():
     guard = PublisherGuard('/cmd_vel')
-    guard.sent((0, 0, 0))
-    guard.heard((0, 0, 0))
+    guard.note_sent((0, 0, 0))
+    guard.check_received((0, 0, 0))
     with pytest.raises(Takeover):
-        guard.heard((0, 0, 0))
+        guard.check_received((0, 0, 0))

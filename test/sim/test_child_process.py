@@ -35,5 +35,5 @@ def test_a_program_and_its_children_end_with_their_owner(tmp_path, killed):
 def test_errors_are_quoted_once_without_colours_or_prefixes():
     error = r'\033[31m(12:00) [error] [Server.cc:86] No link in [robot].\033[0m\n'
     with ChildProcess('printf', f'[Wrn] slow\n{error}{error}') as child:
-        until(lambda: child.ended, 'printf')
-        assert child.complaint() == 'No link in [robot].'
+        until(lambda: child.has_ended, 'printf')
+        assert child.error_summary() == 'No link in [robot].'

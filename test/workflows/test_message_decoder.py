@@ -56,9 +56,9 @@ def test_a_step_of_our_clock_is_a_break_after_which_the_times_are_right(step):
 
 
 def test_a_simulation_that_runs_slow_is_named():
-    assert decoded(arrival=lambda t: 2 * t)[0].unsteady
+    assert decoded(arrival=lambda t: 2 * t)[0].is_unsteady
     assert decoded(arrival=lambda t: 1.05 * t)[1] > 0
-    assert not decoded()[0].unsteady
+    assert not decoded()[0].is_unsteady
 
 
 def test_commands_keep_their_time_of_arrival_and_garbage_is_dropped():

@@ -103,10 +103,10 @@ def test_a_store_that_cannot_be_written_keeps_the_candidate():
     lock.unlink()
     lock.mkdir()
     rig.drive(40, lag=0.5)
-    assert 'Cannot write' in rig.service.trouble
+    assert 'Cannot write' in rig.service.problem
     lock.rmdir()
     rig.service.accept()
-    assert (rig.lag(), rig.service.trouble) == (0.5, '')
+    assert (rig.lag(), rig.service.problem) == (0.5, '')
 
 
 def test_old_alarms_make_room_but_what_a_user_has_touched_stays(tmp_path):
@@ -145,10 +145,10 @@ def test_a_damaged_baseline_is_a_trouble_but_the_calibration_stands():
     store = Rig().store
     store.path.with_name('baseline.yaml').write_text('{')
     service = Rig(calibrated=False).service
-    assert (service.current.revision, 'history --restore' in service.trouble) == (1, True)
+    assert (service.current.revision, 'history --restore' in service.problem) == (1, True)
     store.restore(store.history()[0])
     service.take(np.empty((0, 4)), np.empty((0, 4)))
-    assert (service.current.revision, service.trouble) == (2, '')
+    assert (service.current.revision, service.problem) == (2, '')
 
 
 def test_robots_that_share_a_folder_keep_their_own_alarms(tmp_path):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sysid_ros.data.arguments import Array
-from sysid_ros.identify.data import Data, label
+from sysid_ros.identify.data import Data, column_name
 from sysid_ros.identify.filters import ONE, apply_filter, whitening_filter
 from sysid_ros.identify.linear.system import System, predictor
 
@@ -35,7 +35,7 @@ def missed_response(data: Data, system: System, K: Array, horizon: int) -> tuple
             continue
         whitened = np.pad(_normalise(whitened), (lags, 0))
         correlations = np.abs([np.correlate(whitened, row)[::-1] for row in errors]).max(axis=0)
-        lag, name = int(correlations.argmax()), label('u', index, data.inputs)
+        lag, name = int(correlations.argmax()), column_name('u', index, data.inputs)
         if correlations[lag] < max(_STRONG, _SIGMAS / math.sqrt(samples)):
             continue
         if lag == 0 and not system.D.any():

@@ -182,7 +182,7 @@ def _read_metadata(path: Path, report: ReadReport) -> dict[str, Any]:
     metadata = document.get('rosbag2_bagfile_information') if type(document) is dict else None
     if isinstance(metadata, dict):
         return metadata
-    report.tell('bag', f'{METADATA} cannot be read, so the storage files were read without it.')
+    report.inform('bag', f'{METADATA} cannot be read, so the storage files were read without it.')
     return {}
 
 

@@ -123,7 +123,9 @@ def _seconds(column: Column, values: Array | None, unit: str, report: ReadReport
             unit = (len(known) and times.unit_from_epoch(known)) or ''
         if not unit:
             name = shortened(column.name)
-            report.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+            report.inform(
+                'table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'."
+            )
         stamps, timed = times.nanoseconds(column, values, unit or 's')
     if not timed.any():
         raise InputError(
@@ -176,7 +178,7 @@ def _from_matlab(
         raise InputError(f'The chosen vectors of {path} differ in length. Save ones that pair up.')
     if time and not unit:
         name = shortened(time)
-        report.tell('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
+        report.inform('table', f"{name} is taken to be in s. If not, give --time '{name} [ms]'.")
     seconds = columns[-1] * (NANOSECONDS[unit or 's'] / SECOND) if time else None
     return list(map(shortened, wanted)), columns[: len(wanted)], seconds
 

@@ -70,7 +70,7 @@ def _note_topic(side: TableSide, key: str, noun: str, report: ReadReport) -> Non
     if side.others or side.guessed:
         rather = f', rather than {listing(side.others)}' if side.others else ''
         name = side.group.topic or side.table.path.name
-        report.tell('topics', f'{name} was taken as the {noun}{rather}.')
+        report.inform('topics', f'{name} was taken as the {noun}{rather}.')
 
 
 def _label(seen: TableSide, axis: str) -> str:
@@ -159,7 +159,7 @@ class _TableValues:
             factor = TO_SI.get(unit, 1.0)
             if factor != 1:
                 name = shortened(self._table.names[place])
-                self._notes.tell('table', f'{name} is converted from {unit} to SI units.', axis)
+                self._notes.inform('table', f'{name} is converted from {unit} to SI units.', axis)
             product = product * factor * (held[place] if held else self._number(place))
             product = np.where(np.abs(product) < MAX_VALUE, product, np.nan)
         return product
@@ -214,7 +214,7 @@ class _TableValues:
         else:  # commands may be sent only on change, so their pace says nothing
             unit = times.matching_unit(values, other)
         if unit != 's':
-            self._notes.tell('table', f'{shortened(column.name)} is taken to be in {unit}.')
+            self._notes.inform('table', f'{shortened(column.name)} is taken to be in {unit}.')
         return unit
 
     def _stamps(self, group: ColumnGroup, rows: Mask) -> Integers:
@@ -276,7 +276,7 @@ class _TableValues:
                 raise InputError(detail)
             self._notes.warn('table', detail)
         if self._clock is None:
-            self._notes.tell(
+            self._notes.inform(
                 'clock',
                 'Header stamps are the only time, so the delay includes any offset between the '
                 'clocks that made them.',
@@ -333,7 +333,7 @@ def _common_axes(
         if np.nan_to_num(given[axis]).any() or not sent.group.topic:
             report.warn('table', f'{axis} is left out: it has commands but no velocities.')
     for axis in sorted(known.keys() - both):
-        report.tell('table', f'{axis} is left out: it has velocities but no commands.')
+        report.inform('table', f'{axis} is left out: it has velocities but no commands.')
     commands = replace(commands, twist={axis: given[axis] for axis in both})
     if measured.pose:
         return commands, measured

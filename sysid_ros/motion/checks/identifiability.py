@@ -20,7 +20,7 @@ _DEGREES = math.degrees(1)
 def check_samples(series: Series, unit: str) -> Check | None:
     """Return why no model can be fitted to the series at all, if that is so."""
     levels = series.join(lambda piece: piece.commands.levels)
-    if len(series) - series.fresh.sum() < FEWEST_SAMPLES:
+    if len(series) - series.is_start.sum() < FEWEST_SAMPLES:
         return Check(
             SAMPLES_CHECK,
             Verdict.FAIL,

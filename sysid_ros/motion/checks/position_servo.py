@@ -18,7 +18,7 @@ def explained_as_servo(series: Series) -> float:
     values = series.values - series.values.mean()
     for delay in _DELAYS:
         lagged = [
-            np.concatenate([p.commands.lagged(lag, p.centres - delay) for p in series.pieces])
+            np.concatenate([p.commands.lagged(lag, p.centres - delay) for p in series.segments])
             for lag in _LAGS
         ]
         for quick in range(len(_LAGS)):

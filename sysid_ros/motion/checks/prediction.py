@@ -33,7 +33,7 @@ def _free_run(evidence: HasHoldout) -> Outcome:
             'On held-out data the model is no better than the mean velocity. Check that the robot '
             'obeyed its commands to the end of the log, and use larger ones.',
         )
-    cause = 'noise' if holdout.basis.noise.process else "the sensor's noise"
+    cause = 'noise' if holdout.training_fit.noise.process else "the sensor's noise"
     return pass_or_warn(
         f'A free run on held-out data fits {score.fit_percent:.0f} %, with an error of '
         f'{score.free_run:.2g} {evidence.unit} where {cause} gives {holdout.noise_floor:.2g}',
@@ -43,7 +43,7 @@ def _free_run(evidence: HasHoldout) -> Outcome:
 
 
 def _one_step(holdout: HoldoutData, unit: str) -> Outcome:
-    score, dt, fitted = holdout.held_out, holdout.dt, holdout.basis.one_step
+    score, dt, fitted = holdout.held_out, holdout.dt, holdout.training_fit.one_step
     if not math.isfinite(score.one_step + fitted):
         return untested(f'no held-out stretch lasts {dt:g} s')
     return pass_or_warn(
@@ -84,13 +84,13 @@ def _extrapolation(evidence: HasHoldout) -> Outcome | None:
         return None
     if holdout.extrapolated_share < 0.02:
         return pass_or_warn('The held-out commands lie within those that were fitted')
-    known, used, score = holdout.basis.commands, holdout.unseen.commands(), holdout.held_out
+    known, used, score = holdout.training_fit.commands, holdout.unseen.commands(), holdout.held_out
     ends = (float(used.min()), float(used.max()), known.low, known.high)
     ranges = '{:.3g} to {:.3g}, against {:.3g} to {:.3g}'.format(*(round(e, 9) + 0.0 for e in ends))
     return pass_or_warn(
         f'{holdout.extrapolated_share:.0%} of the held-out commands lie outside what was fitted: '
         f'they span {ranges}',
-        score.free_run > max(1.5 * holdout.basis.free_run, 0.15 * score.std),
+        score.free_run > max(1.5 * holdout.training_fit.free_run, 0.15 * score.std),
         'The model predicts worse there, and its structure was chosen without them. Record the '
         'whole range from the start.',
     )

@@ -23,7 +23,7 @@ def _is_computed(evidence: Evidence) -> bool:
     series = evidence.series
     if evidence.fit.model.time_constant > series.step / 2:
         return False
-    levels = series.join(lambda piece: piece.commands.levels).astype(np.float32)
+    levels = series.join(lambda segment: segment.commands.levels).astype(np.float32)
     moving = series.values[series.values != 0].astype(np.float32)
     return bool(np.isin(moving, levels).mean() > 0.95)
 
@@ -132,10 +132,12 @@ def _over_time(evidence: Evidence) -> Outcome:
 def _shared(evidence: Evidence) -> Outcome | None:
     """Test whether axes that were fitted as one differ."""
     series = evidence.fit.series
-    axes = sorted({piece.axis for piece in series.pieces})
+    axes = sorted({segment.axis for segment in series.segments})
     if len(axes) < 2:
         return None
-    which = series.join(lambda piece: np.full(len(piece.times), float(axes.index(piece.axis))))
+    which = series.join(
+        lambda segment: np.full(len(segment.times), float(axes.index(segment.axis)))
+    )
     tests = [evidence.residuals.between(which == index) for index in range(len(axes))]
     test = max(tests, key=lambda one: (one.p_value < _SIGNIFICANCE, one.size))
     if not test.p_value < _SIGNIFICANCE:

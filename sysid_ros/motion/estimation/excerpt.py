@@ -20,8 +20,10 @@ def is_long(series: Series) -> bool:
 def decimate(series: Series) -> Series:
     """Return the series at about 100 Hz if it is much denser, and otherwise as it is."""
     size = min(int(_FINEST / series.step + 0.1), len(series) // 1000)
-    if size > 1 and (pieces := [thin for p in series.pieces if (thin := _decimate_piece(p, size))]):
-        return replace(series, pieces=tuple(pieces))
+    if size > 1 and (
+        segments := [thin for p in series.segments if (thin := _decimate_piece(p, size))]
+    ):
+        return replace(series, segments=tuple(segments))
     return series
 
 
@@ -31,18 +33,20 @@ def excerpt(series: Series) -> Series:
     if len(series) * series.step <= 1.5 * _SPAN * _SPANS:
         return series
     spans = []
-    for piece in series.pieces:
-        cuts = np.flatnonzero(np.diff((piece.times - piece.times[0]) // _SPAN)) + 1
-        spans += [_crop(piece, part) for part in map(slice, (0, *cuts), (*cuts, None))]
+    for segment in series.segments:
+        cuts = np.flatnonzero(np.diff((segment.times - segment.times[0]) // _SPAN)) + 1
+        spans += [_crop(segment, part) for part in map(slice, (0, *cuts), (*cuts, None))]
     order = np.argsort([-np.var(span.commands.at(span.times)) for span in spans], kind='stable')
     seconds = np.cumsum([len(spans[index].times) for index in order]) * series.step
     taken = np.sort(order[: np.searchsorted(seconds, _SPAN * _SPANS) + 1])
-    return replace(series, pieces=tuple(spans[index] for index in taken))
+    return replace(series, segments=tuple(spans[index] for index in taken))
 
 
-def _decimate_piece(piece: AxisSegment, size: int) -> AxisSegment | None:
-    thin = piece.select(slice(None, None, size)) if piece.begins is None else merged(piece, size)
-    sent = piece.commands
+def _decimate_piece(segment: AxisSegment, size: int) -> AxisSegment | None:
+    thin = (
+        segment.select(slice(None, None, size)) if segment.begins is None else merged(segment, size)
+    )
+    sent = segment.commands
     if thin is None or len(sent.times) <= 2 * len(thin.times):
         return thin
     edges = np.concatenate((sent.times[:-1:size], sent.times[-1:]))
@@ -50,8 +54,10 @@ def _decimate_piece(piece: AxisSegment, size: int) -> AxisSegment | None:
     return replace(thin, commands=ZeroOrderHold(edges, np.append(means, sent.levels[-1])))
 
 
-def _crop(piece: AxisSegment, part: slice) -> AxisSegment:
-    piece, sent = piece.select(part), piece.commands
-    first, last = np.searchsorted(sent.times, (piece.times[0] - _LEAD, piece.times[-1]), 'right')
+def _crop(segment: AxisSegment, part: slice) -> AxisSegment:
+    segment, sent = segment.select(part), segment.commands
+    first, last = np.searchsorted(
+        sent.times, (segment.times[0] - _LEAD, segment.times[-1]), 'right'
+    )
     kept = slice(max(first - 1, 0), max(last, 1))
-    return replace(piece, commands=ZeroOrderHold(sent.times[kept], sent.levels[kept]))
+    return replace(segment, commands=ZeroOrderHold(sent.times[kept], sent.levels[kept]))

@@ -79,7 +79,7 @@ def _for_positions(series: Series, lag: float, share: float) -> tuple[Array, Arr
     # Process noise that enters during a step: in the mean, at the end, and their covariance.
     within = np.where(x < 1e-3, 2 * x / 3 - x * x / 2, (2 * (x - lost) - lost * lost) / (x * x))
     end, both = lost * (2 - lost), lost * mean
-    linked = ~series.fresh
+    linked = ~series.is_start
     poles = linked * np.roll((1 - lost) / mean, 1) * mean
     now = series.step / series.spans / math.sqrt(2)
     oldest = poles * np.roll(now, 1)
@@ -94,7 +94,7 @@ def _for_positions(series: Series, lag: float, share: float) -> tuple[Array, Arr
     band[1, :-1] = share * (mean[1:] * both[:-1] - poles[1:] * within[:-1])
     band[1, :-1] += (1 - share) * (middle[1:] * now[:-1] + oldest[1:] * middle[:-1])
     band[2, :-2] = (1 - share) * oldest[2:] * now[:-2]
-    band[0, series.fresh] = 1.0
+    band[0, series.is_start] = 1.0
     band[1, :-1] *= linked[:-1] & linked[1:]
     band[2, :-2] *= linked[:-2] & linked[1:-1] & linked[2:]
     root = dpbtrf(band, lower=1)[0]

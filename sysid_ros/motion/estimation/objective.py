@@ -161,7 +161,7 @@ class AxisFit:
     @cached_property
     def autocorrelation_peak(self) -> float:
         """The residuals' largest autocorrelation."""
-        counted = self.residuals[~self.series.fresh]
+        counted = self.residuals[~self.series.is_start]
         return float(np.abs(autocorrelation(counted, WHITE_LAGS)).max())
 
     @property

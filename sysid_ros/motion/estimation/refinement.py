@@ -85,11 +85,11 @@ def _grid_minima(series: Series) -> list[AxisModel]:
     stride = max(1, min(round(0.1 / series.step), len(series) // 300), len(series) // 10_000)
     cross = np.zeros((len(_GRID_LAGS), len(_GRID_DELAYS)))
     power, total = np.full(cross.shape, 1e-200), 0.0
-    for piece in series.pieces:
-        times, values = piece.centres[::stride] - _GRID_DELAYS[:, None], piece.values[::stride]
+    for segment in series.segments:
+        times, values = segment.centres[::stride] - _GRID_DELAYS[:, None], segment.values[::stride]
         total += float(values @ values)
         for row, lag in enumerate(_GRID_LAGS):
-            response = piece.commands.lagged(lag, times)
+            response = segment.commands.lagged(lag, times)
             cross[row] += response @ values
             power[row] += np.einsum('ij,ij->i', response, response)
     gains = np.where(power > 1e-12 * power.max(), cross / power, 0.0)

@@ -59,7 +59,7 @@ class AxisSegment:
         return self.times if self.begins is None else (self.begins + self.times) / 2
 
     @property
-    def fresh(self) -> Mask:
+    def is_start(self) -> Mask:
         """A mask of the samples that start a run: they do not follow on from the one before."""
         fresh = np.zeros(len(self.times), dtype=bool)
         fresh[:1] = True
@@ -94,7 +94,7 @@ class Series:
         from_pose: The values are differences of positions, and carry that kind of noise.
     """
 
-    pieces: tuple[AxisSegment, ...]
+    segments: tuple[AxisSegment, ...]
     from_pose: bool = False
 
     @classmethod
@@ -106,15 +106,17 @@ class Series:
         `others` has the models of the axes that these may be coupled to.
         """
         found = (_piece(part, axis, others or {}) for axis in axes for part in log.segments)
-        pieces = tuple(piece for piece in found if piece and len(piece.times))
-        return cls(pieces, bool(pieces) and all(piece.begins is not None for piece in pieces))
+        segments = tuple(segment for segment in found if segment and len(segment.times))
+        return cls(
+            segments, bool(segments) and all(segment.begins is not None for segment in segments)
+        )
 
     def __len__(self) -> int:
         return len(self.values)
 
     def join(self, read: Callable[[AxisSegment], Array]) -> Array:
         """Return the concatenation of an array that is read from each segment."""
-        parts = [read(piece) for piece in self.pieces]
+        parts = [read(segment) for segment in self.segments]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty(0)])
 
     def split(self, values: Array) -> list[Array]:
@@ -125,31 +127,31 @@ class Series:
         """Return the series with only these samples."""
         if keep.all():
             return self
-        parts = zip(self.pieces, self._slices(), strict=True)
-        return replace(self, pieces=tuple(p.select(keep[s]) for p, s in parts if keep[s].any()))
+        parts = zip(self.segments, self._slices(), strict=True)
+        return replace(self, segments=tuple(p.select(keep[s]) for p, s in parts if keep[s].any()))
 
     @cached_property
     def times(self) -> Array:
-        return self.join(lambda piece: piece.times)
+        return self.join(lambda segment: segment.times)
 
     @cached_property
     def values(self) -> Array:
-        return self.join(lambda piece: piece.values)
+        return self.join(lambda segment: segment.values)
 
     @cached_property
-    def fresh(self) -> Mask:
-        return self.join(lambda piece: piece.fresh.astype(np.float64)) > 0
+    def is_start(self) -> Mask:
+        return self.join(lambda segment: segment.is_start.astype(np.float64)) > 0
 
     @cached_property
     def firsts(self) -> NDArray[np.intp]:
         """The indices of the samples that start a run."""
-        return np.flatnonzero(self.fresh)
+        return np.flatnonzero(self.is_start)
 
     @cached_property
     def steps(self) -> Array:
         """Seconds since the sample before; infinite where none leads up to it."""
-        centres = self.join(lambda piece: piece.centres)
-        return np.where(self.fresh, np.inf, np.diff(centres, prepend=0.0))
+        centres = self.join(lambda segment: segment.centres)
+        return np.where(self.is_start, np.inf, np.diff(centres, prepend=0.0))
 
     @cached_property
     def spans(self) -> Array:
@@ -159,7 +161,7 @@ class Series:
     @cached_property
     def step(self) -> float:
         """The median time between samples, in seconds."""
-        return 1.0 if self.fresh.all() else sampled_median(self.steps[~self.fresh])
+        return 1.0 if self.is_start.all() else sampled_median(self.steps[~self.is_start])
 
     @cached_property
     def std(self) -> float:
@@ -174,7 +176,7 @@ class Series:
     @cached_property
     def one_way(self) -> Mask:
         """A mask of the samples that have the same direction as the one before."""
-        return np.asarray((self.directions * np.roll(self.directions, 1) > 0) & ~self.fresh)
+        return np.asarray((self.directions * np.roll(self.directions, 1) > 0) & ~self.is_start)
 
     @cached_property
     def full_command(self) -> float:
@@ -184,50 +186,51 @@ class Series:
     @property
     def has_step_means(self) -> bool:
         """Whether the values are means over a step, as differences of a pose are."""
-        return self.pieces[0].begins is not None
+        return self.segments[0].begins is not None
 
     def command_sizes(self) -> Array:
         """Return zero and the distinct magnitudes of the commands, in rising order."""
-        return np.unique(np.abs(np.append(self.join(lambda piece: piece.commands.levels), 0.0)))
+        return np.unique(np.abs(np.append(self.join(lambda segment: segment.commands.levels), 0.0)))
 
     def windows(self, length: int) -> NDArray[np.intp]:
         """Return the index of each sample that `length` more follow without a break."""
         if len(self.firsts) == 1:
             return np.arange(len(self) - length)
-        run = np.cumsum(self.fresh)
+        run = np.cumsum(self.is_start)
         return np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
 
     def other_rms(self, axis: str) -> float:
         """Return the root mean square of another axis's velocity; 0 if that is not known."""
-        parts = [piece.others[axis] for piece in self.pieces if axis in piece.others]
+        parts = [segment.others[axis] for segment in self.segments if axis in segment.others]
         return math.sqrt(sum(float(part @ part) for part in parts) / len(self))
 
     def commands(self, delay: float = 0.0) -> Array:
         """Return the command that was in force `delay` seconds before each sample."""
-        return self.join(lambda piece: piece.commands.at(piece.centres - delay))
+        return self.join(lambda segment: segment.commands.at(segment.centres - delay))
 
     def predict(self, model: AxisModel) -> Array:
         """Return the model's velocity at each sample, simulated from the commands alone."""
-        return self.join(lambda piece: piece.predict(model, self.step))
+        return self.join(lambda segment: segment.predict(model, self.step))
 
     def errors(self, model: AxisModel) -> Array:
-        """Return measured less simulated velocity, in a free run from each piece's first value."""
+        """Return measured less simulated velocity, in a free run from each segment's start."""
         errors = self.values - self.predict(model)
-        first = self.join(lambda piece: (piece.times == piece.times[0]).astype(np.float64))
-        elapsed = self.join(lambda piece: np.diff(piece.times, prepend=piece.times[0]))
+        first = self.join(lambda segment: (segment.times == segment.times[0]).astype(np.float64))
+        elapsed = self.join(lambda segment: np.diff(segment.times, prepend=segment.times[0]))
         poles = (1 - first) * np.exp(-elapsed / model.time_constant)
         carried: Array = recurrence(poles, first * errors)
         return errors - carried
 
     def reshaped(self, shape: Callable[[Array], Array]) -> 'Series':
         """Return the series with a function, which must map 0 to 0, applied to its commands."""
-        pieces = (
+        segments = (
             replace(
-                piece, commands=ZeroOrderHold(piece.commands.times, shape(piece.commands.levels))
+                segment,
+                commands=ZeroOrderHold(segment.commands.times, shape(segment.commands.levels)),
             )
-            for piece in self.pieces
+            for segment in self.segments
         )
-        return replace(self, pieces=tuple(pieces))
+        return replace(self, segments=tuple(segments))
 
     @cached_property
     def smooth(self) -> 'Series':
@@ -235,14 +238,14 @@ class Series:
         if not self.from_pose:
             return self
         size = max(1, min(math.ceil(_SMOOTHING / self.step - 0.1), len(self) // 30))
-        pieces = tuple(piece for piece in (merged(p, size) for p in self.pieces) if piece)
-        return Series(pieces if pieces else self.pieces)
+        segments = tuple(segment for segment in (merged(p, size) for p in self.segments) if segment)
+        return Series(segments if segments else self.segments)
 
     def _slices(self) -> Iterator[slice]:
         start = 0
-        for piece in self.pieces:
-            yield slice(start, start + len(piece.times))
-            start += len(piece.times)
+        for segment in self.segments:
+            yield slice(start, start + len(segment.times))
+            start += len(segment.times)
 
 
 def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> AxisSegment | None:
@@ -262,12 +265,12 @@ def _piece(segment: Segment, axis: str, models: Mapping[str, AxisModel]) -> Axis
         for name, model in models.items()
         if name in segment.commands
     }
-    piece = AxisSegment(axis, commands, times, values, begins, others)
-    piece = piece.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
+    whole = AxisSegment(axis, commands, times, values, begins, others)
+    usable = whole.select(known & (steps > SMALLEST) & (np.abs(values) < LARGEST))
     # A robot that is moving already is still obeying commands that the log lacks.
-    if np.abs(piece.values[:2]).min(initial=np.inf) > 4 * _noise(piece.values) + SMALLEST:
-        return piece.select(piece.times >= commands.times[0] + _SETTLING)
-    return piece
+    if np.abs(usable.values[:2]).min(initial=np.inf) > 4 * _noise(usable.values) + SMALLEST:
+        return usable.select(usable.times >= commands.times[0] + _SETTLING)
+    return usable
 
 
 def _noise(values: Array) -> float:
@@ -275,21 +278,21 @@ def _noise(values: Array) -> float:
     return sampled_median(np.abs(np.diff(values, 2))) / 1.65 if len(values) > 9 else 0.0
 
 
-def merged(piece: AxisSegment, size: int) -> AxisSegment | None:
+def merged(segment: AxisSegment, size: int) -> AxisSegment | None:
     """Return a segment of step means, averaged over whole runs of `size` steps."""
-    assert piece.begins is not None
-    index = np.arange(len(piece.times))
-    place = index - np.maximum.accumulate(np.where(piece.fresh, index, 0))
+    assert segment.begins is not None
+    index = np.arange(len(segment.times))
+    place = index - np.maximum.accumulate(np.where(segment.is_start, index, 0))
     last = np.flatnonzero(place % size == size - 1)
     if not len(last):
         return None
-    spans = piece.times - piece.begins
-    begins, times = piece.begins[last - size + 1], piece.times[last]
+    spans = segment.times - segment.begins
+    begins, times = segment.begins[last - size + 1], segment.times[last]
 
     def means(values: Array) -> Array:
         return np.asarray(
             (values * spans)[last[:, None] - np.arange(size)].sum(1) / (times - begins)
         )
 
-    others = {axis: means(values) for axis, values in piece.others.items()}
-    return AxisSegment(piece.axis, piece.commands, times, means(piece.values), begins, others)
+    others = {axis: means(values) for axis, values in segment.others.items()}
+    return AxisSegment(segment.axis, segment.commands, times, means(segment.values), begins, others)

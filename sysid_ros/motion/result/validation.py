@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sysid_ros.motion.result.fields import DocumentReader
-from sysid_ros.verdict import ValidationResult as ValidationResult
+from sysid_ros.verdict import ValidationResult
 
 TEST_NAMES = ('one_step', 'horizon', 'other_commands', 'closed_loop', 'bands')
 

@@ -10,7 +10,7 @@ from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
 from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.effects.second_lag import SECOND_LAG
-from sysid_ros.identify.rolling_mean import readings_averaged
+from sysid_ros.identify.rolling_mean import moving_average_length
 from sysid_ros.motion.estimation.deadband_search import search_deadband
 from sysid_ros.motion.estimation.objective import CORE, FEW, MANY, AxisFit
 from sysid_ros.motion.estimation.refinement import refit
@@ -126,9 +126,12 @@ def _trials(fit: AxisFit) -> list[CrossValidatedFit]:
 
 
 def _fit_roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
-    """Return a rough fit, made on a third of the pieces if there are many."""
+    """Return a rough fit, made on a third of the segments if there are many."""
     series = start.series
-    if len(series.pieces) < 6 or len(third := replace(series, pieces=series.pieces[::3])) < FEW:
+    if (
+        len(series.segments) < 6
+        or len(third := replace(series, segments=series.segments[::3])) < FEW
+    ):
         return _optimise(start, rival.cost)
     found = _optimise(replace(start, series=third), replace(rival, series=third).cost)
     return min(start, replace(found, series=series), key=lambda fit: fit.cost)
@@ -199,8 +202,10 @@ def _needless(whole: CrossValidatedFit) -> dict[str, CrossValidatedFit]:
 def _window_in_noise(fit: AxisFit) -> float | None:
     """Return the seconds over which the residuals were averaged, if they show that."""
     series = fit.series
-    bends = np.diff(series.values - fit.predicted, 2)[~(series.fresh[2:] | series.fresh[1:-1])]
-    count = readings_averaged(bends)
+    bends = np.diff(series.values - fit.predicted, 2)[
+        ~(series.is_start[2:] | series.is_start[1:-1])
+    ]
+    count = moving_average_length(bends)
     return count * series.step if count else None
 
 

@@ -37,7 +37,7 @@ def held_out(series: Series, start: float | None) -> Mask | None:
     the steps comes first.
     """
     times, commands = series.times, series.commands()
-    changed = times[1:][(np.diff(commands) != 0) & ~series.fresh[1:]]
+    changed = times[1:][(np.diff(commands) != 0) & ~series.is_start[1:]]
     starts = [] if start is None else [start]
     starts.append(float(np.quantile(times, _TRAINING)))
     if len(changed):
@@ -182,20 +182,20 @@ class HoldoutData:
         is_separate_run: They come from another script or log, and not from the end of the same.
     """
 
-    basis: TrainingFit
+    training_fit: TrainingFit
     unseen: Series
     is_separate_run: bool
     nominal_model: AxisModel | None
     dt: float
 
     @cached_property
-    def forecast(self) -> PredictionErrors:
-        return PredictionErrors(self.unseen, self.basis.model)
+    def prediction_errors(self) -> PredictionErrors:
+        return PredictionErrors(self.unseen, self.training_fit.model)
 
     @cached_property
     def held_out(self) -> Score:
         """The model's scores."""
-        return Score.of_errors(self.forecast, self.dt)
+        return Score.of_errors(self.prediction_errors, self.dt)
 
     @cached_property
     def nominal(self) -> Score | None:
@@ -205,22 +205,24 @@ class HoldoutData:
     @property
     def noise_floor(self) -> float:
         """The free run's error that noise alone would give."""
-        noise = self.basis.noise
+        noise = self.training_fit.noise
         return math.hypot(noise.process, reading_noise(noise, self.unseen.step))
 
     @property
     def position_floor(self) -> float:
         """The error of position after 12 steps that noise alone would give."""
-        lag = self.basis.model.time_constant
-        return noise_floors(self.basis.noise, lag, self.unseen.step, POSITION_STEPS * self.dt)[1]
+        lag = self.training_fit.model.time_constant
+        return noise_floors(
+            self.training_fit.noise, lag, self.unseen.step, POSITION_STEPS * self.dt
+        )[1]
 
     @property
     def extrapolated_share(self) -> float:
         """The share of the held-out commands that lie well outside the others."""
-        return float(self.basis.commands.excludes(self.unseen.commands()).mean())
+        return float(self.training_fit.commands.excludes(self.unseen.commands()).mean())
 
     @cached_property
     def band(self) -> Array:
         """The half-width of the 95 % prediction band at each sample."""
-        basis = self.basis
+        basis = self.training_fit
         return half_width(self.unseen.predict, basis.model, basis.free_run, basis.covariance)

@@ -58,7 +58,7 @@ class PredictionErrors:
 
     @cached_property
     def _steps(self) -> Array:
-        return np.where(self.series.fresh, 0.0, self.series.steps)
+        return np.where(self.series.is_start, 0.0, self.series.steps)
 
     @cached_property
     def _drift(self) -> Array:

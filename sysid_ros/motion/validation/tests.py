@@ -39,7 +39,9 @@ def run_validation_tests(
         ]
         bands = ValidationResult('bands', None, _NO_DATA)
     else:
-        curves = horizon(holdout.forecast, holdout.nominal_model, holdout.basis.noise, holdout.dt)
+        curves = horizon(
+            holdout.prediction_errors, holdout.nominal_model, holdout.training_fit.noise, holdout.dt
+        )
         results = [
             _restated('one_step', found['one_step']),
             _horizon(found['position'], curves, holdout.dt, unit),
@@ -76,7 +78,7 @@ def _horizon(check: Check, curves: Horizon | None, dt: float, unit: str) -> Vali
 
 
 def _other_commands(holdout: HoldoutData, checks: Sequence[Check], unit: str) -> ValidationResult:
-    series, errors = holdout.unseen, holdout.forecast.errors
+    series, errors = holdout.unseen, holdout.prediction_errors.errors
     if not holdout.is_separate_run:
         return ValidationResult(
             'other_commands',
@@ -134,7 +136,7 @@ def _tracking_error(trials: Sequence[ClosedLoopTrial]) -> float | None:
 
 
 def _bands(holdout: HoldoutData) -> tuple[float | None, ValidationResult]:
-    inside = np.abs(holdout.forecast.errors) <= holdout.band
+    inside = np.abs(holdout.prediction_errors.errors) <= holdout.band
     if len(inside) < 5 * _BLOCKS:
         return None, ValidationResult(
             'bands', None, f'Not tested: only {len(inside)} samples are held out.'

@@ -70,7 +70,7 @@ def _filtered_twist(
 ) -> Iterator[TimingError]:
     """Allow for the twist's lag behind the pose, which the model counts as the robot's."""
     series = residuals.fit.series
-    axes = {piece.axis for piece in series.pieces if piece.begins is None}
+    axes = {segment.axis for segment in series.segments if segment.begins is None}
     lag = max((one.get('twist_lag', {}).get(a, 0.0) for one in origins for a in axes), default=0.0)
     lag -= (found.model.effects.get(ROLLING_MEAN.name, series.step) - series.step) / 2
     if lag > LEAST_LAG:
@@ -103,16 +103,18 @@ def _moved_commands(
     """Estimate by how many times these moves the commands' times are off; None with no move."""
     fit, starts = residuals.fit, [part.times[:1].sum() for part in log.segments]
     logged, moved, changed = [], [], False
-    for piece in fit.series.pieces:
-        part = log.segments[int(np.searchsorted(starts, piece.times[0], side='right')) - 1]
-        times, levels = part.command_times, part.commands[piece.axis]
+    for segment in fit.series.segments:
+        part = log.segments[int(np.searchsorted(starts, segment.times[0], side='right')) - 1]
+        times, levels = part.command_times, part.commands[segment.axis]
         before, after = (
             ZeroOrderHold.compressed(one, levels) for one in (times, times + moves(part))
         )
         changed |= not np.array_equal(before.times, after.times)
-        logged.append(replace(piece, commands=before))
-        moved.append(replace(piece, commands=after))
+        logged.append(replace(segment, commands=before))
+        moved.append(replace(segment, commands=after))
     if not changed:
         return None
-    one, other = (replace(fit.series, pieces=tuple(p)).predict(fit.model) for p in (logged, moved))
+    one, other = (
+        replace(fit.series, segments=tuple(p)).predict(fit.model) for p in (logged, moved)
+    )
     return residuals.term(fit.innovation_filter(other - one))

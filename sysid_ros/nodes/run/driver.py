@@ -101,7 +101,7 @@ class RunDriver:
         listeners = ', '.join(map(str, robot.resolved.listeners))
         console.note(
             f'Odometry on {robot.resolved.topics["odom_topic"]} at '
-            f'{1 / run.observer.timing.period:.0f} Hz. '
+            f'{1 / run.observer.clock_sync.period:.0f} Hz. '
             f'Commands go to {listeners} on {robot.resolved.topics["cmd_topic"]}.'
         )
         plan = describe(settings, self._forecast())

@@ -60,7 +60,9 @@ class RobotInterface:
         }
         # A simulator of ours ignores every command but the one that answers its last odometry.
         if process.settings.robot == 'floor':
-            handlers['cmd_topic'] = lambda message: self._publisher_guard.heard(twist_of(message))
+            handlers['cmd_topic'] = lambda message: self._publisher_guard.check_received(
+                twist_of(message)
+            )
         if process.settings.dry_run:  # in a real one, the recorder listens
             handlers['reference_topic'] = self._on_reference
         self._subscriptions = [
@@ -99,7 +101,7 @@ class RobotInterface:
     @property
     def stamp_offset(self) -> int:
         """Nanoseconds from our ROS clock to the robot's."""
-        lag = self._run.observer.timing.lag
+        lag = self._run.observer.clock_sync.lag
         # Odometry that follows /clock can outrun it by a tick, which is no offset.
         on_our_clock = self._clock.simulated and abs(lag or 0.0) < JUMP
         return self._clock.stamp_offset(None if on_our_clock else lag)
@@ -114,10 +116,10 @@ class RobotInterface:
             return
         stamp = self._clock.ros_now() + self.stamp_offset if stamped else 0
         self.last_sent = command
-        self._publisher_guard.sent(command)
+        self._publisher_guard.note_sent(command)
         self._publisher.publish(command_message(self.resolved.types['cmd_topic'], command, stamp))
         if 'applied_topic' in self.resolved.topics:
-            self._guarded(lambda sent: self._mux_guard.sent(self._clock.now(), sent))(command)
+            self._guarded(lambda sent: self._mux_guard.note_sent(self._clock.now(), sent))(command)
 
     def close(self, *, stopped: bool) -> None:
         """Destroy the publisher, so that nothing can move the robot again.
@@ -153,7 +155,7 @@ class RobotInterface:
     def _on_applied(self, message: Any) -> None:
         applied = twist_of(message)
         if self._publisher:
-            self._mux_guard.heard(self._clock.now(), applied)
+            self._mux_guard.check_received(self._clock.now(), applied)
         elif applied != ZERO:
             raise Takeover(
                 f'Somebody is driving the robot through {self.resolved.topics["applied_topic"]}. '

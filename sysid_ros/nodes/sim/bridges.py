@@ -111,8 +111,8 @@ class _RosGz:
         )
 
     def is_connected(self) -> bool:
-        if self._program.ended:
-            raise RunError(f'it exited. {self._program.complaint()}')
+        if self._program.has_ended:
+            raise RunError(f'it exited. {self._program.error_summary()}')
         return bool(self._client.service_is_ready() and self._publisher.get_subscription_count())
 
     def command(self, twist: Twist) -> None:

@@ -23,8 +23,10 @@ def held_out(section: Section) -> Chart | None:
         return log_only(section.fitted, section.axes)
     series, panels = tested.unseen, []
     times, commands = series.times, series.commands()
-    start, end = _window(times, commands, max(_WINDOW, 30 * tested.basis.model.response_time))
-    predicted = series.values - tested.forecast.errors
+    start, end = _window(
+        times, commands, max(_WINDOW, 30 * tested.training_fit.model.response_time)
+    )
+    predicted = series.values - tested.prediction_errors.errors
     for axis in section.axes:
         shown = _of_axis(series, axis) & (times >= start) & (times <= end)
         if not shown.any():

@@ -65,7 +65,7 @@ def _binned_means(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _autocorrelation(fit: AxisFit) -> Chart:
-    errors = fit.residuals[~fit.series.fresh]
+    errors = fit.residuals[~fit.series.is_start]
     values = autocorrelation(errors[np.isfinite(errors)], WHITE_LAGS)
     lags: Array = np.arange(1.0, WHITE_LAGS + 1, dtype=np.float64) * fit.series.step
     limit = np.full(2, WHITE_LIMIT / math.sqrt(len(fit.series)))

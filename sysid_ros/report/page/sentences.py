@@ -6,12 +6,11 @@ from itertools import accumulate
 
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import FitWithEvidence
-from sysid_ros.motion.result.validation import ValidationResult
 from sysid_ros.report import next_step
 from sysid_ros.report.page.section import Section
 from sysid_ros.report.summary import rows
 from sysid_ros.store.folders import CALIBRATION
-from sysid_ros.verdict import Check, Verdict
+from sysid_ros.verdict import Check, ValidationResult, Verdict
 
 SOURCES = {
     'sim': 'Built-in simulated robot',

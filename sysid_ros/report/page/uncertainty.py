@@ -46,21 +46,21 @@ def convergence(section: Section) -> Iterator[Chart]:
 
 def _replay(series: Series, instants: Array, forgetting: float) -> tuple[Array, Array]:
     """Return steady gain and response time as the live estimator had them at each moment."""
-    trackers = {piece.axis: Tracker(forgetting) for piece in series.pieces}
-    pieces = [piece for piece in series.pieces if piece.times[0] <= instants[-1]]
+    trackers = {segment.axis: Tracker(forgetting) for segment in series.segments}
+    segments = [segment for segment in series.segments if segment.times[0] <= instants[-1]]
     found = np.full((2, len(instants)), np.nan)
     for index, (since, until) in enumerate(zip((-np.inf, *instants), instants, strict=False)):
-        for piece in pieces:
-            if piece.times[-1] <= since or piece.times[0] > until:
+        for segment in segments:
+            if segment.times[-1] <= since or segment.times[0] > until:
                 continue
-            begun = piece.times[0] <= since
+            begun = segment.times[0] <= since
             if not begun:
-                trackers[piece.axis].restart()
-            span, commands = (since if begun else -np.inf, until), piece.commands
+                trackers[segment.axis].restart()
+            span, commands = (since if begun else -np.inf, until), segment.commands
             sent = slice(*np.searchsorted(commands.times, span, 'right'))
-            seen = piece.select(slice(*np.searchsorted(piece.times, span, 'right')))
+            seen = segment.select(slice(*np.searchsorted(segment.times, span, 'right')))
             seen = seen.select(slice(-_MOST_TRACKED, None))  # of a long rest before any command
-            trackers[piece.axis].update(
+            trackers[segment.axis].update(
                 commands.times[sent], commands.levels[sent], seen.centres, seen.values
             )
         if now := pooled(trackers.values()):
@@ -134,7 +134,7 @@ def envelope(section: Section) -> Iterator[Chart]:
     if not (section.result.accepted and section.evidence and tested and tested.acceleration):
         return
     series = section.evidence.series
-    speeds, run = series.values - section.errors, np.cumsum(series.fresh)
+    speeds, run = series.values - section.errors, np.cumsum(series.is_start)
     length = max(1, round(ACCELERATION_SPAN / series.step))
     first = np.flatnonzero(run[length:] == run[: max(0, len(run) - length)])
     last = first + length

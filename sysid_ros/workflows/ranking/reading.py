@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags.bag import is_bag
@@ -20,7 +21,7 @@ _READING = 0.1  # of the work
 
 def from_robot(
     paths: Sequence[Path],
-    sources: Mapping[str, str | None],
+    sources: Mapping[str, Any],
     axes: Sequence[str] | None,
     options: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:

@@ -70,7 +70,7 @@ def _rank(log: Log, axis: str, options: RankingOptions) -> Ranking:
     samples = Series.of(log, [axis], _coupled_models(log, axis, start)).select(~lone)
     series = samples.smooth
     scored_from = series.join(lambda p: p.centres)[series.times >= start].min(initial=np.inf)
-    records = [SignalRecord([p.commands], p.centres, p.values[:, None]) for p in series.pieces]
+    records = [SignalRecord([p.commands], p.centres, p.values[:, None]) for p in series.segments]
     step, step_notes = model_step(records, options.step)
     try:
         holdout = split_records(records, float(scored_from), step)
@@ -116,7 +116,7 @@ def _score_physical(
     Like every other model, it starts from the measurements of each run's lead-in. Only its verdict
     comes from the whole log.
     """
-    axis, series = samples.pieces[0].axis, samples.smooth
+    axis, series = samples.segments[0].axis, samples.smooth
     with stage(0.0, 0.6):
         found = fit_with_evidence(log, axes=[axis], shared=False)
     result, fit_options = found.calibration.axes[axis], found.options
@@ -126,17 +126,17 @@ def _score_physical(
     fitted = decimate(samples) if fit_options.loss == 'one-step' else samples
     with stage(0.6, 1.0):
         _, tested = fit_and_validate(fitted, fitted.times >= start, False, fit_options)
-    model, parts = tested.basis.model, []
+    model, parts = tested.training_fit.model, []
     others = [
         one.other_axis for one in EFFECTS.values() if one.other_axis and one.name in model.effects
     ]
     for run in holdout.runs:
-        piece = series.pieces[run.record]
-        free = piece.predict(model, series.step)
+        segment = series.segments[run.record]
+        free = segment.predict(model, series.step)
         rows = np.concatenate([run.before, run.scored])
-        decay = np.exp((piece.times[rows[0]] - piece.times[rows]) / model.time_constant)
+        decay = np.exp((segment.times[rows[0]] - segment.times[rows]) / model.time_constant)
         lead, later = np.split(decay, [len(run.before)])
-        offset = lead @ (piece.values - free)[run.before] / (lead @ lead)
+        offset = lead @ (segment.values - free)[run.before] / (lead @ lead)
         parts.append(free[run.scored] + offset * later)
     notes = tuple(
         f'It also uses the commands of {name}, which no other model gets.' for name in others

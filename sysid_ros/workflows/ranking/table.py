@@ -100,7 +100,7 @@ def _stretches(table: Signals, step: float, notes: ReadReport) -> Iterator[tuple
         detail = (
             f'The time in {table.path.name} goes back, so it is {len(restarts) + 1} experiments.'
         )
-        notes.tell('table', detail)
+        notes.inform('table', detail)
     for own, rows in zip(np.split(times, restarts), np.split(values, restarts), strict=True):
         grid = np.linspace(own[0], own[-1], len(own))
         yield grid if np.abs(own - grid).max() * len(own) < _JITTER * np.ptp(own) else own, rows
@@ -114,7 +114,7 @@ def _record(times: Array, values: Array, inputs: int, notes: ReadReport) -> Sign
     known = np.isfinite(values)
     begun = np.logical_or.accumulate(known[:, :inputs]).all(axis=1)
     if held := np.count_nonzero(~known[begun, :inputs]):
-        notes.tell('table', f'Empty input cells that hold the value before them: {held}.')
+        notes.inform('table', f'Empty input cells that hold the value before them: {held}.')
     kept = notes.keep(np.asarray(begun & known[:, inputs:].all(axis=1)), 'incomplete row')
     if kept.sum() < 2:
         return None
