@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 SYSTEM_PACKAGES := $(ROS_DISTRO)
+MARKS := not slow
 TORCH ?= torch==2.13.0
 GAZEBO_PREFIX ?= .venv-gazebo
 GAZEBO_PACKAGES ?= gz-sim9 gz-transport14-python gz-msgs11-python
@@ -10,17 +11,38 @@ WITH_GAZEBO = PYTHON='$(PYTHON)' MAKE='$(MAKE)' GAZEBO_PREFIX='$(GAZEBO_PREFIX)'
 	GAZEBO_PACKAGES='$(GAZEBO_PACKAGES)' tools/with_gazebo.sh --no-print-directory
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-# The tests of nodes mostly wait, so three run at once on two cores.
-PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist worksteal
+# The tests of nodes mostly wait, so four run at once on two cores.
+PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
-PYTEST_TARGETS := test test-all test-neural run-gazebo-tests
+# The slow tests, in parts of under 20 minutes on two cores: `make test-slow-NAME` runs one.
+# A part leaves out the paths that other parts name, so each test is in exactly one.
+PARTS := campaign experiment safety monitoring accuracy effects misleading motion exports identify \
+	nodes rest
+campaign := test/experiment/test_campaign.py
+experiment := test/experiment
+safety := test/safety
+monitoring := test/monitoring
+accuracy := test/motion/test_accuracy.py
+effects := test/motion/test_effects.py
+misleading := test/motion/test_misleading_logs.py
+motion := test/motion
+exports := test/export
+identify := test/identify
+nodes := test/nodes
+rest := test
+PART_PATHS := test/gazebo test/identify/neural $(foreach part,$(PARTS),$($(part)))
+SLOW_TARGETS := $(PARTS:%=test-slow-%)
+
+PYTEST_TARGETS := test test-neural run-gazebo-tests $(SLOW_TARGETS)
 
 # ROS's own pytest plugins do not load in a newer pytest.
 $(PYTEST_TARGETS): export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 $(PYTEST_TARGETS): PYTEST += -p xdist.plugin
 demo picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo gazebo test test-all test-gazebo test-neural bench lint picture clean run-gazebo run-gazebo-tests
+.PHONY: demo gazebo test test-all test-gazebo test-neural bench lint picture clean run-gazebo \
+	run-gazebo-tests $(SLOW_TARGETS) test-slow-gazebo test-slow-neural
+.NOTPARALLEL:
 
 demo: $(VENV)/installed
 	@$(BIN)/sysid calibrate $(ARGS)
@@ -28,11 +50,16 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-all: $(VENV)/installed-test
-	$(PYTEST) $(ARGS)
+test-all: test $(SLOW_TARGETS) test-slow-gazebo test-slow-neural
+
+$(SLOW_TARGETS): test-slow-%: $(VENV)/installed-test
+	$(PYTEST) -m slow $($*) $(addprefix --ignore=,$(filter-out $($*),$(PART_PATHS))) $(ARGS)
+
+test-slow-gazebo test-slow-neural: test-slow-%:
+	@$(MAKE) --no-print-directory test-$* MARKS=slow
 
 test-neural: $(VENV)/installed-test $(VENV)/installed-torch
-	SYSID_REQUIRE_TORCH=1 $(PYTEST) test/identify/neural -m 'not slow' $(ARGS)
+	SYSID_REQUIRE_TORCH=1 $(PYTEST) test/identify/neural -m '$(MARKS)' $(ARGS)
 
 # The peers get an environment of their own. ONLY=toolbox, reading or nodes runs one part.
 ONLY ?= toolbox reading nodes
@@ -51,7 +78,7 @@ run-gazebo: $(VENV)/installed
 	@$(BIN)/sysid calibrate robot:=gazebo $(ARGS)
 
 run-gazebo-tests: $(VENV)/installed-test
-	$(PYTEST) --numprocesses 2 test/gazebo --require-gazebo -m 'not slow' $(ARGS)
+	$(PYTEST) --numprocesses 2 test/gazebo --require-gazebo -m '$(MARKS)' $(ARGS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -149,7 +149,8 @@ def _next_step(options: argparse.Namespace, rankings: list['Ranking']) -> str:
         return next_step.command(next_step.on_logs('fit', options.logs, sources))
     if not options.out:
         flags = {'input': options.inputs, 'output': options.outputs, **sources}
-        flags |= {key: getattr(options, key) for key in ('methods', 'held_out', 'step', 'feedback')}
+        flags |= {key: getattr(options, key) for key in ('methods', 'held_out', 'step')}
+        flags['feedback'] = None if options.feedback is None else str(options.feedback).lower()
         flags |= {'seed': options.seed or None, 'out': next_step.unused_path('ranking')}
         return next_step.command(next_step.on_logs('identify', options.logs, flags))
     for ranking in sorted(rankings, key=lambda one: one.is_physical_enough):

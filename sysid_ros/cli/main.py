@@ -2,7 +2,10 @@
 
 import json
 import os
+import shlex
+import shutil
 import sys
+from pathlib import Path
 
 from sysid_ros.errors import InputError, SysidError
 
@@ -46,5 +49,7 @@ def _dispatch(argv: list[str], program: str) -> int:
         parser.print_help()
         return 0
     options.settings, options.argv = settings, argv
+    if Path(sys.argv[0]).name == program and not shutil.which(program):
+        program = shlex.quote(sys.argv[0])  # as under `make demo`, with no environment activated
     with invoked_as(program):
         return COMMANDS[options.verb].module.run(options)

@@ -64,17 +64,19 @@ def test_a_silent_or_foreign_reference_is_refused_before_moving(lab, silent, cau
 
 
 def test_the_recorder_alone_finds_its_type_and_says_how_to_fit_it(lab, tmp_path):
-    lab.robot()
+    lab.robot('--stamped')
     lab.fixture('tracker')
+    lab.fixture('driver', '/cmd_vel')
     recorder = lab.sysid('record', '--reference-topic=mocap', '--out', tmp_path / 'run')
 
     def recorded():
         try:
-            return sysid_ros.read_log(tmp_path / 'run', reference_topic='mocap').reference.segments
+            log = sysid_ros.read_log(tmp_path / 'run', reference_topic='mocap')
         except sysid_ros.InputError:
             return None
+        return log.reference.segments and log.segments[0].commands['x'].any()
 
-    until(recorded, 'poses in the bag')
+    until(recorded, 'commands and poses in the bag')
     recorder.process.send_signal(signal.SIGINT)
     assert recorder.wait() == 0
     assert '--reference-topic /mocap' in recorder.stdout
