@@ -1,4 +1,9 @@
-"""Track each axis's Fisher information, and tell the sequencer when `precision` is reached."""
+"""Track each axis's Fisher information, and tell the sequencer when `precision` is reached.
+
+An axis is done when both half-widths are under 0.95 times `precision`, and the script has moved it
+for 1.5 s and four response times. Shared axes add up their information. `identify` ends when every
+axis is done, or when it has used its share of `duration`.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping

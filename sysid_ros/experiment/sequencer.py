@@ -1,4 +1,11 @@
-"""Sequence a script: share its time among the axes, and find room for each move."""
+"""Sequence a script: share its time among the axes, and find room for each move.
+
+An `arcs` block runs in the turn of x, and half of its time counts toward each axis's share. A stop
+in any direction must end within 0.7 of the radius. If not, the robot drives back to its start, and
+tries the rest of that arc once more. x shrinks until a stop takes at most 0.3 of the radius. If the
+first arc would lead outward, every level of the block changes sign. When driving forward only, x is
+forward in each pair.
+"""
 
 import math
 from collections.abc import Callable, Iterator

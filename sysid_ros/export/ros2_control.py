@@ -1,4 +1,8 @@
-"""Exports to ros2_control's diff_drive_controller: its parameters, signs and defaults."""
+"""Exports to ros2_control's diff_drive_controller: its parameters, signs and defaults.
+
+Where braking follows `max_acceleration` by default, it is written out before that is lowered. A
+speed limiter is not switched on if that would bring a `min_velocity` of the user's into force.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""Put odometry on the recorder's clock: estimate offset and drift, and find steps of time."""
+"""Put odometry on the recorder's clock: estimate offset and drift, and find steps of time.
+
+The offset is a robust line, renewed each minute, through the least `received - stamp` of each
+second.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise, product

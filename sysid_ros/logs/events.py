@@ -2,6 +2,22 @@
 
 This is a stored format. Readers ignore events, phases and fields that they do not know, so adding
 one needs no new FORMAT; changing the meaning of one does.
+
+A higher `format` is refused. Times are nanoseconds on the recorder's clock. An example is
+`{"format": 1, "event": "phase", "time": 1800000012000000000, "phase": "validate"}`. The events:
+
+- `start` has `settings`, `cmd_topic`, `odom_topic`, `applied_topic`, `reference_topic` and
+  `sim_time`. Driving begins. The second before it is kept, under a zero command.
+- `phase` has `phase`: `identify`, `validate` or `closed_loop`. Data from the first `validate` on is
+  held out. Data from `closed_loop` on is in no segment, and does not count as dropped.
+- `exclude` has `start`, `end`, `reason` and optionally `axis`. The span is cut out of every axis.
+- `trial` has `axis`, `model` (`identified` or `nominal`), `start`, and the profile's corners as
+  `times`, in seconds from `start`, and `speeds`. It is a whole closed-loop pass, which goes to
+  `Log.trials` without lone spikes, unless 0.5 s of its measurements is missing.
+- `untested` has `axis`, `models` and `reason`. A finding says why those passes were not driven.
+- `precision` has `reached`, which tells the `target` check whether the duration ran out.
+- `end` has `outcome` (`done` or `aborted`) and `reason`. Later data is left out. An aborted run, or
+  one with no `end`, gets a warning.
 """
 
 import json

@@ -1,4 +1,14 @@
-"""Merge several logs into one, laid one after another in time, each in its own segments."""
+"""Merge several logs into one, laid one after another in time, each in its own segments.
+
+The merged `Log` has:
+
+- `segments` in the order given, with 1 s between logs, and the sums of `dropped`;
+- `held_out_from` of the last log, if that is a calibration run;
+- each of `findings` once, with its files unless it is about all;
+- the `settings` that every log was recorded with;
+- the first usable `reference`, over all the logs that have its topic;
+- in `origin` what the logs share, and under `logs` the rest, with the time at which each `begins`.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

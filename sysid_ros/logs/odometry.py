@@ -1,6 +1,6 @@
 """Body-frame velocities from odometry: its twist or its pose, whichever the evidence supports.
 
-Of a long log whose twist is filled, stretches of motion from all over it are compared.
+Of over 65,536 messages with a filled twist, stretches of motion from all over the log are compared.
 """
 
 import math

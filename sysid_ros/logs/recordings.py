@@ -3,6 +3,16 @@
 A bag's marker names its owner, its place and its files, and each file carries a tag from the
 marker in its header. A bag that was copied or moved is not in its place, and a file that was put
 in has no tag. In any doubt, nothing is deleted.
+
+The marker, `.recording.yaml`, is a stored format with these keys:
+
+- `format`: 1.
+- `folder`: the bag's real path when it was made. It must still be there.
+- `name`, `simulated`: the owner.
+- `sequence`: its place among the owner's recordings, or 0 with `out`.
+- `token`: a random number. The sqlite `user_version` of `bag_N.db3` must be (token + N) mod 2**31.
+- `topics`: names and types.
+- `files`: each file's `number`, its `counts` by topic id, and its `span` in ns.
 """
 
 import fcntl

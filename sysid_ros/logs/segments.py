@@ -2,6 +2,15 @@
 
 A backward jump of time splits the streams into epochs. Each is put on one clock and trimmed by
 itself; then they are laid end to end, and cut where the robot's state is lost or it disobeyed.
+
+A new segment begins:
+
+- where time jumps back or a clock steps, by more than 50 ms. Samples are never sorted across that;
+- after 1 s without odometry, or 0.25 s if a steady stream of commands stops too. Either gap must
+  also be five times the usual interval;
+- where a pose that stands in for the twist jumps;
+- after a span that the run excluded, and, once screened, after a stall, a takeover or an unknown
+  command.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""Choose which of a bag's topics are the command, the odometry and the reference."""
+"""Choose which of a bag's topics are the command, the odometry and the reference.
+
+A topic with messages is preferred, then the names `cmd_vel` and `odom`, then the namespace of the
+other topic. A pose or twist is never taken for the odometry if it has fewer than 10 messages, or a
+name such as `goal`, `setpoint` or `joy`. Of a pose and a twist in one namespace, the pose is taken.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,7 @@
-"""Estimate how far a twist lags the pose in the same message, as after a rolling mean."""
+"""Estimate how far a twist lags the pose in the same message, as after a rolling mean.
+
+A rolling mean of N samples trails by (N - 1) / 2 steps.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Recursive least squares with forgetting over blocks, and the test for a change."""
+"""Recursive least squares with forgetting over blocks, and the test for a change.
+
+The test allows for the calibration's own interval, and its standard error is at least the scatter
+among the blocks. After a change, all that came before it is forgotten at once.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,10 @@
-"""Classify disturbances (a stall, a lifted wheel, a push), which must not be learned as changes."""
+"""Classify disturbances (a stall, a lifted wheel, a push), which must not be learned as changes.
+
+A block is informative if its commands change by a fifth of their size, fix the response to 40 %,
+and ask for over 15 % of the tested speed and three times any dead-band. It is a disturbance if no
+gain and lag explain it, if its gain is off by a factor of 2.5, or if its lag is that much shorter
+than the robot's.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

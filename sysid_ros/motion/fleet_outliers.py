@@ -3,6 +3,8 @@
     log(estimate) = centre + the robot's own difference + the estimate's error
 
 The differences have the standard deviation `spread`, and each error has what its interval gives.
+
+The limit rises with the number of comparisons, and where few robots give that deviation.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""The store of a robot's calibrations: the current one, the drift baseline and the history."""
+"""The store of a robot's calibrations: the current one, the drift baseline and the history.
+
+If a process is killed while it stores a result, the three read as all old or all new, and the next
+result puts `baseline.yaml` and `history/` in step with `calibration.yaml`. A run's own file keeps
+`revision: 0` if the process is killed before that file gets its revision.
+"""
 
 import fcntl
 import re

@@ -1,4 +1,10 @@
-"""Recognise a table's columns by their names: the time, commands and measurements."""
+"""Recognise a table's columns by their names: the time, commands and measurements.
+
+A topic or file with `cmd`, `command`, `teleop`, `reference`, `setpoint`, `target` or `desired` in
+its name is a command. One with a pose, or with `odom`, `measur`, `feedback`, `mocap` or `actual` in
+its name, is a measurement. Any other twist takes the role that is left. Among several, `cmd_vel`
+and an Odometry called `odom` win.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""`screen`: insert the base's timeouts into a log, cut out stalls and takeovers, and report."""
+"""`screen`: insert the base's timeouts into a log, cut out stalls and takeovers, and report.
+
+No stall or takeover is cut for an axis whose commands explain under 60 % of the remaining variance,
+or that is taken over for more than 40 % of its motion.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

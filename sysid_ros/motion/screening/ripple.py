@@ -2,6 +2,9 @@
 
 Such a base is driven for a part of each interval only. On average that looks like a lower gain,
 but it leaves a ripple on the velocity that keeps time with the commands and grows with the speed.
+
+The minute with the most driving is tested. In a table that repeats the last command in each row,
+the rate of the commands is taken from the times of their changes.
 """
 
 import math

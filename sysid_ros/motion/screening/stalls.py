@@ -1,4 +1,9 @@
-"""Detect stalls: the robot stands under a command that elsewhere moves it."""
+"""Detect stalls: the robot stands under a command that elsewhere moves it.
+
+The command must start the robot elsewhere in the log in the same direction, and in less time than
+it stands here. The standstill must last 1 s, or 3 s if the motion is erratic, and all of it is cut.
+A robot that never moves in a log is not cut, since that may be its dead-band.
+"""
 
 from collections.abc import Mapping
 

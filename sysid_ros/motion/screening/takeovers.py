@@ -1,4 +1,7 @@
-"""Detect takeovers: the robot gains or keeps speed that no logged command asks for."""
+"""Detect takeovers: the robot gains or keeps speed that no logged command asks for.
+
+The cut reaches over all that is amiss around the takeover.
+"""
 
 import numpy as np
 

@@ -1,6 +1,12 @@
 """Detect whether the base holds its last command or stops after a timeout when none arrives.
 
 Both are fitted, and compared gap by gap.
+
+- If the base keeps going, the command is held, and a finding gives the longest such gap.
+- If it stops, in two gaps or in one that interrupts a steady stream, a zero command is inserted in
+  every gap longer than the timeout.
+- A gap is dropped as `unknown command` if the robot does something else while a steady stream is
+  silent, or if a silence of over 1 s is longer than any that shows what the base does.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""Decimation of long series, so that a chart looks the same with fewer points."""
+"""Decimation of long series, so that a chart looks the same with fewer points.
+
+Commands and response keep the extremes of each column, except spikes of over twice the largest
+fitted speed. Residuals show 1,000 random samples, with the local mean of all. The path keeps 3,000
+points.
+"""
 
 import math
 
