@@ -10,29 +10,8 @@ import bags
 import numpy as np
 import pytest
 from lab import ROOT
+from manual import example
 from robots import Robot, script
-
-MODULE = '''
-"""A single rotor, commanded and measured in rad/s."""
-
-from sysid_ros.bases.definition import Axis, Base
-
-ROTOR = Base(
-    name='rotor',
-    axes=(Axis('rotor', 'rad/s'),),
-    combinations={'rotor': 'alone'},
-    has_travel_guard=False,
-)
-'''
-
-MESSAGE = """
-FLOAT64 = MessageType(
-    'std_msgs/msg/Float64',
-    in_logs=(Role.COMMAND, Role.ODOMETRY),
-    doubles=('data',),
-    twist={'rotor': 'data'},
-)
-TYPES = (FLOAT64, """
 
 TOPICS = "'--cmd-topic', '/rotor/command', '--odom-topic', '/rotor/speed'"
 USE = f"""
@@ -66,10 +45,11 @@ def edit(path, old, new):
 
 def test_a_new_base_is_read_fitted_reported_monitored_and_exported_but_never_driven(tmp_path):
     package = shutil.copytree(ROOT / 'sysid_ros', tmp_path / 'sysid_ros')
-    (package / 'bases' / 'rotor.py').write_text(MODULE)
+    (package / 'bases' / 'rotor.py').write_text(example('sysid_ros/bases/rotor.py'))
     listed = 'from sysid_ros.bases.rotor import ROTOR\nBASES = (PLANAR, ROTOR)'
     edit(package / 'bases' / '__init__.py', 'BASES = (PLANAR,)', listed)
-    edit(package / 'messages.py', '\nTYPES = (', MESSAGE)
+    message = example('sysid_ros/messages.py')
+    edit(package / 'messages.py', '\nTYPES = (', f'\n{message}TYPES = (FLOAT64, ')
 
     rng, times = np.random.default_rng(0), np.arange(3000) / 50
     commands = script(rng)

@@ -9,36 +9,8 @@ import sys
 import numpy as np
 import pytest
 from lab import ROOT
+from manual import example
 from robots import Robot, script
-
-MODULE = '''
-"""A driver that adds a fixed amount to every command but zero, to overcome stiction."""
-
-import math
-
-import numpy as np
-
-from sysid_ros.effects.definition import Effect, Stage
-
-BOOST = Effect(
-    name='boost',
-    key='command_boost',
-    label='command boost',
-    unit='command',
-    meaning='adds a fixed amount to each command',
-    acts_on=Stage.COMMAND,
-    order=25,
-    forward=lambda commands, boost, _: commands + boost * np.sign(commands),
-    inverse=lambda command, boost, _: math.copysign(max(abs(command) - boost, 1e-9), command),
-    neutral=0.0,
-    bounds=lambda series: (1e-6 * series.full_command, series.full_command),
-    scale=lambda series, _: series.full_command / 4,
-    guesses=lambda fit: [share * fit.series.full_command for share in (0.04, 0.2)],
-    exported_as=None,
-)
-
-EFFECTS = (BOOST,)
-'''
 
 USE = """
 import json
@@ -57,7 +29,7 @@ print(json.dumps(found))
 
 def test_a_new_effect_is_selected_fitted_stored_loaded_inverted_printed_and_published(tmp_path):
     package = shutil.copytree(ROOT / 'sysid_ros', tmp_path / 'sysid_ros')
-    (package / 'effects' / 'boost.py').write_text(MODULE)
+    (package / 'effects' / 'boost.py').write_text(example('sysid_ros/effects/boost.py'))
     names, line = package / 'effects' / '__init__.py', "    'curve': 'curve',\n"
     names.write_text(names.read_text().replace(line, f"{line}    'boost': 'boost',\n"))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from exports import FAILED, LIMITED, axis, export, merge, robot
+from manual import example
 
 import sysid_ros.export
 from sysid_ros.cli.main import main
@@ -12,21 +13,9 @@ from sysid_ros.export import EXPORTERS, Exporter
 from sysid_ros.store.files import save
 from sysid_ros.verdict import Verdict
 
-TRIAL = """
-from sysid_ros.export.interface import Export, Request
-from sysid_ros.export.measured import accepted, caveats
-
-
-def export(request: Request) -> Export:
-    axes = accepted(request.calibration)
-    gains = {name.upper(): axis.steady_gain.value for name, axis in axes.items()}
-    text = ''.join(f'#define KV_{name} {1 / gain:.4f}\\n' for name, gain in gains.items())
-    return Export(text, ['Set kV to 1 / steady gain.'], list(caveats(request.calibration)))
-"""
-
 
 def test_a_new_exporter_is_its_module_and_one_line(tmp_path, capsys, monkeypatch, request):
-    (tmp_path / 'trial.py').write_text(TRIAL)
+    (tmp_path / 'trial.py').write_text(example('sysid_ros/export/header.py'))
     monkeypatch.setattr(sysid_ros.export, '__path__', [*sysid_ros.export.__path__, str(tmp_path)])
     EXPORTERS.append(Exporter('header', 'constants for firmware', 'trial', suffix='.h'))
     request.addfinalizer(EXPORTERS.pop)
