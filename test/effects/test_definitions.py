@@ -61,6 +61,16 @@ def test_a_static_map_keeps_zero_never_falls_and_has_its_inverse(name):
         assert effect.forward(inputs, value, 2.0) == pytest.approx(reached)
 
 
+@pytest.mark.parametrize('name', STATIC)
+def test_the_inverse_of_an_output_out_of_reach_is_finite_and_keeps_its_direction(name):
+    effect = EFFECTS[name]
+    for value in (model.effects[name] for model in models_with(name)):
+        for output in (-1e3, -1e-6, 1e-6, 1e3):
+            found = effect.inverse(output, value, 2.0)
+            assert math.isfinite(found)
+            assert found * output >= 0
+
+
 @pytest.mark.parametrize('name', EFFECTS)
 def test_the_simulation_applies_each_effect_and_its_guesses_lie_within_its_bounds(name):
     effect, series = EFFECTS[name], plain_fit().series

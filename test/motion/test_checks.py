@@ -7,10 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from disturbed import closed_loop
+from manual import example
 from robots import REFERENCE, Robot, columns, random_holds, run, script
 from slow_variants import mostly_slow, seeds
 
 from sysid_ros.data.log import Log
+from sysid_ros.motion import checks as all_checks
+from sysid_ros.motion.checks import timing
+from sysid_ros.motion.checks.spec import CheckSpec, pass_or_warn
 from sysid_ros.motion.fitting import check_names, fit
 
 ROBOT = Robot(0.9, 0.35, 0.1, sensor=0.01)
@@ -49,16 +53,24 @@ def test_a_healthy_robot_passes_every_check_and_the_manual_lists_each():
     listed = set(re.findall(r'^\| `(\w+)`', manual, re.MULTILINE))
     assert sorted(listed) == sorted(check_names())
     assert [name for name in check_names() if name in names] == names
-    assert listed == {check.name for check in checks} | {
-        'samples',
-        'feedback',
-        'limits',
-        'closed_loop',
-        'target',
-        'combinations',
-        'twist_lag',
-        'lost_commands',
-    }
+    always = (
+        'response excitation precision free_run one_step position nominal extrapolation structure '
+        'spikes residual_spread whiteness residuals_vs_velocity residuals_vs_command '
+        'residuals_over_time shared recursive bands combinations slip'
+    )
+    when_found = 'samples feedback limits closed_loop target twist_lag lost_commands'
+    assert set(always.split()) <= set(names)
+    assert not set(when_found.split()) & set(names)
+
+
+def test_the_manuals_example_of_a_check_warns_of_a_long_delay_alone(monkeypatch):
+    module = vars(timing) | {'pass_or_warn': pass_or_warn}
+    exec(example('sysid_ros/motion/checks/timing.py'), module)
+    monkeypatch.setattr(
+        all_checks, 'CHECKS', (*all_checks.CHECKS, CheckSpec('long_delay', module['_long_delay']))
+    )
+    assert not warnings(logged(response()))
+    assert 'long_delay' in warnings(logged(response(robot=replace(ROBOT, delay=0.4))))
 
 
 def test_a_robot_at_rest_fails():

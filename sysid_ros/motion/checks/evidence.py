@@ -26,8 +26,13 @@ class Evidence:
         choice: The chosen fit to all the samples, and how its structure came about.
         predictive: The prediction-error fit to them, chosen or not.
         feedback: The share of each command's innovation that the velocity explains, if significant.
-        intervals: What noise leaves unknown. `widened` adds the rest.
+        intervals: The fitted `model`, and what noise leaves unknown of it. `widened` adds the rest.
+        recursive: The live estimate at the end of the log, if there is one.
+        validation: The held-out samples and their model, if the log is long enough.
         spikes: How many samples were left out as spikes.
+        dt: The step at which gain and drag are stated, in s. That of the samples is `series.step`.
+        unit: The unit of the axis's velocity.
+        log: The log that was fitted, with every axis.
         published: The intervals to be published, if they are not those of the refined fit.
     """
 
