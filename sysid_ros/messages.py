@@ -18,6 +18,9 @@ class Role(Enum):
     REFERENCE = 'reference'
     DEADMAN = 'dead-man'
     SCAN = 'scan'
+    IMU = 'imu'
+    JOINTS = 'joints'
+    TRANSFORMS = 'transforms'
     EVENTS = 'events'
 
 
@@ -91,8 +94,8 @@ ODOMETRY = MessageType(
 )
 IMU = MessageType(
     'sensor_msgs/msg/Imu',
-    in_logs=(Role.REFERENCE,),
-    live=(Role.REFERENCE,),
+    in_logs=(Role.REFERENCE, Role.IMU),
+    live=(Role.REFERENCE, Role.IMU),
     frames=('frame_id',),
     doubles=(
         *_vector('orientation.', 'xyzw'),
@@ -128,11 +131,33 @@ POSE_STAMPED = MessageType(
     doubles=_pose('pose.'),
     pose=_planar_pose('pose.'),
 )
+POSE_WITH_COVARIANCE = MessageType(
+    'geometry_msgs/msg/PoseWithCovarianceStamped',
+    in_logs=(Role.REFERENCE,),
+    live=(Role.REFERENCE,),
+    frames=('frame_id',),
+    doubles=(*_pose('pose.pose.'), *_array('pose.covariance', 36)),
+    pose=_planar_pose('pose.pose.'),
+)
 JOY = MessageType('sensor_msgs/msg/Joy', live=(Role.DEADMAN,))
-LASER_SCAN = MessageType('sensor_msgs/msg/LaserScan', live=(Role.SCAN,))
+LASER_SCAN = MessageType('sensor_msgs/msg/LaserScan', (Role.SCAN,), (Role.SCAN,))
+JOINT_STATE = MessageType('sensor_msgs/msg/JointState', (Role.JOINTS,), (Role.JOINTS,))
+TF_MESSAGE = MessageType('tf2_msgs/msg/TFMessage', (Role.TRANSFORMS,), (Role.TRANSFORMS,))
 STRING = MessageType('std_msgs/msg/String', in_logs=(Role.EVENTS,), live=(Role.EVENTS,))
 
-TYPES = (ODOMETRY, IMU, TWIST, TWIST_STAMPED, POSE_STAMPED, JOY, LASER_SCAN, STRING)
+TYPES = (
+    ODOMETRY,
+    IMU,
+    TWIST,
+    TWIST_STAMPED,
+    POSE_STAMPED,
+    POSE_WITH_COVARIANCE,
+    JOY,
+    LASER_SCAN,
+    JOINT_STATE,
+    TF_MESSAGE,
+    STRING,
+)
 
 
 def types_for(role: Role, *, live: bool = False) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ LAYERS = [
     {'control'},
     {'safety', 'sim'},
     {'motion'},
-    {'logs'},
+    {'logs', 'sensors'},
     {'identify'},
     {'data'},
     {'settings'},

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Print each value before and after, and whether it moved by more than its intervals."""
+    from sysid_ros.data.fields import to_plain
     from sysid_ros.motion.compare import changes
-    from sysid_ros.motion.result.fields import to_plain
     from sysid_ros.report.verdicts import change_lines
     from sysid_ros.store.files import load
 

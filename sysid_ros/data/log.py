@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import numbers
+from sysid_ros.data.sensor_log import SensorLog
 from sysid_ros.errors import InputError
 from sysid_ros.verdict import Check
 
@@ -89,6 +90,8 @@ class Log:
         origin: Where the data came from (file, topics, clock), as plain values.
         reference: What `reference_topic` measured, if there is one.
         trials: The closed-loop tests, if the run drove any.
+        sensors: The odometry beside its outside measures, in stretches. A log that has these but
+            no commands has no `segments`.
     """
 
     segments: tuple[Segment, ...]
@@ -99,6 +102,7 @@ class Log:
     origin: Mapping[str, Any] = field(default_factory=dict)
     reference: Reference | None = None
     trials: tuple[ClosedLoopTrial, ...] = ()
+    sensors: tuple[SensorLog, ...] = ()
 
     @property
     def axes(self) -> tuple[str, ...]:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from sysid_ros.data.estimate import is_supported
 from sysid_ros.export.measured import accepted
 from sysid_ros.export.text import Note, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.stopping import longest_stopping_distance
-from sysid_ros.motion.wheels import is_large, is_supported
+from sysid_ros.motion.wheels import is_large
 from sysid_ros.verdict import Verdict
 
 _GAIN_TOLERANCE = 0.05

@@ -1,11 +1,12 @@
 """Exports the model as a ROS parameter file, under the keys of the `parameters` topic."""
 
+from sysid_ros.data.estimate import is_supported
 from sysid_ros.effects import EFFECTS, describe
 from sysid_ros.export.interface import Export, Request
 from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
 from sysid_ros.export.text import Note, Value, origin, paragraphs, to_yaml
 from sysid_ros.motion.calibration import FORMAT, Estimate
-from sysid_ros.motion.wheels import is_supported, measured_factors
+from sysid_ros.motion.wheels import measured_factors
 
 
 def export(request: Request) -> Export:

@@ -10,20 +10,19 @@ from numpy.typing import ArrayLike
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import positive
+from sysid_ros.data.estimate import UNKNOWN, Estimate
+from sysid_ros.data.fields import DocumentReader, read_check, to_plain
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS, needs_full_command, parse, quantities
 from sysid_ros.errors import InputError
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.prediction_bands import half_width
 from sysid_ros.motion.result.estimates import (
-    UNKNOWN,
     Covariance,
     Envelope,
-    Estimate,
     Noise,
     Range,
     Recursive,
-    read_check,
     read_combinations,
     read_covariance,
     read_envelope,
@@ -31,8 +30,14 @@ from sysid_ros.motion.result.estimates import (
     read_noise,
     read_recursive,
 )
-from sysid_ros.motion.result.fields import DocumentReader, to_plain
 from sysid_ros.motion.result.validation import ValidationResults, read_validation_results
+from sysid_ros.sensors.result import (
+    CheckedSection,
+    OdometryCalibration,
+    SensorCalibrations,
+    section_document,
+    section_reader,
+)
 from sysid_ros.verdict import Check, Verdict
 
 __all__ = [
@@ -222,6 +227,8 @@ class Calibration:
         wheel_factors: By the name of a multiplier of diff_drive_controller, what to multiply the
             value that it had during this run by. Only those that were measured.
         log: `origin`, where the data came from, and `dropped`, samples left out by reason.
+        odometry: The true wheels and motion, if the log has an outside measure. Like each of
+            `sensors`, it has a verdict of its own.
     """
 
     name: str = 'robot'
@@ -234,10 +241,18 @@ class Calibration:
     axes: Mapping[str, AxisCalibration]
     wheel_factors: Mapping[str, Estimate] = field(default_factory=dict)
     log: Mapping[str, Any] = field(default_factory=dict)
+    odometry: OdometryCalibration | None = None
+    sensors: SensorCalibrations = field(default_factory=SensorCalibrations)
 
     def __post_init__(self) -> None:
         axes = {k: v if v.dt == self.dt else v.at(self.dt) for k, v in self.axes.items()}
         object.__setattr__(self, 'axes', axes)
+
+    @property
+    def sections(self) -> dict[str, CheckedSection]:
+        """Those of `odometry`, `sensors.scan` and `sensors.imu` that it has, by these names."""
+        found = {f'sensors.{name}': one for name, one in vars(self.sensors).items()}
+        return {name: one for name, one in ({'odometry': self.odometry} | found).items() if one}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the document of calibration.yaml: plain values, valid as strict JSON."""
@@ -250,6 +265,10 @@ class Calibration:
         }
         if not self.wheel_factors:
             del document['wheel_factors']
+        for key in ('odometry', 'sensors'):
+            del document[key]
+            if section := getattr(self, key):
+                document[key] = section_document(section)
         return document
 
     @classmethod
@@ -283,6 +302,9 @@ class Calibration:
             axes={name: _read_axis(axes.section(name), dt) for name in axes.values},
             wheel_factors=top.optional('wheel_factors', _read_factors) or {},
             log=to_plain(top.section('log').values) if top.has('log') else {},
+            odometry=top.optional('odometry', section_reader(OdometryCalibration)),
+            sensors=top.optional('sensors', section_reader(SensorCalibrations))
+            or SensorCalibrations(),
         )
 
 

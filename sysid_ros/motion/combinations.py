@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from sysid_ros.bases import ALL_AXES, describe_combinations
 from sysid_ros.data.arrays import inverse_gram
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.log import Array, Log
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.checks.spec import Outcome, pass_or_warn
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.estimation.objective import GAIN, AxisFit
 from sysid_ros.motion.estimation.series import AxisSegment, Mask, Series
-from sysid_ros.motion.result.estimates import Estimate
 from sysid_ros.motion.validation.residuals import normal_equations
 
 COMBINATIONS_CHECK = 'combinations'

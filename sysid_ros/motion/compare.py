@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.calibration import OPTIONAL, QUANTITIES, Calibration
-from sysid_ros.motion.result.estimates import Estimate
 
 
 @dataclass(frozen=True)

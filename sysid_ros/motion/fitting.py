@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.bases import ALL_AXES, UNITS, base_of
+from sysid_ros.data.fields import to_plain
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
@@ -24,7 +25,6 @@ from sysid_ros.motion.combinations import COMBINATIONS_CHECK, Combinations, with
 from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
-from sysid_ros.motion.result.fields import to_plain
 from sysid_ros.motion.slip import SLIP_CHECK, wheel_factors, with_slip
 from sysid_ros.motion.validation.holdout import held_out
 from sysid_ros.motion.validation.tests import ADDED_CHECKS, run_validation_tests

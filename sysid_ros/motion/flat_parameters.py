@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from sysid_ros.data.fields import to_plain
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.motion.result.fields import to_plain
+from sysid_ros.sensors.result import section_document
 
 _TOP = ('format', 'name', 'source', 'revision', 'created', 'verdict', 'dt')
 _PER_AXIS = (
@@ -34,6 +35,18 @@ def flatten(calibration: Calibration) -> dict[str, Any]:
             flat[f'{name}.covariance'] = [float(one) for row in covariance['matrix'] for one in row]
     for key, entry in document.get('wheel_factors', {}).items():
         flat |= _with_interval(f'wheel_factors.{key}', entry)
+    return flat | flatten_sections(calibration)
+
+
+def flatten_sections(calibration: Calibration) -> dict[str, Any]:
+    """Return the odometry's and the sensors' values, such as `sensors.scan.yaw_low`."""
+    flat: dict[str, Any] = {}
+    for name, section in calibration.sections.items():
+        for key, entry in section_document(section).items():
+            if isinstance(entry, dict) and 'value' in entry:
+                flat |= _with_interval(f'{name}.{key}', entry)
+            elif isinstance(entry, str | float | bool):
+                flat[f'{name}.{key}'] = entry
     return flat
 
 
@@ -58,7 +71,9 @@ def unflatten(flat: Mapping[str, Any]) -> Calibration:
             rows = [numbers[start : start + 3] for start in (0, 3, 6)]
             axis['covariance'] = {'parameters': _COVARIED, 'matrix': rows}
     factors = _section(values, 'wheel_factors.')
-    return Calibration.from_dict(values | {'axes': axes, 'wheel_factors': factors})
+    sensors = {name: _section(values, f'sensors.{name}.') or None for name in ('scan', 'imu')}
+    sections = {'odometry': _section(values, 'odometry.') or None, 'sensors': sensors}
+    return Calibration.from_dict(values | {'axes': axes, 'wheel_factors': factors} | sections)
 
 
 def _section(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.log import Array
-from sysid_ros.motion.result.estimates import Estimate
 
 FEWEST = 4  # robots
 LEAST = 0.05  # a smaller relative difference does not matter

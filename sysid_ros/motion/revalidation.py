@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_ros.data.fields import to_plain
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
 from sysid_ros.effects.rolling_mean import ROLLING_MEAN
@@ -27,7 +28,6 @@ from sysid_ros.motion.fitting import check_log
 from sysid_ros.motion.misfit import LEAST_COVERAGE, MUCH_EXTRAPOLATED, SIGNIFICANT_DISTANCE, Misfit
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.result.estimates import Noise, Range
-from sysid_ros.motion.result.fields import to_plain
 from sysid_ros.motion.result.validation import ValidationResults
 from sysid_ros.motion.structure.selection import select_structure
 from sysid_ros.motion.validation.holdout import HoldoutData, TrainingFit, true_noise

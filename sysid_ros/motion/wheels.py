@@ -2,17 +2,12 @@
 
 from collections.abc import Mapping
 
+from sysid_ros.data.estimate import is_supported
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Estimate
 
 SEPARATION = 'wheel_separation_multiplier'
 RADII = ('left_wheel_radius_multiplier', 'right_wheel_radius_multiplier')
 _LARGE = 1.25
-
-
-def is_supported(correction: Estimate, neutral: float = 1.0) -> bool:
-    """Return whether all of the interval is nearer to the estimate than to no correction."""
-    midpoint = (correction.value + neutral) / 2
-    return correction.low > midpoint if correction.value > neutral else correction.high < midpoint
 
 
 def is_large(factor: float) -> bool:

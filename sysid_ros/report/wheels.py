@@ -1,7 +1,8 @@
 """Sentences on the wheel multipliers and the veer, for the corrections that the data support."""
 
+from sysid_ros.data.estimate import is_supported
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.motion.wheels import RADII, corrections, is_supported, measured_factors
+from sysid_ros.motion.wheels import RADII, corrections, measured_factors
 
 _LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 

@@ -40,6 +40,7 @@ def _type_names(role: Role) -> list[str]:
 _DRIVE = 'calibrate'
 _LIVE = 'calibrate record monitor'
 _FIT = 'calibrate fit'
+_SENSE = 'calibrate record fit'
 _SCORE = 'calibrate fit validate'
 _TRACK = 'calibrate fit monitor'
 _ALL = 'calibrate record fit monitor'
@@ -71,9 +72,24 @@ class Settings:
         f'{", ".join(_type_names(Role.COMMAND))}, or auto to find it from the graph')
     applied_topic: str | None = _setting(None, values.topic, _READ,
         'topic of what reaches the base, after a mux or smoother')
-    reference_topic: str | None = _setting(None, values.topic, 'calibrate record fit',
-        f'an outside measure of velocity ({join_words(_type_names(Role.REFERENCE), "or")}), '
-        'which shows slip')
+    reference_topic: str | None = _setting(None, values.topic, _SENSE,
+        f'an outside measure of motion ({join_words(_type_names(Role.REFERENCE), "or")}), '
+        'which shows slip and wheel sizes')
+    imu_topic: str | None = _setting(None, values.topic, _SENSE,
+        'an Imu topic, whose gyro is calibrated; default: the one that is found', kw_only=True)
+    joints_topic: str | None = _setting(None, values.topic, _SENSE,
+        "a JointState topic with the wheels' angles; default: the one that is found", kw_only=True)
+    odometry: bool = _setting(True, values.switch, _SENSE,
+        'also record and calibrate the wheels, the lidar and the gyro', kw_only=True)
+    base: str = _setting('auto', choice('auto', 'differential', 'tricycle'), _FIT,
+        'the drive whose wheels are calibrated: differential, tricycle, or auto', kw_only=True)
+    wheel_radius: float | None = _setting(None, number(0.002, 5), _FIT,
+        "the wheel radius in metres that the base's driver uses now", kw_only=True)
+    wheel_separation: float | None = _setting(None, number(0.01, 10), _FIT,
+        'the distance in metres between the wheels that it uses now', kw_only=True)
+    wheelbase: float | None = _setting(None, number(0.01, 20), _FIT,
+        "a tricycle's distance in metres from the axle to the steered wheel, likewise",
+        kw_only=True)
     velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
         "the odometry's twist or pose, or auto for the one that the evidence supports",
         kw_only=True)
@@ -108,8 +124,9 @@ class Settings:
         'a Joy topic; the robot drives only while deadman_button is held')
     deadman_button: int | None = _setting(None, values.whole, _DRIVE,
         'index of the dead-man button')
-    scan_topic: str | None = _setting(None, values.topic, _DRIVE,
-        'a LaserScan topic; an obstacle within stopping distance ends the run')
+    scan_topic: str | None = _setting(None, values.topic, _SENSE,
+        'a LaserScan topic, by default the one that is found; with footprint_radius, an obstacle '
+        'within stopping distance ends the run')
     footprint_radius: float | None = _setting(None, number(0.01, 20), _DRIVE,
         'radius in metres of a circle round the scanner that holds the whole robot')
     confirm: bool = _setting(False, values.switch, _DRIVE,
@@ -216,6 +233,8 @@ TOPIC_ROLES = {
     'reference_topic': Role.REFERENCE,
     'deadman_topic': Role.DEADMAN,
     'scan_topic': Role.SCAN,
+    'imu_topic': Role.IMU,
+    'joints_topic': Role.JOINTS,
 }
 RECORDED_TOPICS = ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
 SPECS: dict[str, Spec] = {entry.name: entry.metadata['spec'] for entry in fields(Settings)}

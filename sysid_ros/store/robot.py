@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
+from sysid_ros.sensors.result import SensorCalibrations
 from sysid_ros.store.files import load, save
 from sysid_ros.store.folders import cannot_write, check_space, robot_folder
 from sysid_ros.verdict import Verdict, worst
@@ -168,10 +170,13 @@ class RobotStore:
 
 
 def merged(before: Calibration | None, result: Calibration) -> Calibration:
-    """Return `result`, with the axes of `before` where it has none that passed."""
+    """Return `result`, with the axes and sections of `before` where it has none that passed."""
     known = dict(before.axes) if before else {}
     known |= {name: axis for name, axis in result.axes.items() if axis.accepted}
-    return with_axes(result, known)
+    sections: dict[str, Any] = dict(before.sections) if before else {}
+    sections |= {name: one for name, one in result.sections.items() if one.accepted}
+    sensors = SensorCalibrations(scan=sections.get('sensors.scan'), imu=sections.get('sensors.imu'))
+    return with_axes(replace(result, odometry=sections.get('odometry'), sensors=sensors), known)
 
 
 def with_axes(result: Calibration, known: Mapping[str, AxisCalibration]) -> Calibration:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.fleet_outliers import find_outliers
-from sysid_ros.motion.result.estimates import Estimate
 
 
 def known(value, error=0.005):

@@ -1,8 +1,8 @@
 """The check that the recursive estimate ends where the fit to the whole log does."""
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.checks.evidence import Evidence
 from sysid_ros.motion.checks.spec import CheckSpec, Outcome, pass_or_warn
-from sysid_ros.motion.result.estimates import Estimate
 
 
 def _recursive(evidence: Evidence) -> Outcome:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import stdtrit
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
 from sysid_ros.effects.definition import Effect
@@ -23,7 +24,7 @@ from sysid_ros.motion.estimation.objective import (
     AxisFit,
 )
 from sysid_ros.motion.model import AxisModel
-from sysid_ros.motion.result.estimates import Covariance, Estimate
+from sysid_ros.motion.result.estimates import Covariance
 
 NAMES = ('steady_gain', 'time_constant', 'delay', 'response_time')
 _COMBINE = np.array(((1.0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1)))  # NAMES from the parameters

@@ -1,4 +1,4 @@
-"""Estimates, noise, covariance and tested ranges of a calibration, each with its reader."""
+"""Noise, covariance and tested ranges of an axis's calibration, each with its reader."""
 
 import math
 from dataclasses import dataclass
@@ -7,25 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_ros.bases import COMBINATIONS
+from sysid_ros.data.estimate import Estimate, read_interval
+from sysid_ros.data.fields import DocumentReader
 from sysid_ros.data.log import Array
 from sysid_ros.effects import EFFECTS
-from sysid_ros.motion.result.fields import DocumentReader
-from sysid_ros.verdict import Check
 
 ACCELERATION_SPAN = 0.1  # s
 _SIGNED = {'veer', *(effect.key for effect in EFFECTS.values() if effect.signed)}
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95 % interval. An open end is infinite; an unknown value is NaN."""
-
-    value: float
-    low: float
-    high: float
-
-
-UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -111,29 +99,13 @@ def read_combinations(parent: DocumentReader, key: str) -> tuple[str, ...]:
 
 def read_estimate(parent: DocumentReader, key: str) -> Estimate:
     part = parent.section(key)
-    value = (part.number if key in _SIGNED else part.size if key == 'delay' else part.positive)(
-        'value'
-    )
-    low, high = (
-        part.optional('low', DocumentReader.number),
-        part.optional('high', DocumentReader.number),
-    )
-    estimate = Estimate(
-        value, -math.inf if low is None else low, math.inf if high is None else high
-    )
-    if not estimate.low <= value <= estimate.high:
-        raise parent.damaged(key, 'lies outside its own interval')
-    return estimate
+    (part.number if key in _SIGNED else part.size if key == 'delay' else part.positive)('value')
+    return read_interval(parent, key)
 
 
 def read_recursive(parent: DocumentReader, key: str) -> Recursive:
     part = parent.section(key)
     return Recursive(part.number('gain'), part.positive('drag'))
-
-
-def read_check(parent: DocumentReader, key: str) -> Check:
-    part = parent.section(key)
-    return Check(part.text('name'), part.verdict('verdict'), part.text('detail'))
 
 
 def read_noise(parent: DocumentReader, key: str) -> Noise:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sysid_ros.motion.result.fields import DocumentReader
+from sysid_ros.data.fields import DocumentReader
 from sysid_ros.verdict import ValidationResult
 
 TEST_NAMES = ('one_step', 'horizon', 'other_commands', 'closed_loop', 'bands')

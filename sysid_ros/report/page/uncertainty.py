@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Series
-from sysid_ros.motion.result.estimates import ACCELERATION_SPAN, Estimate
+from sysid_ros.motion.result.estimates import ACCELERATION_SPAN
 from sysid_ros.motion.tracking import Tracker, pooled
 from sysid_ros.report.page import chart as styles
 from sysid_ros.report.page.chart import Chart, Panel, PlotSeries

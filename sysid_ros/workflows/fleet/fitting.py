@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.bases import ALL_AXES
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.calibration import now
 from sysid_ros.motion.fleet_outliers import find_outliers
-from sysid_ros.motion.result.estimates import Estimate
 from sysid_ros.progress import stage
 from sysid_ros.verdict import Verdict, worst
 from sysid_ros.workflows.fleet.job import Job, Outcome

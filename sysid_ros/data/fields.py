@@ -12,7 +12,7 @@ import numpy as np
 
 from sysid_ros.data.arguments import number
 from sysid_ros.errors import InputError
-from sysid_ros.verdict import Verdict
+from sysid_ros.verdict import Check, Verdict
 
 T = TypeVar('T')
 
@@ -118,3 +118,9 @@ class DocumentReader:
         if isinstance(value, bool) or not isinstance(value, kind):
             raise self.damaged(key, f'is not {wanted}')
         return value
+
+
+def read_check(parent: DocumentReader, key: str) -> Check:
+    """Read `{name, verdict, detail}`."""
+    part = parent.section(key)
+    return Check(part.text('name'), part.verdict('verdict'), part.text('detail'))

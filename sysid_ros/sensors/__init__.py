@@ -1,0 +1,1 @@
+"""Calibration of the odometry, the lidar and the gyro against each other."""
