@@ -1,0 +1,157 @@
+"""The odometry's increments on an even grid of time, and the path that they give once corrected.
+
+One correction serves every base. With the odometry's distance `s` and turn `φ`:
+
+    true turn = turn * φ + veer * s        true distance = speed * s + coupling * veer * φ
+
+The last term is the travel that unequal wheels, or a steering offset, add to a turn. `coupling` is
+separation² / 4 for a differential drive and -wheelbase² for a tricycle, times speed / turn.
+Positions are complex numbers, x + iy.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import PchipInterpolator
+
+from sysid_ros.data.sensor_log import Array, PoseTrack
+
+Points = NDArray[np.complex128]
+Mask = NDArray[np.bool_]
+Values = Mapping[str, float]
+
+UNCORRECTED = {'speed': 1.0, 'turn': 1.0, 'veer': 0.0, 'coupling': 0.0}
+TURN_RADIUS = 0.3  # m of driving that count as much as a turn of one radian
+_STEP = 0.02  # s
+_MOST_STEPS = 400_000
+_SIDEWAYS = 0.1  # share of the travel from which a base counts as holonomic
+
+
+def wrap(angles: Array) -> Array:
+    """Return the angles between -π and π."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """Positions and unwrapped headings at the times `start + step * i`."""
+
+    start: float
+    step: float
+    positions: Points
+    headings: Array
+
+    def sample(self, series: NDArray[np.inexact], times: Array) -> NDArray[np.inexact]:
+        """Interpolate any series on this grid."""
+        place = np.clip((times - self.start) / self.step, 0, len(series) - 1.000001)
+        row = place.astype(np.intp)
+        before = series[row]
+        return np.asarray(before + (place - row) * (series[row + 1] - before))
+
+    def at(self, times: Array, lever: complex = 0j, yaw: float = 0.0) -> tuple[Points, Array]:
+        """Return the position and heading of a frame that is mounted at `lever` and `yaw`."""
+        headings = np.asarray(self.sample(self.headings, times), float)
+        positions = np.asarray(self.sample(self.positions, times), complex)
+        return (positions + lever * np.exp(1j * headings) if lever else positions), headings + yaw
+
+
+@dataclass(frozen=True, eq=False)
+class DeadReckoning:
+    """What the odometry says of each step of an even grid.
+
+    Attributes:
+        travel: In the body's frame. It has a sideways part only if the base is holonomic.
+        lever: How far the odometry's frame lies ahead of the axle, in m.
+        breaks: How many gaps and jumps of the odometry lie before each time of the grid.
+    """
+
+    start: float
+    step: float
+    travel: Points
+    turns: Array
+    lever: float
+    breaks: NDArray[np.int64]
+
+    @classmethod
+    def of_poses(cls, track: PoseTrack) -> 'DeadReckoning':
+        """Take the increments from the odometry's poses."""
+        x, y, yaw = track.poses.T
+        turns = wrap(np.diff(yaw))
+        chords = np.diff(x + 1j * y) * np.exp(-1j * (yaw[:-1] + turns / 2))
+        return cls.of_increments(track.times, chords / np.sinc(turns / (2 * np.pi)), turns)
+
+    @classmethod
+    def of_increments(cls, times: Array, travel: Points, turns: Array) -> 'DeadReckoning':
+        """Resample the travel and the turn between each two of `times`."""
+        periods = np.diff(times)
+        broken = periods > max(0.5, 5 * float(np.median(periods)))
+        for sizes in (np.abs(travel), np.abs(turns)):
+            broken |= sizes > max(0.25, 8 * float(np.percentile(sizes, 95)))
+        travel, turns = travel * ~broken, turns * ~broken
+        # Integration by Euler's method leaves a sideways part of travel * turn / 2, which is false.
+        causes = np.column_stack([turns, travel.real * turns])
+        shares = np.linalg.lstsq(causes, travel.imag, rcond=None)[0]
+        step = max(_STEP, (times[-1] - times[0]) / _MOST_STEPS)
+        grid = np.arange(times[0], times[-1] + step, step)
+        totals = np.cumsum([travel.real, travel.imag - causes @ shares, turns], axis=1)
+        curve = PchipInterpolator(times, np.pad(totals, ((0, 0), (1, 0))), axis=1)
+        forward, sideways, turns = np.diff(curve(np.minimum(grid, times[-1])))
+        seconds = np.arange(0, len(turns), round(1 / _STEP))
+        drift, drive = (np.abs(np.add.reduceat(one, seconds)) for one in (sideways, forward))
+        holonomic = drift[drift > 0.05].sum() > _SIDEWAYS * max(drive.sum(), 1.0)
+        lever = float(shares[0]) if abs(shares[0]) > 0.01 and np.abs(turns).sum() > 1 else 0.0
+        inside = np.searchsorted(times[:-1][broken], grid) - np.searchsorted(
+            times[1:][broken], grid - step
+        )
+        travel = forward + 1j * sideways * holonomic
+        return cls(float(times[0]), step, travel, turns, lever, np.cumsum(inside > 0))
+
+    @property
+    def times(self) -> Array:
+        """The times of the grid."""
+        return self.start + self.step * np.arange(len(self.breaks), dtype=float)
+
+    @property
+    def is_holonomic(self) -> bool:
+        """Whether the odometry moves sideways."""
+        return bool(self.travel.imag.any())
+
+    def corrected(self, values: Values) -> Trajectory:
+        """Return the path with the corrections `speed`, `turn`, `veer` and `coupling`."""
+        speed, turn, veer = values['speed'], values['turn'], values['veer']
+        turns = turn * self.turns + veer * self.travel.real
+        travel = speed * self.travel + values['coupling'] * veer * speed / turn * self.turns
+        headings = np.append(0.0, np.cumsum(turns))
+        chords = (travel + 1j * self.lever * turns) * (1 - turns * turns / 24)
+        positions = np.cumsum(chords * np.exp(1j * (headings[:-1] + turns / 2)))
+        return Trajectory(self.start, self.step, np.append(0j, positions), headings)
+
+    @cached_property
+    def as_logged(self) -> Trajectory:
+        """The path with no correction."""
+        return self.corrected(UNCORRECTED)
+
+    def between(self, steps: Array, start: Array, end: Array) -> Array:
+        """Return the sum of a quantity's steps from each `start` to its `end`."""
+        total, sample = np.append(0.0, np.cumsum(steps)), self.as_logged.sample
+        return np.asarray(sample(total, end) - sample(total, start), float)
+
+    def progress(self, times: Array) -> Array:
+        """Return a measure of the motion up to these times, in m. It rises slowly at rest."""
+        steps = np.abs(self.travel) + TURN_RADIUS * np.abs(self.turns) + 0.005 * self.step
+        return self.between(steps, np.array(self.start), times)
+
+    def covers(self, start: Array, end: Array) -> Mask:
+        """Mark the spans of time within which the odometry is unbroken."""
+        first = np.floor((start - self.start) / self.step).astype(np.intp)
+        last = np.ceil((end - self.start) / self.step).astype(np.intp)
+        same = self.breaks.take(first, mode='clip') == self.breaks.take(last, mode='clip')
+        return np.asarray(same & (first >= 0) & (last < len(self.breaks)))
+
+    def each_second(self) -> tuple[Array, Array]:
+        """Return the distance and the turn within each second."""
+        edges = np.arange(0, len(self.turns), max(1, round(1 / self.step)))
+        return np.add.reduceat(self.travel.real, edges), np.add.reduceat(self.turns, edges)

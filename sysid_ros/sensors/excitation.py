@@ -1,0 +1,82 @@
+"""Which parameters a drive can show, and what is assumed of the others."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_ros.data.sensor_log import Array
+from sysid_ros.sensors.dead_reckoning import TURN_RADIUS, DeadReckoning
+from sysid_ros.sensors.estimation import Prior
+from sysid_ros.sensors.measures import Measures
+
+GYRO_SCALE_TOLERANCE = 0.01  # the standard deviation that is assumed with nothing to check it by
+
+
+@dataclass(frozen=True)
+class Excitation:
+    """What the odometry says that the robot did, beyond what its noise could feign.
+
+    Attributes:
+        drives: It travelled.
+        turns: It turned, and not on one circle only.
+        changes_speed: With `changes_turn_rate`: these show a sensor's time offset.
+    """
+
+    drives: bool
+    turns: bool
+    changes_speed: bool
+    changes_turn_rate: bool
+
+    @classmethod
+    def of(cls, odometry: DeadReckoning) -> 'Excitation':
+        """Judge the travel and the turn within each second."""
+
+        def is_enough(metres: Array, total: float) -> bool:
+            return bool(np.abs(metres[np.abs(metres) > 0.02]).sum() > total)
+
+        driven, turned = odometry.each_second()
+        drives = is_enough(driven, 0.3)
+        curvature = driven @ turned / (driven @ driven) if drives else 0.0
+        turns = is_enough(TURN_RADIUS * (turned - curvature * driven), 0.3)
+        changes = (np.diff(one[:-1]) for one in (driven, TURN_RADIUS * turned))
+        return cls(drives, turns, *(is_enough(one, 0.15) for one in changes))
+
+
+def priors(measures: Measures, shown: Excitation, coupling: Prior) -> dict[str, Prior]:
+    """Return every parameter's prior: at its first guess, or held if nothing can show it."""
+
+    def prior(is_shown: object, guess: float, usual: float, deviation: float) -> Prior:
+        return Prior(guess if is_shown else usual, deviation, is_held=not is_shown)
+
+    guesses, first = measures.guesses, next(iter(measures.guesses.values()))
+    travel = next((guesses[name] for name in guesses if measures.sees_travel(name)), None)
+    changes = shown.changes_speed or shown.changes_turn_rate
+    # Without a turn, only the log can say which way is up. At one speed, a gyro's bias is a veer.
+    shows_veer = shown.drives and (shown.turns or measures.oriented) and (travel or changes)
+    found = {
+        'speed': prior(shown.drives and travel, travel.speed if travel else 1.0, 1.0, 0.1),
+        'turn': prior(shown.turns, first.turn, 1.0, 0.2),
+        'veer': prior(shows_veer, first.veer, 0.0, 0.1),
+        'coupling': coupling,
+    }
+    for name, guess in guesses.items():
+        is_timed = changes if measures.sees_travel(name) else shown.changes_turn_rate
+        own = {'time_offset': prior(is_timed, guess.time_offset, 0.0, 0.3)}
+        if measures.sees_travel(name):
+            logged = measures.lidar.track.mounting if name == 'scan' and measures.lidar else None
+            x, y, *_, yaw = logged.pose if logged else (0.0,) * 6
+            own |= {
+                'x': prior(shown.turns, guess.lever.real, x, 0.05 if logged else 0.3),
+                'y': prior(shown.turns, guess.lever.imag, y, 0.05 if logged else 0.3),
+                'yaw': prior(shown.drives, guess.yaw, yaw, 0.1 if logged else math.pi / 2),
+            }
+        if name == 'gyro':
+            is_checked = shown.turns and len(guesses) > 1
+            scale = guess.turn / first.turn if is_checked else 1.0
+            own['scale'] = prior(
+                is_checked, scale, 1.0, 0.1 if is_checked else GYRO_SCALE_TOLERANCE
+            )
+            own['bias'] = Prior(guess.bias, 0.05)
+        found |= {f'{name}.{key}': one for key, one in own.items()}
+    return found

@@ -1,0 +1,197 @@
+"""From a log's sensors to the `odometry` and `sensors` sections of a calibration."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sysid_ros.data.estimate import Estimate, half_width
+from sysid_ros.data.sensor_log import GyroTrack, ScanTrack, SensorLog
+from sysid_ros.errors import InputError
+from sysid_ros.progress import stage
+from sysid_ros.sensors.dead_reckoning import DeadReckoning, wrap
+from sysid_ros.sensors.estimation import Prior
+from sysid_ros.sensors.excitation import Excitation
+from sysid_ros.sensors.gyro import gyro_errors
+from sysid_ros.sensors.holdout import SensorHoldout
+from sysid_ros.sensors.joint_fit import JointFit, fit_jointly
+from sysid_ros.sensors.measures import Measures
+from sysid_ros.sensors.odometry_checks import odometry_checks
+from sysid_ros.sensors.odometry_noise import growth_rates, twist_variances
+from sysid_ros.sensors.result import (
+    CheckedSection,
+    ImuCalibration,
+    OdometryCalibration,
+    ScanCalibration,
+    SensorCalibrations,
+)
+from sysid_ros.sensors.sensor_checks import imu_checks, scan_checks
+from sysid_ros.sensors.timeline import join
+from sysid_ros.sensors.wheel_geometry import DriverSizes, Geometry, WheelAngles, find_wheels
+from sysid_ros.verdict import Check, Verdict, worst
+
+S = TypeVar('S', bound=CheckedSection)
+
+_RATIOS = {'speed_ratio': 'speed', 'turn_ratio': 'turn', 'veer': 'veer'}
+_WIDEST = 0.05  # half-width beyond which an interval is open: a share, or m, rad, rad/m or s
+_ANY_COUPLING = {'tricycle': Prior(-0.3, 0.5, True), 'differential': Prior(0.04, 0.05, True)}
+
+
+@dataclass(frozen=True, eq=False)
+class SensorsFit:
+    """The sections of a calibration, and the held-out fit that the report draws."""
+
+    odometry: OdometryCalibration | None = None
+    sensors: SensorCalibrations = field(default_factory=SensorCalibrations)
+    holdout: SensorHoldout | None = None
+
+
+def fit_sensors(logs: Sequence[SensorLog], sizes: DriverSizes, created: str) -> SensorsFit:
+    """Calibrate the wheels and sensors. A log that cannot support that gives the verdict `fail`."""
+    if not logs:
+        return SensorsFit()
+    log = join(logs)
+    blank = OdometryCalibration(verdict=Verdict.FAIL, created=created)
+    odometry, geometry, wheels = _odometry(log, sizes)
+    shown = odometry and Excitation.of(odometry)
+    if not (odometry and shown and (shown.drives or shown.turns)):
+        detail = 'The robot hardly moves. Drive straights and spins, for half a minute or more.'
+        return SensorsFit(_judged(blank, [*log.findings, Check('motion', Verdict.FAIL, detail)]))
+    base = geometry.base if geometry else sizes.base or 'differential'
+    with stage(0.0, 0.9):
+        measures = Measures.of(log, odometry)
+        fit = fit_jointly(measures, odometry, _coupling(geometry, base))
+    faults = {
+        name: Check('measure', Verdict.WARN, f'{measures.topics[name]} {fault}')
+        for name, fault in measures.faults.items()
+    }
+    holdout = fit and SensorHoldout.of(fit)
+    sensors = _sensors(log, fit, holdout, faults, created)
+    if not fit:
+        causes = [replace(one, verdict=Verdict.FAIL) for one in (*faults.values(), *log.findings)]
+        return SensorsFit(replace(blank, checks=tuple(causes)), sensors)
+
+    ratios = {key: _estimate(fit, name) for key, name in _RATIOS.items()}
+    values: dict[str, Any] = (
+        ratios | growth_rates(fit.solution) | (holdout.drift() if holdout else {})
+    )
+    if timed := log.odometry or log.joints:
+        values |= twist_variances(fit.solution, timed.times, log.odometry and log.odometry.twists)
+    if not log.odometry and not sizes.geometry(base):  # then no odometry stands to be judged
+        values = {k: v for k, v in values.items() if k not in ratios and not k.endswith('before')}
+    if geometry:
+        by_wheels = (
+            fit.refitted(wheels.odometry(geometry), _coupling(geometry, base))
+            if wheels and log.odometry
+            else fit
+        )
+        values |= _sizes(by_wheels, geometry)
+    result = replace(
+        blank,
+        base='holonomic' if odometry.is_holonomic else base,
+        sources=tuple(measures.topics[name] for name in measures.guesses),
+        leans_on_wheels=bool(
+            log.reference and log.reference.leans and 'reference' in measures.guesses
+        ),
+        from_wheel_angles=bool(wheels),
+        gyro_heading=bool(wheels and wheels.gyro_heading),
+        **values,
+    )
+    checks = [*odometry_checks(fit, result, ratios), *faults.values(), *log.findings]
+    if all(math.isinf(half_width(one)) for one in ratios.values()):
+        failures = [replace(one, verdict=Verdict.FAIL) for one in checks if one.name == 'coverage']
+        return SensorsFit(replace(blank, sources=result.sources, checks=tuple(failures)), sensors)
+    return SensorsFit(_judged(result, checks), sensors, holdout)
+
+
+def _judged(section: S, checks: Iterable[Check]) -> S:
+    checks = tuple(checks)
+    return replace(section, checks=checks, verdict=worst(one.verdict for one in checks))
+
+
+def _odometry(
+    log: SensorLog, sizes: DriverSizes
+) -> tuple[DeadReckoning | None, Geometry | None, WheelAngles | None]:
+    """Return the odometry, the sizes that it rests on if those are known, and the wheel angles."""
+    if log.odometry:
+        odometry = DeadReckoning.of_poses(log.odometry)
+        if odometry.is_holonomic:
+            return odometry, None, None
+        found = log.joints and find_wheels(log.joints, odometry, sizes.base)
+        return odometry, *(found or (sizes.geometry(sizes.base), None))
+    if not log.joints:
+        return None, None, None
+    wheels = WheelAngles.named(log.joints)
+    if sizes.base not in (None, wheels.base):
+        raise InputError(
+            f'base is {sizes.base}, but {log.joints.name} are the wheels of a {wheels.base} base. '
+            'Leave base out, or give the other columns.'
+        )
+    geometry = sizes.geometry(wheels.base)
+    if not geometry:
+        geometry = Geometry(wheels.base, 0.05, 0.3)
+        for guess in list(Measures.of(log, wheels.odometry(geometry)).guesses.values())[:1]:
+            length = geometry.length * guess.speed / abs(guess.turn)
+            geometry = Geometry(wheels.base, geometry.radius * guess.speed, length)
+    return wheels.odometry(geometry), geometry, wheels
+
+
+def _coupling(geometry: Geometry | None, base: str) -> Prior:
+    return Prior(geometry.coupling, 1e-6, is_held=True) if geometry else _ANY_COUPLING[base]
+
+
+def _estimate(fit: JointFit, key: str, shift: float = 0.0) -> Estimate:
+    is_held = fit.solution.problem.priors[key].is_held
+    found = fit.intervals.of(itemgetter(key), 0.0 if is_held else _WIDEST)
+    return Estimate(found.value + shift, found.low + shift, found.high + shift)
+
+
+def _sizes(fit: JointFit, geometry: Geometry) -> dict[str, Estimate]:
+    return {
+        key: fit.intervals.of(
+            size, _WIDEST * (1 if 'offset' in key else abs(size(fit.solution.values)))
+        )
+        for key, size in geometry.true_sizes().items()
+    }
+
+
+def _sensors(
+    log: SensorLog,
+    fit: JointFit | None,
+    holdout: SensorHoldout | None,
+    faults: dict[str, Check],
+    created: str,
+) -> SensorCalibrations:
+    def common(name: str, track: ScanTrack | GyroTrack) -> dict[str, Any]:
+        checks = (replace(faults[name], verdict=Verdict.FAIL),) if name in faults else ()
+        offset = _estimate(fit, f'{name}.time_offset', track.shift) if fit and not checks else None
+        return {
+            'verdict': Verdict.FAIL,
+            'created': created,
+            'checks': checks,
+            'topic': track.name,
+            'frame': track.frame,
+            'base_frame': log.base_frame,
+            'logged': track.mounting,
+            'time_offset': offset,
+        }
+
+    scan = log.scans and ScanCalibration(**common('scan', log.scans))
+    if fit and scan and not scan.checks and (lidar := fit.measures.lidar):
+        # The yaw is stated within half a turn of the transform's, so that the two compare.
+        yaw, near = fit.solution.values['scan.yaw'], scan.logged.pose[5] if scan.logged else 0.0
+        shifts = {'x': 0.0, 'y': 0.0, 'yaw': near + float(wrap(np.array(yaw - near))) - yaw}
+        values: dict[str, Any] = {k: _estimate(fit, f'scan.{k}', one) for k, one in shifts.items()}
+        values |= holdout.scan_errors() if holdout else {}
+        scan = replace(scan, upside_down=lidar.upside_down, **values)
+        scan = _judged(scan, scan_checks(scan, lidar))
+    imu = log.gyro and ImuCalibration(
+        **common('gyro', log.gyro), axis=log.gyro.axis, upside_down=log.gyro.up < 0
+    )
+    if fit and imu and not imu.checks:
+        errors: dict[str, Any] = gyro_errors(fit)
+        imu = _judged(replace(imu, **errors), imu_checks(replace(imu, **errors)))
+    return SensorCalibrations(scan=scan, imu=imu)

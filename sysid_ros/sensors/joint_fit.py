@@ -1,0 +1,87 @@
+"""One fit of the odometry to all outside measures, with the scans matched anew as it improves."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sysid_ros.progress import reached
+from sysid_ros.sensors.dead_reckoning import DeadReckoning, Values
+from sysid_ros.sensors.displacements import Displacements, sensor_values
+from sysid_ros.sensors.estimation import Prior, Problem, Solution, solve
+from sysid_ros.sensors.excitation import Excitation, priors
+from sysid_ros.sensors.intervals import BlockIntervals
+from sysid_ros.sensors.measures import TOO_LITTLE, Measures
+from sysid_ros.sensors.scan_matching import Pairs
+
+_FEWEST_DISPLACEMENTS = 8
+_GYRO_WINDOW = 1.0  # s
+# Each round of matching: every how-manyth pair, and how far its scans may lie apart in each step.
+_ROUNDS = ((5, (0.1, 0.05, 0.02, 0.01)), (3, (0.03, 0.01, 0.003)), (1, (0.02, 0.005, 0.002)))
+
+
+@dataclass(frozen=True, eq=False)
+class JointFit:
+    """The solution for one odometry, with the measures and the pairs of scans behind it."""
+
+    measures: Measures
+    shown: Excitation
+    solution: Solution
+    pairs: Pairs
+
+    @cached_property
+    def intervals(self) -> BlockIntervals:
+        """The intervals of its values."""
+        return BlockIntervals(self.solution)
+
+    @property
+    def odometry(self) -> DeadReckoning:
+        """The odometry as it was logged."""
+        return self.solution.problem.odometry
+
+    def refitted(self, odometry: DeadReckoning, coupling: Prior) -> 'JointFit':
+        """Fit another odometry of the same drive to the same displacements."""
+        problem, values = self.solution.problem, self.solution.values
+        sources = {n: _covered(one, odometry, values, n) for n, one in problem.sources.items()}
+        problem = Problem(odometry, sources, {**problem.priors, 'coupling': coupling})
+        return replace(self, solution=solve(problem, values))
+
+
+def fit_jointly(measures: Measures, odometry: DeadReckoning, coupling: Prior) -> JointFit | None:
+    """Return the fit, or None if no measure can be used. Those that cannot are rejected."""
+    if not measures.guesses:
+        return None
+    shown, pairs = Excitation.of(odometry), np.zeros((2, 0), np.intp)
+    assumed = priors(measures, shown, coupling)
+    values: Values = {key: prior.value for key, prior in assumed.items()}
+    sources = {}
+    if 'reference' in measures.guesses:
+        sources['reference'] = measures.pose_windows(odometry)
+    if 'gyro' in measures.guesses:
+        sources['gyro'] = measures.gyro_turns(_GYRO_WINDOW)
+    for number, (stride, tolerances) in enumerate(_ROUNDS):
+        if 'scan' in measures.guesses and measures.lidar:
+            path, sensor = odometry.corrected(values), sensor_values(values, 'scan')
+            pairs = measures.lidar.pairs(odometry, sensor['time_offset'])
+            some = pairs[:, :: stride if pairs.shape[1] > 30 * stride else 1]
+            if number == 1:
+                measures.lidar = measures.lidar.with_true_sweep(pairs, path, sensor)
+            sources['scan'] = measures.lidar.displacements(some, path, sensor, tolerances)
+        elif number:
+            break
+        sources = {name: _covered(one, odometry, values, name) for name, one in sources.items()}
+        for name, found in sources.items():
+            if len(found) < _FEWEST_DISPLACEMENTS:
+                measures.reject(name, TOO_LITTLE)
+                return fit_jointly(measures, odometry, coupling)
+        solution = solve(Problem(odometry, sources, assumed), values)
+        values = solution.values
+        reached((number + 1) / len(_ROUNDS))
+    return JointFit(measures, shown, solution, pairs)
+
+
+def _covered(
+    found: Displacements, odometry: DeadReckoning, values: Values, name: str
+) -> Displacements:
+    offset = values[f'{name}.time_offset']
+    return found[odometry.covers(found.start + offset, found.end + offset) & found.shows_anything]

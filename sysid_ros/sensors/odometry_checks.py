@@ -1,0 +1,122 @@
+"""The checks of the `odometry` section: is the odometry off, and can the result be trusted?"""
+
+from collections.abc import Iterator
+
+from sysid_ros.data.estimate import Estimate, half_width
+from sysid_ros.sensors.excitation import GYRO_SCALE_TOLERANCE
+from sysid_ros.sensors.joint_fit import JointFit
+from sysid_ros.sensors.result import OdometryCalibration
+from sysid_ros.text import join_words
+from sysid_ros.verdict import Check, Verdict
+
+# By key: no error, the error that matters, and the half-width beyond which a value is too vague.
+TOLERANCES = {
+    'speed_ratio': (1.0, 0.005, 0.01),
+    'turn_ratio': (1.0, 0.005, 0.01),
+    'veer': (0.0, 0.005, 0.02),
+}
+_NOUNS = {'speed_ratio': 'distance', 'turn_ratio': 'turns', 'veer': 'veer'}
+_MOST_OUTLIERS = 0.15
+
+
+def is_off(found: Estimate, neutral: float, tolerance: float) -> bool:
+    """Return whether an error is both large enough to matter, and well outside its interval."""
+    return abs(found.value - neutral) > max(tolerance, 1.3 * half_width(found))
+
+
+def check(name: str, warn: object, detail: str) -> Check:
+    """Return a check that warns if `warn` is true, and else passes."""
+    return Check(name, Verdict.WARN if warn else Verdict.PASS, detail)
+
+
+def odometry_checks(
+    fit: JointFit, result: OdometryCalibration, ratios: dict[str, Estimate]
+) -> Iterator[Check]:
+    """Yield the checks. `ratios` are those of the fit, even where the result leaves them out."""
+    for key, (neutral, tolerance, _) in TOLERANCES.items():
+        if (found := getattr(result, key)) and half_width(found) < float('inf'):
+            off = is_off(found, neutral, tolerance)
+            yield check(key, off, _error_sentence(key, found, off))
+    if ratios['turn_ratio'].value < 0:
+        yield check(
+            'direction',
+            True,
+            'The odometry turns against the robot. Check whether left and right are swapped.',
+        )
+    yield from _coverage(fit, ratios)
+    if result.leans_on_wheels:
+        yield check(
+            'independence',
+            True,
+            f'{join_words(result.sources)} itself relies on the odometry, so the true errors may be '
+            'larger than these. Record a laser scan or a gyro too.',
+        )
+    if result.gyro_heading:
+        yield check(
+            'heading_source',
+            False,
+            "The odometry's heading does not come from the logged wheels, so its turns and veer "
+            "are a gyro's or a filter's. The wheel sizes are fitted to the wheel angles.",
+        )
+    outliers = float((fit.solution.weights < 0.5).mean())
+    detail = f'{outliers:.0%} of the measured motion fits no steady wheel size, and is left out.'
+    remedy = ' The wheels slip, or things move round the sensor. Drive gently, with nobody near.'
+    yield check(
+        'outliers', outliers > _MOST_OUTLIERS, detail + remedy * (outliers > _MOST_OUTLIERS)
+    )
+    if result.drift_before is not None and result.drift_after is not None:
+        worse = result.drift_after > 1.5 * result.drift_before + 0.01
+        yield check(
+            'drift',
+            worse,
+            f'On held-out driving the odometry drifts {1000 * result.drift_before:.0f} mm in '
+            f'{result.drift_seconds:g} s, and {1000 * result.drift_after:.0f} mm once corrected.'
+            + ' So its error is not steady: calibrate again on one floor and load.'
+            * worse,
+        )
+
+
+def _error_sentence(key: str, found: Estimate, is_wrong: bool) -> str:
+    if not is_wrong:
+        unit = f'{found.value:+.3f} rad/m' if key == 'veer' else f'{found.value - 1:+.1%}'
+        return f"The odometry's {_NOUNS[key]} need{'s' * (key != 'turn_ratio')} no correction ({unit})."
+    if key == 'veer':
+        side = 'left' if found.value > 0 else 'right'
+        return f'The robot veers {side} by {abs(found.value):.3f} rad/m, unseen by the odometry.'
+    verb, more = ('drives', 'further') if key == 'speed_ratio' else ('turns', 'more')
+    return (
+        f'The robot {verb} {abs(abs(found.value) - 1) * 100:.1f} % '
+        f'{more if abs(found.value) > 1 else "less"} than its odometry says.'
+    )
+
+
+def _coverage(fit: JointFit, ratios: dict[str, Estimate]) -> Iterator[Check]:
+    """Say which ratios the drive leaves vague, and what to drive for them."""
+    vague = [key for key, (*_, widest) in TOLERANCES.items() if half_width(ratios[key]) > widest]
+    if not any(map(fit.measures.sees_travel, fit.measures.guesses)):
+        vague.remove('speed_ratio')
+        if half_width(ratios['turn_ratio']) < 0.01 + 2 * GYRO_SCALE_TOLERANCE:
+            vague = [key for key in vague if key != 'turn_ratio']
+        scale = f", and a gyro's scale is taken as right to {2 * GYRO_SCALE_TOLERANCE:.0%}"
+        yield check(
+            'distance',
+            False,
+            f'The wheel radius was not checked: only the heading was measured'
+            f'{scale * ("gyro" in fit.measures.guesses)}. Record a laser scan too, or use `sysid tape`.',
+        )
+    if not vague:
+        return
+    scans = fit.solution.problem.sources.get('scan')
+    if not fit.shown.drives:
+        remedy = 'Drive straight as well, a metre or more each way.'
+    elif not fit.shown.turns:
+        remedy = 'Drive straights and turns as well, to both sides.'
+    elif scans and scans.is_complete.mean() < 0.5:
+        remedy = (
+            'The scans look alike along one direction, as in a corridor, a round room or open '
+            'space. Drive where the lidar sees corners or furniture.'
+        )
+    else:
+        remedy = 'Drive for longer, with straights and spins, on a floor with good grip.'
+    nouns = join_words(_NOUNS[key] for key in vague)
+    yield check('coverage', True, f'This drive leaves the true {nouns} uncertain. {remedy}')
