@@ -38,14 +38,17 @@ PYTEST_TARGETS := test test-neural run-gazebo-tests $(SLOW_TARGETS)
 # ROS's own pytest plugins do not load in a newer pytest.
 $(PYTEST_TARGETS): export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 $(PYTEST_TARGETS): PYTEST += -p xdist.plugin
-demo picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
+demo demo-odometry picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo gazebo test test-all test-gazebo test-neural bench lint picture clean run-gazebo \
-	run-gazebo-tests $(SLOW_TARGETS) test-slow-gazebo test-slow-neural
+.PHONY: demo demo-odometry gazebo test test-all test-gazebo test-neural bench lint picture clean \
+	run-gazebo run-gazebo-tests $(SLOW_TARGETS) test-slow-gazebo test-slow-neural
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
 	@$(BIN)/sysid calibrate $(ARGS)
+
+demo-odometry: $(VENV)/installed
+	@$(BIN)/sysid calibrate sim_room:=true $(ARGS)
 
 test: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow' $(ARGS)

@@ -1,6 +1,7 @@
 """The simulator node: the built-in robot, which the calibrator knows only by its topics."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -13,8 +14,9 @@ _START = 1_000_000_000  # ns; a stamp of zero would mean that there is none
 
 
 def _run(process: NodeProcess) -> int:
-    settings, interface = process.settings, SimInterface(process)
+    settings = process.settings
     robot = SimulatedRobot(settings, _START / 1e9)
+    interface = SimInterface(process, _sensors(process, robot) if settings.sim_room else None)
     _declare_load(process, robot)
     now, step = _START, round(1e9 / settings.sim_rate)
     while not interface.is_over:
@@ -23,6 +25,13 @@ def _run(process: NodeProcess) -> int:
         )
         now += step
     return 0
+
+
+def _sensors(process: NodeProcess, robot: SimulatedRobot) -> Callable[[int], None]:
+    from sysid_ros.nodes.sim.sensors import SensorPublisher
+    from sysid_ros.sim.sensors import SimulatedSensors
+
+    return SensorPublisher(process, SimulatedSensors(process.settings, robot)).publish
 
 
 def _declare_load(process: NodeProcess, robot: SimulatedRobot) -> None:

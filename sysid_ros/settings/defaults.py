@@ -6,15 +6,15 @@ from typing import Any
 
 from sysid_ros.bases import ALL_AXES, base_of
 from sysid_ros.errors import InputError
-from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, TOPIC_ROLES, Settings
+from sysid_ros.settings.table import GAZEBO_ONLY, REFERENCE_DT, ROOM_ONLY, TOPIC_ROLES, Settings
 
 _TOPICS = (*TOPIC_ROLES, 'cmd_type')
 _PAIRS = (
     ('nominal_gain', 'nominal_drag'),
     ('deadman_topic', 'deadman_button'),
-    ('scan_topic', 'footprint_radius'),
 )
 _SIM_NOMINAL_DRAG = 3.0  # at REFERENCE_DT, and equal to its nominal gain
+_ROOM_RADIUS, _ROOM_SEPARATION = 0.05, 0.3  # m; the wheel sizes that its odometry assumes
 
 
 def complete(command: str, given: Mapping[str, Any]) -> Settings:
@@ -23,6 +23,8 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
     for first, second in _PAIRS:
         if (first in given) != (second in given):
             raise InputError(f'{first} and {second} go together. Give both, or neither.')
+    if 'footprint_radius' in given and 'scan_topic' not in given:
+        raise InputError('footprint_radius needs scan_topic, the scanner that guards the run.')
     defaults: dict[str, Any] = {'robot': robot}
     if command != 'calibrate':
         defaults['duration'] = math.inf
@@ -35,9 +37,9 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
     elif name := next((name for name in GAZEBO_ONLY if given.get(name)), None):
         raise InputError(f'{name} is for Gazebo, but robot is {robot}. Add robot:=gazebo.')
     if command == 'monitor':
-        wheeled = given.get('sim_drive') == 'differential'
+        wheeled = (defaults | dict(given)).get('sim_drive') == 'differential'
         defaults |= {'axes': ('x', 'yaw') if wheeled else ALL_AXES, 'shared': False}
-    defaults['name'] = (defaults | dict(given)).get('namespace') or 'robot'
+    defaults.setdefault('name', (defaults | dict(given)).get('namespace') or 'robot')
     own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
     settings = Settings(**(defaults | dict(given) | own_clock))
     if command == 'calibrate' and not (base := base_of(settings.axes)).has_travel_guard:
@@ -61,18 +63,43 @@ def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
             "The built-in robot needs a namespace, to keep off a real robot's topics. "
             'Leave out namespace, or add robot:=floor.'
         )
+    defaults = {'namespace': 'sim', 'cmd_type': 'TwistStamped'}
+    if given.get('sim_room'):
+        return defaults | _room_defaults(given)
+    if stray := next((name for name in ROOM_ONLY if name in given), None):
+        raise InputError(f'{stray} describes the built-in robot in its room. Add sim_room:=true.')
     axes = given.get('axes', ('x', 'yaw') if given.get('sim_drive') == 'differential' else None)
     dt = given.get('dt', REFERENCE_DT)
     nominal = (1 - (1 - _SIM_NOMINAL_DRAG * REFERENCE_DT) ** (dt / REFERENCE_DT)) / dt
     return {
-        'namespace': 'sim',
-        'cmd_type': 'TwistStamped',
+        **defaults,
         'axes': axes or ('x', 'y'),
         'shared': axes in (None, ('x', 'y')),
         'max_speed': 1.0,
         'radius': 10.0,
         'nominal_gain': nominal,
         'nominal_drag': nominal,
+    }
+
+
+def _room_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Describe a small indoor robot, whose true wheels keep their ratios to any nominal ones."""
+    if given.get('sim_drive') == 'holonomic':
+        raise InputError('The robot of sim_room has a differential drive. Leave out sim_drive.')
+    radius = given.get('wheel_radius', _ROOM_RADIUS)
+    separation = given.get('wheel_separation', _ROOM_SEPARATION)
+    return {
+        'name': given.get('namespace', 'sim_room'),  # another robot, so another store
+        'max_speed': 0.3,
+        'radius': 1.5,
+        'wheel_radius': radius,
+        'wheel_separation': separation,
+        'sim_drive': 'differential',
+        'sim_steady_gain': 0.95,
+        'sim_process_noise': 0.005,
+        'sim_left_radius': Settings.sim_left_radius * (radius / _ROOM_RADIUS),
+        'sim_right_radius': Settings.sim_right_radius * (radius / _ROOM_RADIUS),
+        'sim_separation': Settings.sim_separation * (separation / _ROOM_SEPARATION),
     }
 
 

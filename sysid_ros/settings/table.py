@@ -194,6 +194,29 @@ class Settings:
         'its drive: holonomic or differential')
     sim_speed: float = _setting(10.0, number(0.01, 1e6), _DRIVE,
         'most simulated seconds per real second')
+
+    sim_room: bool = _setting(False, values.switch, _LIVE,
+        'make it a differential robot in a room, with a lidar, a gyro and wrong wheel sizes',
+        kw_only=True)
+    sim_left_radius: float = _setting(0.0488, number(0.001, 10), _LIVE,
+        "with sim_room, its left wheel's true radius in metres; default: 0.976 wheel_radius",
+        kw_only=True)
+    sim_right_radius: float = _setting(0.0497, number(0.001, 10), _LIVE,
+        "its right wheel's; default: 0.994 wheel_radius", kw_only=True)
+    sim_separation: float = _setting(0.318, number(0.005, 20), _LIVE,
+        'the true distance between its wheels; default: 1.06 wheel_separation', kw_only=True)
+    sim_lidar_x: float = _setting(0.124, number(-0.5, 0.5), _LIVE,
+        "its lidar's true x in metres; its transform says 0.1", kw_only=True)
+    sim_lidar_y: float = _setting(-0.018, number(-0.5, 0.5), _LIVE,
+        "its lidar's true y; its transform says 0", kw_only=True)
+    sim_lidar_yaw: float = _setting(0.04, number(-7, 7), _LIVE,
+        "its lidar's true yaw in rad; its transform says 0", kw_only=True)
+    sim_lidar_time_offset: float = _setting(-0.12, number(-0.9, 0.9), _LIVE,
+        "the seconds to add to its scans' stamps; negative if they are late", kw_only=True)
+    sim_gyro_bias: float = _setting(0.01, number(-1, 1), _LIVE,
+        "its gyro's reading at rest, in rad/s", kw_only=True)
+    sim_gyro_scale: float = _setting(1.02, number(-100, 100), _LIVE,
+        "its gyro's reading over the true turn rate", kw_only=True)
     # fmt: on
 
     def resolve(self, topic: str) -> str:
@@ -226,6 +249,10 @@ class Settings:
 
 
 GAZEBO_ONLY = ('world', 'gui')
+ROOM_ONLY = (
+    'sim_left_radius', 'sim_right_radius', 'sim_separation', 'sim_lidar_x', 'sim_lidar_y',
+    'sim_lidar_yaw', 'sim_lidar_time_offset', 'sim_gyro_bias', 'sim_gyro_scale',
+)  # fmt: skip
 TOPIC_ROLES = {
     'cmd_topic': Role.COMMAND,
     'odom_topic': Role.ODOMETRY,
@@ -237,6 +264,7 @@ TOPIC_ROLES = {
     'joints_topic': Role.JOINTS,
 }
 RECORDED_TOPICS = ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
+SENSOR_TOPICS = ('scan_topic', 'imu_topic', 'joints_topic')  # a run never waits for their messages
 SPECS: dict[str, Spec] = {entry.name: entry.metadata['spec'] for entry in fields(Settings)}
 
 

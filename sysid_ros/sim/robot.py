@@ -8,12 +8,18 @@ from sysid_ros.sim.axis import SimulatedAxis
 
 
 class SimulatedRobot:
-    """The built-in robot, described by the `sim_*` settings. It holds its last command for ever."""
+    """The built-in robot, described by the `sim_*` settings. It holds its last command for ever.
+
+    Attributes:
+        pose: As the odometry has it, with a heading that does not wrap.
+        distance: The odometry's travel along x so far, less that in reverse.
+    """
 
     def __init__(self, settings: Settings, time: float = 0.0) -> None:
         self.time = time
         self.pose = [0.0, 0.0, 0.0]
         self.velocity = [0.0, 0.0, 0.0]
+        self.distance = 0.0
         self._random = random.Random(settings.seed)
         free = (0, 1, 2) if settings.sim_drive == 'holonomic' else (0, 2)
         self._axes = {index: SimulatedAxis(settings, AXES[index], self._random) for index in free}
@@ -51,6 +57,7 @@ class SimulatedRobot:
             self.velocity[index], travel[index] = axis.respond(self.velocity[index], step)
         dx, dy = rotate(travel[0], travel[1], self.pose[2] + travel[2] / 2)
         self.pose = [self.pose[0] + dx, self.pose[1] + dy, self.pose[2] + travel[2]]
+        self.distance += travel[0]
         self.time = time
 
     def _next_due(self, time: float) -> SimulatedAxis | None:

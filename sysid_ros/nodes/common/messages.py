@@ -1,5 +1,6 @@
 """ROS message types and QoS, and their conversion to plain values."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -37,6 +38,21 @@ def message_class(type_name: str) -> Any:
     """Return the class of a type such as `nav_msgs/msg/Odometry`."""
     package, _, name = type_name.split('/')
     return getattr(import_module(f'{package}.msg'), name)
+
+
+@cache
+def is_installed(type_name: str) -> bool:
+    """Tell whether a type can be imported. ROS's wheels have no tf2_msgs."""
+    try:
+        message_class(type_name)
+    except ImportError:
+        return False
+    return True
+
+
+def is_latched(topic: str) -> bool:
+    """Tell whether a topic's messages are sent once, and hold from then on."""
+    return topic.endswith('/tf_static')
 
 
 def stamp_ns(stamp: Any) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 from geometry_msgs.msg import TwistStamped
@@ -27,9 +28,11 @@ class SimInterface:
     Otherwise it keeps to real time.
     """
 
-    def __init__(self, process: NodeProcess) -> None:
+    def __init__(self, process: NodeProcess, sensors: Callable[[int], None] | None = None) -> None:
+        """`sensors` publishes any other readings. It gets each step's time, once it may publish."""
         settings, node = process.settings, process.node
         self._process = process
+        self._sensors = sensors
         self._lockstep = process.command == 'calibrate' and not settings.dry_run
         self._time = -1
         self._due = time.monotonic()
@@ -96,6 +99,8 @@ class SimInterface:
             self._odometry = node.create_publisher(OdometryMessage, topic, reliable(1000))
             self._clock = node.create_publisher(Clock, settings.clock_topic, reliable(1))
         if self._await_isolation():
+            if self._sensors:
+                self._sensors(self._time)
             self._odometry.publish(message)
             self._clock.publish(clock)
 
