@@ -19,6 +19,7 @@ _LEAST_CAP = 1_000_000  # bytes, as all sizes here
 _FILE = 200_000_000  # the most in one file, unless that would make over _MOST_FILES
 _FEWEST_FILES, _MOST_FILES = 10, 250
 _SCRATCH = 64_000  # for sqlite's journal and new pages, and for metadata while it is replaced
+_MOST_STANDING = 100  # latched messages that each file repeats
 _DISK_SHARE = 0.9  # of the space that our files and the free disk have together
 
 
@@ -46,6 +47,7 @@ class RotatingWriter(BagWriter):
         self._cap, self._pooled, self._announce = cap, pooled, tell
         self._announced: set[str] = set()
         self._file_limit = self._most_held = 0
+        self._standing: dict[tuple[int, bytes], int] = {}  # with the growth of each
         self._held = ExitStack()
         token = random.SystemRandom().randrange(1, TAGS)
         self._own = Recording(Path(os.path.realpath(folder)), owner, 0, token)
@@ -81,15 +83,30 @@ class RotatingWriter(BagWriter):
             if not (count := self._rows_that_fit(rows)):
                 self._sync()
                 self._database.close()
-                self._database, count = self._next_file(_growth(rows[0]) + _SCRATCH), 1
+                self._earlier_bytes = self.written
+                repeated = [(topic, rows[0][1], data) for topic, data in self._standing]
+                rows, count = repeated + rows, len(repeated) + 1
+                self._database = self._next_file(sum(map(_growth, rows[:count])) + _SCRATCH)
             super()._store(rows[:count])
+            self._remember(rows[:count])
             rows = rows[count:]
+
+    def _remember(self, rows: list[Row]) -> None:
+        """Keep the newest different messages of latched topics, for half a file at most."""
+        for row in rows:
+            if row[0] in self._latched:
+                self._standing.pop((row[0], row[2]), None)
+                self._standing[row[0], row[2]] = _growth(row)
+                while (
+                    len(self._standing) > _MOST_STANDING
+                    or sum(self._standing.values()) > self._file_limit // 2
+                ):
+                    del self._standing[next(iter(self._standing))]
 
     def _rows_that_fit(self, rows: list[Row]) -> int:
         """How many of the rows are sure to fit in the present file, and on the disk."""
         try:
-            size = (self._folder / self._parts[-1].name).stat().st_size
-            room = min(self._file_limit - size, _free(self._folder) - _SCRATCH)
+            room = min(self._file_limit - self._file_size(), _free(self._folder) - _SCRATCH)
         except OSError as error:
             raise self._fail(error) from None
         for count, row in enumerate(rows):

@@ -71,6 +71,8 @@ class BagWriter:
         self._topics: dict[tuple[str, str], int] = {}
         self._parts: list[StorageFile] = []
         self._pending: list[Row] = []
+        self._latched: set[int] = set()
+        self._earlier_bytes = 0
         self._failure: str | None = None
         self._closed = False
         self._database = self._create()
@@ -80,13 +82,23 @@ class BagWriter:
         """Messages written so far, flushed or not. Those lost to a failed flush do not count."""
         return sum(part.counts.total() for part in self._parts) + len(self._pending)
 
-    def add_topic(self, name: str, type_name: str) -> int:
-        """Declare a topic, of a type such as `nav_msgs/msg/Odometry`, and return its id."""
+    @property
+    def written(self) -> int:
+        """Bytes that have gone to the disk, also those that were deleted since."""
+        return self._earlier_bytes + self._file_size()
+
+    def add_topic(self, name: str, type_name: str, *, latched: bool = False) -> int:
+        """Declare a topic, of a type such as `nav_msgs/msg/Odometry`, and return its id.
+
+        A bag of several files repeats the messages of a `latched` topic in each.
+        """
         key = (name, type_name)
         if key not in self._topics:
             topic_id = len(self._topics) + 1
             self._commit(ADD_TOPIC, [(topic_id, name, type_name)])
             self._topics[key] = topic_id
+            if latched:
+                self._latched.add(topic_id)
             self._write_metadata()
         return self._topics[key]
 
@@ -172,6 +184,12 @@ class BagWriter:
             with self._database:
                 self._database.executemany(statement, rows)
         except sqlite3.OperationalError as error:
+            raise self._fail(error) from None
+
+    def _file_size(self) -> int:
+        try:
+            return (self._folder / self._parts[-1].name).stat().st_size
+        except OSError as error:
             raise self._fail(error) from None
 
     def _sync(self) -> None:
