@@ -1,4 +1,4 @@
-"""`sysid record`: write a running robot's commands and odometry to a bag."""
+"""`sysid record`: write a running robot's commands, odometry and sensors to a bag."""
 
 import argparse
 import sys
@@ -7,11 +7,12 @@ from pathlib import Path
 from sysid_ros.cli.display import show_next
 from sysid_ros.documents import read_yaml
 from sysid_ros.errors import InputError
+from sysid_ros.messages import IMU, LASER_SCAN
 from sysid_ros.report import next_step
 from sysid_ros.settings import Settings, complete, gather
 from sysid_ros.store.folders import BAG, new_run_folder
 
-PURPOSE = "record a robot's commands and odometry into a bag"
+PURPOSE = "record a robot's commands, odometry and sensors into a bag"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,26 +32,25 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _next_step(options: argparse.Namespace, settings: Settings, out: Path) -> list[str]:
-    """Fit the bag, or record again if it lacks commands or odometry."""
+    """Fit the bag, or record again if it has no odometry, or nothing to compare that with."""
     recorded = _recorded_topics(out / BAG)
-    topics = {
-        name: settings.resolve(topic)
-        for name in ('cmd_topic', 'odom_topic', 'applied_topic', 'reference_topic')
-        if (topic := getattr(settings, name)) and settings.resolve(topic) in recorded
-    }
-    if 'odom_topic' not in topics or not topics.keys() & {'cmd_topic', 'applied_topic'}:
+    topics = {name: topic for name, topic in settings.topics().items() if topic in recorded}
+    commanded = topics.keys() & {'cmd_topic', 'applied_topic'}
+    measured = 'reference_topic' in topics or {LASER_SCAN.name, IMU.name} & set(recorded.values())
+    if 'odom_topic' not in topics or not (commanded or (measured and settings.odometry)):
         new_out = {'out': next_step.unused_path(str(out))} if settings.out else {}
         return ['record', *next_step.flags(options.settings | new_out)]
     # The bag does not say which of its topics are the optional ones.
-    optional = {name: topics.get(name) for name in ('applied_topic', 'reference_topic')}
+    optional = {name: topics[name] for name in topics if name not in ('cmd_topic', 'odom_topic')}
     return next_step.with_out(['fit', str(out / BAG), *next_step.flags(optional)])
 
 
-def _recorded_topics(bag: Path) -> set[str]:
-    """Return the topics of a closed bag that have messages."""
+def _recorded_topics(bag: Path) -> dict[str, str]:
+    """Return the type of each topic of a closed bag that has messages."""
     try:
         metadata = read_yaml(bag / 'metadata.yaml')['rosbag2_bagfile_information']
     except InputError:
-        return set()
+        return {}
     entries = metadata['topics_with_message_count']
-    return {entry['topic_metadata']['name'] for entry in entries if entry['message_count']}
+    topics = [entry['topic_metadata'] for entry in entries if entry['message_count']]
+    return {topic['name']: topic['type'] for topic in topics}

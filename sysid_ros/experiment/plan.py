@@ -1,18 +1,29 @@
 """The text that tells the user what a run will do, before it starts."""
 
+from collections.abc import Mapping
+
 from sysid_ros.bases import UNITS
 from sysid_ros.control.profile import PEAK
 from sysid_ros.experiment.closed_loop import SHORTEST_RUN, closed_loop_time
 from sysid_ros.experiment.forecast import PrecisionForecast
 from sysid_ros.experiment.script import script_for
+from sysid_ros.messages import IMU, LASER_SCAN
 from sysid_ros.motion.checks.precision_target import duration_advice, percent
 from sysid_ros.settings import Settings
+from sysid_ros.text import join_words
 
 _MARGIN = 1.25  # on the predicted time, since runs differ
 
 
-def describe(settings: Settings, expected: PrecisionForecast | None = None) -> list[str]:
-    """Return the plan: speeds, space and time, and the precision that is expected."""
+def describe(
+    settings: Settings,
+    expected: PrecisionForecast | None = None,
+    sensors: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Return the plan: speeds, space and time, and the precision that is expected.
+
+    `sensors` has the type of each sensor topic that is recorded.
+    """
     speeds = ', '.join(
         f'{axis} up to {settings.limit(axis):g} {UNITS[axis]}' for axis in settings.axes
     )
@@ -32,6 +43,8 @@ def describe(settings: Settings, expected: PrecisionForecast | None = None) -> l
         lines.append(_closed_loop(settings))
     if expected:
         lines += _expectation(settings, expected)
+    if sensors is not None:
+        lines += [_recorded(settings, sensors), *_unguarded(settings, sensors)]
     if settings.robot == 'floor':
         lines.append(
             f"Keep a circle of {settings.radius:g} m plus the robot's own size clear, with no "
@@ -43,6 +56,24 @@ def describe(settings: Settings, expected: PrecisionForecast | None = None) -> l
             'To calibrate a real one, add robot:=floor.'
         )
     return lines
+
+
+def _recorded(settings: Settings, sensors: Mapping[str, str]) -> str:
+    reference = settings.topics().get('reference_topic')
+    topics = list(dict.fromkeys(filter(None, (*sensors, reference))))
+    text = f'It also records {join_words(topics, "and")}. ' if topics else ''
+    if reference or (settings.odometry and {LASER_SCAN.name, IMU.name} & set(sensors.values())):
+        return text.strip()
+    cause = 'No lidar or IMU was found' if settings.odometry else 'odometry is false'
+    return f'{text}{cause}, so wheel sizes will not be checked.'
+
+
+def _unguarded(settings: Settings, sensors: Mapping[str, str]) -> list[str]:
+    scans = [topic for topic, kind in sensors.items() if kind == LASER_SCAN.name]
+    if not scans or settings.footprint_radius or settings.robot != 'floor':
+        return []
+    also = '' if settings.scan_topic else f' and scan_topic:={scans[0]}'
+    return [f'The scan does not stop the robot. To make it do so, set footprint_radius{also}.']
 
 
 def _expectation(settings: Settings, expected: PrecisionForecast) -> list[str]:

@@ -153,7 +153,7 @@ class Run:
     def objection(self) -> str | None:
         """Return the reason, if any, why the dead-man button or the scanner forbids driving."""
         distance = speed = 0.0
-        if self._parts and self._settings.scan_topic:
+        if self._parts and self._settings.footprint_radius:
             motion = self._parts.primitives
             distance = motion.geofence.stopping_distance(motion.axis, self._limiter.command)
             speed = math.hypot(*self.observer.velocity[:2])

@@ -70,7 +70,7 @@ class ExternalGuards:
                 return f'{topic} has {self._buttons} buttons, from 0. Correct deadman_button.'
             if not self._held:
                 return f'The dead-man button {button} is released. Hold it for the whole run.'
-        if settings.scan_topic:
+        if settings.scan_topic and settings.footprint_radius:
             topic, age = settings.resolve(settings.scan_topic), now - self._scan_at
             if age > SCAN_TIMEOUT and self._blind:
                 return (

@@ -15,8 +15,9 @@ from sysid_ros.experiment.forecast import PrecisionForecast, forecast
 from sysid_ros.experiment.plan import describe
 from sysid_ros.experiment.run import Phase, Run
 from sysid_ros.nodes.common.graph import Graph
-from sysid_ros.nodes.common.messages import best_effort, stamp_ns
+from sysid_ros.nodes.common.messages import best_effort, is_installed, stamp_ns
 from sysid_ros.nodes.common.process import NodeProcess
+from sysid_ros.nodes.common.sensor_topics import find_sensors
 from sysid_ros.nodes.common.sim_isolation import SimIsolation
 from sysid_ros.nodes.common.transport import discovery_server_hint
 from sysid_ros.nodes.run.clock import RunClock
@@ -104,7 +105,9 @@ class RunDriver:
             f'{1 / run.observer.clock_sync.period:.0f} Hz. '
             f'Commands go to {listeners} on {robot.resolved.topics["cmd_topic"]}.'
         )
-        plan = describe(settings, self._forecast())
+        found = find_sensors(settings, self._graph)
+        sensors = {topic: kind for topic, kind in found.items() if is_installed(kind)}
+        plan = describe(settings, self._forecast(), sensors)
         for line in filter(None, (*plan, mux_advice(self._graph, robot.resolved))):
             console.note(line)
         if settings.dry_run:

@@ -56,8 +56,9 @@ class RobotInterface:
             'odom_topic': self._on_odometry,
             'applied_topic': self._on_applied,
             'deadman_topic': lambda joy: run.surroundings.take_joy(clock.now(), joy.buttons),
-            'scan_topic': self._on_scan,
         }
+        if process.settings.footprint_radius:
+            handlers['scan_topic'] = self._on_scan
         # A simulator of ours ignores every command but the one that answers its last odometry.
         if process.settings.robot == 'floor':
             handlers['cmd_topic'] = lambda message: self._publisher_guard.check_received(
