@@ -9,6 +9,7 @@ from sysid_ros.bases.planar import AXES
 from sysid_ros.experiment.forecast import ASSUMED, AxisForecast, PrecisionForecast
 from sysid_ros.experiment.information import DesignModel
 from sysid_ros.experiment.plan import describe
+from sysid_ros.messages import JOINT_STATE, LASER_SCAN
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,25 @@ def test_the_plan_calls_a_duration_too_short_only_if_the_widths_miss(precision, 
     plan = ' '.join(describe(settings, PrecisionForecast({('x',): widths}, 136.0)))
     assert ('too short' in plan) == short
     assert ('should use its whole duration' in plan) != short
+
+
+UNCHECKED, UNGUARDED = 'wheel sizes will not be checked.', 'The scan does not stop the robot.'
+SCAN, JOINTS = {'/scan': LASER_SCAN.name}, {'/joint_states': JOINT_STATE.name}
+
+
+@pytest.mark.parametrize(
+    ('given', 'sensors', 'text', 'warnings'),
+    [
+        ({}, {}, 'No lidar or IMU was found', [UNCHECKED]),
+        ({}, JOINTS, 'It also records /joint_states. No lidar', [UNCHECKED]),
+        ({'odometry': False}, {}, 'odometry is false', [UNCHECKED]),
+        ({'reference_topic': 'mocap'}, JOINTS, 'records /joint_states and /mocap.', []),
+        ({}, SCAN, 'set footprint_radius and scan_topic:=/scan.', [UNGUARDED]),
+        ({'scan_topic': 'scan'}, SCAN, 'set footprint_radius.', [UNGUARDED]),
+        ({'scan_topic': 'scan', 'footprint_radius': 0.2}, SCAN, 'It also records /scan.', []),
+    ],
+)
+def test_the_plan_says_what_the_sensors_are_used_for(given, sensors, text, warnings):
+    plan = ' '.join(describe(floor(**given), sensors=sensors))
+    assert text in plan
+    assert [one for one in (UNCHECKED, UNGUARDED) if one in plan] == warnings

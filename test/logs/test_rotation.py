@@ -334,3 +334,17 @@ def test_copies_of_its_bookkeeping_stay_and_its_own_drafts_go(tmp_path, messages
         os.close(tempfile.mkstemp(dir=old, prefix=f'.{name}.')[0])
     read_marker(old / MARKER).drop_oldest()
     assert set(old.iterdir()) == mine
+
+
+def test_a_latched_message_outlasts_the_file_that_it_came_in(tmp_path, messages):
+    with RotatingWriter(tmp_path / 'bag', cap=CAP, owner=OWNER) as writer:
+        static = writer.add_topic('/tf_static', 'tf2_msgs/msg/TFMessage', latched=True)
+        for data in (b'lidar', b'gyro', b'lidar'):
+            writer.write(static, messages[0].received, data)
+        feed(writer, messages)
+        written = writer.written
+    files = list((tmp_path / 'bag').glob('*.db3'))
+    assert 'bag_0.db3' not in [file.name for file in files]
+    kept = Counter(one.data for one in bags.read_back(tmp_path / 'bag') if 'tf' in one.topic)
+    assert kept == {b'lidar': len(files), b'gyro': len(files)}
+    assert 1 < written / sum(len(one.data) for one in messages) < 1.5

@@ -37,3 +37,9 @@ def test_what_is_too_close_to_measure_is_an_obstacle(ranges):
 )
 def test_open_space_lost_returns_and_the_robots_own_mast_are_clear(ranges):
     assert stop_reason(ranges, ranges) is None
+
+
+def test_a_scan_guards_the_run_only_with_a_footprint():
+    assert ExternalGuards(floor(scan_topic='scan')).stop_reason(2, 0.1, 0) is None
+    guard = ExternalGuards(floor(scan_topic='scan', footprint_radius=0.1))
+    assert 'No scan on /scan' in guard.stop_reason(2, 0.1, 0)

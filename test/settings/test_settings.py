@@ -20,6 +20,14 @@ def test_calibrate_defaults_to_the_built_in_robot_in_its_own_namespace():
     assert (model.gain(0.25), model.drag(0.25)) == pytest.approx((2.2, 3.4))
 
 
+def test_the_robot_in_the_room_has_its_own_store_and_errors_that_follow_its_wheels():
+    room = settings(sim_room='true', wheel_radius='0.1', sim_right_radius='0.11')
+    assert (room.name, room.namespace, room.axes) == ('sim_room', 'sim', ('x', 'yaw'))
+    sizes = (room.sim_left_radius, room.sim_right_radius, room.sim_separation)
+    assert sizes == pytest.approx((0.0976, 0.11, 1.06 * room.wheel_separation))
+    assert settings('monitor', robot='sim', sim_room='true').axes == ('x', 'yaw')
+
+
 def test_a_real_robot_gets_cautious_defaults():
     real = settings(robot='floor')
     assert (real.max_speed, real.max_turn_rate, real.radius, real.duration) == (0.2, 1, 1, 60)
@@ -74,7 +82,10 @@ def test_a_ros_parameter_file_is_a_config_and_its_paths_are_relative_to_it(tmp_p
         ({'namespace': '/'}, 'needs a namespace'),
         ({'robot': 'floor', 'odom_topic': 'a b'}, 'ROS name'),
         ({'robot': 'floor', 'sim_delay': '1'}, 'built-in robot'),
-        ({'robot': 'floor', 'scan_topic': 'scan'}, 'footprint_radius go together'),
+        ({'robot': 'floor', 'footprint_radius': '0.2'}, 'needs scan_topic'),
+        ({'robot': 'floor', 'deadman_topic': 'joy'}, 'deadman_button go together'),
+        ({'sim_gyro_bias': '0'}, 'Add sim_room:=true'),
+        ({'sim_room': 'true', 'sim_drive': 'holonomic'}, 'Leave out sim_drive'),
         ({'robot': 'floor', 'applied_topic': '/cmd_vel'}, 'its own topic'),
         ({'robot': 'floor', 'shared': 'true'}, 'another unit'),
         ({'world': 'room.sdf'}, 'Add robot:=gazebo'),
