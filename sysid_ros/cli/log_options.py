@@ -7,6 +7,7 @@ _COLUMNS = ('time', 'command', 'velocity')
 
 
 def log_options(options: argparse.Namespace, given: dict[str, Any]) -> dict[str, Any]:
-    """Return the keywords of `read_log`: the columns, and the topics, which leave `given`."""
-    topics = {key: given.pop(key) for key in list(given) if key.endswith(('_topic', '_source'))}
-    return topics | {key: getattr(options, key, None) for key in _COLUMNS}
+    """Return the keywords of `read_log`: the columns, and its settings, which leave `given`."""
+    names = [key for key in given if key.endswith(('_topic', '_source')) or key == 'odometry']
+    settings = {key: given.pop(key) for key in names}
+    return settings | {key: getattr(options, key, None) for key in _COLUMNS}

@@ -68,7 +68,7 @@ def _replay(options: argparse.Namespace) -> int:
     out = Path(settings.out) if settings.out else None
     start, origin = _initial_calibration(options.calibration, given.get('name'))
     with lock_folder(out, CALIBRATION, ALARMS), open_display(options.json) as display:
-        log = read_log(*options.logs, like=start, keep_disturbances=True, **sources)
+        log = read_log(*options.logs, like=start, keep_disturbances=True, odometry=False, **sources)
         recorder = AlarmRecorder(out / ALARMS, settings.max_disk, settings.name) if out else None
         found = replay(log, settings, start, recorder)
         result = replace(found.calibration, dt=given.get('dt', found.calibration.dt))

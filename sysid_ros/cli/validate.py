@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     calibration, sources = load(path), log_options(options, given)
     with showing_progress():
         with stage(0.0, 0.3, 'Reading'):
-            log = read_log(*logs, like=calibration, **sources)
+            log = read_log(*logs, like=calibration, odometry=False, **sources)
         with stage(0.3, 1.0, 'Validating'):
             result = validate(calibration, log, **given)
     if result.verdict == Verdict.PASS:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sysid_ros.data.log import Array
 from sysid_ros.data.recorded_run import RecordedRun
+from sysid_ros.data.sensor_log import SensorLog
 from sysid_ros.errors import InputError
 from sysid_ros.messages import Role
 from sysid_ros.verdict import Check
@@ -74,7 +75,9 @@ def join(parts: Sequence[Stream]) -> Stream:
 
 @dataclass(frozen=True, eq=False)
 class Streams:
-    """The streams of one log by role, from `logs.read_streams`. Only odometry is always there.
+    """The streams of one log by role, from `logs.read_streams`.
+
+    The odometry is always there, except in a table that has only `sensors`.
 
     Attributes:
         by_role: The streams that the log has.
@@ -84,6 +87,7 @@ class Streams:
         dropped: How many samples the reader left out, by reason.
         findings: What the reader has to say, by axis, or under '' for the whole log.
         origin: Where the data came from (`path`, format, topics), as plain values.
+        sensors: The odometry beside its outside measures, if they were asked for.
     """
 
     by_role: Mapping[Role, Stream]
@@ -93,6 +97,7 @@ class Streams:
     dropped: Mapping[str, int] = field(default_factory=dict)
     findings: Mapping[str, Sequence[Check]] = field(default_factory=dict)
     origin: Mapping[str, Any] = field(default_factory=lambda: {'path': 'The log'})
+    sensors: tuple[SensorLog, ...] = ()
 
     def require(self, role: Role) -> Stream:
         """Return the stream of a role, or raise an InputError that says why there is none."""

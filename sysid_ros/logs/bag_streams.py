@@ -1,6 +1,7 @@
 """Read a bag into `Streams`: choose the topic of each role, and decode it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sysid_ros.data.recorded_run import RecordedRun
@@ -10,39 +11,30 @@ from sysid_ros.logs import events, topics
 from sysid_ros.logs.bags.bag import Bag, read_bag
 from sysid_ros.logs.recorded_run import find_run
 from sysid_ros.logs.records import ReadReport, Topic
-from sysid_ros.messages import Role, message_type, types_for
+from sysid_ros.logs.sensors.bag_sensors import read_sensors
+from sysid_ros.logs.sensors.choice import TopicChooser
+from sysid_ros.logs.topics import TopicSelection
+from sysid_ros.messages import TF_MESSAGE, Role, message_type, types_for
 from sysid_ros.progress import stage
 from sysid_ros.text import shortened
+from sysid_ros.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class TopicSelection:
-    """The topics that the user named. None leaves the choice to the run's events or the reader."""
+def read_bag_streams(path: Path, named: TopicSelection, sensors: bool | None = False) -> Streams:
+    """Return a bag's odometry, and its commands and reference if it has them.
 
-    command: str | None
-    odometry: str | None
-    applied: str | None
-    reference: str | None
-
-    def wants(self, topic: Topic) -> bool:
-        """Whether a topic is worth decoding in the first pass over a bag."""
-        if topic.type in types_for(Role.EVENTS):
-            return topics.matches(topic, events.TOPIC_SUFFIX.lstrip('/'))
-        if topic.type in topics.REFERENCE.types and topics.matches(topic, self.reference or ''):
-            return True
-        if topic.type not in topics.ODOMETRY.types + topics.COMMAND.types:
-            return False
-        is_named = self.odometry is not None and topics.matches(topic, self.odometry)
-        return is_named or bool(message_type(topic.type).twist)
-
-
-def read_bag_streams(path: Path, named: TopicSelection) -> Streams:
-    """Return a bag's odometry, and its commands and reference if it has them."""
+    `sensors` says whether to read the outside measures too. None leaves that to the run's setting.
+    """
     report = ReadReport(origin={'path': str(path)})
     with stage(0.0, 0.8):
-        bag = read_bag(path, named.wants, report)
+        bag = read_bag(path, partial(_wants, named), report)
     names = [name for name in (named.odometry, named.applied, named.command) if name]
     run = find_run(bag.texts, names, str(path), report)
+    if sensors is None:
+        sensors = (run.get('settings') or {}).get('odometry') is not False
+    transform = _find(bag, named.reference, (TF_MESSAGE.name,)) if sensors else None
+    if transform:  # a localiser's corrections are no measure of velocity
+        named = replace(named, reference=None)
     try:
         command, odometry, reference = _choose_topics(bag, run, named, report)
         by_role = {Role.COMMAND: _stream(bag, command, report)} if command else {}
@@ -64,10 +56,35 @@ def read_bag_streams(path: Path, named: TopicSelection) -> Streams:
     name = reference.name if reference else run.get('reference_topic')
     if name and name != odometry.name:  # a run's reference may itself be given as the odometry
         name = report.origin['reference_topic'] = shortened(name)
-        if stream := _reference(bag, name):
+        reference = reference or _find(bag, '/' + name.lstrip('/'), topics.REFERENCE.types)
+        # If only the run's events name the sensor, this takes a second pass.
+        if reference and (stream := bag.stream(reference)):
             by_role[Role.REFERENCE] = stream
-    stamped = bool(message_type(odometry.type).frames)
-    return report.attached_to(Streams(by_role, missing, stamped, run))
+    streams = Streams(by_role, missing, bool(message_type(odometry.type).frames), run)
+    if sensors:
+        notes = ReadReport()
+        chooser = TopicChooser(bag.counts, str(path), odometry, run, notes)
+        chosen = chooser.choose(named, transform or reference)
+        measured, outside = by_role[Role.ODOMETRY], by_role.get(Role.REFERENCE)
+        with stage(0.8, 1.0):
+            found = read_sensors(bag, chosen, odometry, measured, outside, notes)
+        if not command:  # an outside measure would have done instead, so say what it lacks
+            faults = [c.detail for c in notes.findings.get('', ()) if c.verdict is Verdict.WARN]
+            missing = {Role.COMMAND: ' '.join([missing[Role.COMMAND], *faults])}
+        streams = replace(streams, missing=missing, sensors=found)
+    return report.attached_to(streams)
+
+
+def _wants(named: TopicSelection, topic: Topic) -> bool:
+    """Whether a topic is worth decoding in the first pass over a bag."""
+    if topic.type in types_for(Role.EVENTS):
+        return topics.matches(topic, events.TOPIC_SUFFIX.lstrip('/'))
+    if topic.type in topics.REFERENCE.types and topics.matches(topic, named.reference or ''):
+        return True
+    if topic.type not in topics.ODOMETRY.types + topics.COMMAND.types:
+        return False
+    is_named = named.odometry is not None and topics.matches(topic, named.odometry)
+    return is_named or bool(message_type(topic.type).twist)
 
 
 def _choose_topics(
@@ -105,13 +122,11 @@ def _with_damage(message: str, report: ReadReport) -> str:
     return ' '.join([message, *damage])
 
 
-def _reference(bag: Bag, name: str) -> Stream | None:
-    """Return the messages of the reference, if there are any."""
-    for topic, count in bag.counts.items():
-        if count and topic.name == name and topic.type in topics.REFERENCE.types:
-            # If only the run's events name the sensor, this takes a second pass.
-            return bag.stream(topic) or None
-    return None
+def _find(bag: Bag, name: str | None, types: tuple[str, ...]) -> Topic | None:
+    """Return the topic of this name and of one of these types that has messages, if any."""
+    found = [t for t, count in bag.counts.items() if count and t.type in types]
+    named = [topic for topic in found if name and topics.matches(topic, name)]
+    return min(named, key=lambda topic: len(topic.name), default=None)
 
 
 def _recorded_applied(bag: Bag, run: RecordedRun, report: ReadReport) -> str | None:

@@ -3,22 +3,23 @@
 The merged `Log` has:
 
 - `segments` in the order given, with 1 s between logs, and the sums of `dropped`;
-- `held_out_from` of the last log, if that is a calibration run;
+- `held_out_from` of the last log with commands, if that is a calibration run;
 - each of `findings` once, with its files unless it is about all;
 - the `settings` that every log was recorded with;
 - the first usable `reference`, over all the logs that have its topic;
+- the `sensors` of all, each stretch on its own clock;
 - in `origin` what the logs share, and under `logs` the rest, with the time at which each `begins`.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_ros.data.log import Log, Reference, Segment
+from sysid_ros.data.log import Array, Log, Reference, Segment
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.text import listing, shortened
 from sysid_ros.verdict import Check
@@ -32,22 +33,31 @@ def merge(logs: Sequence[Log], report: ReadReport) -> Log:
     """Join logs in the order given, with what `report` has to add. Repeated data is used once."""
     if len(logs) == 1 and not report.findings:
         return logs[0]
-    logs = _distinct(logs, report)
+    repeats = _repeats([log for log in logs if log.segments], _velocity_hashes, report)
+    logs = [log for log in logs if log not in repeats]
+    # A log with commands keeps its segments, even if another log holds its sensors.
+    repeats = _repeats([log for log in logs if log.sensors], _pose_hashes, report)
+    logs = [
+        replace(log, sensors=()) if log in repeats else log
+        for log in logs
+        if log.segments or log not in repeats
+    ]
     shifts = np.cumsum([0.0, *(_end(log) + PAUSE for log in logs[:-1])]).tolist()
     placed = list(zip(logs, shifts, strict=True))
     _gather_findings(logs, report)
     # All that follows this moment is held out, so only the last log can name it.
-    held_out_from = logs[-1].held_out_from
+    last, begins = next((one for one in reversed(placed) if one[0].segments), placed[-1])
     settings, reference = _settings(logs, report), _reference(placed, report)
     return Log(
         tuple(_shifted(part, shift) for log, shift in placed for part in log.segments),
-        None if held_out_from is None else held_out_from + shifts[-1],
+        None if last.held_out_from is None else last.held_out_from + begins,
         dict(sum((Counter(log.dropped) for log in logs), Counter())),
         {axis: tuple(checks) for axis, checks in report.findings.items()},
         settings,
         logs[0].origin if len(logs) == 1 else _origin(placed),
         reference,
         tuple(replace(one, times=one.times + shift) for log, shift in placed for one in log.trials),
+        tuple(stretch for log in logs for stretch in log.sensors),
     )
 
 
@@ -63,7 +73,7 @@ def _name(log: Log) -> str:
 
 def _end(log: Log) -> float:
     ends = [max(part.times[-1], part.command_times[-1]) for part in log.segments]
-    return float(max(ends + [trial.times[-1] for trial in log.trials]))
+    return float(max(ends + [trial.times[-1] for trial in log.trials], default=-PAUSE))
 
 
 def _shifted(segment: Segment, shift: float) -> Segment:
@@ -72,13 +82,15 @@ def _shifted(segment: Segment, shift: float) -> Segment:
     )
 
 
-def _distinct(logs: Sequence[Log], report: ReadReport) -> list[Log]:
-    """Leave out each log of which a longer or earlier one holds more than half.
+def _repeats(
+    logs: Sequence[Log], fingerprints: Callable[[Log], NDArray[np.uint64]], report: ReadReport
+) -> list[Log]:
+    """Return each log of which a longer or earlier one holds more than half.
 
     Repeats would narrow the intervals, and put fitted data among the held-out. They are found by
     content, so a copy counts, and so does one file of a bag beside its folder.
     """
-    hashes = [_fingerprints(log) for log in logs]
+    hashes = [fingerprints(log) for log in logs]
     kept: list[int] = []
     for place in sorted(range(len(logs)), key=lambda place: -len(hashes[place])):
         own = hashes[place]
@@ -90,22 +102,27 @@ def _distinct(logs: Sequence[Log], report: ReadReport) -> list[Log]:
                 break
         else:
             kept.append(place)
-    return [logs[place] for place in sorted(kept)]
+    return [log for place, log in enumerate(logs) if place not in kept]
 
 
-def _fingerprints(log: Log) -> NDArray[np.uint64]:
-    """Sorted hashes of the log's stretches of measured values."""
-    values = np.concatenate(
-        [column for part in log.segments for column in part.velocities.values()] + [np.zeros(1)]
-    )
+def _velocity_hashes(log: Log) -> NDArray[np.uint64]:
+    measured = [column for part in log.segments for column in part.velocities.values()]
+    others = [column for part in log.segments for column in (part.times, *part.commands.values())]
+    return _fingerprints(measured, others)
+
+
+def _pose_hashes(log: Log) -> NDArray[np.uint64]:
+    tracks = [track for part in log.sensors if (track := part.odometry or part.reference)]
+    return _fingerprints([c for t in tracks for c in t.poses.T], [t.times for t in tracks])
+
+
+def _fingerprints(measured: list[Array], others: list[Array]) -> NDArray[np.uint64]:
+    """Sorted hashes of stretches of the measured values. `others` count if those barely change."""
+    values = np.concatenate([*measured, np.zeros(1)])
     values = values[np.isfinite(values)]
     changes = values[np.diff(values, prepend=np.inf) != 0]
     if len(changes) < 2 * _WINDOW:  # too little motion to know it by: only the whole can match
-        whole = [
-            column.tobytes()
-            for part in log.segments
-            for column in (part.times, *part.commands.values(), *part.velocities.values())
-        ]
+        whole = [column.tobytes() for column in measured + others]
         return np.array([abs(hash(tuple(whole)))], np.uint64)
     bits, count = changes.view(np.uint64), len(changes) - _WINDOW + 1
     hashes = np.zeros(count, np.uint64)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from sysid_ros.data.streams import Streams
 from sysid_ros.errors import InputError
-from sysid_ros.logs.bag_streams import TopicSelection, read_bag_streams
+from sysid_ros.logs.bag_streams import read_bag_streams
 from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.merging import note_repeat
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.reading import ColumnSelection, read_tables
+from sysid_ros.logs.topics import TopicSelection
 from sysid_ros.progress import stage
 
 
@@ -24,11 +25,16 @@ def read_streams(
     time: str | None = None,
     command: str | None = None,
     velocity: str | None = None,
+    scan_topic: str | None = None,
+    imu_topic: str | None = None,
+    joints_topic: str | None = None,
+    odometry: bool | None = False,
 ) -> Iterator[Streams]:
     """Yield the streams of each log, in the order given. A log needs odometry, but no commands.
 
-    The arguments are those of `read_log`. A table of commands and one of velocities are one log.
-    Each bag is read when its turn comes, so that many need not be in memory at once.
+    The arguments are those of `read_log`, but `odometry` is off by default. With it, wheel angles
+    may stand in for the odometry. A table of commands and one of velocities are one log. Each bag
+    is read when its turn comes, so that many need not be in memory at once.
 
     Raises:
         InputError: A log cannot be read, lacks odometry, or leaves the choice of a topic unclear.
@@ -38,15 +44,20 @@ def read_streams(
         bags = [path for path in given if is_bag(path)]
         if len(bags) == len(given):
             _refuse(given[0], 'a bag', time=time, command=command, velocity=velocity)
+        sensors = {'scan_topic': scan_topic, 'imu_topic': imu_topic, 'joints_topic': joints_topic}
         if not bags:
-            _refuse(given[0], 'not a bag', reference_topic=reference_topic)
+            unused = {} if odometry is False else sensors
+            _refuse(given[0], 'not a bag', reference_topic=reference_topic, **unused)
         columns = ColumnSelection(time, command, velocity, applied_topic or cmd_topic, odom_topic)
-        logs = read_tables([path for path in given if path not in bags], columns, bool(bags))
-        topics = TopicSelection(cmd_topic, odom_topic, applied_topic, reference_topic)
+        tables = [path for path in given if path not in bags]
+        logs = read_tables(tables, columns, bool(bags), odometry is not False)
+        topics = TopicSelection(
+            cmd_topic, odom_topic, applied_topic, reference_topic, *sensors.values()
+        )
         for path in given:
             if path in bags:
                 with stage(bags.index(path) / len(bags), (bags.index(path) + 1) / len(bags)):
-                    logs[path] = read_bag_streams(path, topics)
+                    logs[path] = read_bag_streams(path, topics, odometry)
             if path in logs:
                 yield logs.pop(path)
 

@@ -91,11 +91,49 @@ class Batch:
             sizes,
         )
 
+    def __getitem__(self, rows: Mask) -> 'Batch':
+        order, received = self.order[rows], self.received[rows]
+        return Batch(self.topic, order, received, self.buffer, self.starts[rows], self.sizes[rows])
+
     def rows(self) -> Iterator[tuple[int, int, bytes]]:
         """Yield order, receive time and payload, message by message."""
         columns = (self.order, self.received, self.starts, self.sizes)
         for order, received, start, size in zip(*(c.tolist() for c in columns), strict=True):
             yield order, received, bytes(self.buffer[start : start + size])
+
+
+@dataclass(frozen=True, eq=False)
+class SensorSamples:
+    """Decoded messages of one frame, with a row of `values` each. The rest is as in a `Stream`."""
+
+    order: Integers
+    received: Integers
+    stamps: Integers
+    values: NDArray[Any]
+    frame: str = ''
+    names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, rows: Mask | Integers | slice) -> 'SensorSamples':
+        if not isinstance(rows, slice) and rows.dtype == bool and rows.all():
+            return self
+        columns = (self.order, self.received, self.stamps, self.values)
+        order, received, stamps, values = (column[rows] for column in columns)
+        return SensorSamples(order, received, stamps, values, self.frame, self.names)
+
+    @classmethod
+    def join(cls, parts: Sequence['SensorSamples']) -> 'SensorSamples':
+        """Merge parts in the order of their file. Shorter rows are padded with NaN."""
+        width, first = max(part.values.shape[1] for part in parts), parts[0]
+        values, at = np.full((sum(map(len, parts)), width), np.nan, first.values.dtype), 0
+        for part in parts:
+            values[at : at + len(part), : part.values.shape[1]] = part.values
+            at += len(part)
+        order, received, stamps = np.hstack([(p.order, p.received, p.stamps) for p in parts])
+        joined = cls(order, received, stamps, values, first.frame, first.names)
+        return joined[np.argsort(order, kind='stable')]
 
 
 class Batcher:
@@ -120,6 +158,9 @@ class Batcher:
             self._take(Batch.join(topic, rows))
 
 
+TimeFilter = Callable[[Topic, Integers], Mask]  # which messages are needed, by receive time in ns
+
+
 @dataclass(frozen=True, eq=False)
 class FilePass:
     """One pass over a storage file: which topics to deliver, and the counts and losses found.
@@ -130,6 +171,7 @@ class FilePass:
         take: Gets the wanted messages, each topic's in the order of the file.
         counts: Messages by topic, also for topics that have none.
         losses: What was cut off or damaged, each as a clause that follows the file's name.
+        during: If given, a reader may pass over the messages that it leaves out.
     """
 
     origin: str
@@ -137,6 +179,11 @@ class FilePass:
     take: Callable[[Batch], None]
     counts: Counter[Topic] = field(default_factory=Counter)
     losses: list[str] = field(default_factory=list)
+    during: TimeFilter | None = None
+
+    def needs_any(self, topic: Topic, received: Integers | Sequence[int]) -> bool:
+        """Whether any of a wanted topic's messages with these receive times is needed."""
+        return not self.during or bool(self.during(topic, np.asarray(received)).any())
 
 
 class StreamBuffer:

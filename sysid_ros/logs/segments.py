@@ -30,6 +30,7 @@ from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.odometry import BodyVelocities, body_velocities
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.reference import split_reference, stamp_reference
+from sysid_ros.logs.sensors.stretches import is_measured
 from sysid_ros.logs.trials import extract_trials, truncate
 from sysid_ros.messages import Role
 
@@ -60,13 +61,18 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
     """Put commands and odometry on one clock, and cut them into the segments of a `Log`.
 
     The log is not screened, and `streams` stays as it is. `velocity_source` is as in `read_log`.
+    Streams with an outside measure and no commands give a log without segments.
 
     Raises:
-        InputError: There are no commands, or no measurements while they were sent.
+        InputError: There is neither of those, or no measurements while commands were sent.
     """
-    commands, measured = streams.require(Role.COMMAND), streams.require(Role.ODOMETRY)
     run, report = streams.run, ReadReport.continuing(streams)
     settings = run.get('settings') or {}
+    if not streams.by_role.get(Role.COMMAND) and any(map(is_measured, streams.sensors)):
+        findings = {axis: tuple(checks) for axis, checks in report.findings.items()}
+        dropped = dict(report.dropped)
+        return Log((), None, dropped, findings, settings, report.origin, sensors=streams.sensors)
+    commands, measured = streams.require(Role.COMMAND), streams.require(Role.ODOMETRY)
     source = velocity_source or settings.get('velocity_source', 'auto')
     simulated = bool(run.get('sim_time'))
     report.origin.update(
@@ -136,6 +142,7 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
         report.origin,
         reference,
         trials,
+        streams.sensors,
     )
 
 

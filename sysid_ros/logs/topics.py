@@ -38,6 +38,19 @@ class TopicRole:
         return types_for(self.role)
 
 
+@dataclass(frozen=True)
+class TopicSelection:
+    """The topics that the user named. None leaves the choice to the run's events or the reader."""
+
+    command: str | None
+    odometry: str | None
+    applied: str | None
+    reference: str | None
+    scan: str | None = None
+    imu: str | None = None
+    joints: str | None = None
+
+
 COMMAND = TopicRole(Role.COMMAND, 'command', '--cmd-topic', 'cmd_vel')
 APPLIED = TopicRole(Role.COMMAND, 'applied command', '--applied-topic', 'cmd_vel')
 ODOMETRY = TopicRole(Role.ODOMETRY, 'odometry', '--odom-topic', 'odom')
@@ -64,8 +77,8 @@ def choose(
     odometry_name: str | None,
 ) -> tuple[Topic | None, Topic]:
     """Return the command topic, if there is one, and the odometry topic: named, or evident."""
-    commands = _candidates(counts, origin, command_role, command_name)
-    odometry = _candidates(counts, origin, ODOMETRY, odometry_name)
+    commands = candidates(counts, origin, command_role, command_name)
+    odometry = candidates(counts, origin, ODOMETRY, odometry_name)
     if odometry_name is None and not any(counts[topic] for topic in odometry):
         odometry = _tracker_topics(counts, commands) or odometry
     if odometry_name is not None and command_name is None:
@@ -89,12 +102,17 @@ def choose(
         )
     for role, chosen, among in ((command_role, command, commands), (ODOMETRY, measured, odometry)):
         if chosen and (others := [topic.name for topic in among if topic != chosen]):
-            report.inform(
-                'topics',
-                f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
-                f'{role.option} chooses another.',
-            )
+            note_choice(role, chosen, others, report)
     return command, measured
+
+
+def note_choice(role: TopicRole, chosen: Topic, others: Sequence[str], report: ReadReport) -> None:
+    """Say which topic was taken among several, and how to take another."""
+    report.inform(
+        'topics',
+        f'{chosen.name} was taken as the {role.noun}, rather than {listing(others)}. '
+        f'{role.option} chooses another.',
+    )
 
 
 def explain_missing(counts: Counter[Topic], origin: str, roles: Sequence[TopicRole]) -> str:
@@ -118,7 +136,7 @@ def _is_stamped_twist(topic: Topic) -> bool:
 
 def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
     """Return the reference topic of this name. A reference is never guessed."""
-    found = _candidates(counts, origin, REFERENCE, name)
+    found = candidates(counts, origin, REFERENCE, name)
     if len(found) > 1:
         raise InputError(
             f'{origin} has several topics that could be the reference: '
@@ -128,9 +146,10 @@ def reference(counts: Counter[Topic], origin: str, name: str) -> Topic:
     return found[0]
 
 
-def _candidates(
+def candidates(
     counts: Counter[Topic], origin: str, role: TopicRole, name: str | None
 ) -> list[Topic]:
+    """Return the topics that a name can mean, or without one the evident commands or odometry."""
     topics = sorted(counts)
     if name is not None:
         named = [topic for topic in topics if matches(topic, '/' + name)]

@@ -33,6 +33,10 @@ def read_log(
     velocity_source: str | None = None,
     like: 'Calibration | None' = None,
     keep_disturbances: bool | None = None,
+    scan_topic: str | None = None,
+    imu_topic: str | None = None,
+    joints_topic: str | None = None,
+    odometry: bool | None = None,
 ) -> Log:
     """Read bags and tables as one log, in the order given. The input is never changed.
 
@@ -52,9 +56,15 @@ def read_log(
             is the log read, unless `velocity_source` is given.
         keep_disturbances: Leave stalls and takeovers in the log, as the monitor needs them. By
             default they are cut out, except within `keeping_disturbances()`.
+        scan_topic: A bag's LaserScan topic. By default the run's own, or the evident one.
+        imu_topic: The same for an Imu.
+        joints_topic: The same for the JointState of the wheels.
+        odometry: Fill `Log.sensors`, from which the wheels and sensors are calibrated. A log with
+            an outside measure then needs no commands. By default the run's setting, or True.
 
     Raises:
-        InputError: A log cannot be read, or lacks commands or measurements.
+        InputError: A log cannot be read, lacks measurements, or has neither commands nor an
+            outside measure.
     """
     if velocity_source not in (None, 'auto', 'twist', 'pose'):
         raise InputError(f'velocity_source is {velocity_source!r}. Give auto, twist or pose.')
@@ -68,6 +78,10 @@ def read_log(
         time=time,
         command=command,
         velocity=velocity,
+        scan_topic=scan_topic,
+        imu_topic=imu_topic,
+        joints_topic=joints_topic,
+        odometry=odometry,
     )
 
     def screened(log: Log) -> Log:

@@ -14,6 +14,7 @@ from sysid_ros.data.streams import Stream
 from sysid_ros.documents import read_yaml
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags import cdr, mcap, ros1, sqlite
+from sysid_ros.logs.bags.cdr_sensors import frames_of
 from sysid_ros.logs.bags.compression import ZSTD_MAGIC, CorruptData, decompress, decompress_file
 from sysid_ros.logs.records import (
     MAX_MESSAGE,
@@ -22,6 +23,7 @@ from sysid_ros.logs.records import (
     FilePass,
     ReadReport,
     StreamBuffer,
+    TimeFilter,
     Topic,
     UnreadableError,
 )
@@ -47,17 +49,36 @@ class Bag:
         counts: Messages by topic, for every topic.
         parts: The wanted topics that carry motion, decoded.
         texts: Order and text of the messages of the wanted String topics.
+        frames: Those that the first message of each of `parts` names.
     """
 
     path: Path
     counts: Counter[Topic] = field(default_factory=Counter)
     parts: dict[Topic, StreamBuffer] = field(default_factory=dict)
     texts: dict[Topic, list[tuple[int, bytes]]] = field(default_factory=dict)
+    frames: dict[Topic, tuple[str, ...]] = field(default_factory=dict)
+
+    def add(self, batch: Batch) -> None:
+        """Decode the next messages of a topic of fixed length, or of strings."""
+        topic = batch.topic
+        if topic.type == STRING.name:
+            self.texts.setdefault(topic, []).extend(
+                (order, cdr.decode_string(payload) or b'') for order, _, payload in batch.rows()
+            )
+            return
+        part = cdr.decode(batch)
+        if topic not in self.frames and len(part):
+            _, _, payload = next(batch[batch.order == part.order[0]].rows())
+            self.frames[topic] = frames_of(payload, topic.type)
+        if buffer := self.parts.get(topic):
+            buffer.add(part)
+        else:
+            self.parts[topic] = StreamBuffer(part)
 
     def stream(self, topic: Topic) -> Stream:
         """Take a topic's decoded messages out of the bag. One that was not wanted is read now."""
         if topic not in self.parts and self.counts[topic]:
-            self.parts.update(read_bag(self.path, topic.__eq__, ReadReport()).parts)
+            read_bag(self.path, topic.__eq__, ReadReport(), take=self.add)
         if topic in self.parts:
             return self.parts.pop(topic).stream()
         none = np.zeros(0, np.int64)
@@ -69,16 +90,24 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name == METADATA or _head(path).startswith((*_READERS, ZSTD_MAGIC))
 
 
-def read_bag(path: Path, wants: Callable[[Topic], bool], report: ReadReport) -> Bag:
-    """Read a bag's folder, its metadata.yaml, a run's folder or one storage file."""
+def read_bag(
+    path: Path,
+    wants: Callable[[Topic], bool],
+    report: ReadReport,
+    during: TimeFilter | None = None,
+    take: Callable[[Batch], None] | None = None,
+) -> Bag:
+    """Read a bag's folder, its metadata.yaml, a run's folder or one storage file.
+
+    The wanted messages, or with `during` a part of them, go to `take` or else into the result.
+    """
     files, declared = _files(path, report)
     bag, losses = Bag(path), []
     failures: list[Exception] = []
     kind = 'rosbag2'
     for number, file in enumerate(files):
-        file_pass = FilePass(
-            str(file), wants, _BatchDecoder(bag, number * _FILE_ORDER, str(file)).take
-        )
+        expander = _BatchExpander(take or bag.add, during, number * _FILE_ORDER, str(file))
+        file_pass = FilePass(str(file), wants, expander.take, during=during)
         try:
             with stage(number / len(files), (number + 1) / len(files)):
                 kind = 'rosbag1' if _head(file).startswith(ros1.MAGIC) else kind
@@ -202,17 +231,26 @@ def _natural_order(name: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _BatchDecoder:
-    bag: Bag
+class _BatchExpander:
+    """Hands on the needed messages of one file, decompressed and with their place in the bag."""
+
+    deliver: Callable[[Batch], None]
+    during: TimeFilter | None
     first_order: int
     origin: str
 
     def take(self, batch: Batch) -> None:
+        if self.during:
+            batch = batch[self.during(batch.topic, batch.received)]
+            if not len(batch.order):
+                return
+        if self.first_order:
+            batch = replace(batch, order=batch.order + self.first_order)
         first = int(batch.starts[0])
         if not batch.buffer.startswith(ZSTD_MAGIC, first, first + int(batch.sizes[0])):
-            self._decode(batch)
+            self.deliver(batch)
             return
-        batcher = Batcher(self._decode)
+        batcher = Batcher(self.deliver)
         for order, received, payload in batch.rows():
             try:
                 plain = decompress('zstd', payload, MAX_MESSAGE + 1, self.origin)
@@ -220,16 +258,3 @@ class _BatchDecoder:
                 plain = b''
             batcher.add(batch.topic, order, received, plain if len(plain) <= MAX_MESSAGE else b'')
         batcher.flush()
-
-    def _decode(self, batch: Batch) -> None:
-        if self.first_order:
-            batch = replace(batch, order=batch.order + self.first_order)
-        if batch.topic.type != STRING.name:
-            if buffer := self.bag.parts.get(batch.topic):
-                buffer.add(cdr.decode(batch))
-            else:
-                self.bag.parts[batch.topic] = StreamBuffer(cdr.decode(batch))
-            return
-        self.bag.texts.setdefault(batch.topic, []).extend(
-            (order, cdr.decode_string(payload) or b'') for order, _, payload in batch.rows()
-        )

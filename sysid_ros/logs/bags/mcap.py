@@ -145,7 +145,8 @@ class _McapReader:
         if not index:
             self._walk(self._load(start, length))
             return
-        if not self._wanted.isdisjoint(index):
+        needs = self._file_pass.needs_any
+        if any(needs(self._topics[c], index[c][0]) for c in self._wanted.intersection(index)):
             records = self._load(start, length)
             batches = self._gather(records, index)
             if batches is None:
@@ -155,11 +156,11 @@ class _McapReader:
             for batch in batches:
                 self._file_pass.take(batch)
             self._order += len(records)
-        for channel, offsets in index.items():
+        for channel, (_, offsets) in index.items():
             self._counts[channel] = self._counts.get(channel, 0) + len(offsets)
 
     def _index(self, at: int) -> dict[int, Integers]:
-        """Offsets of a chunk's messages by channel, or nothing if the index is absent or odd."""
+        """Times and offsets of a chunk's messages by channel, unless the index is absent or odd."""
         index = {}
         for opcode, start, length in self._records(at):
             if opcode != _INDEX:
@@ -170,7 +171,7 @@ class _McapReader:
             if odd or len(content) < 6 + 16 * entries or channel not in self._topics:
                 return {}
             if entries:
-                index[channel] = np.frombuffer(content, '<i8', 2 * entries, 6)[1::2]
+                index[channel] = np.frombuffer(content, '<i8', 2 * entries, 6).reshape(-1, 2).T
         return index
 
     def _load(self, start: int, length: int) -> bytes:
@@ -201,7 +202,7 @@ class _McapReader:
             by_topic.setdefault(self._topics[channel], []).append(channel)
         batches = []
         for topic, channels in by_topic.items():
-            offsets = np.concatenate([index[channel] for channel in channels])
+            offsets = np.concatenate([index[channel][1] for channel in channels])
             if np.count_nonzero(offsets[1:] < offsets[:-1]):
                 offsets.sort()
             if offsets[0] < 0 or offsets[-1] >= places:

@@ -24,6 +24,7 @@ from sysid_ros.logs.records import (
     UnreadableError,
     refuse_oversized,
 )
+from sysid_ros.messages import TF_MESSAGE
 from sysid_ros.text import shortened
 
 MAGIC = b'#ROSBAG '
@@ -180,6 +181,7 @@ class _Ros1Reader:
             # Its data is laid out as a header is, length included.
             data = io.BytesIO(self._bytes(file, record.start - 4, record.end))
             kind = self._rosbags.Header.read(data).get_string('type')
+            kind = TF_MESSAGE.name if kind == 'tf/tfMessage' else kind  # its name before tf2
             topic = Topic.of(record.fields.get_string('topic'), kind, '')
             if self._file_pass.wants(self._topics.setdefault(connection, topic)):
                 self._wanted.add(connection)
@@ -190,8 +192,8 @@ class _Ros1Reader:
         received = record.fields.get_time('time')
         self._counts[connection] += 1
         self._order += 1
-        if connection in self._wanted:
-            topic, payload = self._topics[connection], b''
+        topic, payload = self._topics[connection], b''
+        if connection in self._wanted and self._file_pass.needs_any(topic, [received]):
             if record.end - record.start <= MAX_MESSAGE:
                 payload = _as_cdr(self._bytes(file, record.start, record.end), topic.type)
             self._batcher.add(topic, self._order, received, payload)

@@ -107,6 +107,8 @@ def _deliver_rows(
     batches = []
     for topic, own in by_topic.items():
         rows = np.flatnonzero(own)
+        if not file_pass.needs_any(topic, received[rows]):
+            continue
         batch = Batch(topic, ids[rows], received[rows], buffer, starts[rows], sizes[rows])
         if spilled[rows].any():
             _require(batch.sizes.sum() <= 8 * _AT_ONCE)

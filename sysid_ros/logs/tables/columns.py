@@ -136,6 +136,10 @@ class Table:
                 return places[0]
         return None
 
+    def has(self, name: str) -> bool:
+        """Whether at least one column has this name, in any spelling."""
+        return _letters(name) in (*self._whole, *self._bare)
+
     def term(self, text: str) -> ColumnProduct | None:
         """A column, or a product such as `throttle*enabled*0.5`; None if a column is missing."""
         if '*' not in text or text in self.names:

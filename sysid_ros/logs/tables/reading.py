@@ -1,7 +1,7 @@
 """`read_tables`: read the files of tables into the `Streams` of each log."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sysid_ros.data.streams import Streams
@@ -11,6 +11,7 @@ from sysid_ros.logs.tables.columns import ColumnRole, Table
 from sysid_ros.logs.tables.layout import read_layout
 from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, matches_topic, missing_columns_error, pair
 from sysid_ros.logs.tables.streams import extract_streams
+from sysid_ros.logs.tables.wheels import WheelColumns
 from sysid_ros.messages import Role
 from sysid_ros.progress import reached
 from sysid_ros.text import listing, shortened
@@ -28,11 +29,12 @@ class ColumnSelection:
 
 
 def read_tables(
-    paths: Sequence[Path], choice: ColumnSelection, beside_bags: bool
+    paths: Sequence[Path], choice: ColumnSelection, beside_bags: bool, sensors: bool = False
 ) -> dict[Path, Streams]:
     """Return the streams of each log under the first of its files.
 
-    With `beside_bags`, a topic that no table has is taken to be meant for the bags.
+    With `beside_bags`, a topic that no table has is taken to be meant for the bags. With
+    `sensors`, wheel angles and reference poses are read too.
     """
     tables = [Table(read_layout(path)) for path in paths]
     columns = _given(choice.command, choice.velocity)
@@ -46,7 +48,14 @@ def read_tables(
     timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
     times = {table: choice.time if table in timed else None for table in tables}
     logs: dict[Path, Streams] = {}
-    for sent, seen in pair(tables, columns, topics):
+    wheels = {table: one for table in tables if sensors and (one := WheelColumns.of(table)).found}
+    for table, found in wheels.items():
+        if not _is_for_dynamics(found, columns, len(tables) == 1):
+            reached(len(logs) / len(tables))
+            report = ReadReport(origin={'path': str(table.path)})
+            stretches = found.read(times[table], report)
+            logs[table.path] = report.attached_to(Streams({}, sensors=stretches))
+    for sent, seen in pair([table for table in tables if table.path not in logs], columns, topics):
         reached(len(logs) / len(tables))
         own = [table.path for table in tables if table in (seen.table, sent and sent.table)]
         report = ReadReport(origin={'path': ' and '.join(map(str, own))})
@@ -55,8 +64,33 @@ def read_tables(
             error = missing_columns_error(seen.table, [ColumnRole.COMMAND], columns)
             missing[Role.COMMAND] = str(error)
         stamped = bool(by_role[Role.ODOMETRY].stamps.any())
-        logs[own[0]] = report.attached_to(Streams(by_role, missing, stamped))
+        streams = Streams(by_role, missing, stamped)
+        if seen.table in wheels:
+            streams = _with_wheels(streams, wheels[seen.table], times[seen.table], report)
+        logs[own[0]] = report.attached_to(streams)
     return logs
+
+
+def _is_for_dynamics(wheels: WheelColumns, columns: dict[ColumnRole, str], alone: bool) -> bool:
+    """Whether a table with columns of wheels is meant to give velocities or commands as well."""
+    table = wheels.table
+    if columns and (alone or wheels.missing or any(map(table.term, columns.values()))):
+        return True
+    return any(wheels.missing or ColumnRole.VELOCITY in group.role for group in table.groups)
+
+
+def _with_wheels(
+    streams: Streams, wheels: WheelColumns, time: str | None, report: ReadReport
+) -> Streams:
+    """Add the wheels to a table's velocities. A fault in them does not cost the dynamics' fit."""
+    try:
+        return replace(streams, sensors=wheels.read(time, ReadReport()))
+    except InputError as error:
+        if len(wheels.found) > len(wheels.missing):  # fewer may have these names by chance
+            report.inform('table', str(error))
+            missing = {role: f'{text} {error}' for role, text in streams.missing.items()}
+            return replace(streams, missing=missing)
+        return streams
 
 
 def _given(command: str | None, velocity: str | None) -> dict[ColumnRole, str]:

@@ -32,7 +32,7 @@ def extract_streams(
     `clocks` names each table's column of time, or has None for the evident one.
     """
     groups = [side.group for side in (seen, sent) if side and side.table is seen.table]
-    measuring = _TableValues(seen.table, groups, clocks[seen.table], report)
+    measuring = TableValues(seen.table, groups, clocks[seen.table], report)
     measured = measuring.measurements(seen.group)
     report.origin.update(
         format='table', time=shortened(seen.table.names[measuring.clock(seen.group)])
@@ -43,7 +43,7 @@ def extract_streams(
         commanding = (
             measuring
             if together
-            else _TableValues(sent.table, [sent.group], clocks[sent.table], report)
+            else TableValues(sent.table, [sent.group], clocks[sent.table], report)
         )
         commands = commanding.commands(sent.group, measured.received)
         _check_overlap(commands, measured)
@@ -77,7 +77,7 @@ def _label(seen: TableSide, axis: str) -> str:
     return seen.table.label(seen.group.twist[axis]) if axis in seen.group.twist else 'pose'
 
 
-class _TableValues:
+class TableValues:
     """The parsed numbers and times of a table's chosen groups of columns."""
 
     def __init__(

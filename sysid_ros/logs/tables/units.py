@@ -21,6 +21,7 @@ TO_SI = {
     'ft/s': 0.3048,
     'mph': 0.44704,
 }
+_OTHERS = ('m', 'cm', 'mm', 'rad', 'deg', '°', '%', 'rpm', 'm/s^2')
 
 _BRACKETED = re.compile(r'(.*?) ?[(\[]([^()\[\]]{1,20})[)\]]')
 _PART = re.compile(r'\d+|[xyz]|yaw', re.IGNORECASE)  # an index or an axis
@@ -35,7 +36,7 @@ def strip_brackets(cell: str) -> str:
 def is_unit(cell: str) -> bool:
     """Whether a cell is a unit and nothing else."""
     unit = strip_brackets(cell)
-    return unit in NANOSECONDS or unit in TO_SI or unit in ('m', 'rad', 'deg', '%', 'rpm', 'm/s^2')
+    return unit in NANOSECONDS or unit in TO_SI or unit in _OTHERS
 
 
 def split_unit(name: str) -> tuple[str, str]:

@@ -28,7 +28,7 @@ def from_robot(
     """Return a robot's rankings and the reader's notes. `sources` has `read_log`'s keywords."""
     try:
         with stage(0.0, _READING, 'Reading'):
-            log = read_log(*paths, **sources)
+            log = read_log(*paths, odometry=False, **sources)
     except InputError as error:
         if any(sources[key] for key in sources if key != 'time') or not all(map(_is_table, paths)):
             raise

@@ -1,0 +1,1 @@
+"""Read the odometry beside its outside measures, as the `SensorLog`s of a bag or a table."""
