@@ -6,8 +6,15 @@ import yaml
 
 from sysid_ros.bases import UNITS
 from sysid_ros.cli.main import main
+from sysid_ros.data.sensor_log import Mounting
 from sysid_ros.effects import EFFECTS, describe
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Envelope, Estimate, Range
+from sysid_ros.sensors.result import (
+    ImuCalibration,
+    OdometryCalibration,
+    ScanCalibration,
+    SensorCalibrations,
+)
 from sysid_ros.store.files import save
 from sysid_ros.verdict import Verdict, worst
 
@@ -52,6 +59,55 @@ def robot(name='rover', wheel_factors=None, **axes):
         axes=axes,
         wheel_factors={key: about(value) for key, value in (wheel_factors or {}).items()},
     )
+
+
+def near(value, half=0.001):
+    return Estimate(value, value - half, value + half)
+
+
+def undetermined(value):
+    return Estimate(value, -math.inf, math.inf)
+
+
+def odometry(speed=1.0, turn=1.0, veer=0.0, **more):
+    """A ratio may be a number, an estimate or None."""
+    ratios = {'speed_ratio': speed, 'turn_ratio': turn, 'veer': veer}
+    values = {key: near(v) if isinstance(v, float) else v for key, v in ratios.items()}
+    values |= {'twist_variance_x': about(1e-4, 0.2), 'twist_variance_yaw': about(1e-3, 0.2)}
+    values |= {f'{name}_noise': 1e-5 for name in ('distance', 'spin', 'turn', 'heading')}
+    return OdometryCalibration(**{'verdict': Verdict.PASS, 'created': CREATED} | values | more)
+
+
+def lidar(**more):
+    pose = (0.1, 0.0, 0.2, 0.0, 0.0, 0.0)
+    values = {'topic': '/scan', 'frame': 'laser', 'base_frame': 'base_link'}
+    values |= {'x': near(0.12), 'y': near(-0.01), 'yaw': near(0.03)}
+    values |= {'logged': Mounting(pose, 'base_link', pose), 'time_offset': near(-0.08)}
+    return ScanCalibration(**{'verdict': Verdict.PASS, 'created': CREATED} | values | more)
+
+
+def imu(**more):
+    values = {'topic': '/imu', 'frame': 'imu_link', 'base_frame': 'base_footprint'}
+    values |= {'gyro_bias': near(0.0, 2e-4), 'gyro_scale': near(1.0), 'gyro_noise': about(0.01)}
+    return ImuCalibration(**{'verdict': Verdict.PASS, 'created': CREATED} | values | more)
+
+
+def sensed(odometry=None, scan=None, imu=None, **axes):
+    """A calibration with these sections, and no axes unless they are given."""
+    return Calibration(
+        created=CREATED,
+        verdict=Verdict.PASS,
+        dt=0.25,
+        axes=axes,
+        log={'origin': {'odom_topic': '/base/odom'}},
+        odometry=odometry,
+        sensors=SensorCalibrations(scan=scan, imu=imu),
+    )
+
+
+def parameters(node, **values):
+    lines = ''.join(f'    {key}: {value}\n' for key, value in values.items())
+    return f'{node}:\n  ros__parameters:\n{lines}'
 
 
 # Known exactly, so that what is exported are these round numbers.

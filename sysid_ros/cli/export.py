@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--merge',
         type=_path,
         metavar='FILE',
-        help='your parameter file: show the changes to it as a diff',
+        help='your parameter file or URDF: show the changes to it as a diff',
     )
     add(
         '--lower-braking',
@@ -65,14 +65,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Print the file or its diff to stdout, or with `out` write it. All else goes to stderr."""
     from sysid_ros.export.interface import Request
-    from sysid_ros.export.parameter_file import ParameterFile
+    from sysid_ros.export.merge_file import MergeFile
     from sysid_ros.store.files import load
 
     exporter = next(one for one in EXPORTERS if one.name == options.to)
     _check_options(options, exporter)
     distro, distro_notes = _distro(options.distro, exporter)
     calibration = load(options.calibration)
-    user_file = ParameterFile.read(options.merge) if options.merge else None
+    user_file = MergeFile.read(options.merge) if options.merge else None
     result = exporter.export(Request(calibration, distro, user_file, options.lower_braking))
     if user_file:
         if isinstance(sys.stdout, io.TextIOWrapper):  # the diff is of a UTF-8 file in any locale
@@ -101,10 +101,14 @@ def _path(word: str) -> Path:
 
 def _check_options(options: argparse.Namespace, exporter: Exporter) -> None:
     """Refuse flags that the exporter does not take, and an `out` that would replace a file."""
-    if not exporter.merges and (options.merge or options.lower_braking):
-        flag = '--merge' if options.merge else '--lower-braking'
-        merging = join_words(one.name for one in EXPORTERS if one.merges)
-        raise InputError(f'{flag} is for {merging}, not {exporter.name}. Leave it out.')
+    for flag, given, takers in (
+        ('--merge', options.merge, [one.name for one in EXPORTERS if one.merges]),
+        ('--lower-braking', options.lower_braking, [e.name for e in EXPORTERS if e.sets_limits]),
+    ):
+        if given and exporter.name not in takers:
+            raise InputError(
+                f'{flag} is for {join_words(takers)}, not {exporter.name}. Leave it out.'
+            )
     out, merge = (path and os.path.realpath(path) for path in (options.out, options.merge))
     if out and os.path.lexists(out) and out != merge:
         raise InputError(
@@ -115,7 +119,7 @@ def _check_options(options: argparse.Namespace, exporter: Exporter) -> None:
 def _distro(given: str | None, exporter: Exporter) -> tuple[str, list[str]]:
     """Return the ROS release to write for, with a sentence if it had to be assumed."""
     name = given or os.environ.get('ROS_DISTRO', '').lower()
-    if name in DISTROS or not (given or exporter.merges):
+    if name in DISTROS or not (given or exporter.sets_limits):
         return name, []
     if name not in ('', 'rolling'):
         raise InputError(
@@ -123,7 +127,7 @@ def _distro(given: str | None, exporter: Exporter) -> tuple[str, list[str]]:
             f'{", ".join(DISTROS)}.'
         )
     assumed = f'The names are those of {DISTROS[-1]}. For an older release, set --distro.'
-    return DISTROS[-1], [assumed] if exporter.merges else []
+    return DISTROS[-1], [assumed] if exporter.sets_limits else []
 
 
 def _diff(before: str, after: str, old: Path, new: Path) -> str:

@@ -1,4 +1,4 @@
-"""Exporters: files for Nav2, ros2_control and simulators, made from a calibration.
+"""Exporters: files for controllers, localisation and simulators, made from a calibration.
 
 To add one, write a module here with `export(request: Request) -> Export` (see `interface.py`), and
 give it a line in EXPORTERS. `sysid export --help` reads that list, so this file loads no exporter.
@@ -20,9 +20,10 @@ class Exporter:
         name: The value of `--to`.
         purpose: What it writes, for `--help`.
         module: Its module in this package.
-        merges: It sets a controller's parameters, so it needs the ROS release, and takes `--merge`
-            and `--lower-braking`.
+        merges: It takes `--merge`.
         suffix: Of the file name that is suggested for `--out`.
+        sets_limits: It sets a controller's limits, so it needs the ROS release, and takes
+            `--lower-braking`.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Exporter:
     module: str
     merges: bool = False
     suffix: str = '.yaml'
+    sets_limits: bool = False
 
     def export(self, request: 'Request') -> 'Export':
         """Load the module, and return what it makes of the request."""
@@ -38,8 +40,22 @@ class Exporter:
 
 
 EXPORTERS = [
-    Exporter('nav2', 'parameters of the velocity smoother, MPPI and DWB', 'nav2', merges=True),
-    Exporter('ros2_control', 'parameters of diff_drive_controller', 'ros2_control', merges=True),
+    Exporter(
+        'nav2',
+        'parameters of the velocity smoother, MPPI, DWB and AMCL',
+        'nav2',
+        merges=True,
+        sets_limits=True,
+    ),
+    Exporter(
+        'ros2_control',
+        'parameters of diff_drive_controller or tricycle_controller',
+        'ros2_control',
+        merges=True,
+        sets_limits=True,
+    ),
+    Exporter('ekf', 'the inputs of robot_localization', 'ekf', merges=True),
+    Exporter('urdf', "the origin of the lidar's joint", 'urdf', merges=True, suffix='.urdf'),
     Exporter('params', 'the model as a ROS parameter file', 'params'),
     Exporter('sim', 'a config file for a built-in twin of the robot', 'sim'),
     Exporter('gazebo', 'a world with a twin of the robot', 'gazebo', suffix='.sdf'),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from sysid_ros.data.estimate import is_supported
-from sysid_ros.export.measured import accepted
+from sysid_ros.export.measured import passed
 from sysid_ros.export.text import Note, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.stopping import longest_stopping_distance
@@ -17,7 +17,7 @@ _GAIN_TOLERANCE = 0.05
 def gain_notes(calibration: Calibration) -> Iterator[Note]:
     """Yield, for the axes whose steady gain is not 1, whether their commands may be scaled."""
     remedies: dict[Note, list[str]] = {}
-    for name, axis in accepted(calibration).items():
+    for name, axis in passed(calibration).items():
         gain = axis.steady_gain
         if abs(gain.value - 1) > _GAIN_TOLERANCE and is_supported(gain):
             remedies.setdefault(_remedy(axis), []).append(f'{gain.value:.3g} on {name}')
@@ -52,7 +52,7 @@ def _remedy(axis: AxisCalibration) -> Note:
 def stopping_notes(calibration: Calibration, top_speeds: Iterable[float]) -> Iterator[Note]:
     """Yield each axis's stopping distances, from tested speeds and, for x, from `top_speeds`."""
     stated = False
-    for name, axis in accepted(calibration).items():
+    for name, axis in passed(calibration).items():
         tested = max(axis.envelope.speed.high, -axis.envelope.speed.low) if axis.envelope else 0.0
         speeds = {tested / 2, tested, *(top_speeds if name == 'x' else ())}
         stops = [

@@ -1,16 +1,31 @@
 """A controller's parameters, exported as a file of their own or merged into the user's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sysid_ros.errors import InputError
 from sysid_ros.export.advice import gain_notes
 from sysid_ros.export.interface import Export, Request
-from sysid_ros.export.measured import accepted, caveats, effects_without_parameter, limits
+from sysid_ros.export.measured import (
+    caveats,
+    effects_without_parameter,
+    limits,
+    passed,
+    section_caveats,
+)
 from sysid_ros.export.parameter_file import ParameterFile, Route, node_name
 from sysid_ros.export.rules import ParameterEdits, ParameterKind
-from sysid_ros.export.text import Note, Value, origin, paragraphs, quoted, to_yaml, warning
+from sysid_ros.export.text import (
+    Note,
+    Value,
+    node_section,
+    origin,
+    paragraphs,
+    quoted,
+    to_yaml,
+    warning,
+)
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.wheels import RADII, SEPARATION
 
@@ -18,24 +33,34 @@ _PLUGIN = 'FollowPath.'
 
 
 @dataclass(frozen=True)
+class NodeFamily:
+    """Nodes that are sought together in a user's file.
+
+    Attributes:
+        nodes: Their usual names.
+        sought: How such a node is known, for the error when a user's file has none.
+        propose: Given the calibration, the release and a node's name, offers values to the node's
+            edits. Returns whether the node is one of these.
+        marker_key: A key that, where any node has it, tells these from nodes like them.
+    """
+
+    nodes: tuple[str, ...]
+    sought: str
+    propose: Callable[[Calibration, str, str, ParameterEdits], bool]
+    marker_key: str | None = None
+
+
+@dataclass(frozen=True)
 class ParameterTarget:
     """A controller whose ROS parameters an export sets.
 
     Attributes:
-        nodes: The usual names of its nodes.
-        sought: How such a node is known, for the error when a user's file has none.
-        propose: Given the calibration, the release and a node's name, offers values to the node's
-            edits. Returns whether the node is one of this controller's.
         advise: Given the calibration, the release and the top speeds along x, yields its notes.
-        marker_key: A key that, where any node has it, tells the controller from nodes like it.
     """
 
     name: str
-    nodes: tuple[str, ...]
-    sought: str
-    propose: Callable[[Calibration, str, str, ParameterEdits], bool]
+    families: Sequence[NodeFamily]
     advise: Callable[[Calibration, str, Iterable[float]], Iterator[Note]]
-    marker_key: str | None = None
 
 
 class _Written(NamedTuple):
@@ -51,15 +76,15 @@ def export_parameters(target: ParameterTarget, request: Request) -> Export:
     if request.user_file:
         return _merge(target, request, request.user_file)
     calibration, distro = request.calibration, request.distro
-    sections, kept, written, speeds = '', list[str](), list[_Written](), list[float]()
-    for node in target.nodes:
+    sections, kept, written, speeds = '', list[Note](), list[_Written](), list[float]()
+    for family, node in [(one, name) for one in target.families for name in one.nodes]:
         edits = ParameterEdits(None, request.lower_braking, top_speeds=speeds)
-        target.propose(calibration, distro, node, edits)
-        kept += edits.notes
+        family.propose(calibration, distro, node, edits)
+        kept += _notes(edits, '')
         written += [_Written(k, value, edits.kinds.get(k)) for k, value in edits.values.items()]
         if edits.values:
             sections += _section(node, edits.values)
-    notes = [*map(Note, dict.fromkeys(kept)), *_advice(target, request, speeds)]
+    notes = [*dict.fromkeys(kept), *_advice(target, request, speeds)]
     lead = warning(
         'The names are the usual ones, and a value here replaces yours unseen. With --merge, your '
         'own names are used and your values are compared.'
@@ -78,57 +103,68 @@ def export_parameters(target: ParameterTarget, request: Request) -> Export:
 def _merge(target: ParameterTarget, request: Request, user_file: ParameterFile) -> Export:
     """Return the user's file with the measured values in it."""
     calibration, distro, result = request.calibration, request.distro, user_file
-    names, kept, written, speeds = list[str](), list[str](), list[_Written](), list[float]()
+    names, kept, written, speeds = list[str](), list[Note](), list[_Written](), list[float]()
     # A factor must not be applied twice, and only the file can tell that it has been.
-    mark = f'# The wheel multipliers include the calibration of {quoted(calibration.created)}.'
+    odometry = calibration.odometry
+    created = odometry.created if odometry and odometry.accepted else calibration.created
+    mark = f'# The wheel multipliers include the calibration of {quoted(created)}.'
     is_scaled = False
-    for route in _routes(calibration, target, distro, user_file):
-        name, own = node_name(route), user_file.nodes[route]
-        inherited, overruled = user_file.inherited(route), user_file.overruled(route)
-        current = inherited | {key: value for key, value in own.items() if key not in overruled}
+    found = [(f, r) for f in target.families for r in _routes(calibration, f, distro, user_file)]
+    for family, route in found:
+        name, own, overruled = node_name(route), user_file.nodes[route], user_file.overruled(route)
         edits = ParameterEdits(
-            current, request.lower_braking, overruled=overruled, top_speeds=speeds
+            user_file.in_force(route), request.lower_braking, overruled=overruled, top_speeds=speeds
         )
-        target.propose(calibration, distro, name, edits)
+        family.propose(calibration, distro, name, edits)
         names.append(name)
-        kept += [f'{name}: {note}' for note in edits.notes]
+        kept += _notes(edits, f'{name}: ')
         disputed = {_group(key) for key in overruled & {*own, *edits.values}}
         for key, value in edits.values.items():
             kind = edits.kinds.get(key)
             if _group(key) in disputed:
-                kept.append(
-                    f'{name}: {key} is kept, as a later wildcard section overrules it or a key '
-                    'beside it. Put that section first, and merge again.'
-                )
+                kept.append(overruled_note(name, key))
             elif kind is ParameterKind.WHEEL and mark in user_file.text:
-                kept.append(f'{name}: {key} is kept, as it includes this calibration.')
+                kept.append(Note(f'{name}: {key} is kept, as it includes this calibration.'))
             else:
                 is_scaled |= kind is ParameterKind.WHEEL
                 before, result = result, result.changed(route, key, value)
                 if result is not before:
                     written.append(_Written(key, value, kind))
     if not names:
+        sought = ', or '.join(family.sought for family in target.families)
         raise InputError(
-            f'The file to merge has no node for {target.name}. It needs {target.sought}. Give the '
+            f'The file to merge has no node for {target.name}. It needs {sought}. Give the '
             'file that holds it, or leave out --merge.'
         )
     text = result.text
     if is_scaled:
         newline = '\r\n' if '\r\n' in text else '\n'
         text += ('' if text.endswith('\n') else newline) + mark + newline
-    summary = _summary(f'Compared with {", ".join(names)}, for {distro}', written, request)
-    notes = [*map(Note, kept), *_advice(target, request, speeds)]
+    summary = _summary(
+        f'Compared with {", ".join(dict.fromkeys(names))}, for {distro}', written, request
+    )
+    notes = [*kept, *_advice(target, request, speeds)]
     return Export(text, summary, notes, is_empty=not written)
+
+
+def overruled_note(node: str, key: str) -> Note:
+    """Return the note on a key that cannot be set in a node's own section."""
+    return Note(
+        f'{node}: {key} is kept, as a later wildcard section overrules it or a key beside it. Put '
+        'that section first, and merge again.'
+    )
+
+
+def _notes(edits: ParameterEdits, lead: str) -> list[Note]:
+    return [*(warning(lead + w) for w in edits.warnings), *(Note(lead + n) for n in edits.notes)]
 
 
 def _summary(heading: str, written: list[_Written], request: Request) -> list[str]:
     """Return a line for each reason why parameters were set, or one on why none was."""
     if not written:
         outcome = 'nothing changes' if request.user_file else 'nothing is set'
-        if any(
-            limits(axis).speed or limits(axis).rate
-            for axis in accepted(request.calibration).values()
-        ):
+        axes = passed(request.calibration).values()
+        if request.calibration.odometry or any(limits(a).speed or limits(a).rate for a in axes):
             return [f'{heading}: {outcome}. No measured value is both new and safe to write.']
         return [f'{heading}: {outcome}. The run met no limit of speed, acceleration or braking.']
     by_reason: dict[str, list[str]] = {}
@@ -142,19 +178,19 @@ def _summary(heading: str, written: list[_Written], request: Request) -> list[st
 
 
 def _routes(
-    calibration: Calibration, target: ParameterTarget, distro: str, user_file: ParameterFile
+    calibration: Calibration, family: NodeFamily, distro: str, user_file: ParameterFile
 ) -> list[Route]:
     """Return the sections to change: a node's own, in place of a wildcard that it builds on."""
     # A node is known by its own entries, or every node would be what `/**` describes.
     touched = {}
     for route, own in user_file.nodes.items():
         edits = ParameterEdits(own, True, simulate=False)
-        if target.propose(calibration, distro, node_name(route), edits):
+        if family.propose(calibration, distro, node_name(route), edits):
             offered = ParameterEdits(None, True, simulate=False)
-            for node in target.nodes:
-                target.propose(calibration, distro, node, offered)
+            for node in family.nodes:
+                family.propose(calibration, distro, node, offered)
             touched[route] = {_group(key) for key in (*edits.values, *offered.values)}
-    if marked := [route for route in touched if target.marker_key in user_file.nodes[route]]:
+    if marked := [route for route in touched if family.marker_key in user_file.nodes[route]]:
         touched = {route: touched[route] for route in marked}
     chosen = dict.fromkeys(touched)
     for route, own in user_file.nodes.items():
@@ -171,12 +207,10 @@ def _group(key: str) -> str:
 
 
 def _section(node: str, values: Mapping[str, Value]) -> str:
-    lines = [f'{node}:', '  ros__parameters:']
-    if all(key.startswith(_PLUGIN) for key in values):
-        lines.append(f'    {_PLUGIN[:-1]}:  # for MPPI')
-        lines += [f'      {key[len(_PLUGIN) :]}: {to_yaml(v)}' for key, v in values.items()]
-    else:
-        lines += [f'    {key}: {to_yaml(value)}' for key, value in values.items()]
+    if not all(key.startswith(_PLUGIN) for key in values):
+        return node_section(node, values)
+    lines = [f'{node}:', '  ros__parameters:', f'    {_PLUGIN[:-1]}:  # for MPPI']
+    lines += [f'      {key[len(_PLUGIN) :]}: {to_yaml(v)}' for key, v in values.items()]
     return '\n'.join(lines) + '\n'
 
 
@@ -186,8 +220,9 @@ def _advice(
     """Yield the notes that hold for any controller, and then the target's own."""
     calibration = request.calibration
     yield from caveats(calibration)
+    yield from section_caveats(calibration, 'odometry')
     yield from gain_notes(calibration)
-    for name, axis in accepted(calibration).items():
+    for name, axis in passed(calibration).items():
         if unmatched := effects_without_parameter(axis):
             yield warning(
                 f'{name}: there is no parameter for {", ".join(unmatched)}. A node of your own can '

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from sysid_ros.export.merge_file import MergeFile
 from sysid_ros.export.parameter_file import ParameterFile
 from sysid_ros.export.text import Note
 from sysid_ros.motion.calibration import Calibration
@@ -14,14 +16,20 @@ class Request:
 
     Attributes:
         distro: The ROS 2 release, one of DISTROS.
-        user_file: The parameter file to merge into, if one was given.
+        merge_file: The file to merge into, if one was given.
         lower_braking: Whether a braking limit may be lowered.
     """
 
     calibration: Calibration
     distro: str = ''
-    user_file: ParameterFile | None = None
+    merge_file: MergeFile | None = None
     lower_braking: bool = False
+
+    @cached_property
+    def user_file(self) -> ParameterFile | None:
+        """The file to merge into, read as a ROS parameter file."""
+        file = self.merge_file
+        return ParameterFile(file.text, file.origin) if file else None
 
 
 @dataclass(frozen=True)

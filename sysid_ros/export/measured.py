@@ -10,6 +10,8 @@ from sysid_ros.effects.definition import Stage
 from sysid_ros.errors import InputError
 from sysid_ros.export.text import Note, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Estimate
+from sysid_ros.motion.wheels import is_reversed
+from sysid_ros.sensors.result import OdometryCalibration
 from sysid_ros.text import join_words
 from sysid_ros.verdict import Verdict
 
@@ -65,16 +67,58 @@ def _least(*values: float | None) -> float | None:
     return min((value for value in values if value is not None), default=None)
 
 
+def passed(calibration: Calibration) -> dict[str, AxisCalibration]:
+    """Return the axes that may be exported, of which there may be none."""
+    found = calibration.axes
+    return {name: found[name] for name in ALL_AXES if name in found and found[name].accepted}
+
+
 def accepted(calibration: Calibration) -> dict[str, AxisCalibration]:
     """Return the axes that may be exported. Raise InputError if there is none."""
-    found = calibration.axes
-    axes = {name: found[name] for name in ALL_AXES if name in found and found[name].accepted}
-    if not axes:
+    if axes := passed(calibration):
+        return axes
+    if calibration.axes:
         raise InputError(
             'No axis of this calibration passed, so there is nothing to export. Its `reasons` '
             'say what to change before you calibrate again.'
         )
-    return axes
+    if any(section.accepted for section in calibration.sections.values()):
+        remedy = 'Calibrate with commands, or export what it has with --to params.'
+    else:
+        remedy = 'Its `reasons` say what to change before you calibrate again.'
+    raise InputError(
+        'This calibration has no axes, as its log has no commands, so there is nothing to export '
+        f'to this target. {remedy}'
+    )
+
+
+def section_caveats(calibration: Calibration, *names: str) -> Iterator[Note]:
+    """Yield warnings on those of the named sections, such as `odometry`, that need one."""
+    for name, section in calibration.sections.items():
+        if name not in names:
+            continue
+        if not section.accepted:
+            yield warning(f'{name} failed its calibration, so nothing of it is exported.')
+        elif section.verdict == Verdict.WARN:
+            yield Note(f"{name} has a warning. The calibration's checks say why.")
+    odometry = calibration.odometry
+    if 'odometry' in names and odometry and odometry.accepted:
+        if is_reversed(odometry):
+            yield warning(
+                'The odometry runs or turns the wrong way, so no size or variance is exported. '
+                'Check the signs and the order of the wheels in the driver, and calibrate again.'
+            )
+        elif odometry.leans_on_wheels:
+            yield warning(
+                'The reference itself depends on the odometry, so the true errors may be larger '
+                'than those measured, and no variance is lowered. Calibrate with a lidar.'
+            )
+
+
+def usable_odometry(calibration: Calibration) -> OdometryCalibration | None:
+    """Return the odometry's section, unless it is absent, failed or shows a wrong sign."""
+    odometry = calibration.odometry
+    return odometry if odometry and odometry.accepted and not is_reversed(odometry) else None
 
 
 def measured_value(estimate: Estimate | None) -> float | None:

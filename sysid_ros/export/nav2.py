@@ -5,31 +5,36 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sysid_ros.export import nav2_limiters
+from sysid_ros.export import amcl, nav2_limiters
 from sysid_ros.export.advice import stopping_notes
 from sysid_ros.export.controlled_axis import ControlledAxis
-from sysid_ros.export.controllers import ParameterTarget, export_parameters
+from sysid_ros.export.controllers import NodeFamily, ParameterTarget, export_parameters
 from sysid_ros.export.distros import is_at_least
 from sysid_ros.export.interface import Export, Request
-from sysid_ros.export.measured import Limits, accepted, limits, measured_value
+from sysid_ros.export.measured import (
+    Limits,
+    accepted,
+    limits,
+    measured_value,
+    passed,
+    usable_odometry,
+)
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
 from sysid_ros.export.text import Note, Value, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
-from sysid_ros.motion.wheels import corrections, supported_veer
+from sysid_ros.motion.wheels import corrections, supported_veer, wheel_ratios
 
 Axes = Mapping[str, AxisCalibration]
 
 
 def export(request: Request) -> Export:
     """Return Nav2's parameters, as a file of their own or merged into the user's."""
-    target = ParameterTarget(
-        name='nav2',
-        nodes=('velocity_smoother', 'controller_server'),
-        sought='a velocity_smoother, or a controller whose plugin is MPPI or DWB',
-        propose=_propose,
-        advise=_advise,
-    )
-    return export_parameters(target, request)
+    calibration = request.calibration
+    families = [amcl.AMCL] if usable_odometry(calibration) else []
+    if passed(calibration) if families else accepted(calibration):
+        sought = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'
+        families.insert(0, NodeFamily(('velocity_smoother', 'controller_server'), sought, _propose))
+    return export_parameters(ParameterTarget('nav2', families, _advise), request)
 
 
 def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterEdits) -> bool:
@@ -181,6 +186,20 @@ def _dwb(axes: Axes, prefix: str, edits: ParameterEdits) -> dict[str, Controlled
 
 def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[Note]:
     """Yield what Nav2 has no parameter for, and what to do instead."""
+    if passed(calibration):
+        yield from _advise_on_axes(calibration, distro, top_speeds)
+    if odometry := usable_odometry(calibration):
+        yield amcl.EXPLANATION
+    is_off = odometry and wheel_ratios(odometry).correction().matters
+    if is_off or corrections(calibration) or supported_veer(calibration):
+        yield warning(
+            'Nav2 has no parameter for the wheel sizes. Export them with --to ros2_control.'
+        )
+
+
+def _advise_on_axes(
+    calibration: Calibration, distro: str, top_speeds: Iterable[float]
+) -> Iterator[Note]:
     axes = accepted(calibration)
     lag = max(axis.time_constant.value for axis in axes.values())
     delay = max(axis.delay.value for axis in axes.values())
@@ -201,8 +220,4 @@ def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) 
         yield warning(
             "MPPI's open_loop needs Nav2 1.3.13 or later. An earlier one ignores it, and then a "
             'lowered acceleration or braking limit makes starts and stops longer.'
-        )
-    if corrections(calibration) or supported_veer(calibration):
-        yield warning(
-            'Nav2 has no parameter for the wheel sizes. Export them with --to ros2_control.'
         )

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sysid_ros.documents import MAX_BYTES, parse_yaml
+from sysid_ros.documents import parse_yaml
 from sysid_ros.errors import InputError
 from sysid_ros.export.text import Value, quoted, to_yaml
 
@@ -32,20 +31,6 @@ class ParameterFile:
             for route, section in self._sections.items()
         }
 
-    @classmethod
-    def read(cls, path: Path) -> 'ParameterFile':
-        """Read a file, keeping its line ends."""
-        try:
-            with path.open('rb') as file:
-                data = file.read(MAX_BYTES // 8 + 1)
-            if len(data) > MAX_BYTES // 8:
-                raise InputError(f'{path} is over 1 MB. Check that it is the right file.')
-            return cls(data.decode(), str(path))
-        except OSError as error:
-            raise InputError(f'Cannot read {path}: {error.strerror}. Check the path.') from None
-        except UnicodeDecodeError:
-            raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8.') from None
-
     def wildcards(self, route: Route) -> list[Route]:
         """Return the other sections, such as `/**`, that also apply to a node, in their order."""
         return [other for other in self.nodes if other != route and _matches(other, route)]
@@ -61,6 +46,12 @@ class ParameterFile:
             other for other in self.wildcards(route) if order.index(other) > order.index(route)
         )
         return {key for other in later for key in self.nodes[other]}
+
+    def in_force(self, route: Route) -> dict[str, Any]:
+        """Return the values that a node gets, from its own section and from the wildcards."""
+        overruled = self.overruled(route)
+        own = {key: value for key, value in self.nodes[route].items() if key not in overruled}
+        return self.inherited(route) | own
 
     def changed(self, route: Route, key: str, value: Value) -> 'ParameterFile':
         """Return the file with one parameter set, once it is sure that nothing else has moved."""

@@ -3,16 +3,26 @@
 from sysid_ros.data.estimate import is_supported
 from sysid_ros.effects import EFFECTS, describe
 from sysid_ros.export.interface import Export, Request
-from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
-from sysid_ros.export.text import Note, Value, origin, paragraphs, to_yaml
+from sysid_ros.export.measured import (
+    accepted,
+    caveats,
+    describe_axes,
+    effects,
+    passed,
+    section_caveats,
+)
+from sysid_ros.export.text import Note, Value, node_section, origin, paragraphs
 from sysid_ros.motion.calibration import FORMAT, Estimate
+from sysid_ros.motion.flat_parameters import flatten_sections
 from sysid_ros.motion.wheels import measured_factors
+from sysid_ros.text import join_words
 
 
 def export(request: Request) -> Export:
     """Return a ROS parameter file that any node can load."""
     calibration = request.calibration
-    axes = accepted(calibration)
+    sections = [name for name, section in calibration.sections.items() if section.accepted]
+    axes = passed(calibration) if sections else accepted(calibration)
     values: dict[str, Value] = {
         'format': FORMAT,
         'name': calibration.name,
@@ -20,8 +30,9 @@ def export(request: Request) -> Export:
         'revision': calibration.revision,
         'created': calibration.created,
         'dt': float(calibration.dt),
-        'axes': list(axes),
     }
+    if axes:  # ROS cannot load an empty list
+        values['axes'] = list(axes)
     for name, axis in axes.items():
         found = effects(axis)
         unmeasured = {EFFECTS[effect].key for effect in axis.effects if effect not in found}
@@ -36,16 +47,20 @@ def export(request: Request) -> Export:
     for key, entry in measured_factors(calibration).items():
         if is_supported(entry):
             values |= _with_interval(f'wheel_factors.{key}', entry)
+    for key, value in flatten_sections(calibration).items():
+        if key.rpartition('.')[0] in sections:
+            values[key] = value
     notes = [
         Note(
             'gain and drag hold at the step dt only. _low and _high are the ends of a 95 % '
             'interval.'
         ),
         *caveats(calibration),
+        *section_caveats(calibration, *calibration.sections),
     ]
-    lines = ''.join(f'    {key}: {to_yaml(value)}\n' for key, value in values.items())
-    text = f'{paragraphs([origin(calibration), *notes])}/**:\n  ros__parameters:\n{lines}'
-    summary = f'Set the model of {describe_axes(axes)}, for a node of your own.'
+    text = paragraphs([origin(calibration), *notes]) + node_section('/**', values)
+    parts = [f'the model of {describe_axes(axes)}'] if axes else []
+    summary = f'Set {join_words([*parts, *sections])}, for a node of your own.'
     return Export(text, [summary], notes)
 
 

@@ -10,16 +10,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from sysid_ros.export import drive_odometry
 from sysid_ros.export.controlled_axis import (
     ControlledAxis,
     Parameters,
     number,
     size,
 )
-from sysid_ros.export.controllers import ParameterTarget, export_parameters
+from sysid_ros.export.controllers import NodeFamily, ParameterTarget, export_parameters
 from sysid_ros.export.distros import is_at_least
 from sysid_ros.export.interface import Export, Request
-from sysid_ros.export.measured import Limits, accepted, limits
+from sysid_ros.export.measured import Limits, accepted, limits, passed
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
 from sysid_ros.export.start_stop import ControllerLimiter, NotModelledError
 from sysid_ros.export.text import Note, Value, is_number, to_yaml, warning
@@ -32,15 +33,17 @@ _SPEEDS = ('max_velocity', 'min_velocity')
 
 def export(request: Request) -> Export:
     """Return the controller's parameters, as a file of their own or merged into the user's."""
-    target = ParameterTarget(
-        name='ros2_control',
-        nodes=('diff_drive_controller',),
-        sought='a diff_drive_controller, known by its left_wheel_names or wheel_separation',
-        propose=_propose,
-        advise=_advise,
-        marker_key='left_wheel_names',
-    )
-    return export_parameters(target, request)
+    calibration = request.calibration
+    if not (calibration.odometry and calibration.odometry.accepted):
+        accepted(calibration)
+    if calibration.odometry and calibration.odometry.base == 'tricycle':
+        target = ParameterTarget('ros2_control', [drive_odometry.TRICYCLE], lambda *_: iter(()))
+    else:
+        sought = 'a diff_drive_controller, known by its left_wheel_names or wheel_separation'
+        drive = NodeFamily(('diff_drive_controller',), sought, _propose, 'left_wheel_names')
+        target = ParameterTarget('ros2_control', [drive], _advise)
+    result = export_parameters(target, request)
+    return replace(result, summary=[*result.summary, *drive_odometry.for_firmware(calibration)])
 
 
 def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterEdits) -> bool:
@@ -48,17 +51,19 @@ def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterE
     marks = {'left_wheel_names', 'wheel_separation'} & set(edits.current or ())
     if not marks and 'diff_drive' not in node.rpartition('/')[2]:
         return False
-    for name, axis in accepted(calibration).items():
+    for name, axis in passed(calibration).items():
         if name in _PREFIXES:
             prefix = _PREFIXES[name]
             controlled = ControlledAxis(axis, partial(_limiters, prefix, distro))
             _speeds(limits(axis), prefix, distro, edits, controlled)
             _rates(limits(axis), prefix, distro, edits, controlled)
     _multipliers(calibration, edits)
+    drive_odometry.propose_differential(calibration, edits)
     return True
 
 
 def _multipliers(calibration: Calibration, edits: ParameterEdits) -> None:
+    """Offer the multipliers of a calibration whose wheels were measured through its axes."""
     sizes = (edits.now('wheel_separation', None), edits.now(wheels.SEPARATION, 1.0))
     separation = math.prod(sizes) if all(is_number(one) and one > 0 for one in sizes) else None
     factors = wheels.corrections(calibration, separation)
@@ -261,12 +266,14 @@ def _start_limiting(
 
 def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[Note]:
     """Yield what the controller has no parameter for, and what to do instead."""
-    axes = accepted(calibration)
-    yield Note(
-        'diff_drive_controller has no parameter for the time constant, the delay or a dead-band. '
-        "They belong to the motors' own controller. To plan round them, export --to nav2."
-    )
-    if not is_at_least('jazzy', distro):
+    axes = passed(calibration)
+    if axes:
+        yield Note(
+            'diff_drive_controller has no parameter for the time constant, the delay or a '
+            "dead-band. They belong to the motors' own controller. To plan round them, export "
+            '--to nav2.'
+        )
+    if axes and not is_at_least('jazzy', distro):
         yield Note(
             'In humble, max_acceleration also limits braking in reverse, and min_acceleration '
             'speeding up in reverse.',
@@ -278,6 +285,8 @@ def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) 
         yield Note(
             'The odometry is a rolling mean. A smaller velocity_rolling_window_size lags less.'
         )
+    if calibration.odometry and calibration.odometry.accepted:
+        return
     if misscaled := wheels.misscaled(axes):
         yield warning(
             f'No wheel multiplier is written. The odometry of {" and ".join(misscaled)} is far off '

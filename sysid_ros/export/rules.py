@@ -19,6 +19,7 @@ class ParameterKind(Enum):
     BRAKE = 'the measured braking limits'  # lowered only on request
     BOTH = 'the measured limits of both acceleration and braking'  # both rules hold
     WHEEL = 'correct the wheel sizes, by the reference'  # multiplied by a measured factor
+    VARIANCE = "the odometry's measured errors, with a margin"  # kept if within a factor of 2
 
 
 @dataclass
@@ -31,6 +32,7 @@ class ParameterEdits:
         values: What to write.
         kinds: What each measured one of those does. The others are set so that these act.
         notes: A sentence for each measured value that is not written, and why.
+        warnings: Sentences that are always printed.
         simulate: False to learn only which keys are on offer.
         overruled: Keys that a later section of the file sets, so that writing them does nothing.
         top_speeds: The speeds along x that the node's limits allow, once changed.
@@ -44,6 +46,7 @@ class ParameterEdits:
     simulate: bool = True
     overruled: Collection[str] = ()
     top_speeds: list[float] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def now(self, key: str, default: Any) -> Any:
         """Return the value in force, taking the controller's default where the user has none."""
@@ -144,6 +147,12 @@ class ParameterEdits:
         else:
             return True
         return False
+
+
+def new_variance(present: float, measured: float, *, may_lower: bool) -> float:
+    """Return the variance to write. Two runs differ by less than a factor of 2, so that stays."""
+    is_kept = measured / 2 <= present <= (2 * measured if may_lower else math.inf)
+    return float(present) if is_kept else measured
 
 
 def is_array(value: Any) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sysid_ros.motion.calibration import Calibration
@@ -66,6 +66,12 @@ def to_yaml(value: Value) -> str:
     if not math.isfinite(value):
         return repr(value).replace('inf', '.inf').replace('nan', '.nan')
     return re.sub(r'^(-?\d+)e', r'\1.0e', repr(float(value) + 0.0))
+
+
+def node_section(node: str, values: Mapping[str, Value]) -> str:
+    """Return a node's section of a parameter file."""
+    lines = ''.join(f'    {key}: {to_yaml(value)}\n' for key, value in values.items())
+    return f'{node}:\n  ros__parameters:\n{lines}'
 
 
 def origin(calibration: Calibration) -> Note:

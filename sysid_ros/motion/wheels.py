@@ -1,13 +1,98 @@
-"""The corrections of a differential drive's wheel multipliers that a calibration supports."""
+"""The corrections of a drive's wheel sizes that a calibration supports.
 
+They come from its `odometry` section, as `Ratios`. A calibration without one has `wheel_factors`.
+"""
+
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from sysid_ros.data.estimate import is_supported
+from sysid_ros.data.estimate import UNKNOWN, half_width, is_supported
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, Estimate
+from sysid_ros.sensors.result import OdometryCalibration
 
 SEPARATION = 'wheel_separation_multiplier'
 RADII = ('left_wheel_radius_multiplier', 'right_wheel_radius_multiplier')
 _LARGE = 1.25
+NEGLIGIBLE = 0.005  # of a ratio, and of a veer in rad/m
+
+
+class Correction(NamedTuple):
+    """A change of the odometry, in the terms of `Ratios`. The default changes nothing."""
+
+    speed: float = 1.0
+    turn: float = 1.0
+    veer: float = 0.0
+
+    @property
+    def matters(self) -> bool:
+        """Whether any part is large enough to be worth a change."""
+        return max(abs(self.speed - 1), abs(self.turn - 1), abs(self.veer)) > NEGLIGIBLE
+
+    def factors(self, separation: float) -> tuple[float, float, float]:
+        """Return what to multiply the left radius, the right radius and the separation by.
+
+        `separation` is the driver's present one, in m. Each part acts alone: a change of speed
+        scales the separation with the radii, and so leaves the turning as it is.
+        """
+        wider = self.speed / self.turn
+        apart = self.veer * separation * wider
+        return self.speed - apart / 2, self.speed + apart / 2, wider
+
+
+class Ratios(NamedTuple):
+    """How the true motion follows from the odometry's. What was not measured is UNKNOWN.
+
+    True distance = `speed` * distance, and true turn = `turn` * turn + `veer` * distance.
+    """
+
+    speed: Estimate = UNKNOWN
+    turn: Estimate = UNKNOWN
+    veer: Estimate = UNKNOWN
+
+    def correction(self) -> Correction:
+        """Return those parts whose interval is closed, and shows that they would help."""
+        return Correction(
+            *(
+                one.value if is_closed(one) and is_supported(one, neutral) else neutral
+                for one, neutral in zip(self, Correction(), strict=True)
+            )
+        )
+
+    def errors(self, applied: Correction, unknown: float) -> list[float]:
+        """Return the largest error of each that a correction leaves, or `unknown` if it is open."""
+        units = (applied.speed, applied.turn, applied.speed)
+        return [
+            largest_error(one, value) / unit if is_closed(one) else unknown
+            for one, value, unit in zip(self, applied, units, strict=True)
+        ]
+
+
+def is_closed(estimate: Estimate) -> bool:
+    """Return whether both ends of an interval are finite."""
+    return math.isfinite(half_width(estimate))
+
+
+def largest_error(estimate: Estimate, assumed: float) -> float:
+    """Return the distance from a value to the far end of an interval."""
+    return max(estimate.high - assumed, assumed - estimate.low)
+
+
+def odometry_ratios(odometry: OdometryCalibration) -> Ratios:
+    """Return the ratios of the odometry as it was logged."""
+    found = (odometry.speed_ratio, odometry.turn_ratio, odometry.veer)
+    return Ratios(*(one or UNKNOWN for one in found))
+
+
+def wheel_ratios(odometry: OdometryCalibration) -> Ratios:
+    """Return those of the odometry's ratios that come from its wheels."""
+    ratios = odometry_ratios(odometry)
+    return Ratios(ratios.speed) if odometry.gyro_heading else ratios
+
+
+def is_reversed(odometry: OdometryCalibration) -> bool:
+    """Return whether the odometry runs or turns the wrong way."""
+    return any(is_closed(one) and one.value <= 0 for one in odometry_ratios(odometry)[:2])
 
 
 def is_large(factor: float) -> bool:
@@ -36,7 +121,12 @@ def misscaled(axes: Mapping[str, AxisCalibration]) -> list[str]:
 
 
 def measured_factors(calibration: Calibration) -> dict[str, Estimate]:
-    """Return the wheel factors that rest on an axis that passed, and on odometry of the wheels."""
+    """Return the wheel factors that rest on an axis that passed, and on odometry of the wheels.
+
+    There are none beside an accepted `odometry` section, which takes their place.
+    """
+    if calibration.odometry and calibration.odometry.accepted:
+        return {}
     passed = {name for name, axis in calibration.axes.items() if axis.accepted}
     return {
         key: factor

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from exports import about, axis, export, flat, merge, robot
+from exports import about, axis, export, flat, merge, near, robot
 
 from sysid_ros import Estimate, ExtrapolationWarning
 from sysid_ros.effects import EFFECTS
@@ -87,10 +87,6 @@ def referenced(x, yaw, veer=None, gain=1.0):
         'yaw': replace(axis(gain), speed_ratio=yaw),
     }
     return replace(robot(**axes), wheel_factors=wheel_factors(axes))
-
-
-def near(value, half=0.001):
-    return Estimate(value, value - half, value + half)
 
 
 def multipliers(path):

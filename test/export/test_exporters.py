@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from exports import FAILED, LIMITED, axis, export, merge, robot
+from exports import FAILED, LIMITED, axis, export, flat, imu, lidar, merge, odometry, robot, sensed
 from manual import example
 
 import sysid_ros.export
 from sysid_ros.cli.main import main
 from sysid_ros.export import EXPORTERS, Exporter
+from sysid_ros.motion.flat_parameters import flatten
 from sysid_ros.store.files import save
 from sysid_ros.verdict import Verdict
 
@@ -37,7 +38,11 @@ def test_a_new_exporter_is_its_module_and_one_line(tmp_path, capsys, monkeypatch
     assert main(['export', '.', '--to', 'header', '--lower-braking']) == 2
 
 
-@pytest.mark.parametrize('exporter', EXPORTERS, ids=lambda one: one.name)
+@pytest.mark.parametrize(
+    'exporter',
+    [one for one in EXPORTERS if one.name not in ('ekf', 'urdf')],
+    ids=lambda one: one.name,
+)
 def test_stdout_is_the_file_and_its_caveats_are_printed_on_request(tmp_path, capsys, exporter):
     calibration = robot(x=axis(offset=0.01), yaw=replace(axis(), verdict=Verdict.WARN))
     saved = export(tmp_path, calibration, exporter.name).read_text()
@@ -69,3 +74,28 @@ def test_a_merge_says_what_it_set_and_why_and_always_gives_the_stopping_distance
 def test_advice_against_scaling_commands_is_always_printed(tmp_path, capsys):
     export(tmp_path, robot(x=axis(0.045)), 'ros2_control')
     assert 'Do not scale commands' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('exporter', EXPORTERS, ids=lambda one: one.name)
+def test_a_log_without_commands_is_exported_or_refused_with_the_cause(tmp_path, capsys, exporter):
+    whole = sensed(odometry(speed=1.03), scan=lidar(), imu=imu())
+    if exporter.name in ('sim', 'gazebo'):
+        export(tmp_path, whole, exporter.name, status=2)
+        assert 'its log has no commands' in capsys.readouterr().err
+    else:
+        export(tmp_path, whole, exporter.name)
+        assert 'Set ' in capsys.readouterr().err
+    failed = [replace(one, verdict=Verdict.FAIL) for one in whole.sections.values()]
+    export(tmp_path, sensed(*failed), exporter.name, status=2)
+    assert 'nothing to export' in capsys.readouterr().err
+
+
+def test_params_has_the_topics_keys_of_the_accepted_sections(tmp_path, capsys):
+    calibration = sensed(odometry(speed=1.03), lidar(), imu(verdict=Verdict.FAIL))
+    found = flat(export(tmp_path, calibration, 'params'))
+    assert 'sensors.imu failed' in capsys.readouterr().err
+    topic = flatten(calibration)
+    assert {key: value for key, value in found.items() if '.' in key} == {
+        key: value for key, value in topic.items() if key.startswith(('odometry.', 'sensors.scan.'))
+    }
+    assert (found['odometry.speed_ratio'], 'axes' in found) == (1.03, False)
