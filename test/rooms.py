@@ -4,6 +4,7 @@ It shares no code with the calibration or with the built-in robot.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import lfilter
@@ -93,7 +94,7 @@ def commands(rng, seconds, driving, speed=0.2, turn_rate=1.0):
 def _box(centre, width, depth, angle=0.0):
     corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]) / 2
     corners = centre + (corners.real * width + 1j * corners.imag * depth) * np.exp(1j * angle)
-    return list(zip(corners[:-1], corners[1:], strict=True))
+    return list(pairwise(corners))
 
 
 def _scene(rng, room):

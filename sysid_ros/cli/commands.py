@@ -16,6 +16,7 @@ from sysid_ros.cli import (
     identify,
     monitor,
     record,
+    tape,
     validate,
 )
 
@@ -39,10 +40,14 @@ class CommandModule(Protocol):
 
 @dataclass(frozen=True)
 class Command:
-    """One command. If it takes logs among its settings, `logs` is their usage text."""
+    """One command. If it takes logs among its settings, `logs` is their usage text.
+
+    `usage` is that of any other arguments that stand among its settings.
+    """
 
     module: CommandModule
     logs: str = ''
+    usage: str = ''
 
 
 COMMANDS = {
@@ -51,6 +56,7 @@ COMMANDS = {
     'monitor': Command(monitor, '[LOG...]'),
     'fit': Command(fit, 'LOG...'),
     'validate': Command(validate, 'CALIBRATION LOG...'),
+    'tape': Command(tape, usage='LOG [--distances D D D D D]'),
     'export': Command(export),
     'history': Command(history),
     'identify': Command(identify),

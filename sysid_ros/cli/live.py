@@ -39,7 +39,7 @@ def plan_processes(
 ) -> list[Process]:
     """Return a live command's processes. On a terminal, a real robot waits for Enter."""
     on_floor = gather(command, arguments).get('robot') == 'floor'
-    ask = command == 'calibrate' and on_floor and _has_keyboard()
+    ask = command == 'calibrate' and on_floor and has_keyboard()
     return describe(command, arguments, {'confirm': True} if ask else {}, (), ros_arguments)
 
 
@@ -64,7 +64,7 @@ def run_processes(
         return _supervise(nodes, display, parent)
 
 
-def _has_keyboard() -> bool:
+def has_keyboard() -> bool:
     """Tell whether somebody can press Enter for us: we are in the foreground of a terminal."""
     try:
         return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
@@ -80,7 +80,7 @@ def _supervise(nodes: '_NodeGroup', display: Display, parent: int | None) -> int
         for text in nodes.describe_kills():
             display.show({'kind': 'note', 'text': text})
         for message in nodes.messages():
-            if message['kind'] == 'confirm' and _has_keyboard():
+            if message['kind'] == 'confirm' and has_keyboard():
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an earlier Enter is no consent
                 asking = True
                 display.show({**message, 'text': 'Press Enter to start, or Ctrl-C to cancel.'})

@@ -49,7 +49,7 @@ def build(program: str, only: str | None = None) -> Parser:
                 sub.add_argument(f'--{name}', metavar='COLUMN', help=meaning)
         command.module.add_arguments(sub)
         if settings := names_for(verb):
-            usage = ('%(prog)s', command.logs, '[--name VALUE | name:=value]...')
+            usage = ('%(prog)s', command.logs or command.usage, '[--name VALUE | name:=value]...')
             sub.usage = ' '.join(filter(None, usage))
         for name in settings:
             _add_setting(sub, name)

@@ -17,7 +17,7 @@ from sysid_ros.report.console_messages import (
     result_notes,
     stop_line,
 )
-from sysid_ros.report.summary import rows, verdict_line
+from sysid_ros.report.summary import tables, verdict_line
 from sysid_ros.text import printable
 
 _COLOURS = {'pass': 'bold green', 'warn': 'bold yellow', 'fail': 'bold red'}
@@ -74,7 +74,7 @@ class Terminal:
     def _result(self, message: ConsoleMessage) -> None:
         result = message['calibration']
         self._print_wrapped(verdict_line(result), _COLOURS[result['verdict']])
-        if cells := rows(result):
+        for cells in tables(result):
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
             for heading in cells[0]:
                 table.add_column(Text(heading), overflow='fold')

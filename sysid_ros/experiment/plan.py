@@ -7,6 +7,7 @@ from sysid_ros.control.profile import PEAK
 from sysid_ros.experiment.closed_loop import SHORTEST_RUN, closed_loop_time
 from sysid_ros.experiment.forecast import PrecisionForecast
 from sysid_ros.experiment.script import script_for
+from sysid_ros.experiment.sequencer import tape_distance
 from sysid_ros.messages import IMU, LASER_SCAN
 from sysid_ros.motion.checks.precision_target import duration_advice, percent
 from sysid_ros.settings import Settings
@@ -31,6 +32,8 @@ def describe(
         f'Plan: {speeds}, starting gently; within {settings.radius:g} m of the start; '
         f'for {settings.duration:g} s at most.'
     ]
+    if settings.tape:
+        return [*lines, *_tape(settings), _surroundings(settings)]
     if settings.precision:
         lines.append(
             f'It ends early, with a validation, once steady gain and response time are known to '
@@ -45,17 +48,27 @@ def describe(
         lines += _expectation(settings, expected)
     if sensors is not None:
         lines += [_recorded(settings, sensors), *_unguarded(settings, sensors)]
+    return [*lines, _surroundings(settings)]
+
+
+def _surroundings(settings: Settings) -> str:
     if settings.robot == 'floor':
-        lines.append(
+        return (
             f"Keep a circle of {settings.radius:g} m plus the robot's own size clear, with no "
             'stairs or edges near. Ctrl-C stops the robot.'
         )
-    else:
-        lines.append(
-            f'This robot is simulated, under /{settings.namespace}. '
-            'To calibrate a real one, add robot:=floor.'
-        )
-    return lines
+    return (
+        f'This robot is simulated, under /{settings.namespace}. '
+        'To calibrate a real one, add robot:=floor.'
+    )
+
+
+def _tape(settings: Settings) -> list[str]:
+    return [
+        f'It drives about {tape_distance(settings):.2g} m straight ahead, and spins once. A larger '
+        'radius gives a longer straight, and a more precise result.',
+        'Before it starts, mark the floor beside each of the two wheels, level with the axle.',
+    ]
 
 
 def _recorded(settings: Settings, sensors: Mapping[str, str]) -> str:
@@ -65,7 +78,9 @@ def _recorded(settings: Settings, sensors: Mapping[str, str]) -> str:
     if reference or (settings.odometry and {LASER_SCAN.name, IMU.name} & set(sensors.values())):
         return text.strip()
     cause = 'No lidar or IMU was found' if settings.odometry else 'odometry is false'
-    return f'{text}{cause}, so wheel sizes will not be checked.'
+    return (
+        f'{text}{cause}, so wheel sizes will not be checked. tape:=true does that by tape measure.'
+    )
 
 
 def _unguarded(settings: Settings, sensors: Mapping[str, str]) -> list[str]:

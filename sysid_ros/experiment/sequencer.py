@@ -24,6 +24,7 @@ PAUSE = 1.5  # s of rest before the validation, at most
 _LEAST_VALIDATION = 4.0  # s for each axis, in a run that ends early
 _FAR = 0.3  # of the radius; from here it pays to head back
 _SHORTEST_ARC = 0.02  # s
+_TAPE_LEVEL = 0.8
 
 Exclude = Callable[[float, float, str], None]
 
@@ -32,6 +33,11 @@ def validation_time(settings: Settings, identified: float) -> float:
     """Return the seconds of validation, in a run that reached its precision after that long."""
     usual = identified * VALIDATION_SHARE / (1 - VALIDATION_SHARE)
     return max(usual, _LEAST_VALIDATION * len(settings.axes))
+
+
+def tape_distance(settings: Settings) -> float:
+    """Return how far a tape run drives, in m. It leaves room to stop and to spin."""
+    return min(0.75 * settings.radius, 4.5)
 
 
 class Sequencer:
@@ -83,7 +89,8 @@ class Sequencer:
     def generate(self, seconds: float) -> Steps[None]:
         """Yield the commands of the whole run, which is to take `seconds`."""
         motion = self._motion
-        for command in self._all_parts(motion.driven, seconds):
+        course = self._tape_course if self._settings.tape else self._all_parts
+        for command in course(motion.driven, seconds):
             axis, before, driven = motion.axis, motion.now, motion.driven
             yield command
             if axis in self._used:
@@ -106,6 +113,24 @@ class Sequencer:
         if scripted < seconds:
             self.part = 'closed_loop'
             yield from self._close_loop(start + seconds)
+
+    def _tape_course(self, start: float, seconds: float) -> Steps[None]:
+        """Drive straight ahead, and then spin once round to the left."""
+        motion, far = self._motion, tape_distance(self._settings)
+        state, end = motion.observed[0], start + seconds / 2
+        heading = state.heading
+        yield from motion.switch_to('x')
+        yield from motion.move(
+            Move('straight', 1, 1, seconds),
+            _TAPE_LEVEL * motion.top_level(),
+            enough=lambda: motion.geofence.distance >= far or motion.driven >= end,
+        )
+        yield from motion.switch_to('yaw')
+        yield from motion.move(
+            Move('spin', 1, 1, seconds),
+            _TAPE_LEVEL * motion.top_level(),
+            enough=lambda: state.heading - heading >= math.tau,
+        )
 
     def _close_loop(self, end: float) -> Steps[None]:
         closed_loop = self._closed_loop

@@ -9,7 +9,7 @@ from sysid_ros.export.controllers import NodeFamily
 from sysid_ros.export.measured import passed, usable_odometry
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, new_variance
 from sysid_ros.export.text import is_number, to_yaml
-from sysid_ros.export.wheel_sizes import DriverSizes, SizeChange, size_change, true_sizes
+from sysid_ros.export.wheel_sizes import PresentSizes, SizeChange, size_change, true_sizes
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.wheels import (
     NEGLIGIBLE,
@@ -40,7 +40,7 @@ def propose_differential(calibration: Calibration, edits: ParameterEdits) -> Non
     radius, separation = (_positive(edits, key) for key in ('wheel_radius', 'wheel_separation'))
     left, right, wider = present.values()
     radii = (radius * left, radius * right) if radius and left and right else None
-    driver = DriverSizes(radii, separation * wider or None)
+    driver = PresentSizes(radii, separation * wider or None)
     change = size_change(odometry, passed(calibration), driver)
     applied = _scale(present, dict(zip(_MULTIPLIERS, change.factors, strict=False)), change, edits)
     if change.factors and edits.current is None:
@@ -64,7 +64,7 @@ def _propose_tricycle(calibration: Calibration, _: str, node: str, edits: Parame
         return True
     present = {key: _positive(edits, key) for key in _TRICYCLE_SIZES}
     radius, wheelbase = present.values()
-    driver = DriverSizes((radius, radius) if radius else None, wheelbase or None)
+    driver = PresentSizes((radius, radius) if radius else None, wheelbase or None)
     change = size_change(odometry, passed(calibration), driver)
     factors = dict(zip(_TRICYCLE_SIZES, change.factors[1:], strict=False))
     sizes = true_sizes(odometry)[1:]
@@ -177,7 +177,7 @@ def for_firmware(calibration: Calibration) -> Iterator[str]:
         yield f'{lead}: {", ".join(listed)}.'
     if all(map(is_closed, true_sizes(odometry))):
         return
-    change = size_change(odometry, passed(calibration), DriverSizes())
+    change = size_change(odometry, passed(calibration), PresentSizes())
     factors = zip(names, change.factors, strict=False)
     if parts := [f'the {name} by {factor:.4f}' for name, factor in factors if name]:
         yield f'{lead}, multiply {join_words(parts)}.'

@@ -13,7 +13,7 @@ _NAMES = ('speed ratio', 'turn ratio', 'veer')
 
 
 @dataclass(frozen=True)
-class DriverSizes:
+class PresentSizes:
     """The sizes in m that a driver uses now, as far as they are known.
 
     Attributes:
@@ -55,7 +55,7 @@ def true_sizes(odometry: OdometryCalibration) -> list[Estimate]:
 
 
 def size_change(
-    odometry: OdometryCalibration, axes: Mapping[str, AxisCalibration], driver: DriverSizes
+    odometry: OdometryCalibration, axes: Mapping[str, AxisCalibration], driver: PresentSizes
 ) -> SizeChange:
     """Return the change that leaves a driver's speed, turning and veer each no worse.
 
@@ -107,7 +107,7 @@ def _is_unexplained(factor: float, expected: float) -> bool:
     return is_large(factor) and is_large(factor / expected)
 
 
-def _against(driver: DriverSizes, odometry: OdometryCalibration) -> Ratios | None:
+def _against(driver: PresentSizes, odometry: OdometryCalibration) -> Ratios | None:
     """Return the ratios that a driver with these sizes would show, if all sizes are known."""
     sizes = true_sizes(odometry)
     if not (driver.radii and driver.span and all(map(is_closed, sizes))):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.calibration import OPTIONAL, QUANTITIES, Calibration
+from sysid_ros.sensors.result import CheckedSection
 
 
 @dataclass(frozen=True)
 class Change:
-    """One quantity of one axis, before and after. A side that lacks it is None."""
+    """One quantity of an axis or a section, before and after. A side that lacks it is None."""
 
     axis: str
     key: str
@@ -49,4 +50,12 @@ def changes(before: Calibration, after: Calibration) -> list[Change]:
             change = Change(name, key, getattr(old, key, None), getattr(new, key, None))
             if change.before or change.after:
                 found.append(change)
+    for name in {**before.sections, **after.sections}:
+        was, now = (_estimates(one.sections.get(name)) for one in (before, after))
+        found += [Change(name, key, was.get(key), now.get(key)) for key in was | now]
     return found
+
+
+def _estimates(section: CheckedSection | None) -> dict[str, Estimate]:
+    values = vars(section) if section else {}
+    return {key: one for key, one in values.items() if isinstance(one, Estimate)}

@@ -29,9 +29,13 @@ from sysid_ros.motion.slip import SLIP_CHECK, wheel_factors, with_slip
 from sysid_ros.motion.validation.holdout import held_out
 from sysid_ros.motion.validation.tests import ADDED_CHECKS, run_validation_tests
 from sysid_ros.progress import stage
+from sysid_ros.sensors.fitting import fit_sensors
+from sysid_ros.sensors.holdout import SensorHoldout
 from sysid_ros.verdict import Verdict, worst
 
 __all__ = ['fit']
+
+_SENSORS_SHARE = 0.4  # of the progress
 
 
 def fit(
@@ -46,8 +50,12 @@ def fit(
     loss: str | None = None,
     nominal_gain: float | None = None,
     nominal_drag: float | None = None,
+    base: str | None = None,
+    wheel_radius: float | None = None,
+    wheel_separation: float | None = None,
+    wheelbase: float | None = None,
 ) -> Calibration:
-    """Identify each axis of the robot that made the log, and check the result.
+    """Identify each axis of the robot that made the log, and its odometry and sensors.
 
     An argument left at None is taken from the run that recorded the log, if one did, and is
     otherwise the default named here. A log that cannot support a model gives the verdict `fail`,
@@ -64,6 +72,10 @@ def fit(
         loss: 'free-run', 'one-step', or 'auto' for one-step where its errors are white; 'auto'.
         nominal_gain: With `nominal_drag`, values at `dt` to compare the fit with; none.
         nominal_drag: See `nominal_gain`.
+        base: 'differential' or 'tricycle', for the wheel sizes; 'auto'.
+        wheel_radius: The one that the base's driver uses now, in m; none.
+        wheel_separation: Likewise, for a differential drive.
+        wheelbase: Likewise, for a tricycle.
     """
     return fit_with_evidence(
         log,
@@ -76,6 +88,10 @@ def fit(
         loss=loss,
         nominal_gain=nominal_gain,
         nominal_drag=nominal_drag,
+        base=base,
+        wheel_radius=wheel_radius,
+        wheel_separation=wheel_separation,
+        wheelbase=wheelbase,
     ).calibration
 
 
@@ -85,12 +101,14 @@ class FitWithEvidence:
 
     Attributes:
         evidence: By axis, failed ones too, unless no model could be fitted at all.
+        holdout: The odometry's fit to the first part of the log, if there is one.
     """
 
     calibration: Calibration
     log: Log
     options: Options
     evidence: Mapping[str, Evidence]
+    holdout: SensorHoldout | None = None
 
 
 def check_names() -> tuple[str, ...]:
@@ -111,9 +129,31 @@ def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
     """Fit a log as `fit` does, and also return the intermediate fits."""
     check_log(log)
     base_of(_commanded(log))
-    options = Options.of(log.settings, **arguments)
+    options, created = Options.of(log.settings, **arguments), now()
+    share = _SENSORS_SHARE if log.segments else 1.0
+    share *= bool(log.sensors)
+    with stage(0.0, share, 'Fitting the odometry' * bool(share)):
+        found = fit_sensors(log.sensors, options.sizes, created)
+    with stage(share, 1.0):
+        fitted = _fit_axes(log, options, created, bool(found.odometry and found.odometry.accepted))
+    result = replace(fitted.calibration, odometry=found.odometry, sensors=found.sensors)
+    if not log.segments:
+        result = judged_by_odometry(result)
+    return replace(fitted, calibration=result, holdout=found.holdout)
+
+
+def judged_by_odometry(result: Calibration) -> Calibration:
+    """Return the result of a log with no commands, with its odometry's verdict and reasons."""
+    if not result.odometry:
+        return result
+    checks = [check for check in result.odometry.checks if check.verdict != Verdict.PASS]
+    reasons = tuple(f'odometry: {check.detail}' for check in checks)
+    return replace(result, verdict=result.odometry.verdict, reasons=reasons)
+
+
+def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> FitWithEvidence:
     evidence: dict[str, Evidence] = {}
-    created, results, dropped = now(), {}, dict(log.dropped)
+    results, dropped = {}, dict(log.dropped)
     others, combinations = _CoupledModels(log, options), Combinations.of(log)
     groups = _groups(log, options)
     for number, group in enumerate(groups):
@@ -150,7 +190,7 @@ def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
             results[axis] = replace(result, verdict=verdict, checks=checks, unit=UNITS[axis])
             others.note(axis, results[axis], found)
     with np.errstate(all='ignore'):
-        results = with_slip(log, results)
+        results = with_slip(log, results, has_odometry)
 
     reasons = [
         f'{axis}: {check.detail}'

@@ -1,7 +1,7 @@
 """The options of a fit: an argument, else a setting of the logged run, else a default."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sysid_ros.data.arguments import positive, weight
 from sysid_ros.effects import parse
 from sysid_ros.errors import InputError
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.sensors.wheel_geometry import DriverSizes
 
 _LOSSES = ('auto', 'free-run', 'one-step')
 _SOURCES = ('sim', 'gazebo', 'floor')
@@ -38,6 +39,7 @@ class Options:
     effects: tuple[str, ...] | None
     loss: str
     nominal: AxisModel | None
+    sizes: DriverSizes = field(default_factory=DriverSizes)
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], **arguments: Any) -> 'Options':
@@ -65,6 +67,7 @@ class Options:
             effects=effects if refine else (),
             loss=values['loss'],
             nominal=_nominal(values if own else recorded),
+            sizes=DriverSizes.of(values),
         )
 
 

@@ -28,8 +28,13 @@ class _UnusableError(Exception):
     """The reference cannot be used for an axis. The message has the cause and the remedy."""
 
 
-def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCalibration]:
-    """Give each accepted axis its `slip` check, and what the reference measures of it."""
+def with_slip(
+    log: Log, axes: Mapping[str, AxisCalibration], has_odometry: bool
+) -> dict[str, AxisCalibration]:
+    """Give each accepted axis its `slip` check, and what the reference measures of it.
+
+    `has_odometry` says that the result has a usable `odometry` section.
+    """
     results = dict(axes)
     simulated = {
         name: AxisPrediction(Series.of(log, [name]), axis.model)
@@ -41,10 +46,13 @@ def with_slip(log: Log, axes: Mapping[str, AxisCalibration]) -> dict[str, AxisCa
     turning: dict[str, Estimate] | None = None
     for name in sorted(simulated, key=lambda name: name != 'yaw'):
         verdict, found = Verdict.PASS, {}
-        if reference is None:
+        if reference is None and has_odometry:
+            detail = "This model is of the odometry's velocity. `odometry` has the true motion."
+        elif reference is None:
             detail = (
-                'Slip was not measured, and odometry cannot show it. To measure it, set '
-                'reference_topic to an IMU, motion capture or lidar odometry.'
+                'Slip was not measured, and wheel sizes were not checked: odometry cannot show '
+                'them. Record a lidar or an IMU too, set reference_topic to motion capture, or '
+                'calibrate with tape:=true and a tape measure.'
             )
         elif not reference.fault and name not in reference.axes:
             detail = f'Slip was not measured: {reference.topic} gives only the rate of turn.'

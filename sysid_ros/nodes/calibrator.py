@@ -15,6 +15,7 @@ from sysid_ros.nodes.run.clock import RunClock
 from sysid_ros.nodes.run.driver import RunDriver
 from sysid_ros.nodes.run.reporter import RunReporter
 from sysid_ros.nodes.run.supervisor import Supervisor
+from sysid_ros.report import next_step
 from sysid_ros.safety.faults import Fault, RealRobotDetected
 from sysid_ros.settings import Settings
 from sysid_ros.store.folders import BAG, CALIBRATION, REPORT
@@ -91,6 +92,12 @@ class Calibrator:
             return self._report_failure('aborted', str(bag))
         if run.forward_only and not self._settings.forward_only:
             console.warn('The base refused to reverse, so the run was finished forward-only.')
+        if self._settings.tape:
+            self._reporter.status.set('done', progress='1.000', out=str(bag.parent))
+            console.note(f'The drive is over. Its bag is in {bag}.')
+            if not next_step.is_under_sysid_command():
+                console.note(next_step.line(next_step.after_tape_run(bag.parent)))
+            return 0
         self._reporter.status.set('fitting', progress='1.000')
         try:
             return self._fit(bag, run.coverage.shortfall())

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sysid_ros.report import sensors
 from sysid_ros.report.summary import Document
 
 _PROGRAM = 'SYSID_PROGRAM'  # in the environment, so that the nodes of a live command know it too
@@ -115,9 +116,24 @@ def after_result(calibration: Document, path: str | Path) -> list[str]:
     if calibration['verdict'] == 'fail':
         failed = [name for name, axis in calibration['axes'].items() if axis['verdict'] == 'fail']
         return check_robot(calibration, ','.join(failed) or None)
-    target = 'ros2_control' if calibration.get('wheel_factors') else 'nav2'
-    step = ['export', as_argument(path), '--to', target]
-    return [*step, '--explain'] if calibration['verdict'] == 'warn' else step
+    step = ['export', as_argument(path), '--to', _first_target(calibration)]
+    doubtful = calibration['verdict'] == 'warn' and calibration['axes']
+    return [*step, '--explain'] if doubtful else step
+
+
+def _first_target(calibration: Document) -> str:
+    """Return the export that helps most. No controller does well on wrong odometry."""
+    if sensors.is_odometry_off(calibration):
+        return 'ros2_control'
+    if sensors.is_lidar_misplaced(calibration):
+        return 'urdf'
+    by_reference = calibration.get('wheel_factors') and not sensors.is_measured(calibration)
+    return 'ros2_control' if by_reference or not calibration['axes'] else 'nav2'
+
+
+def after_tape_run(folder: str | Path) -> list[str]:
+    """Return the step that asks for a tape run's distances, and saves the result in its folder."""
+    return on_logs('tape', [folder], {'out': folder})
 
 
 def after_use(calibration: Document) -> list[str]:

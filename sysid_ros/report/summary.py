@@ -6,6 +6,7 @@ from typing import Any
 
 from sysid_ros.bases import describe_combinations
 from sysid_ros.effects import PLAIN, quantities
+from sysid_ros.report import sensors
 from sysid_ros.text import join_words, printable
 
 Document = Mapping[str, Any]
@@ -25,6 +26,7 @@ _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
     'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
 )  # fmt: skip
+_WITH_CARE = ('Usable, with care', 'The warnings say what limits the values.')
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
 
 
@@ -41,14 +43,34 @@ def headline(calibration: Document) -> tuple[str, str]:
     """Return what the verdict means for the user, as a title and as a sentence."""
     failed = [name for name, axis in calibration['axes'].items() if axis['verdict'] == 'fail']
     usable = [name for name in calibration['axes'] if name not in failed]
+    if not calibration['axes'] and sensors.is_measured(calibration):
+        return _correction(calibration, 'The') or _odometry_headline(calibration)
     if not usable:
         return 'No usable model', 'This log gives no values that can be trusted.'
     if failed:
         title = f'No model for {join_words(failed, "or")}'
         return title, f'The values for {join_words(usable)} can be used.'
+    if correction := _correction(calibration, 'The response model can be used, but the'):
+        return correction
     if calibration['verdict'] == 'warn':
-        return 'Usable, with care', 'The warnings say what limits the values.'
+        return _WITH_CARE
     return 'Ready to use', 'The model holds over the tested speeds.'
+
+
+def _correction(calibration: Document, lead: str) -> tuple[str, str] | None:
+    if sensors.is_odometry_off(calibration):
+        return 'Correct the odometry', f'{lead} odometry is off by enough to matter.'
+    if sensors.is_sensor_off(calibration):
+        return 'Correct a sensor', f'{lead} pose, timing or reading of a sensor is off.'
+    return None
+
+
+def _odometry_headline(calibration: Document) -> tuple[str, str]:
+    if calibration['verdict'] == 'warn':
+        return _WITH_CARE
+    if 'speed_ratio' not in calibration['odometry']:
+        return 'Wheels measured', 'Compare these sizes with those in your driver.'
+    return 'Nothing to correct', 'The odometry is right, as far as this drive shows.'
 
 
 def verdict_line(calibration: Document) -> str:
@@ -79,8 +101,13 @@ def rows(calibration: Document) -> list[list[str]]:
 
 
 def table_lines(calibration: Document) -> list[str]:
-    """Return the table as aligned text."""
-    return aligned(rows(calibration))
+    """Return the tables as aligned text."""
+    return [line for table in tables(calibration) for line in ('', *aligned(table))][1:]
+
+
+def tables(calibration: Document) -> list[list[list[str]]]:
+    """Return the table of the axes, and that of the odometry and sensors, where it has them."""
+    return list(filter(None, (rows(calibration), sensors.rows(calibration))))
 
 
 def aligned(table: list[list[str]]) -> list[str]:
@@ -94,13 +121,14 @@ def remarks(calibration: Document) -> list[str]:
     lines = [
         *calibration['reasons'],
         *_notable(calibration),
-        *_slip(calibration),
+        *unmeasured_slip(calibration),
         *_wheels(calibration),
+        *(f'{title}: {detail}' for title, _, detail in sensors.findings(calibration)),
     ]
     dropped = calibration.get('log', {}).get('dropped', {})
     if counts := [f'{n} ({reason})' for reason, n in dropped.items() if reason not in _ROUTINE]:
         lines.append(f'Samples left out: {", ".join(counts)}.')
-    return [printable(line) for line in lines]
+    return [printable(line) for line in dict.fromkeys(lines)]
 
 
 def _notable(calibration: Document) -> list[str]:
@@ -114,7 +142,7 @@ def _notable(calibration: Document) -> list[str]:
     return [f'{", ".join(names)}: {detail}' for detail, names in axes_by_detail.items()]
 
 
-def _slip(calibration: Document) -> list[str]:
+def unmeasured_slip(calibration: Document) -> list[str]:
     """Return where slip was not measured, unless a reason says so or the robot has no wheels."""
     unmeasured: dict[str, list[str]] = {}
     for name, axis in calibration['axes'].items():
@@ -122,7 +150,7 @@ def _slip(calibration: Document) -> list[str]:
             if (check['name'], check['verdict']) == ('slip', 'pass') and 'speed_ratio' not in axis:
                 unmeasured.setdefault(check['detail'], []).append(name)
     lines = [f'{", ".join(names)}: {detail}' for detail, names in unmeasured.items()]
-    return [] if calibration['source'] == 'sim' else lines
+    return [] if calibration['source'] == 'sim' or sensors.is_measured(calibration) else lines
 
 
 def _wheels(calibration: Document) -> list[str]:

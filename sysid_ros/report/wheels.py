@@ -9,6 +9,8 @@ _LEAST_VEER = 0.005  # rad/m; a quarter of a metre sideways in ten
 
 def wheel_advice(calibration: Calibration) -> list[str]:
     """Return what to multiply each multiplier by, and how to take out a veer."""
+    if calibration.odometry and calibration.odometry.accepted:
+        return []
     lines, measured = [], measured_factors(calibration)
     if factors := corrections(calibration):
         lines.append("With ros2_control's diff_drive_controller, multiply your present")

@@ -19,7 +19,7 @@ from sysid_ros.sensors.gyro import gyro_errors
 from sysid_ros.sensors.holdout import SensorHoldout
 from sysid_ros.sensors.joint_fit import JointFit, fit_jointly
 from sysid_ros.sensors.measures import Measures
-from sysid_ros.sensors.odometry_checks import odometry_checks
+from sysid_ros.sensors.odometry_checks import RATIOS, odometry_checks
 from sysid_ros.sensors.odometry_noise import growth_rates, twist_variances
 from sysid_ros.sensors.result import (
     CheckedSection,
@@ -30,13 +30,14 @@ from sysid_ros.sensors.result import (
 )
 from sysid_ros.sensors.sensor_checks import imu_checks, scan_checks
 from sysid_ros.sensors.timeline import join
-from sysid_ros.sensors.wheel_geometry import DriverSizes, Geometry, WheelAngles, find_wheels
+from sysid_ros.sensors.wheel_angles import WheelAngles, find_wheels
+from sysid_ros.sensors.wheel_geometry import DriverSizes, Geometry
 from sysid_ros.verdict import Check, Verdict, worst
 
 S = TypeVar('S', bound=CheckedSection)
 
-_RATIOS = {'speed_ratio': 'speed', 'turn_ratio': 'turn', 'veer': 'veer'}
 _WIDEST = 0.05  # half-width beyond which an interval is open: a share, or m, rad, rad/m or s
+_TOO_SHORT = Check('measure', Verdict.WARN, 'The sensors have too few samples. Record for longer.')
 _ANY_COUPLING = {'tricycle': Prior(-0.3, 0.5, True), 'differential': Prior(0.04, 0.05, True)}
 
 
@@ -53,8 +54,19 @@ def fit_sensors(logs: Sequence[SensorLog], sizes: DriverSizes, created: str) -> 
     """Calibrate the wheels and sensors. A log that cannot support that gives the verdict `fail`."""
     if not logs:
         return SensorsFit()
-    log = join(logs)
     blank = OdometryCalibration(verdict=Verdict.FAIL, created=created)
+    try:
+        with np.errstate(all='ignore'):
+            return _fit(join(logs), sizes, blank)
+    except np.linalg.LinAlgError:
+        detail = 'The fit found no solution. Check the odometry and the sensors for wild values.'
+        return SensorsFit(_judged(blank, [Check('measure', Verdict.FAIL, detail)]))
+
+
+def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> SensorsFit:
+    if not (log.scans or log.gyro or log.reference):
+        causes = [one for one in log.findings if one.verdict == Verdict.WARN] or [_TOO_SHORT]
+        return SensorsFit(_judged(blank, _as_failures(causes)))
     odometry, geometry, wheels = _odometry(log, sizes)
     shown = odometry and Excitation.of(odometry)
     if not (odometry and shown and (shown.drives or shown.turns)):
@@ -68,20 +80,17 @@ def fit_sensors(logs: Sequence[SensorLog], sizes: DriverSizes, created: str) -> 
         name: Check('measure', Verdict.WARN, f'{measures.topics[name]} {fault}')
         for name, fault in measures.faults.items()
     }
-    holdout = fit and SensorHoldout.of(fit)
-    sensors = _sensors(log, fit, holdout, faults, created)
+    is_driver_known = bool(log.odometry or sizes.geometry(base))
+    holdout = fit and SensorHoldout.of(fit, is_driver_known)
+    sensors = _sensors(log, fit, holdout, faults, blank.created)
     if not fit:
-        causes = [replace(one, verdict=Verdict.FAIL) for one in (*faults.values(), *log.findings)]
-        return SensorsFit(replace(blank, checks=tuple(causes)), sensors)
+        return SensorsFit(_judged(blank, _as_failures([*faults.values(), *log.findings])), sensors)
 
-    ratios = {key: _estimate(fit, name) for key, name in _RATIOS.items()}
-    values: dict[str, Any] = (
-        ratios | growth_rates(fit.solution) | (holdout.drift() if holdout else {})
-    )
+    ratios = {key: _estimate(fit, name) for key, name in RATIOS.items()}
+    values: dict[str, Any] = growth_rates(fit.solution) | (holdout.drift() if holdout else {})
+    values |= ratios if is_driver_known else {}
     if timed := log.odometry or log.joints:
         values |= twist_variances(fit.solution, timed.times, log.odometry and log.odometry.twists)
-    if not log.odometry and not sizes.geometry(base):  # then no odometry stands to be judged
-        values = {k: v for k, v in values.items() if k not in ratios and not k.endswith('before')}
     if geometry:
         by_wheels = (
             fit.refitted(wheels.odometry(geometry), _coupling(geometry, base))
@@ -102,9 +111,14 @@ def fit_sensors(logs: Sequence[SensorLog], sizes: DriverSizes, created: str) -> 
     )
     checks = [*odometry_checks(fit, result, ratios), *faults.values(), *log.findings]
     if all(math.isinf(half_width(one)) for one in ratios.values()):
-        failures = [replace(one, verdict=Verdict.FAIL) for one in checks if one.name == 'coverage']
+        failures = _as_failures(one for one in checks if one.name in ('coverage', 'measure'))
         return SensorsFit(replace(blank, sources=result.sources, checks=tuple(failures)), sensors)
     return SensorsFit(_judged(result, checks), sensors, holdout)
+
+
+def _as_failures(checks: Iterable[Check]) -> list[Check]:
+    """Return the checks with each warning as the cause of a failure."""
+    return [replace(c, verdict=Verdict.FAIL) if c.verdict == Verdict.WARN else c for c in checks]
 
 
 def _judged(section: S, checks: Iterable[Check]) -> S:

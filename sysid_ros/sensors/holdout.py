@@ -1,4 +1,4 @@
-"""The odometry and the lidar before and after their correction, on driving that the fit left out."""
+"""The odometry and the lidar before and after their correction, on held-out driving."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -41,14 +41,20 @@ class ReferencePath:
 
 @dataclass(frozen=True, eq=False)
 class SensorHoldout:
-    """A fit to the first 70 % of the motion, to be scored on the rest, which begins at `split`."""
+    """A fit to the first 70 % of the motion, to be scored on the rest, which begins at `split`.
+
+    Attributes:
+        is_driver_known: The uncorrected odometry is the robot's own. Otherwise it rests on sizes
+            that were guessed, and there is no `before`.
+    """
 
     fit: JointFit
     split: float
     values: Values
+    is_driver_known: bool
 
     @classmethod
-    def of(cls, fit: JointFit) -> 'SensorHoldout | None':
+    def of(cls, fit: JointFit, is_driver_known: bool) -> 'SensorHoldout | None':
         """Fit the training part. Return None if it is too short."""
         problem, times = fit.solution.problem, fit.odometry.times
         progress = fit.odometry.progress(times)
@@ -56,7 +62,8 @@ class SensorHoldout:
         sources = {name: one[one.end < split] for name, one in problem.sources.items()}
         if min(map(len, sources.values())) < _FEWEST_DISPLACEMENTS:
             return None
-        return cls(fit, split, solve(replace(problem, sources=sources), fit.solution.values).values)
+        training = solve(replace(problem, sources=sources), fit.solution.values)
+        return cls(fit, split, training.values, is_driver_known)
 
     @cached_property
     def path(self) -> Trajectory:
@@ -99,7 +106,8 @@ class SensorHoldout:
         ends = first[kept], last[kept]
         motion = relative_motion(*((true.positions[rows], true.headings[rows]) for rows in ends))
         found = {'drift_seconds': round(seconds, 1)}
-        for when, path in (('before', odometry.as_logged), ('after', self.path)):
+        paths = {'before': odometry.as_logged} if self.is_driver_known else {}
+        for when, path in (paths | {'after': self.path}).items():
             errors = motion - relative_motion(*(path.at(true.times[rows]) for rows in ends))
             found[f'heading_drift_{when}'] = float(np.sqrt(np.mean(wrap(errors[:, 2]) ** 2)))
             if self.fit.measures.sees_travel(next(iter(self.fit.measures.guesses))):

@@ -51,7 +51,7 @@ class BlockIntervals:
         self._shifts = (self._inflate @ gradients[..., None])[..., 0]
 
     def of(self, function: Callable[[Values], float], widest: float = math.inf) -> Estimate:
-        """Return the function's value and interval, which is open beyond a half-width of `widest`."""
+        """Return the function's value and interval, open beyond a half-width of `widest`."""
         value = float(function(self._values))
         slopes = np.array(
             [

@@ -22,8 +22,8 @@ TOO_LITTLE = (
     'a lidar within range of walls and furniture.'
 )
 _DOES_NOT_FOLLOW = (
-    f'does not follow the odometry at any time offset within {LONGEST_OFFSET:g} s. Check that it is '
-    'live, that it measures this robot, and that each wheel counts up when the robot drives on.'
+    f'does not follow the odometry at any time offset within {LONGEST_OFFSET:g} s. Check that it '
+    'is live, that it measures this robot, and that each wheel counts up when it drives on.'
 )
 
 

@@ -1,6 +1,6 @@
 """The checks of the `odometry` section: is the odometry off, and can the result be trusted?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.sensors.excitation import GYRO_SCALE_TOLERANCE
@@ -9,6 +9,7 @@ from sysid_ros.sensors.result import OdometryCalibration
 from sysid_ros.text import join_words
 from sysid_ros.verdict import Check, Verdict
 
+RATIOS = {'speed_ratio': 'speed', 'turn_ratio': 'turn', 'veer': 'veer'}  # and their fitted names
 # By key: no error, the error that matters, and the half-width beyond which a value is too vague.
 TOLERANCES = {
     'speed_ratio': (1.0, 0.005, 0.01),
@@ -29,14 +30,19 @@ def check(name: str, warn: object, detail: str) -> Check:
     return Check(name, Verdict.WARN if warn else Verdict.PASS, detail)
 
 
+def ratio_checks(ratios: Mapping[str, Estimate]) -> Iterator[Check]:
+    """Yield whether each ratio that was determined is off by enough to matter."""
+    for key, (neutral, tolerance, _) in TOLERANCES.items():
+        if half_width(ratios[key]) < float('inf'):
+            off = is_off(ratios[key], neutral, tolerance)
+            yield check(key, off, _error_sentence(key, ratios[key], off))
+
+
 def odometry_checks(
     fit: JointFit, result: OdometryCalibration, ratios: dict[str, Estimate]
 ) -> Iterator[Check]:
     """Yield the checks. `ratios` are those of the fit, even where the result leaves them out."""
-    for key, (neutral, tolerance, _) in TOLERANCES.items():
-        if (found := getattr(result, key)) and half_width(found) < float('inf'):
-            off = is_off(found, neutral, tolerance)
-            yield check(key, off, _error_sentence(key, found, off))
+    yield from ratio_checks(ratios) if result.speed_ratio else ()
     if ratios['turn_ratio'].value < 0:
         yield check(
             'direction',
@@ -48,8 +54,8 @@ def odometry_checks(
         yield check(
             'independence',
             True,
-            f'{join_words(result.sources)} itself relies on the odometry, so the true errors may be '
-            'larger than these. Record a laser scan or a gyro too.',
+            f'{join_words(result.sources)} itself relies on the odometry, so the true errors may '
+            'be larger than these. Record a laser scan or a gyro too.',
         )
     if result.gyro_heading:
         yield check(
@@ -79,7 +85,7 @@ def odometry_checks(
 def _error_sentence(key: str, found: Estimate, is_wrong: bool) -> str:
     if not is_wrong:
         unit = f'{found.value:+.3f} rad/m' if key == 'veer' else f'{found.value - 1:+.1%}'
-        return f"The odometry's {_NOUNS[key]} need{'s' * (key != 'turn_ratio')} no correction ({unit})."
+        return f"This drive shows no error in the odometry's {_NOUNS[key]} ({unit})."
     if key == 'veer':
         side = 'left' if found.value > 0 else 'right'
         return f'The robot veers {side} by {abs(found.value):.3f} rad/m, unseen by the odometry.'
@@ -102,7 +108,8 @@ def _coverage(fit: JointFit, ratios: dict[str, Estimate]) -> Iterator[Check]:
             'distance',
             False,
             f'The wheel radius was not checked: only the heading was measured'
-            f'{scale * ("gyro" in fit.measures.guesses)}. Record a laser scan too, or use `sysid tape`.',
+            f'{scale * ("gyro" in fit.measures.guesses)}. Record a laser scan too, or calibrate '
+            'with tape:=true.',
         )
     if not vague:
         return

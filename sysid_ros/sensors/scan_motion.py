@@ -51,7 +51,7 @@ class Lidar:
 
     @cached_property
     def _stated_increments(self) -> Array:
-        """The messages' `time_increment`, unless a sweep would then outlast the time to the next."""
+        """The messages' `time_increment`, unless a sweep would then outlast its period."""
         stated = self.track.time_increment
         return np.where(2 * self._middle_beams * np.abs(stated) < 1.5 * self._period, stated, 0.0)
 

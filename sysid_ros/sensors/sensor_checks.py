@@ -116,6 +116,6 @@ def _undetermined(result: SensorCalibration, keys: tuple[str, ...]) -> Iterator[
         yield check(
             'coverage',
             True,
-            f'This drive does not determine {join_words(unknown, "or")}. Drive straights, spins and '
-            'stops, where there are corners or furniture.',
+            f'This drive does not determine {join_words(unknown, "or")}. Drive straights, spins '
+            'and stops, where there are corners or furniture.',
         )

@@ -1,18 +1,14 @@
-"""Wheel sizes: odometry from wheel angles, and the true sizes that its corrections imply."""
+"""Wheel sizes: those that a driver uses, and the true ones that its odometry's errors imply."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from sysid_ros.data.sensor_log import Array, JointTrack
+from sysid_ros.data.arguments import positive
 from sysid_ros.errors import InputError
-from sysid_ros.sensors.dead_reckoning import DeadReckoning, Values
 
-_RADII = (0.01, 0.6)  # m; a joint that implies another is no wheel, or is not logged in rad
-_WHEEL_MISFIT = 0.15  # of a joint's motion, beyond which it does not move the robot
-_OTHER_HEADING = 0.003  # rad; wheels explain their own odometry's turn in a second to less
+_Values = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -32,13 +28,13 @@ class Geometry:
         """The value of that name in `DeadReckoning.corrected`."""
         return -(self.length**2) if self.base == 'tricycle' else self.length**2 / 4
 
-    def true_sizes(self) -> dict[str, Callable[[Values], float]]:
+    def true_sizes(self) -> dict[str, Callable[[_Values], float]]:
         """Return each size as a function of the corrections of this geometry's odometry."""
 
-        def length(found: Values) -> float:
+        def length(found: _Values) -> float:
             return self.length * found['speed'] / found['turn']
 
-        def beside(found: Values, side: float) -> float:
+        def beside(found: _Values, side: float) -> float:
             return self.radius * (found['speed'] + side * found['veer'] * length(found))
 
         if self.base == 'tricycle':
@@ -63,6 +59,20 @@ class DriverSizes:
     wheel_separation: float | None = None
     wheelbase: float | None = None
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> 'DriverSizes':
+        """Take the settings of these names. Raise InputError if they do not go together."""
+        base = settings.get('base') or 'auto'
+        if base not in ('auto', 'differential', 'tricycle'):
+            raise InputError(f'base is {base!r:.40}. Give auto, differential or tricycle.')
+        names = ('wheel_radius', 'wheel_separation', 'wheelbase')
+        given = {
+            key: positive(key, settings[key]) for key in names if settings.get(key) is not None
+        }
+        sizes = cls(None if base == 'auto' else base, **given)
+        sizes.geometry(sizes.base)
+        return sizes
+
     def geometry(self, base: str | None) -> Geometry | None:
         """Return the sizes, if any were given, for a base of this kind or of the evident one."""
         base = base or ('tricycle' if self.wheelbase else 'differential')
@@ -74,101 +84,3 @@ class DriverSizes:
                 f'A {base} base needs both wheel_radius and {name}. Give both, or neither.'
             )
         return None
-
-
-@dataclass(frozen=True, eq=False)
-class WheelAngles:
-    """The motion of a base with wheels of radius 1 and a `Geometry.length` of 1, between `times`.
-
-    Attributes:
-        gyro_heading: The logged odometry's heading does not come from these wheels.
-    """
-
-    base: str
-    times: Array
-    travel: Array
-    turns: Array
-    gyro_heading: bool = False
-
-    @classmethod
-    def differential(cls, times: Array, left: Array, right: Array) -> 'WheelAngles':
-        """Build it from the steps of the two wheels' angles."""
-        return cls('differential', times, (left + right) / 2, right - left)
-
-    @classmethod
-    def tricycle(cls, times: Array, wheel: Array, steer: Array) -> 'WheelAngles':
-        """Build it from the steps of the wheel's angle, and the steering angle at each time."""
-        steer = np.unwrap(steer)
-        middle = (steer[1:] + steer[:-1]) / 2
-        return cls('tricycle', times, wheel * np.cos(middle), wheel * np.sin(middle))
-
-    @classmethod
-    def named(cls, joints: JointTrack) -> 'WheelAngles':
-        """Take a table's `wheel_left` and `wheel_right`, or its `wheel` and `steer`."""
-        angles = joints.angles
-        if 'steer' in angles:
-            return cls.tricycle(joints.times, _steps(angles['wheel']), angles['steer'])
-        left, right = (_steps(angles[f'wheel_{side}']) for side in ('left', 'right'))
-        return cls.differential(joints.times, left, right)
-
-    def odometry(self, geometry: Geometry) -> DeadReckoning:
-        """Return the odometry that a driver with these sizes would give."""
-        travel, turns = (
-            geometry.radius * self.travel,
-            geometry.radius / geometry.length * self.turns,
-        )
-        return DeadReckoning.of_increments(self.times, travel + 0j, turns)
-
-
-def find_wheels(
-    joints: JointTrack, odometry: DeadReckoning, base: str | None
-) -> tuple[Geometry, WheelAngles] | None:
-    """Find the drive wheels by how they move with the odometry, whatever their names and signs.
-
-    Return the sizes that the odometry implies, and the wheels' angles.
-    """
-    times = joints.times
-    edges = np.flatnonzero(np.diff(np.floor(times - times[0]), prepend=-1))
-    whole = odometry.covers(times[edges[:-1]], times[edges[1:]])
-    spans = times[edges[:-1][whole]], times[edges[1:][whole]]
-    motion = np.column_stack(
-        [odometry.between(s, *spans) for s in (odometry.travel.real, odometry.turns)]
-    )
-    if len(motion) < 5 or np.linalg.svd(motion, compute_uv=False)[1] < 0.1:
-        return None
-
-    def regress(steps: Array) -> tuple[float, float, Array]:
-        """Return the angle per metre and per radian of the odometry, and the relative errors."""
-        seen = np.add.reduceat(np.append(steps, 0.0), edges)[:-1][whole]
-        terms = np.linalg.lstsq(motion, seen, rcond=None)[0]
-        return *terms, (seen - motion @ terms) / (np.sqrt(np.mean(seen**2)) + 1e-12)
-
-    def rolling(steps: Array) -> float:
-        """Return 1 or -1 for a wheel that counts up or down as the robot drives on, or else 0."""
-        per_metre, _, errors = regress(steps)
-        is_wheel = 1 / _RADII[1] < abs(per_metre) < 1 / _RADII[0] and errors.std() < _WHEEL_MISFIT
-        return math.copysign(is_wheel, per_metre)
-
-    steps = {name: _steps(angles) for name, angles in joints.angles.items()}
-    wheels = [sign * one for one in steps.values() if (sign := rolling(one))]
-    sides = [[w for w in wheels if side * regress(w)[1] > 0.02 * regress(w)[0]] for side in (-1, 1)]
-    steering = [angles for name, angles in joints.angles.items() if 'steer' in name.lower()]
-    candidates = []
-    if all(sides) and base != 'tricycle':
-        candidates.append(WheelAngles.differential(times, *(np.mean(one, axis=0) for one in sides)))
-    if len(steering) == 1 and base != 'differential':
-        for one in steps.values():
-            if sign := rolling(WheelAngles.tricycle(times, one, steering[0]).travel):
-                candidates.append(WheelAngles.tricycle(times, sign * one, steering[0]))
-    for angles in candidates:
-        (per_metre, *_), (_, per_radian, errors) = regress(angles.travel), regress(angles.turns)
-        if errors.std() < 2 * _WHEEL_MISFIT and per_radian > 0:
-            apart = np.median(np.abs(errors)) * np.sqrt(np.mean(motion[:, 1] ** 2))
-            geometry = Geometry(angles.base, 1 / per_metre, per_radian / per_metre)
-            return geometry, replace(angles, gyro_heading=bool(apart > _OTHER_HEADING))
-    return None
-
-
-def _steps(angles: Array) -> Array:
-    """Return the steps of an angle. One that stays within two turns is taken to wrap."""
-    return np.diff(np.unwrap(angles) if np.ptp(angles) < 4.01 * np.pi else angles)

@@ -10,7 +10,7 @@ _BLOCKS = 16
 
 
 def white_variance(samples: Array) -> Estimate:
-    """Return it from third differences, without those at spikes and at the corners of the signal."""
+    """Return it from third differences, without those at spikes and at the signal's corners."""
     squares = np.diff(samples, _ORDER) ** 2 / _GAIN
     squares = squares[squares <= 6 * np.percentile(squares, 90)]  # 4 standard deviations
     blocks = [part.mean() for part in np.array_split(squares, min(_BLOCKS, len(squares)))]

@@ -125,6 +125,13 @@ def _refuse_conflicts(settings: Settings) -> None:
         raise InputError('A differential drive cannot move along y. Set axes:=x,yaw.')
     if settings.shared and 'yaw' in settings.axes and len(settings.axes) > 1:
         raise InputError('yaw has another unit than x and y. Set shared:=false.')
+    if settings.tape and (
+        settings.axes != ('x', 'yaw') or settings.closed_loop or settings.precision
+    ):
+        raise InputError(
+            'tape drives a course of its own on x and yaw. Set axes:=x,yaw, and leave out '
+            'closed_loop and precision.'
+        )
     if settings.nominal_drag is not None and settings.nominal_drag * settings.dt >= 1:
         raise InputError(
             f'nominal_drag times dt is {settings.nominal_drag * settings.dt:g}, but must be under '

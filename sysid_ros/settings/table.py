@@ -43,7 +43,8 @@ _FIT = 'calibrate fit'
 _SENSE = 'calibrate record fit'
 _SCORE = 'calibrate fit validate'
 _TRACK = 'calibrate fit monitor'
-_ALL = 'calibrate record fit monitor'
+_WHEELS = 'calibrate fit tape'
+_ALL = 'calibrate record fit monitor tape'
 _READ = 'calibrate record fit validate monitor'
 
 
@@ -66,7 +67,7 @@ class Settings:
 
     cmd_topic: str = _setting('cmd_vel', values.topic, _READ,
         'topic of the velocity commands')
-    odom_topic: str = _setting('odom', values.topic, _READ,
+    odom_topic: str = _setting('odom', values.topic, f'{_READ} tape',
         'topic of the odometry')
     cmd_type: str = _setting('auto', choice('auto', *_type_names(Role.COMMAND)), _LIVE,
         f'{", ".join(_type_names(Role.COMMAND))}, or auto to find it from the graph')
@@ -81,13 +82,13 @@ class Settings:
         "a JointState topic with the wheels' angles; default: the one that is found", kw_only=True)
     odometry: bool = _setting(True, values.switch, _SENSE,
         'also record and calibrate the wheels, the lidar and the gyro', kw_only=True)
-    base: str = _setting('auto', choice('auto', 'differential', 'tricycle'), _FIT,
+    base: str = _setting('auto', choice('auto', 'differential', 'tricycle'), _WHEELS,
         'the drive whose wheels are calibrated: differential, tricycle, or auto', kw_only=True)
-    wheel_radius: float | None = _setting(None, number(0.002, 5), _FIT,
+    wheel_radius: float | None = _setting(None, number(0.002, 5), _WHEELS,
         "the wheel radius in metres that the base's driver uses now", kw_only=True)
-    wheel_separation: float | None = _setting(None, number(0.01, 10), _FIT,
+    wheel_separation: float | None = _setting(None, number(0.01, 10), _WHEELS,
         'the distance in metres between the wheels that it uses now', kw_only=True)
-    wheelbase: float | None = _setting(None, number(0.01, 20), _FIT,
+    wheelbase: float | None = _setting(None, number(0.01, 20), _WHEELS,
         "a tricycle's distance in metres from the axle to the steered wheel, likewise",
         kw_only=True)
     velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
@@ -120,6 +121,9 @@ class Settings:
         "the robot's centre stays within this many metres of its start")
     closed_loop: bool = _setting(False, values.switch, _DRIVE,
         'end by following a speed profile, on the identified model and on the nominal one')
+    tape: bool = _setting(False, values.switch, _DRIVE,
+        'drive only a straight and a spin, to find the wheel sizes with a tape measure',
+        kw_only=True)
     deadman_topic: str | None = _setting(None, values.topic, _DRIVE,
         'a Joy topic; the robot drives only while deadman_button is held')
     deadman_button: int | None = _setting(None, values.whole, _DRIVE,

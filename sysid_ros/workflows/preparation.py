@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.experiment.script import load_script
+from sysid_ros.sensors.wheel_geometry import DriverSizes
 from sysid_ros.settings import Settings, applies, complete, names_for
 from sysid_ros.sim.gazebo import world_file
 from sysid_ros.sim.installation import check_installation
@@ -25,6 +26,7 @@ def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
     settings = complete(command, given)
     if command == 'calibrate':
         load_script(settings.script)
+        DriverSizes.of(asdict(settings))
     if settings.robot == 'gazebo':
         world_file(settings)
         check_installation()

@@ -212,7 +212,9 @@ def test_a_mangled_reference_never_breaks_the_fit(alone):
             for axis in ('x', 'y', 'yaw')
         }
         stream = Stream('/truth', at, at, at, *[(columns, {}), ({}, columns)][seed % 2])
-        axes = with_slip(replace(log, reference=split_reference(stream, log.segments)), alone.axes)
+        axes = with_slip(
+            replace(log, reference=split_reference(stream, log.segments)), alone.axes, False
+        )
         assert [(axis.verdict, axis.speed_ratio) for axis in axes.values()] == [('warn', None)] * 2
 
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from sysid_ros.motion.fitting import FitWithEvidence
 from sysid_ros.report import next_step
-from sysid_ros.report.page import driving, prediction, residuals, sentences, uncertainty
+from sysid_ros.report.page import driving, prediction, residuals, sensors, sentences, uncertainty
 from sysid_ros.report.page.chart import Chart
 from sysid_ros.report.page.environment import environment
 from sysid_ros.report.page.section import Section, sections_of
-from sysid_ros.report.summary import headline
+from sysid_ros.report.sensors import rows as sensor_rows
+from sysid_ros.report.summary import headline, unmeasured_slip
 from sysid_ros.report.wheels import wheel_advice
 
 
@@ -29,7 +30,7 @@ def render(fitted: FitWithEvidence) -> str:
     """Return the whole of report.html."""
     templates = environment()
     templates.globals.update(sentences=sentences, charts_of=charts_of)
-    sections = sections_of(fitted)
+    sections, document = sections_of(fitted), fitted.calibration.to_dict()
     with np.errstate(all='ignore'):
         held_out_charts = [prediction.held_out(section) for section in sections]
         if not sections and fitted.log.axes:
@@ -37,8 +38,10 @@ def render(fitted: FitWithEvidence) -> str:
         return templates.get_template('report.html').render(
             fitted=fitted,
             calibration=fitted.calibration,
-            headline=headline(fitted.calibration.to_dict()),
-            wheel_advice=wheel_advice(fitted.calibration),
+            headline=headline(document),
+            wheel_advice=wheel_advice(fitted.calibration) + unmeasured_slip(document),
+            sensor_table=sensor_rows(document),
+            sensor_charts=sensors.charts(fitted.holdout),
             program=next_step.program(),
             sections=sections,
             held_out_charts=list(filter(None, held_out_charts)),

@@ -1,12 +1,12 @@
 """The sentences and tables of a calibration's report.html."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import FitWithEvidence
-from sysid_ros.report import next_step
+from sysid_ros.report import next_step, sensors
 from sysid_ros.report.page.section import Section
 from sysid_ros.report.summary import rows
 from sysid_ros.store.folders import CALIBRATION
@@ -57,10 +57,27 @@ def next_command(calibration: Calibration) -> str:
 
 def reasons(calibration: Calibration) -> list[Finding]:
     """Return each failure and then each warning, once."""
-    if not calibration.axes:
-        return [Finding('', Verdict.FAIL, reason) for reason in calibration.reasons]
     found = _merge_axes({name: axis.checks for name, axis in calibration.axes.items()})
+    if not calibration.axes:
+        own = (one for one in calibration.reasons if not one.startswith('odometry: '))
+        found = [Finding('', Verdict.FAIL, reason) for reason in own]
+    found += sensor_findings(calibration)
     return [one for grade in (Verdict.FAIL, Verdict.WARN) for one in found if one.verdict == grade]
+
+
+def sensor_findings(calibration: Calibration) -> list[Finding]:
+    """Return what the terminal says of the odometry and the sensors."""
+    found = sensors.findings(calibration.to_dict())
+    return [Finding(title, Verdict(verdict), detail) for title, verdict, detail in found]
+
+
+def sensor_checks(calibration: Calibration) -> list[Check]:
+    """Return every check of the odometry and the sensors, named for its section."""
+    return [
+        replace(check, name=f'{sensors.TITLES[name]}: {check.name}')
+        for name, section in calibration.sections.items()
+        for check in section.checks
+    ]
 
 
 def first_screen_count(findings: Sequence[Finding]) -> int:

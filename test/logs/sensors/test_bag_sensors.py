@@ -343,7 +343,7 @@ def test_without_a_scan_the_localisers_transform_serves_and_then_its_pose(read, 
     ):
         assert (found.name, found.frame, found.leans) == ('/tf', 'map', 'localiser')
         assert found.times == pytest.approx(np.arange(1, 8))
-        assert found.poses[:, :2].T == pytest.approx(np.array([5 - y, 0.1 * np.arange(1, 8) + x]))
+        assert found.poses[:, :2] == pytest.approx(np.c_[5 - y, 0.1 * np.arange(1, 8) + x])
     assert read(ODOMETRY, corrections(0), amcl).reference.name == '/amcl_pose'
     assert read(ODOMETRY, corrections(0.1), amcl, scans()).reference is None
     initial = [replace(one, topic='/initialpose') for one in amcl]
