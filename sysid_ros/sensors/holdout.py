@@ -134,12 +134,12 @@ class SensorHoldout:
         }
 
     def scan_errors(self) -> dict[str, float]:
-        """Return the mean distance between held-out scans, as `error_before` and `error_after`."""
+        """Return the median distance between held-out scans, as `error_before` and `error_after`."""
         pairs = self.pairs[:, :: 1 + self.pairs.shape[1] // 60]
         return {
-            f'error_{when}': float(lidar.distances(pairs, path, sensor).mean())
+            f'error_{when}': float(np.median(apart))
             for when, (lidar, path, sensor) in self.placements().items()
-            if pairs.size
+            if pairs.size and (apart := lidar.distances(pairs, path, sensor)).size
         }
 
 

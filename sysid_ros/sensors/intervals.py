@@ -14,16 +14,28 @@ from scipy.special import stdtrit
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.sensor_log import Array
 from sysid_ros.sensors.dead_reckoning import DeadReckoning, Values
-from sysid_ros.sensors.estimation import PRIOR_WIDENING, Solution
+from sysid_ros.sensors.estimation import PRIOR_WIDENING, Problem, Solution
 
 BLOCKS = 16
 _LEAST_SHARE = 0.1  # of the variance that independent displacements would give
 
 
-def block_edges(odometry: DeadReckoning) -> Array:
-    """Return the times that cut the driving into BLOCKS parts of equal motion."""
-    progress = odometry.progress(odometry.times)
-    return np.interp(np.linspace(0, progress[-1], BLOCKS + 1), progress, odometry.times)
+def _block_of(odometry: DeadReckoning, times: Array) -> Array:
+    """Return where these times lie in the drive's motion, from 0 to BLOCKS."""
+    return BLOCKS * odometry.progress(times) / odometry.progress(odometry.times[-1:])
+
+
+def _seen_share(problem: Problem) -> float:
+    """Return the share of a random walk's variance that shows between the blocks.
+
+    A displacement that reaches into the next block shares noise with it. Windows that are w blocks
+    long hide w / 3.
+    """
+    lengths = (
+        np.diff(_block_of(problem.odometry, np.array([one.start, one.end])), axis=0).mean()
+        for one in problem.sources.values()
+    )
+    return 1 - min(float(max(lengths)), 1.5) / 3
 
 
 class BlockIntervals:
@@ -34,8 +46,8 @@ class BlockIntervals:
         self._keys = list(priors)
         self._free = free = np.array([not prior.is_held for prior in priors.values()])
         self._deviations = np.array([prior.deviation for prior in priors.values()])
-        edges = block_edges(solution.problem.odometry)[1:-1]
-        members = np.searchsorted(edges, solution.problem.times) == np.arange(BLOCKS)[:, None]
+        blocks = _block_of(solution.problem.odometry, solution.problem.times).astype(int)
+        members = np.minimum(blocks, BLOCKS - 1) == np.arange(BLOCKS)[:, None]
         informations = np.tensordot(members, solution.informations, 1)[:, free]
         self._to_held = informations.sum(axis=0)[:, ~free]
         informations = informations[:, :, free]
@@ -48,6 +60,7 @@ class BlockIntervals:
             0, 2, 1
         )
         gradients = (members @ solution.gradients)[:, free] @ self._whiten.T
+        gradients /= math.sqrt(_seen_share(solution.problem))
         self._shifts = (self._inflate @ gradients[..., None])[..., 0]
 
     def of(self, function: Callable[[Values], float], widest: float = math.inf) -> Estimate:

@@ -9,11 +9,12 @@ from sysid_ros.data.sensor_log import GyroTrack, PoseTrack, SensorLog
 from sysid_ros.sensors.dead_reckoning import DeadReckoning
 from sysid_ros.sensors.displacements import Displacements, of_gyro, of_poses
 from sysid_ros.sensors.initial_guess import LONGEST_OFFSET, SensorGuess, initial_guess
-from sysid_ros.sensors.intervals import block_edges
+from sysid_ros.sensors.intervals import BLOCKS
 from sysid_ros.sensors.scan_motion import Lidar
 
 _SHORT = 0.3  # s
-_LONGEST_WINDOW = 20.0  # s
+_LONGEST_WINDOW = 60.0  # s, on average
+_OVERLAPS = 8
 _WORST_MISFIT = 0.5
 _FEWEST_SPANS = 8
 _DEGREES = math.degrees(1)
@@ -115,25 +116,24 @@ class Measures:
         return of_gyro(replace(self.gyro, rates=self.gyro.rates / self.gyro_unit), seconds)
 
     def pose_windows(self, odometry: DeadReckoning) -> Displacements:
-        """Return the reference's motion over long windows, none of which spans two blocks.
+        """Return the reference's motion over sliding windows, each as long as a block.
 
-        Over short ones, errors that never add up, such as backlash, would bias the wheel sizes.
+        Over short ones, errors that never add up, such as backlash or a wandering clock, would
+        bias the wheel sizes. At a gap they are cut short, so that all driving counts alike.
         """
         assert self.reference
         times = self.reference.times
         shifted = times + self.guesses['reference'].time_offset
         covered = odometry.covers(shifted - 0.1, shifted + 0.1)
         covered[1:] &= odometry.covers(shifted[:-1], shifted[1:])
-        blocks = np.where(covered, np.searchsorted(block_edges(odometry), shifted), -1)
+        progress = odometry.progress(shifted)
+        length = np.ptp(progress) / max(BLOCKS, np.ptp(times) / _LONGEST_WINDOW) + 1e-9
         windows = [np.zeros((2, 0))]
-        for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(blocks)) + 1):
-            start, end = times[max(rows[0] - 1, 0)], times[rows[-1]]
-            start = start if covered[rows[0] - 1] else times[rows[0]]
-            for parts in (1, 2, 4) if covered[rows[0]] else ():
-                edges = np.linspace(
-                    start, end, parts * math.ceil((end - start) / _LONGEST_WINDOW) + 1
-                )
-                windows.append(np.array([edges[:-1], edges[1:]]))
+        for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(covered)) + 1):
+            if covered[rows[0]]:
+                own = progress[rows]
+                starts = np.arange(own[0] - length, own[-1], length / _OVERLAPS)
+                windows.append(np.interp([starts, starts + length], own, times[rows]))
         return of_poses(self.reference, *np.concatenate(windows, axis=1))
 
     def _guess(self, name: str, odometry: DeadReckoning) -> None:

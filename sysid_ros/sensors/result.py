@@ -113,7 +113,7 @@ class ScanCalibration(SensorCalibration):
     Attributes:
         x: With `y`, its position in the base's frame, in m.
         yaw: The direction of its x axis in that frame. Upside down, its roll is π as well.
-        error_before: The mean distance in m between held-out scans, placed by the odometry, the
+        error_before: The median distance in m between held-out scans, placed by the odometry, the
             logged transform and the stamps as they stand.
         error_after: The same with a calibration that was fitted to the rest of the log.
     """

@@ -22,9 +22,7 @@ Pairs = NDArray[np.intp]  # the rows of the first and of the second scans, shape
 _COHERENCE = 6.0  # least ratio of the two informations
 _SHARED_TILT = 0.03  # rad by which both scans' normals may be wrong alike
 _FEWEST_POINTS = 15
-_FARTHEST = (
-    0.1  # m; a point that is further off its line, or has none, adds only this to the mean distance
-)
+_FARTHEST = 0.1  # m that a point counts as if it is further off its line, or has none
 _BATCH = 64  # pairs, whose arrays stay in the processor's cache
 
 
@@ -99,12 +97,11 @@ def _normal_equations(found: _Correspondences, tolerance: float) -> tuple[Array,
     return gradient, noise, UNSEEN * blind @ blind.transpose(0, 2, 1)
 
 
-def mean_distances(clouds: PointClouds, pairs: Pairs, motion: Array) -> Array:
-    """Return how far each pair's scans lie apart at this motion, in m."""
+def distances(clouds: PointClouds, pairs: Pairs, motion: Array) -> Array:
+    """Return how far each usable point lies from the other scan of its pair at this motion, in m."""
     found = _Correspondences.of(clouds, pairs, motion, 0.5)
-    distances = np.where(found.kept, np.minimum(np.abs(found.distances), _FARTHEST), _FARTHEST)
-    counted = clouds.normals[pairs[1]] != 0
-    return np.asarray((distances * counted).sum(axis=1) / np.maximum(counted.sum(axis=1), 1))
+    apart = np.where(found.kept, np.minimum(np.abs(found.distances), _FARTHEST), _FARTHEST)
+    return np.asarray(apart[clouds.normals[pairs[1]] != 0])
 
 
 def rotation_by_correlation(points: Points, pairs: Pairs) -> Array:

@@ -10,7 +10,7 @@ from sysid_ros.data.sensor_log import Array, ScanTrack
 from sysid_ros.sensors.dead_reckoning import DeadReckoning, Points, Trajectory, Values
 from sysid_ros.sensors.displacements import Displacements, relative_motion, sensor_pose
 from sysid_ros.sensors.point_clouds import PointClouds, range_noise
-from sysid_ros.sensors.scan_matching import Pairs, match, mean_distances, rotation_by_correlation
+from sysid_ros.sensors.scan_matching import Pairs, distances, match, rotation_by_correlation
 
 _MOST_SCANS = 600
 _MOST_NEIGHBOURS = 100
@@ -126,8 +126,8 @@ class Lidar:
         return Displacements(self.times[pairs[0]], self.times[pairs[1]], *found)
 
     def distances(self, pairs: Pairs, path: Trajectory, sensor: Values) -> Array:
-        """Return how far each pair's scans lie apart when the path alone places them, in m."""
-        return mean_distances(*self.clouds(pairs, path, sensor), self.expected(pairs, path, sensor))
+        """Return how far the pairs' points lie apart when the path alone places them, in m."""
+        return distances(*self.clouds(pairs, path, sensor), self.expected(pairs, path, sensor))
 
     def with_true_sweep(self, pairs: Pairs, path: Trajectory, sensor: Values) -> 'Lidar':
         """Return the lidar with another order of its beams, if the scans then match clearly better.
@@ -146,7 +146,7 @@ class Lidar:
         for sweep in (-1, 0, 1):
             clouds, rows = replace(self, sweep=sweep).clouds(pairs, path, sensor)
             motion = match(clouds, rows, self.expected(pairs, path, sensor), (0.05, 0.02, 0.0))[0]
-            errors[sweep] = mean_distances(clouds, rows, motion).mean()
+            errors[sweep] = distances(clouds, rows, motion).mean()
         best = min(errors, key=errors.__getitem__)
         return (
             replace(self, sweep=best) if errors[best] < _CLEARLY_SHARPER * errors[stated] else self
