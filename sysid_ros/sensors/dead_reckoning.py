@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import correlate1d
 
 from sysid_ros.data.sensor_log import Array, PoseTrack
 
@@ -98,7 +99,9 @@ class DeadReckoning:
         grid = np.arange(times[0], times[-1] + step, step)
         totals = np.cumsum([travel.real, travel.imag - causes @ shares, turns], axis=1)
         curve = PchipInterpolator(times, np.pad(totals, ((0, 0), (1, 0))), axis=1)
-        forward, sideways, turns = np.diff(curve(np.minimum(grid, times[-1])))
+        # Linear interpolation on the grid will smooth the path. This undoes that on average.
+        steps = correlate1d(np.diff(curve(np.minimum(grid, times[-1]))), [-1 / 12, 7 / 6, -1 / 12])
+        forward, sideways, turns = steps
         seconds = np.arange(0, len(turns), round(1 / _STEP))
         drift, drive = (np.abs(np.add.reduceat(one, seconds)) for one in (sideways, forward))
         holonomic = drift[drift > 0.05].sum() > _SIDEWAYS * max(drive.sum(), 1.0)

@@ -15,6 +15,10 @@ from sysid_ros.sensors.measures import TOO_LITTLE, Measures
 from sysid_ros.sensors.scan_matching import Pairs
 
 _FEWEST_DISPLACEMENTS = 8
+_MOSTLY_OUTLIERS = (
+    'fits no steady wheel size for most of the drive. Check that it is mounted rigidly, and drive '
+    'gently on a floor with good grip.'
+)
 _GYRO_WINDOW = 1.0  # s
 # Each round of matching: every how-manyth pair, and how far its scans may lie apart in each step.
 _ROUNDS = ((5, (0.1, 0.05, 0.02, 0.01)), (3, (0.03, 0.01, 0.003)), (1, (0.02, 0.005, 0.002)))
@@ -77,6 +81,11 @@ def fit_jointly(measures: Measures, odometry: DeadReckoning, coupling: Prior) ->
         solution = solve(Problem(odometry, sources, assumed), values)
         values = solution.values
         reached((number + 1) / len(_ROUNDS))
+    edges = np.cumsum([len(found) for found in sources.values()])[:-1]
+    for name, weights in zip(sources, np.split(solution.weights, edges), strict=True):
+        if np.median(weights) < 0.5:
+            measures.reject(name, _MOSTLY_OUTLIERS)
+            return fit_jointly(measures, odometry, coupling)
     return JointFit(measures, shown, solution, pairs)
 
 

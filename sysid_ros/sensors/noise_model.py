@@ -50,11 +50,12 @@ class NoiseModel:
             terms[4 * number : 4 * number + 4, rows] = np.broadcast_arrays(*own)
             first = rows.stop
         fixed = np.concatenate([found.unseen for found in sources.values()]) + _LEAST
-        seen = np.diagonal(fixed, axis1=1, axis2=2) < 1e-3
-        sizes = []
-        for diagonal in np.diagonal(terms, axis1=2, axis2=3):
-            shown = seen & (diagonal > 0.1 * diagonal.mean(axis=0))
-            sizes.append(np.median(errors[shown] ** 2 / diagonal[shown]) if shown.any() else 0.0)
+        onto_seen = np.linalg.inv(np.eye(3) + fixed)
+        seen = np.diagonal(onto_seen, axis1=1, axis2=2) > 0.1
+        squares, sizes = (onto_seen @ errors[..., None])[..., 0] ** 2, []
+        for diagonal in np.einsum('nij,tnji->tni', onto_seen, terms @ onto_seen):
+            shown = seen & (diagonal > 0.1 * diagonal.mean(axis=0) + 1e-12)
+            sizes.append(np.median(squares[shown] / diagonal[shown]) if shown.any() else 0.0)
         return cls(fixed, terms, np.array(sizes))
 
     def weigh(self, errors: Array) -> tuple[Array, Array]:
