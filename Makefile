@@ -17,7 +17,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 # The slow tests, in parts of under 20 minutes on two cores: `make test-slow-NAME` runs one.
 # A part leaves out the paths that other parts name, so each test is in exactly one.
 PARTS := campaign experiment safety monitoring accuracy effects misleading motion exports identify \
-	nodes rest
+	odometry rooms nodes rest
 campaign := test/experiment/test_campaign.py
 experiment := test/experiment
 safety := test/safety
@@ -28,6 +28,8 @@ misleading := test/motion/test_misleading_logs.py
 motion := test/motion
 exports := test/export
 identify := test/identify
+odometry := test/sensors
+rooms := test/sensors/test_hard_rooms.py
 nodes := test/nodes
 rest := test
 PART_PATHS := test/gazebo test/identify/neural $(foreach part,$(PARTS),$($(part)))

@@ -54,7 +54,7 @@ setup(
         'neural': ['torch>=2.0'],
         'fleet': FLEET,
         'lint': ['ruff==0.17.8', 'mypy==2.5.0', 'types-PyYAML', *BAGS],
-        'test': ['pytest>=7', 'pytest-xdist', 'hypothesis', 'control', *BAGS, *FLEET],
+        'test': ['pytest>=7', 'pytest-xdist', 'hypothesis', 'control', 'mujoco', *BAGS, *FLEET],
     },
     zip_safe=False,
     entry_points={

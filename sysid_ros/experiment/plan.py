@@ -65,7 +65,7 @@ def _surroundings(settings: Settings) -> str:
 
 def _tape(settings: Settings) -> list[str]:
     return [
-        f'It drives about {tape_distance(settings):.2g} m straight ahead, and spins once. A larger '
+        f'It drives up to {tape_distance(settings):.2g} m straight ahead, and spins once. A larger '
         'radius gives a longer straight, and a more precise result.',
         'Before it starts, mark the floor beside each of the two wheels, level with the axle.',
     ]

@@ -33,7 +33,16 @@ QUANTITIES = {
     },
 }
 # Passed checks that say what was gained, assumed or not measured.
-_NOTABLE = ('drift', 'sharpness', 'sweep', 'distance', 'heading_source', 'tape', 'topics', 'stretches')
+_NOTABLE = (
+    'drift',
+    'sharpness',
+    'sweep',
+    'distance',
+    'heading_source',
+    'tape',
+    'topics',
+    'stretches',
+)
 _WHEEL_ERRORS = ('speed_ratio', 'turn_ratio', 'veer', 'direction')
 
 

@@ -87,10 +87,11 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
         return SensorsFit(_judged(blank, _as_failures([*faults.values(), *log.findings])), sensors)
 
     ratios = {key: _estimate(fit, name) for key, name in RATIOS.items()}
-    values: dict[str, Any] = growth_rates(fit.solution) | (holdout.drift() if holdout else {})
+    noisy = fit.for_noise()
+    values: dict[str, Any] = growth_rates(noisy) | (holdout.drift() if holdout else {})
     values |= ratios if is_driver_known else {}
     if timed := log.odometry or log.joints:
-        values |= twist_variances(fit.solution, timed.times, log.odometry and log.odometry.twists)
+        values |= twist_variances(noisy, timed.times, log.odometry and log.odometry.twists)
     if geometry:
         by_wheels = (
             fit.refitted(wheels.odometry(geometry), _coupling(geometry, base))

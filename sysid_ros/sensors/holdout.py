@@ -134,7 +134,7 @@ class SensorHoldout:
         }
 
     def scan_errors(self) -> dict[str, float]:
-        """Return the median distance between held-out scans, as `error_before` and `error_after`."""
+        """Return the median distance between held-out scans: `error_before` and `error_after`."""
         pairs = self.pairs[:, :: 1 + self.pairs.shape[1] // 60]
         return {
             f'error_{when}': float(np.median(apart))

@@ -43,6 +43,18 @@ class JointFit:
         """The odometry as it was logged."""
         return self.solution.problem.odometry
 
+    def for_noise(self) -> Solution:
+        """Return a solution that tells the odometry's noise from a reference's own.
+
+        Only the odometry's grows with time, so that takes windows of several lengths.
+        """
+        problem, values = self.solution.problem, self.solution.values
+        if 'reference' not in problem.sources:
+            return self.solution
+        windows = self.measures.pose_windows(self.odometry, (1, 1 / 4, 1 / 16))
+        windows = _covered(windows, self.odometry, values, 'reference')
+        return solve(replace(problem, sources={**problem.sources, 'reference': windows}), values)
+
     def refitted(self, odometry: DeadReckoning, coupling: Prior) -> 'JointFit':
         """Fit another odometry of the same drive to the same displacements."""
         problem, values = self.solution.problem, self.solution.values

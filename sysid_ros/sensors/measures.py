@@ -1,6 +1,7 @@
 """A log's outside measures, each turned upright and compared with the odometry by itself."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -115,8 +116,10 @@ class Measures:
         assert self.gyro
         return of_gyro(replace(self.gyro, rates=self.gyro.rates / self.gyro_unit), seconds)
 
-    def pose_windows(self, odometry: DeadReckoning) -> Displacements:
-        """Return the reference's motion over sliding windows, each as long as a block.
+    def pose_windows(
+        self, odometry: DeadReckoning, shares: Sequence[float] = (1,)
+    ) -> Displacements:
+        """Return the reference's motion over sliding windows, of these shares of a block.
 
         Over short ones, errors that never add up, such as backlash or a wandering clock, would
         bias the wheel sizes. At a gap they are cut short, so that all driving counts alike.
@@ -130,10 +133,10 @@ class Measures:
         length = np.ptp(progress) / max(BLOCKS, np.ptp(times) / _LONGEST_WINDOW) + 1e-9
         windows = [np.zeros((2, 0))]
         for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(covered)) + 1):
-            if covered[rows[0]]:
+            for share in shares if covered[rows[0]] else ():
                 own = progress[rows]
-                starts = np.arange(own[0] - length, own[-1], length / _OVERLAPS)
-                windows.append(np.interp([starts, starts + length], own, times[rows]))
+                starts = np.arange(own[0] - share * length, own[-1], length / _OVERLAPS)
+                windows.append(np.interp([starts, starts + share * length], own, times[rows]))
         return of_poses(self.reference, *np.concatenate(windows, axis=1))
 
     def _guess(self, name: str, odometry: DeadReckoning) -> None:

@@ -1,5 +1,6 @@
 """The checks of the `odometry` section: is the odometry off, and can the result be trusted?"""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from sysid_ros.data.estimate import Estimate, half_width
@@ -33,7 +34,7 @@ def check(name: str, warn: object, detail: str) -> Check:
 def ratio_checks(ratios: Mapping[str, Estimate]) -> Iterator[Check]:
     """Yield whether each ratio that was determined is off by enough to matter."""
     for key, (neutral, tolerance, _) in TOLERANCES.items():
-        if half_width(ratios[key]) < float('inf'):
+        if half_width(ratios[key]) < math.inf:
             off = is_off(ratios[key], neutral, tolerance)
             yield check(key, off, _error_sentence(key, ratios[key], off))
 
@@ -70,16 +71,23 @@ def odometry_checks(
     yield check(
         'outliers', outliers > _MOST_OUTLIERS, detail + remedy * (outliers > _MOST_OUTLIERS)
     )
-    if result.drift_before is not None and result.drift_after is not None:
-        worse = result.drift_after > 1.5 * result.drift_before + 0.01
-        yield check(
-            'drift',
-            worse,
-            f'On held-out driving the odometry drifts {1000 * result.drift_before:.0f} mm in '
-            f'{result.drift_seconds:g} s, and {1000 * result.drift_after:.0f} mm once corrected.'
-            + ' So its error is not steady: calibrate again on one floor and load.'
-            * worse,
+    if result.heading_drift_before is not None and result.heading_drift_after is not None:
+        before = result.drift_before, result.heading_drift_before
+        after = result.drift_after, result.heading_drift_after
+        worse = any(
+            (new or 0) > 1.5 * (old or 0) + 0.02 for old, new in zip(before, after, strict=True)
         )
+        detail = (
+            f'In {result.drift_seconds:g} s of held-out driving the odometry drifts by '
+            f'{_drift(*before)}, and by {_drift(*after)} once corrected.'
+        )
+        remedy = ' So its error is not steady: calibrate again on one floor and load.'
+        yield check('drift', worse, detail + remedy * worse)
+
+
+def _drift(metres: float | None, radians: float) -> str:
+    heading = f'{math.degrees(radians):.2f}°'
+    return heading if metres is None else f'{1000 * metres:.0f} mm and {heading}'
 
 
 def _error_sentence(key: str, found: Estimate, is_wrong: bool) -> str:

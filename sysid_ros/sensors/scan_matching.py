@@ -98,7 +98,7 @@ def _normal_equations(found: _Correspondences, tolerance: float) -> tuple[Array,
 
 
 def distances(clouds: PointClouds, pairs: Pairs, motion: Array) -> Array:
-    """Return how far each usable point lies from the other scan of its pair at this motion, in m."""
+    """Return how far each usable point lies from its pair's other scan at this motion, in m."""
     found = _Correspondences.of(clouds, pairs, motion, 0.5)
     apart = np.where(found.kept, np.minimum(np.abs(found.distances), _FARTHEST), _FARTHEST)
     return np.asarray(apart[clouds.normals[pairs[1]] != 0])

@@ -47,10 +47,12 @@ def imu_checks(result: ImuCalibration) -> Iterator[Check]:
     bias, scale = result.gyro_bias, result.gyro_scale
     assert bias
     assert scale
-    finding, off = (
-        f'The gyro reads {scale.value:.3f} times the true rate.',
-        is_off(scale, 1, _SCALE),
-    )
+    if math.isfinite(bias.high):
+        off = is_off(bias, 0.0, _BIAS * abs(scale.value))
+        finding = f'The gyro reads {bias.value:+.4f} rad/s at rest.'
+        yield check('gyro_bias', off, finding + ' Subtract that in its driver.' * off)
+    finding = f'The gyro reads {scale.value:.3f} times the true rate.'
+    off = is_off(scale, 1, _SCALE)
     if scale.value < 0:
         yield check(
             'gyro_scale',
@@ -62,10 +64,6 @@ def imu_checks(result: ImuCalibration) -> Iterator[Check]:
         yield check('gyro_scale', True, f'{finding} Degrees are mixed up with radians: send rad/s.')
     elif scale.value > 0 and math.isfinite(scale.high):
         yield check('gyro_scale', off, finding + ' Divide it by that in its driver.' * off)
-    if math.isfinite(bias.high):
-        off = is_off(bias, 0.0, _BIAS * abs(scale.value))
-        finding = f'The gyro reads {bias.value:+.4f} rad/s at rest.'
-        yield check('gyro_bias', off, finding + ' Subtract that in its driver.' * off)
     yield from _timing(result)
     yield from _undetermined(result, ('gyro_bias',))
 
@@ -101,14 +99,12 @@ def _mounting(result: ScanCalibration) -> Check:
 def _timing(result: SensorCalibration) -> Iterator[Check]:
     if (offset := result.time_offset) and math.isfinite(offset.high):
         off = is_off(offset, 0.0, _TIME_OFFSET)
-        yield check(
-            'time_offset',
-            off,
-            f'{result.topic} is stamped {abs(offset.value):.3f} s '
-            f'{"early" if offset.value > 0 else "late"}, compared with the odometry.'
-            + f' Add {offset.value:.3f} s to its stamps in its driver.'
-            * off,
+        when, verb = ('early', 'Add that to') if offset.value > 0 else ('late', 'Take that off')
+        detail = (
+            f'{result.topic} is stamped {abs(offset.value):.3f} s {when}, compared with the '
+            'odometry.'
         )
+        yield check('time_offset', off, detail + f' {verb} its stamps in its driver.' * off)
 
 
 def _undetermined(result: SensorCalibration, keys: tuple[str, ...]) -> Iterator[Check]:
