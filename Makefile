@@ -66,8 +66,8 @@ test-slow-gazebo test-slow-neural: test-slow-%:
 test-neural: $(VENV)/installed-test $(VENV)/installed-torch
 	SYSID_REQUIRE_TORCH=1 $(PYTEST) test/identify/neural -m '$(MARKS)' $(ARGS)
 
-# The peers get an environment of their own. ONLY=toolbox, reading or nodes runs one part.
-ONLY ?= toolbox reading nodes
+# The peers get an environment of their own. ONLY=toolbox, reading, scans or nodes runs one part.
+ONLY ?= toolbox reading scans nodes
 bench: .venv-bench/installed $(VENV)/installed
 	@status=0; export OPENBLAS_NUM_THREADS=1; for part in $(ONLY); do \
 		if [ $$part = nodes ]; then bin=$(BIN); else bin=.venv-bench/bin; fi; \

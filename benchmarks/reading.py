@@ -9,9 +9,7 @@ if results disagree or a target is missed.
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,7 +18,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from processes import Run, run_python
+
 _GB = 10**9
 _IMAGE = 640 * 480 * 3
 # The drive, storage, bytes of an image, and bytes on disk.
@@ -96,30 +95,6 @@ _WORKERS = {one.__name__: one for one in (by_us, by_rosbags, all_by_rosbags, by_
 
 
 @dataclass(frozen=True)
-class Run:
-    """What a process printed, its CPU seconds and its peak resident memory in MB."""
-
-    output: dict
-    seconds: float
-    memory: float
-
-
-def _run(*arguments: object) -> Run:
-    environment = os.environ | {'PYTHONPATH': str(ROOT), 'OPENBLAS_NUM_THREADS': '1'}
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, text=True
-    ) as child:
-        text = child.stdout.read()
-        _, status, used = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f'{text}\nThis failed: {" ".join(command)}')
-    output = json.JSONDecoder().raw_decode(text, text.index('{'))[0] if '{' in text else {}
-    seconds = output.get('seconds', used.ru_utime + used.ru_stime)
-    return Run(output, seconds, used.ru_maxrss * 1024 / 1e6)
-
-
-@dataclass(frozen=True)
 class Bench:
     """Each public method yields rows: work, ours, the other side, result, target, whether met."""
 
@@ -153,8 +128,8 @@ class Bench:
         for storage in ('mcap', 'sqlite3'):
             bag = self._bag(f'images-{storage}')
             size = sum(file.stat().st_size for file in bag.iterdir()) / _GB
-            ours = _run(__file__, '--work', 'by_us', bag)
-            _agree(ours, _run(__file__, '--work', 'by_rosbags', bag))
+            ours = run_python(__file__, '--work', 'by_us', bag)
+            _agree(ours, run_python(__file__, '--work', 'by_rosbags', bag))
             shutil.rmtree(bag)
             work = f'{size:.1f} GB of {storage}, mostly images, into a `Log`'
             yield work, f'{ours.memory:.0f} MB', '', '', 'under 300 MB', ours.memory < 300
@@ -202,7 +177,9 @@ class Bench:
 
     @cache  # noqa: B019  (there is one bench)
     def _best(self, *arguments: object) -> Run:
-        return min((_run(*arguments) for _ in range(self.repeats)), key=lambda run: run.seconds)
+        return min(
+            (run_python(*arguments) for _ in range(self.repeats)), key=lambda run: run.seconds
+        )
 
     def _bag(self, name: str) -> Path:
         path = self.folder / name
@@ -211,7 +188,7 @@ class Bench:
             if shutil.disk_usage(self.folder).free < (size := _BAGS[name][-1]) + _GB:
                 sys.exit(f'{name} needs {size / _GB:.1f} GB in {self.folder}. Give another --data.')
             # Apart, since a child's peak memory starts from its parent's.
-            _run(__file__, '--work', 'write', path)
+            run_python(__file__, '--work', 'write', path)
         for file in path.iterdir():
             with file.open('rb') as stored:
                 while stored.read(1 << 20):

@@ -15,7 +15,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import correlate1d
 
 from sysid_ros.data.sensor_log import Array, PoseTrack
@@ -87,6 +86,8 @@ class DeadReckoning:
     @classmethod
     def of_increments(cls, times: Array, travel: Points, turns: Array) -> 'DeadReckoning':
         """Resample the travel and the turn between each two of `times`."""
+        from scipy.interpolate import PchipInterpolator  # it loads slowly
+
         periods = np.diff(times)
         broken = periods > max(0.5, 5 * float(np.median(periods)))
         for sizes in (np.abs(travel), np.abs(turns)):

@@ -81,7 +81,7 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
         for name, fault in measures.faults.items()
     }
     is_driver_known = bool(log.odometry or sizes.geometry(base))
-    holdout = fit and SensorHoldout.of(fit, is_driver_known)
+    holdout = SensorHoldout.of(fit, is_driver_known) if fit else None
     sensors = _sensors(log, fit, holdout, faults, blank.created)
     if not fit:
         return SensorsFit(_judged(blank, _as_failures([*faults.values(), *log.findings])), sensors)
@@ -91,7 +91,7 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
     values: dict[str, Any] = growth_rates(noisy) | (holdout.drift() if holdout else {})
     values |= ratios if is_driver_known else {}
     if timed := log.odometry or log.joints:
-        values |= twist_variances(noisy, timed.times, log.odometry and log.odometry.twists)
+        values |= twist_variances(noisy, timed.times, log.odometry.twists if log.odometry else None)
     if geometry:
         by_wheels = (
             fit.refitted(wheels.odometry(geometry), _coupling(geometry, base))
@@ -135,8 +135,9 @@ def _odometry(
         odometry = DeadReckoning.of_poses(log.odometry)
         if odometry.is_holonomic:
             return odometry, None, None
-        found = log.joints and find_wheels(log.joints, odometry, sizes.base)
-        return odometry, *(found or (sizes.geometry(sizes.base), None))
+        if log.joints and (found := find_wheels(log.joints, odometry, sizes.base)):
+            return odometry, *found
+        return odometry, sizes.geometry(sizes.base), None
     if not log.joints:
         return None, None, None
     wheels = WheelAngles.named(log.joints)
@@ -194,7 +195,7 @@ def _sensors(
             'time_offset': offset,
         }
 
-    scan = log.scans and ScanCalibration(**common('scan', log.scans))
+    scan = ScanCalibration(**common('scan', log.scans)) if log.scans else None
     if fit and scan and not scan.checks and (lidar := fit.measures.lidar):
         # The yaw is stated within half a turn of the transform's, so that the two compare.
         yaw, near = fit.solution.values['scan.yaw'], scan.logged.pose[5] if scan.logged else 0.0
@@ -203,9 +204,9 @@ def _sensors(
         values |= holdout.scan_errors() if holdout else {}
         scan = replace(scan, upside_down=lidar.upside_down, **values)
         scan = _judged(scan, scan_checks(scan, lidar))
-    imu = log.gyro and ImuCalibration(
-        **common('gyro', log.gyro), axis=log.gyro.axis, upside_down=log.gyro.up < 0
-    )
+    imu = None
+    if gyro := log.gyro:
+        imu = ImuCalibration(**common('gyro', gyro), axis=gyro.axis, upside_down=gyro.up < 0)
     if fit and imu and not imu.checks:
         errors: dict[str, Any] = gyro_errors(fit)
         imu = _judged(replace(imu, **errors), imu_checks(replace(imu, **errors)))

@@ -42,7 +42,7 @@ def _against_best_heading(fit: JointFit) -> BlockIntervals | None:
         return None
     periods = np.diff(track.times)
     turns = periods * (track.rates[1:] + track.rates[:-1]) / (2 * fit.measures.gyro_unit)
-    gyro = DeadReckoning.of_increments(track.times, periods + 0j, turns)
+    gyro = DeadReckoning.of_increments(track.times, periods.astype(complex), turns)
     found, offset = (
         problem.sources[name],
         values[f'{name}.time_offset'] - values['gyro.time_offset'],

@@ -50,8 +50,8 @@ class Measures:
     @classmethod
     def of(cls, log: SensorLog, odometry: DeadReckoning) -> 'Measures':
         """Compare each measure with the odometry, and find which way up and round it is."""
-        mounting = log.scans and log.scans.mounting
-        lidar = log.scans and Lidar(log.scans, bool(mounting and mounting.upside_down))
+        mounting = log.scans.mounting if log.scans else None
+        lidar = Lidar(log.scans, bool(mounting and mounting.upside_down)) if log.scans else None
         found = cls(log.reference, lidar, log.gyro, (log.gyro and log.gyro.up) or 1.0)
         for name in found.topics:
             found._guess(name, odometry)

@@ -62,7 +62,7 @@ class NoiseModel:
         """Return the inverse covariances, and weights that fall to zero for outliers."""
         inverses = np.linalg.inv(self.fixed + np.tensordot(self.sizes, self.terms, 1))
         distances = np.einsum('ni,nij,nj->n', errors, inverses, errors)
-        return inverses, 1 / (1 + (distances / _OUTLIER) ** 2)
+        return np.asarray(inverses), 1 / (1 + (distances / _OUTLIER) ** 2)
 
     def adapt(self, errors: Array, rounds: int) -> None:
         """Move the sizes toward their maximum likelihood, by a fixed-point iteration."""

@@ -24,7 +24,8 @@ def twist_variances(solution: Solution, times: Array, twists: Array | None) -> d
     odometry, period = solution.problem.odometry, float(np.median(np.diff(times)))
     driven, turned = np.abs(odometry.each_second())
     moving = (driven > 0.01) | (turned > 0.03)
-    speed, turn_rate = (float(one[moving].mean()) for one in (driven, turned))
+    steps = np.abs([odometry.travel, odometry.turns])
+    speed, turn_rate = (steps.sum(axis=1) / np.count_nonzero(moving)).tolist()
     covariance, found = _size_covariance(solution), {}
     rates = {'x': (speed, turn_rate, 0, 0), 'yaw': (0, 0, turn_rate, speed)}
     for column, (axis, per_second) in enumerate(rates.items()):

@@ -39,7 +39,7 @@ class PointClouds:
         # The missing beams go last, so that a window spans them.
         order = np.argsort(np.isnan(points), axis=1, kind='stable')
         counts = np.count_nonzero(~np.isnan(points), axis=1)[:, None]
-        points, noise = (np.take_along_axis(one, order, axis=1) for one in (points, noise))
+        points, noise = np.take_along_axis(points, order, 1), np.take_along_axis(noise, order, 1)
         places = np.arange(points.shape[1])
         points = np.where(places < counts, points, 1.0)
         noise = np.where(places < counts, np.maximum(noise, _LEAST_NOISE), 1.0)

@@ -55,7 +55,7 @@ class WheelAngles:
             geometry.radius * self.travel,
             geometry.radius / geometry.length * self.turns,
         )
-        return DeadReckoning.of_increments(self.times, travel + 0j, turns)
+        return DeadReckoning.of_increments(self.times, travel.astype(complex), turns)
 
 
 def find_wheels(

@@ -50,7 +50,9 @@ def _overlays(holdout: SensorHoldout) -> list[Chart]:
     for when, cloud in clouds.items():
         both = np.column_stack([cloud.real, cloud.imag])
         inside = both[((both > low) & (both < high)).all(axis=1)]
-        dots = PlotSeries(styles.RETURNS, '', *random_sample(*inside.T, most=_MOST_POINTS))
+        dots = PlotSeries(
+            styles.RETURNS, '', *random_sample(inside[:, 0], inside[:, 1], _MOST_POINTS)
+        )
         panel = Panel(_UP, [corners, dots])
         found.append(Chart(f'Scans {when}', captions[when], _ACROSS, [panel], to_scale=True))
     return found
