@@ -59,7 +59,7 @@ class Trajectory:
 
 
 @dataclass(frozen=True, eq=False)
-class DeadReckoning:
+class OdometrySteps:
     """What the odometry says of each step of an even grid.
 
     Attributes:
@@ -76,7 +76,7 @@ class DeadReckoning:
     breaks: NDArray[np.int64]
 
     @classmethod
-    def of_poses(cls, track: PoseTrack) -> 'DeadReckoning':
+    def of_poses(cls, track: PoseTrack) -> 'OdometrySteps':
         """Take the increments from the odometry's poses."""
         x, y, yaw = track.poses.T
         turns = wrap(np.diff(yaw))
@@ -84,7 +84,7 @@ class DeadReckoning:
         return cls.of_increments(track.times, chords / np.sinc(turns / (2 * np.pi)), turns)
 
     @classmethod
-    def of_increments(cls, times: Array, travel: Points, turns: Array) -> 'DeadReckoning':
+    def of_increments(cls, times: Array, travel: Points, turns: Array) -> 'OdometrySteps':
         """Resample the travel and the turn between each two of `times`."""
         from scipy.interpolate import PchipInterpolator  # it loads slowly
 

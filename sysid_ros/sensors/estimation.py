@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.dead_reckoning import UNCORRECTED, DeadReckoning, Trajectory, Values, wrap
+from sysid_ros.sensors.dead_reckoning import UNCORRECTED, OdometrySteps, Trajectory, Values, wrap
 from sysid_ros.sensors.displacements import Displacements, sensor_values
 from sysid_ros.sensors.noise_model import NoiseModel
 
@@ -30,10 +30,10 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SensorProblem:
     """The odometry, each sensor's displacements by its name, and the parameters to be found."""
 
-    odometry: DeadReckoning
+    odometry: OdometrySteps
     sources: Mapping[str, Displacements]
     priors: Mapping[str, Prior]
 
@@ -66,7 +66,7 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class SensorSolution:
     """The fitted values, with what their intervals and the checks need.
 
     Attributes:
@@ -75,7 +75,7 @@ class Solution:
         gradients: Its part of their right side, shape (n, p).
     """
 
-    problem: Problem
+    problem: SensorProblem
     values: Values
     noise: NoiseModel
     weights: Array
@@ -88,7 +88,7 @@ class Solution:
         return self.problem.odometry.corrected(self.values)
 
 
-def solve(problem: Problem, start: Values | None = None) -> Solution:
+def solve(problem: SensorProblem, start: Values | None = None) -> SensorSolution:
     """Alternate Gauss-Newton steps with steps of the noise model, from `start` or the priors."""
     priors = problem.priors
     values = {k: p.value if p.is_held else (start or {}).get(k, p.value) for k, p in priors.items()}
@@ -111,4 +111,4 @@ def solve(problem: Problem, start: Values | None = None) -> Solution:
         values = {key: values[key] + one for key, one in zip(priors, step.tolist(), strict=True)}
         if iteration >= 3 and step[free] @ matrix @ step[free] < 0.3:
             break
-    return Solution(problem, values, noise, weights, informations, gradients)
+    return SensorSolution(problem, values, noise, weights, informations, gradients)

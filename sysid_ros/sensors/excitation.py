@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.dead_reckoning import TURN_RADIUS, DeadReckoning
+from sysid_ros.sensors.dead_reckoning import TURN_RADIUS, OdometrySteps
 from sysid_ros.sensors.estimation import Prior
 from sysid_ros.sensors.measures import Measures
 
@@ -29,7 +29,7 @@ class Excitation:
     changes_turn_rate: bool
 
     @classmethod
-    def of(cls, odometry: DeadReckoning) -> 'Excitation':
+    def of(cls, odometry: OdometrySteps) -> 'Excitation':
         """Judge the travel and the turn within each second."""
 
         def is_enough(metres: Array, total: float) -> bool:

@@ -12,7 +12,7 @@ from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.data.sensor_log import GyroTrack, ScanTrack, SensorLog
 from sysid_ros.errors import InputError
 from sysid_ros.progress import stage
-from sysid_ros.sensors.dead_reckoning import DeadReckoning, wrap
+from sysid_ros.sensors.dead_reckoning import OdometrySteps, wrap
 from sysid_ros.sensors.estimation import Prior
 from sysid_ros.sensors.excitation import Excitation
 from sysid_ros.sensors.gyro import gyro_errors
@@ -129,10 +129,10 @@ def _judged(section: S, checks: Iterable[Check]) -> S:
 
 def _odometry(
     log: SensorLog, sizes: DriverSizes
-) -> tuple[DeadReckoning | None, Geometry | None, WheelAngles | None]:
+) -> tuple[OdometrySteps | None, Geometry | None, WheelAngles | None]:
     """Return the odometry, the sizes that it rests on if those are known, and the wheel angles."""
     if log.odometry:
-        odometry = DeadReckoning.of_poses(log.odometry)
+        odometry = OdometrySteps.of_poses(log.odometry)
         if odometry.is_holonomic:
             return odometry, None, None
         if log.joints and (found := find_wheels(log.joints, odometry, sizes.base)):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sysid_ros.data.estimate import Estimate
-from sysid_ros.sensors.dead_reckoning import DeadReckoning
+from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.displacements import HEADING, POSITION, UNSEEN, Displacements
-from sysid_ros.sensors.estimation import Prior, Problem, solve
+from sysid_ros.sensors.estimation import Prior, SensorProblem, solve
 from sysid_ros.sensors.intervals import BlockIntervals
 from sysid_ros.sensors.joint_fit import JointFit
 from sysid_ros.sensors.white_noise import white_variance
@@ -42,7 +42,7 @@ def _against_best_heading(fit: JointFit) -> BlockIntervals | None:
         return None
     periods = np.diff(track.times)
     turns = periods * (track.rates[1:] + track.rates[:-1]) / (2 * fit.measures.gyro_unit)
-    gyro = DeadReckoning.of_increments(track.times, periods.astype(complex), turns)
+    gyro = OdometrySteps.of_increments(track.times, periods.astype(complex), turns)
     found, offset = (
         problem.sources[name],
         values[f'{name}.time_offset'] - values['gyro.time_offset'],
@@ -60,4 +60,4 @@ def _against_best_heading(fit: JointFit) -> BlockIntervals | None:
         'veer': Prior(-values['gyro.bias'], 0.05),
         f'{name}.time_offset': Prior(offset, 0.01, is_held=not fit.shown.changes_turn_rate),
     }
-    return BlockIntervals(solve(Problem(gyro, {name: headings}, priors)))
+    return BlockIntervals(solve(SensorProblem(gyro, {name: headings}, priors)))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.dead_reckoning import DeadReckoning
+from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.displacements import Displacements
 
 LONGEST_OFFSET = 1.5  # s
@@ -43,7 +43,7 @@ class SensorGuess:
     misfit: float
 
 
-def initial_guess(odometry: DeadReckoning, short: Displacements, yaw: float) -> SensorGuess:
+def initial_guess(odometry: OdometrySteps, short: Displacements, yaw: float) -> SensorGuess:
     """Fit displacements of under a second. What they leave open stays near `yaw` and no error."""
     rows = np.arange(len(short))[:: 1 + len(short) // _MOST_SPANS]
     short, turned = short[rows], short.measured[rows, 2]

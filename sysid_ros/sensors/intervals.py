@@ -13,19 +13,19 @@ from scipy.special import stdtrit
 
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.dead_reckoning import DeadReckoning, Values
-from sysid_ros.sensors.estimation import PRIOR_WIDENING, Problem, Solution
+from sysid_ros.sensors.dead_reckoning import OdometrySteps, Values
+from sysid_ros.sensors.estimation import PRIOR_WIDENING, SensorProblem, SensorSolution
 
 BLOCKS = 16
 _LEAST_SHARE = 0.1  # of the variance that independent displacements would give
 
 
-def _block_of(odometry: DeadReckoning, times: Array) -> Array:
+def _block_of(odometry: OdometrySteps, times: Array) -> Array:
     """Return where these times lie in the drive's motion, from 0 to BLOCKS."""
     return BLOCKS * odometry.progress(times) / odometry.progress(odometry.times[-1:])
 
 
-def _seen_share(problem: Problem) -> float:
+def _seen_share(problem: SensorProblem) -> float:
     """Return the share of a random walk's variance that shows between the blocks.
 
     A displacement that reaches into the next block shares noise with it. Windows that are w blocks
@@ -41,7 +41,7 @@ def _seen_share(problem: Problem) -> float:
 class BlockIntervals:
     """Gives the interval of any function of a solution's values."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: SensorSolution) -> None:
         self._values, priors = solution.values, solution.problem.priors
         self._keys = list(priors)
         self._free = free = np.array([not prior.is_held for prior in priors.values()])

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from sysid_ros.progress import reached
-from sysid_ros.sensors.dead_reckoning import DeadReckoning, Values
+from sysid_ros.sensors.dead_reckoning import OdometrySteps, Values
 from sysid_ros.sensors.displacements import Displacements, sensor_values
-from sysid_ros.sensors.estimation import Prior, Problem, Solution, solve
+from sysid_ros.sensors.estimation import Prior, SensorProblem, SensorSolution, solve
 from sysid_ros.sensors.excitation import Excitation, priors
 from sysid_ros.sensors.intervals import BlockIntervals
 from sysid_ros.sensors.measures import TOO_LITTLE, Measures
@@ -30,7 +30,7 @@ class JointFit:
 
     measures: Measures
     shown: Excitation
-    solution: Solution
+    solution: SensorSolution
     pairs: Pairs
 
     @cached_property
@@ -39,11 +39,11 @@ class JointFit:
         return BlockIntervals(self.solution)
 
     @property
-    def odometry(self) -> DeadReckoning:
+    def odometry(self) -> OdometrySteps:
         """The odometry as it was logged."""
         return self.solution.problem.odometry
 
-    def for_noise(self) -> Solution:
+    def for_noise(self) -> SensorSolution:
         """Return a solution that tells the odometry's noise from a reference's own.
 
         Only the odometry's grows with time, so that takes windows of several lengths.
@@ -55,15 +55,15 @@ class JointFit:
         windows = _covered(windows, self.odometry, values, 'reference')
         return solve(replace(problem, sources={**problem.sources, 'reference': windows}), values)
 
-    def refitted(self, odometry: DeadReckoning, coupling: Prior) -> 'JointFit':
+    def refitted(self, odometry: OdometrySteps, coupling: Prior) -> 'JointFit':
         """Fit another odometry of the same drive to the same displacements."""
         problem, values = self.solution.problem, self.solution.values
         sources = {n: _covered(one, odometry, values, n) for n, one in problem.sources.items()}
-        problem = Problem(odometry, sources, {**problem.priors, 'coupling': coupling})
+        problem = SensorProblem(odometry, sources, {**problem.priors, 'coupling': coupling})
         return replace(self, solution=solve(problem, values))
 
 
-def fit_jointly(measures: Measures, odometry: DeadReckoning, coupling: Prior) -> JointFit | None:
+def fit_jointly(measures: Measures, odometry: OdometrySteps, coupling: Prior) -> JointFit | None:
     """Return the fit, or None if no measure can be used. Those that cannot are rejected."""
     if not measures.guesses:
         return None
@@ -90,7 +90,7 @@ def fit_jointly(measures: Measures, odometry: DeadReckoning, coupling: Prior) ->
             if len(found) < _FEWEST_DISPLACEMENTS:
                 measures.reject(name, TOO_LITTLE)
                 return fit_jointly(measures, odometry, coupling)
-        solution = solve(Problem(odometry, sources, assumed), values)
+        solution = solve(SensorProblem(odometry, sources, assumed), values)
         values = solution.values
         reached((number + 1) / len(_ROUNDS))
     edges = np.cumsum([len(found) for found in sources.values()])[:-1]
@@ -102,7 +102,7 @@ def fit_jointly(measures: Measures, odometry: DeadReckoning, coupling: Prior) ->
 
 
 def _covered(
-    found: Displacements, odometry: DeadReckoning, values: Values, name: str
+    found: Displacements, odometry: OdometrySteps, values: Values, name: str
 ) -> Displacements:
     offset = values[f'{name}.time_offset']
     return found[odometry.covers(found.start + offset, found.end + offset) & found.shows_anything]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sysid_ros.data.sensor_log import GyroTrack, PoseTrack, SensorLog
-from sysid_ros.sensors.dead_reckoning import DeadReckoning
+from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.displacements import Displacements, of_gyro, of_poses
 from sysid_ros.sensors.initial_guess import LONGEST_OFFSET, SensorGuess, initial_guess
 from sysid_ros.sensors.intervals import BLOCKS
@@ -48,7 +48,7 @@ class Measures:
     faults: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, log: SensorLog, odometry: DeadReckoning) -> 'Measures':
+    def of(cls, log: SensorLog, odometry: OdometrySteps) -> 'Measures':
         """Compare each measure with the odometry, and find which way up and round it is."""
         mounting = log.scans.mounting if log.scans else None
         lidar = Lidar(log.scans, bool(mounting and mounting.upside_down)) if log.scans else None
@@ -101,7 +101,7 @@ class Measures:
         self.guesses.pop(name, None)
         self.faults[name] = fault
 
-    def short(self, name: str, odometry: DeadReckoning) -> Displacements:
+    def short(self, name: str, odometry: OdometrySteps) -> Displacements:
         """Return a measure's displacements over a fraction of a second."""
         if name == 'scan' and self.lidar:
             return self.lidar.neighbours(odometry)
@@ -117,7 +117,7 @@ class Measures:
         return of_gyro(replace(self.gyro, rates=self.gyro.rates / self.gyro_unit), seconds)
 
     def pose_windows(
-        self, odometry: DeadReckoning, shares: Sequence[float] = (1,)
+        self, odometry: OdometrySteps, shares: Sequence[float] = (1,)
     ) -> Displacements:
         """Return the reference's motion over sliding windows, of these shares of a block.
 
@@ -139,7 +139,7 @@ class Measures:
                 windows.append(np.interp([starts, starts + share * length], own, times[rows]))
         return of_poses(self.reference, *np.concatenate(windows, axis=1))
 
-    def _guess(self, name: str, odometry: DeadReckoning) -> None:
+    def _guess(self, name: str, odometry: OdometrySteps) -> None:
         short = self.short(name, odometry)
         short = short[odometry.covers(short.start, short.end) & short.shows_anything]
         if len(short) < _FEWEST_SPANS:

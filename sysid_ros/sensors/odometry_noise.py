@@ -4,18 +4,20 @@ import numpy as np
 
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.estimation import Solution
+from sysid_ros.sensors.estimation import SensorSolution
 from sysid_ros.sensors.noise_model import GROWTH
 from sysid_ros.sensors.white_noise import white_variance
 
 
-def growth_rates(solution: Solution) -> dict[str, float]:
+def growth_rates(solution: SensorSolution) -> dict[str, float]:
     """Return those of GROWTH that the measures can see."""
     sizes = solution.noise.sizes.tolist()
     return {name: size for name, size in zip(GROWTH, sizes, strict=False) if size}
 
 
-def twist_variances(solution: Solution, times: Array, twists: Array | None) -> dict[str, Estimate]:
+def twist_variances(
+    solution: SensorSolution, times: Array, twists: Array | None
+) -> dict[str, Estimate]:
     """Return the variance of the twist's x and yaw while the robot moves.
 
     It is the twist's own white noise, or if that is more, the white noise that would make the
@@ -42,7 +44,7 @@ def twist_variances(solution: Solution, times: Array, twists: Array | None) -> d
     return found
 
 
-def _size_covariance(solution: Solution) -> Array:
+def _size_covariance(solution: SensorSolution) -> Array:
     """Return the covariance of the sizes of GROWTH, allowing for displacements that overlap."""
     problem, noise = solution.problem, solution.noise
     inverses, _ = noise.weigh(problem.errors(solution.values, solution.path))

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_ros.data.sensor_log import Array, ScanTrack
-from sysid_ros.sensors.dead_reckoning import DeadReckoning, Points, Trajectory, Values
+from sysid_ros.sensors.dead_reckoning import OdometrySteps, Points, Trajectory, Values
 from sysid_ros.sensors.displacements import Displacements, relative_motion, sensor_pose
 from sysid_ros.sensors.point_clouds import PointClouds, range_noise
 from sysid_ros.sensors.scan_matching import Pairs, distances, match, rotation_by_correlation
 
 _MOST_SCANS = 600
 _MOST_NEIGHBOURS = 100
-_BASELINE = 0.25  # m of `DeadReckoning.progress` between the scans of a pair
+_BASELINE = 0.25  # m of `OdometrySteps.progress` between the scans of a pair
 _LEAST_BASELINE = 0.02
 _SECONDS_APART = (0.4, 2.0)
 _CLEARLY_SHARPER = 0.97
@@ -87,7 +87,7 @@ class Lidar:
         noise = range_noise(self.track.ranges[rows].astype(float))
         return PointClouds.of(self.points(rows, path, sensor), noise), places.reshape(2, -1)
 
-    def neighbours(self, odometry: DeadReckoning) -> Displacements:
+    def neighbours(self, odometry: OdometrySteps) -> Displacements:
         """Match scans that are so close in time that no guess of their motion is needed."""
         gap = max(1, round(0.2 / self._period))
         first = _evenly(odometry.progress(self.times[:-gap]), _MOST_NEIGHBOURS)
@@ -98,7 +98,7 @@ class Lidar:
         found = match(*self.clouds(pairs), guess, (0.2, 0.1, 0.05, 0.02, 0.01))
         return Displacements(self.times[pairs[0]], self.times[pairs[1]], *found)
 
-    def pairs(self, odometry: DeadReckoning, time_offset: float) -> Pairs:
+    def pairs(self, odometry: OdometrySteps, time_offset: float) -> Pairs:
         """Choose scans evenly over the motion, and give each a partner a little further on."""
         progress = odometry.progress(self.times + time_offset)
         rows = np.arange(len(progress))

@@ -14,7 +14,7 @@ from scipy.optimize import least_squares
 from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.data.sensor_log import Array, PoseTrack
 from sysid_ros.errors import InputError
-from sysid_ros.sensors.dead_reckoning import UNCORRECTED, DeadReckoning, Values
+from sysid_ros.sensors.dead_reckoning import UNCORRECTED, OdometrySteps, Values
 from sysid_ros.sensors.odometry_checks import RATIOS, TOLERANCES, check, ratio_checks
 from sysid_ros.sensors.result import OdometryCalibration
 from sysid_ros.sensors.wheel_geometry import DriverSizes
@@ -35,7 +35,7 @@ def fit_tape(
     `distances` are in m: between the two start marks, then from start to end left to left, right
     to right, left to right, and right to left.
     """
-    odometry, geometry = DeadReckoning.of_poses(track), sizes.geometry(sizes.base)
+    odometry, geometry = OdometrySteps.of_poses(track), sizes.geometry(sizes.base)
     coupling = geometry.coupling if geometry else distances[0] ** 2 / 4
     ahead, heading = check_drive(odometry)
 
@@ -92,7 +92,7 @@ def fit_tape(
     )
 
 
-def check_drive(odometry: DeadReckoning) -> tuple[float, float]:
+def check_drive(odometry: OdometrySteps) -> tuple[float, float]:
     """Return how far ahead the drive ends and how far it turns, if a tape can measure it."""
     end, heading = _end(odometry, UNCORRECTED)
     if odometry.breaks[-1]:
@@ -105,7 +105,7 @@ def check_drive(odometry: DeadReckoning) -> tuple[float, float]:
     return end.real, heading
 
 
-def _end(odometry: DeadReckoning, values: Values) -> tuple[complex, float]:
+def _end(odometry: OdometrySteps, values: Values) -> tuple[complex, float]:
     """Return the pose of the axle's middle at the end, in its frame at the start."""
     path = odometry.corrected(values)
     places, headings = path.at(odometry.times[[0, -1]], -odometry.lever)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sysid_ros.data.sensor_log import Array, JointTrack
-from sysid_ros.sensors.dead_reckoning import DeadReckoning
+from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.wheel_geometry import Geometry
 
 _RADII = (0.01, 0.6)  # m; a joint that implies another is no wheel, or is not logged in rad
@@ -49,17 +49,17 @@ class WheelAngles:
         left, right = (_steps(angles[f'wheel_{side}']) for side in ('left', 'right'))
         return cls.differential(joints.times, left, right)
 
-    def odometry(self, geometry: Geometry) -> DeadReckoning:
+    def odometry(self, geometry: Geometry) -> OdometrySteps:
         """Return the odometry that a driver with these sizes would give."""
         travel, turns = (
             geometry.radius * self.travel,
             geometry.radius / geometry.length * self.turns,
         )
-        return DeadReckoning.of_increments(self.times, travel.astype(complex), turns)
+        return OdometrySteps.of_increments(self.times, travel.astype(complex), turns)
 
 
 def find_wheels(
-    joints: JointTrack, odometry: DeadReckoning, base: str | None
+    joints: JointTrack, odometry: OdometrySteps, base: str | None
 ) -> tuple[Geometry, WheelAngles] | None:
     """Find the drive wheels by how they move with the odometry, whatever their names and signs.
 

@@ -25,7 +25,7 @@ class Geometry:
 
     @property
     def coupling(self) -> float:
-        """The value of that name in `DeadReckoning.corrected`."""
+        """The value of that name in `OdometrySteps.corrected`."""
         return -(self.length**2) if self.base == 'tricycle' else self.length**2 / 4
 
     def true_sizes(self) -> dict[str, Callable[[_Values], float]]:

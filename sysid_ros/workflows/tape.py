@@ -17,7 +17,7 @@ from sysid_ros.messages import Role
 from sysid_ros.motion.calibration import Calibration, now
 from sysid_ros.motion.fitting import FitWithEvidence, judged_by_odometry
 from sysid_ros.motion.options import Options
-from sysid_ros.sensors.dead_reckoning import DeadReckoning
+from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.tape import check_drive, fit_tape
 from sysid_ros.verdict import Verdict
 
@@ -42,7 +42,7 @@ class TapeRun:
         ]
         if len(tracks) != 1 or len(tracks[0].times) < 10:
             raise InputError(f'{path} has no unbroken planar odometry. Drive again.')
-        check_drive(DeadReckoning.of_poses(tracks[0]))
+        check_drive(OdometrySteps.of_poses(tracks[0]))
         options = Options.of(streams.run.get('settings') or {}, **arguments)
         return cls(tracks[0], options, streams.origin)
 

@@ -204,5 +204,5 @@ def test_a_tricycle_gets_its_sizes_and_a_note_on_its_steering(tmp_path, capsys, 
         merge(tmp_path, calibration, 'ros2_control', 'humble', mine),
     ):
         assert (flat(out)['wheel_radius'], flat(out)['wheelbase']) == (0.102, 0.51)
-        assert 'add 0.0200 rad to the angle that is read' in capsys.readouterr().err
+    assert capsys.readouterr().err.count('add 0.0200 rad to the angle that is read') == 2
     merge(tmp_path, calibration, 'ros2_control', 'humble', drive(), status=2)

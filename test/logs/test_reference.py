@@ -94,7 +94,8 @@ def test_the_command_takes_it_and_never_mistakes_it_for_the_odometry(tmp_path, c
     assert document['log']['origin']['odom_topic'] == '/wheels'
     factors = [one['value'] for one in document['wheel_factors'].values()]
     assert factors == pytest.approx([1, GRIP, GRIP], abs=0.015)
-    assert 'left_wheel_radius_multiplier by' in captured.err
+    assert document['odometry']['speed_ratio']['value'] == pytest.approx(GRIP, abs=0.015)
+    assert 'less than its odometry says' in captured.err
 
 
 @pytest.mark.parametrize('messages', [[], [bags.Message('/truth', IMU, bags.ns(1), b'junk')]])
@@ -111,7 +112,10 @@ def test_a_wrong_choice_is_refused(tmp_path):
     bag = bags.write(tmp_path / 'bag', run(robot(), others, reference_topic='/a/imu'))
     for name, message in (
         ('mocap', 'has no topic mocap'),
-        ('cmd_vel', 'a topic of Imu or Odometry or PoseStamped or TwistStamped'),
+        (
+            'cmd_vel',
+            'a topic of Imu or Odometry or PoseStamped or PoseWithCovarianceStamped or Twist',
+        ),
         ('odom', 'no outside measure'),
         ('imu', 'several topics'),
     ):

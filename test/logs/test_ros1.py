@@ -140,7 +140,8 @@ def test_public_samples_yield_what_rosbags_finds(data, name, count):
     assert (sum(bag.counts.values()), report.findings) == (count, {})
     with rosbag1.Reader(file) as reader:
         theirs = [(link.topic, link.msgtype, data) for link, _, data in reader.messages()]
-    assert bag.counts == Counter(Topic(*one[:2]) for one in theirs)
+    renamed = {'tf/msg/tfMessage': 'tf2_msgs/msg/TFMessage'}
+    assert bag.counts == Counter(Topic(one[0], renamed.get(one[1], one[1])) for one in theirs)
     for topic in list(bag.parts):
         sent = [struct.unpack('<6d', one[2]) for one in theirs if one[0] == topic.name]
         np.testing.assert_array_equal(bag.stream(topic).twist['yaw'], np.array(sent)[:, 5])

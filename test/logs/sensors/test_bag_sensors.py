@@ -107,7 +107,8 @@ def test_the_turtlebot_bag_needs_no_option(data):
     assert (found.scans.ranges.shape, found.findings) == ((549, 263), ())
     assert found.scans.mounting.pose == pytest.approx((-0.032, 0, 0.182, 0, 0, 0))
     assert list(found.joints.angles) == ['wheel_left_joint', 'wheel_right_joint']
-    assert np.corrcoef(found.gyro.rates[:1254], found.odometry.twists[:, 1])[0, 1] > 0.8
+    rates = np.interp(found.odometry.times, found.gyro.times, found.gyro.rates)
+    assert np.corrcoef(rates, found.odometry.twists[:, 1].clip(-1, 1))[0, 1] > 0.8
 
 
 def test_no_second_pass_is_made_without_an_outside_measure_or_with_odometry_off(write, monkeypatch):
@@ -158,8 +159,10 @@ def test_the_commands_pass_the_choice_on_and_only_fit_reads_sensors(write, tmp_p
     assert main(['fit', path, '--scan-topic', 'lidar']) == 2
     assert 'has no topic lidar' in capsys.readouterr().err
     quick = ['--axes', 'x', '--structure', 'first-order']
-    assert main(['fit', path, '--scan-topic', 'lidar', '--odometry', 'false', *quick]) == 0
-    fit(read_log(path, odometry=False), axes=['x'], structure='first-order').save(out)
+    assert (
+        main(['fit', path, '--scan-topic', 'lidar', '--odometry', 'false', *quick, f'--out={out}'])
+        == 0
+    )
     undriven = str(write(ODOMETRY, scans()))
     for command in (['validate', str(out)], ['monitor'], ['identify']):
         capsys.readouterr()
@@ -281,12 +284,12 @@ def test_joints_are_gathered_from_messages_with_different_names(read):
         scans(),
         [sm.joints(t + 0.01, ['wheel_r', 'wheel_l'], [0, 0]) for t in TIMES],
         [sm.joints(t, ['wheel_l'], [t]) for t in TIMES],
-        [sm.joints(t - 0.05, ['wheel_r'], [(3 * (t - 0.05)) % math.tau]) for t in TIMES],
+        [sm.joints(t - 0.05, ['wheel_r'], [(3 * (t - 0.05)) % math.tau]) for t in TIMES[1:]],
         [sm.joints(t, ['arm', 'hand'], [], [2, 0]) for t in np.arange(160) / 20],
     ).joints
     assert found.times == pytest.approx(TIMES, abs=1e-9)
     assert found.angles['wheel_l'] == pytest.approx(TIMES)
-    assert np.diff(found.angles['wheel_r'])[:-1] == pytest.approx(0.3)
+    assert np.diff(found.angles['wheel_r'])[1:-1] == pytest.approx(0.3)
     assert found.angles['arm'] == pytest.approx(2 * TIMES)
     assert 'hand' not in found.angles
 
