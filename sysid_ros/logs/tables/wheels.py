@@ -93,7 +93,7 @@ class WheelColumns:
         place, factors = self.table.find(name + self.found[name]), _units(name)
         assert place is not None
         unit = self.found[name] or self.table.units[place]
-        if unit and unit not in factors:
+        if unit not in ('', '-', *factors):
             raise InputError(
                 f'{name} in {self.table.path} is in {shortened(unit)}. Give it in '
                 f'{join_words(factors, "or")}.'
