@@ -102,8 +102,8 @@ def _scene(rng, room):
     turn = np.exp(1j * rng.uniform(0, 2 * np.pi))
     if room == 'corridor':
         return [(turn * (-99 + side), turn * (99 + side)) for side in (1.2j, -1.4j)], []
-    if room == 'round':
-        return [], [(0.5 * turn, 3.0, 0)]
+    if room in ('round', 'centred'):
+        return [], [(0.5 * turn * (room == 'round'), 3.0, 0)]
     if room == 'open':
         return [], [(3 * turn, 0.15, 0)]
     walls = _box(0.3 * turn, rng.uniform(5, 8), rng.uniform(4.5, 6), np.angle(turn))

@@ -51,6 +51,9 @@ def _rate_error(imu: ImuCalibration, rate: float) -> float:
 
 def for_driver(calibration: Calibration, imu: ImuCalibration) -> Iterator[str]:
     """Yield the variance that the IMU's messages need, and the correction of their rate."""
+    if imu.gyro_scale and not 1 / 8 < abs(imu.gyro_scale.value) < 8:
+        yield "The IMU's driver mixes up degrees and radians. Send rad/s, and calibrate again."
+        return
     noise = (imu.gyro_noise or UNKNOWN).high
     variance = noise**2 + _rate_error(imu, top_speed(passed(calibration), 'yaw')) ** 2
     if math.isfinite(variance):

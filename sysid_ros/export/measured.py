@@ -83,12 +83,13 @@ def accepted(calibration: Calibration) -> dict[str, AxisCalibration]:
             'say what to change before you calibrate again.'
         )
     if any(section.accepted for section in calibration.sections.values()):
-        remedy = 'Calibrate with commands, or export what it has with --to params.'
-    else:
-        remedy = 'Its `reasons` say what to change before you calibrate again.'
+        raise InputError(
+            'This calibration has no axes, as its log has no commands, so there is nothing to '
+            'export to this target. Calibrate with commands, or export it with --to params.'
+        )
     raise InputError(
-        'This calibration has no axes, as its log has no commands, so there is nothing to export '
-        f'to this target. {remedy}'
+        'This calibration failed, so there is nothing to export. Its `reasons` say what to change '
+        'before you calibrate again.'
     )
 
 
@@ -108,7 +109,8 @@ def section_caveats(calibration: Calibration, *names: str) -> Iterator[Note]:
                 'The odometry runs or turns the wrong way, so no size or variance is exported. '
                 'Check the signs and the order of the wheels in the driver, and calibrate again.'
             )
-        elif odometry.leans_on_wheels:
+        yield from (warning(check.detail) for check in odometry.checks if check.name == 'distance')
+        if odometry.leans_on_wheels:
             yield warning(
                 'The reference itself depends on the odometry, so the true errors may be larger '
                 'than those measured, and no variance is lowered. Calibrate with a lidar.'

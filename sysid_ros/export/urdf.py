@@ -156,6 +156,12 @@ def _corrected(
                 f'{found.high:.4f}) is too near to it for a change to help.'
             )
             notes.append(Note(text))
+    if scan.logged and np.trace(present[:3, :3].T @ _matrix(pose)[:3, :3]) < 0:
+        text = (
+            'This turns the lidar round or over. Odometry that runs backwards or turns the wrong '
+            'way would look the same, so first check that it counts forwards and left as positive.'
+        )
+        notes.append(warning(text))
     after = _pose(np.linalg.inv(place) @ _matrix(pose))
     if np.allclose(_matrix(after)[:3, :3], _matrix(before)[:3, :3], rtol=0, atol=1e-9):
         after[3:] = before[3:]  # the same rotation has other angles too

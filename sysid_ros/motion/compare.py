@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.motion.calibration import OPTIONAL, QUANTITIES, Calibration
+from sysid_ros.motion.wheels import is_closed
 from sysid_ros.sensors.result import CheckedSection
 
 
@@ -58,4 +59,4 @@ def changes(before: Calibration, after: Calibration) -> list[Change]:
 
 def _estimates(section: CheckedSection | None) -> dict[str, Estimate]:
     values = vars(section) if section else {}
-    return {key: one for key, one in values.items() if isinstance(one, Estimate)}
+    return {key: one for key, one in values.items() if isinstance(one, Estimate) and is_closed(one)}

@@ -95,6 +95,11 @@ def validate(
         {}, dt=calibration.dt, nominal_gain=nominal_gain, nominal_drag=nominal_drag
     )
     models = {name: axis.model for name, axis in calibration.axes.items() if axis.accepted}
+    if not calibration.axes and calibration.odometry:
+        raise InputError(
+            'The calibration has only the odometry, and no model to test. Fit the new log, and '
+            'see what changed with `sysid compare`.'
+        )
     if not models:
         raise InputError('The calibration failed on every axis, so it has no model to test.')
     axes = {}

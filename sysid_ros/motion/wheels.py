@@ -92,6 +92,8 @@ def wheel_ratios(odometry: OdometryCalibration) -> Ratios:
 
 def is_reversed(odometry: OdometryCalibration) -> bool:
     """Return whether the odometry runs or turns the wrong way."""
+    if any(check.name == 'direction' for check in odometry.checks):  # a table has no ratios
+        return True
     return any(is_closed(one) and one.value <= 0 for one in odometry_ratios(odometry)[:2])
 
 

@@ -49,19 +49,24 @@ def priors(measures: Measures, shown: Excitation, coupling: Prior) -> dict[str, 
     def prior(is_shown: object, guess: float, usual: float, deviation: float) -> Prior:
         return Prior(guess if is_shown else usual, deviation, is_held=not is_shown)
 
-    guesses, first = measures.guesses, next(iter(measures.guesses.values()))
+    guesses = measures.guesses
+    turning = [name for name, guess in guesses.items() if guess.sees_turns]
+    driving = [guess for guess in guesses.values() if guess.sees_driving]
+    first = guesses[(turning or list(guesses))[0]]
     travel = next((guesses[name] for name in guesses if measures.sees_travel(name)), None)
     changes = shown.changes_speed or shown.changes_turn_rate
     # Without a turn, only the log can say which way is up. At one speed, a gyro's bias is a veer.
     shows_veer = shown.drives and (shown.turns or measures.oriented) and (travel or changes)
     found = {
-        'speed': prior(shown.drives and travel, travel.speed if travel else 1.0, 1.0, 0.1),
-        'turn': prior(shown.turns, first.turn, 1.0, 0.2),
+        'speed': prior(shown.drives and driving, driving[0].speed if driving else 1.0, 1.0, 0.1),
+        'turn': prior(shown.turns and turning, first.turn, 1.0, 0.2),
         'veer': prior(shows_veer, first.veer, 0.0, 0.1),
         'coupling': coupling,
     }
     for name, guess in guesses.items():
-        is_timed = changes if measures.sees_travel(name) else shown.changes_turn_rate
+        is_timed = (shown.changes_speed and guess.sees_driving) or (
+            shown.changes_turn_rate and guess.sees_turns
+        )
         own = {'time_offset': prior(is_timed, guess.time_offset, 0.0, 0.3)}
         if measures.sees_travel(name):
             logged = measures.lidar.track.mounting if name == 'scan' and measures.lidar else None
@@ -72,7 +77,7 @@ def priors(measures: Measures, shown: Excitation, coupling: Prior) -> dict[str, 
                 'yaw': prior(shown.drives, guess.yaw, yaw, 0.1 if logged else math.pi / 2),
             }
         if name == 'gyro':
-            is_checked = shown.turns and len(guesses) > 1
+            is_checked = shown.turns and bool(set(turning) - {name})
             scale = guess.turn / first.turn if is_checked else 1.0
             own['scale'] = prior(
                 is_checked, scale, 1.0, 0.1 if is_checked else GYRO_SCALE_TOLERANCE

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sysid_ros.data.estimate import Estimate, half_width
-from sysid_ros.data.sensor_log import GyroTrack, ScanTrack, SensorLog
+from sysid_ros.data.sensor_log import GyroTrack, ScanTrack, SensorLog, Track
 from sysid_ros.errors import InputError
 from sysid_ros.progress import stage
 from sysid_ros.sensors.dead_reckoning import OdometrySteps, wrap
@@ -30,13 +30,14 @@ from sysid_ros.sensors.result import (
 )
 from sysid_ros.sensors.sensor_checks import imu_checks, scan_checks
 from sysid_ros.sensors.timeline import join
-from sysid_ros.sensors.wheel_angles import WheelAngles, find_wheels
+from sysid_ros.sensors.wheel_angles import WheelAngles, check_counting, find_wheels
 from sysid_ros.sensors.wheel_geometry import DriverSizes, Geometry
 from sysid_ros.verdict import Check, Verdict, worst
 
 S = TypeVar('S', bound=CheckedSection)
 
 _WIDEST = 0.05  # half-width beyond which an interval is open: a share, or m, rad, rad/m or s
+_LONGEST_PERIOD = 0.6  # s between samples of the wheels, beyond which the sizes are biased
 _TOO_SHORT = Check('measure', Verdict.WARN, 'The sensors have too few samples. Record for longer.')
 _ANY_COUPLING = {'tricycle': Prior(-0.3, 0.5, True), 'differential': Prior(0.04, 0.05, True)}
 
@@ -67,6 +68,9 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
     if not (log.scans or log.gyro or log.reference):
         causes = [one for one in log.findings if one.verdict == Verdict.WARN] or [_TOO_SHORT]
         return SensorsFit(_judged(blank, _as_failures(causes)))
+    if (timed := log.odometry or log.joints) and _is_sparse(timed):
+        detail = f'{timed.name} comes too slowly to follow the wheels. Log it at 5 Hz or more.'
+        return SensorsFit(_judged(blank, [Check('rate', Verdict.FAIL, detail)]))
     odometry, geometry, wheels = _odometry(log, sizes)
     shown = odometry and Excitation.of(odometry)
     if not (odometry and shown and (shown.drives or shown.turns)):
@@ -88,9 +92,9 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
 
     ratios = {key: _estimate(fit, name) for key, name in RATIOS.items()}
     noisy = fit.for_noise()
-    values: dict[str, Any] = growth_rates(noisy) | (holdout.drift() if holdout else {})
+    values: dict[str, Any] = growth_rates(noisy, shown) | (holdout.drift() if holdout else {})
     values |= ratios if is_driver_known else {}
-    if timed := log.odometry or log.joints:
+    if timed:
         values |= twist_variances(noisy, timed.times, log.odometry.twists if log.odometry else None)
     if geometry:
         by_wheels = (
@@ -127,6 +131,10 @@ def _judged(section: S, checks: Iterable[Check]) -> S:
     return replace(section, checks=checks, verdict=worst(one.verdict for one in checks))
 
 
+def _is_sparse(track: Track) -> bool:
+    return bool(np.median(np.diff(track.times)) > _LONGEST_PERIOD)
+
+
 def _odometry(
     log: SensorLog, sizes: DriverSizes
 ) -> tuple[OdometrySteps | None, Geometry | None, WheelAngles | None]:
@@ -135,7 +143,8 @@ def _odometry(
         odometry = OdometrySteps.of_poses(log.odometry)
         if odometry.is_holonomic:
             return odometry, None, None
-        if log.joints and (found := find_wheels(log.joints, odometry, sizes.base)):
+        joints = log.joints if log.joints and not _is_sparse(log.joints) else None
+        if joints and (found := find_wheels(joints, odometry, sizes.base)):
             return odometry, *found
         return odometry, sizes.geometry(sizes.base), None
     if not log.joints:
@@ -146,6 +155,8 @@ def _odometry(
             f'base is {sizes.base}, but {log.joints.name} are the wheels of a {wheels.base} base. '
             'Leave base out, or give the other columns.'
         )
+    if log.reference:
+        check_counting(wheels, log.reference, log.joints.name)
     geometry = sizes.geometry(wheels.base)
     if not geometry:
         geometry = Geometry(wheels.base, 0.05, 0.3)

@@ -20,6 +20,7 @@ LONGEST_OFFSET = 1.5  # s
 _OFFSETS = np.linspace(-LONGEST_OFFSET, LONGEST_OFFSET, 61)
 _ROUGH = 0.005**2 * np.eye(3)  # m² and rad² that the linear form may be off by
 _MOST_SPANS = 300
+_SEEN = 8.0  # standard deviations by which a kind of motion must show
 # Re A, Im A, Re M, Im M, turn, veer, bias
 _PRIOR_WEIGHTS = np.diag(1 / np.array([0.5, 0.5, 0.3, 0.3, 2.0, 0.1, 0.1]) ** 2)
 
@@ -31,6 +32,8 @@ class SensorGuess:
     Attributes:
         misfit: The typical error over the typical motion, while the robot moves. Near 1 or above,
             the sensor does not follow the odometry. It is 0 if the robot hardly moves.
+        sees_turns: `turn` comes from the data. A lidar in the middle of a round room sees none.
+        sees_driving: The same for `speed`, which a lidar does not see along a corridor.
     """
 
     speed: float
@@ -41,6 +44,8 @@ class SensorGuess:
     time_offset: float
     bias: float
     misfit: float
+    sees_turns: bool
+    sees_driving: bool
 
 
 def initial_guess(odometry: OdometrySteps, short: Displacements, yaw: float) -> SensorGuess:
@@ -72,7 +77,11 @@ def initial_guess(odometry: OdometrySteps, short: Displacements, yaw: float) -> 
     scale, lever = complex(*terms[best, :2]), complex(*terms[best, 2:4])
     yaw, (turn, veer, bias) = -float(np.angle(scale)), terms[best, 4:].tolist()
     lever = lever * np.exp(1j * yaw) - odometry.lever
-    return SensorGuess(abs(scale), turn, veer, lever, yaw, float(_OFFSETS[best]), bias, misfit)
+    parts = design[best, ..., 4], design[best, ..., :2] @ terms[best, :2]
+    sees = (bool(np.linalg.norm(part) > _SEEN) for part in parts)
+    return SensorGuess(
+        abs(scale), turn, veer, lever, yaw, float(_OFFSETS[best]), bias, misfit, *sees
+    )
 
 
 def _robust_regression(design: Array, measured: Array, prior: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.displacements import Displacements, of_gyro, of_poses
 from sysid_ros.sensors.initial_guess import LONGEST_OFFSET, SensorGuess, initial_guess
 from sysid_ros.sensors.intervals import BLOCKS
+from sysid_ros.sensors.own_body import without_own_body
 from sysid_ros.sensors.scan_motion import Lidar
 
 _SHORT = 0.3  # s
@@ -51,7 +52,8 @@ class Measures:
     def of(cls, log: SensorLog, odometry: OdometrySteps) -> 'Measures':
         """Compare each measure with the odometry, and find which way up and round it is."""
         mounting = log.scans.mounting if log.scans else None
-        lidar = Lidar(log.scans, bool(mounting and mounting.upside_down)) if log.scans else None
+        scans = without_own_body(log.scans, odometry) if log.scans else None
+        lidar = Lidar(scans, bool(mounting and mounting.upside_down)) if scans else None
         found = cls(log.reference, lidar, log.gyro, (log.gyro and log.gyro.up) or 1.0)
         for name in found.topics:
             found._guess(name, odometry)

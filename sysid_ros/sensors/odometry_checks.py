@@ -48,7 +48,8 @@ def odometry_checks(
         yield check(
             'direction',
             True,
-            'The odometry turns against the robot. Check whether left and right are swapped.',
+            'The odometry turns against the robot. Check whether left and right are swapped, or '
+            'the steering has the wrong sign.',
         )
     yield from _coverage(fit, ratios)
     if result.leans_on_wheels:
@@ -65,6 +66,9 @@ def odometry_checks(
             "The odometry's heading does not come from the logged wheels, so its turns and veer "
             "are a gyro's or a filter's. The wheel sizes are fitted to the wheel angles.",
         )
+    elif result.separation and not result.from_wheel_angles:
+        detail = "The sizes take the odometry's heading to come from its wheels, not from a gyro."
+        yield check('heading_source', False, detail)
     outliers = float((fit.solution.weights < 0.5).mean())
     detail = f'{outliers:.0%} of the measured motion fits no steady wheel size, and is left out.'
     remedy = ' The wheels slip, or things move round the sensor. Drive gently, with nobody near.'
@@ -121,17 +125,19 @@ def _coverage(fit: JointFit, ratios: dict[str, Estimate]) -> Iterator[Check]:
         )
     if not vague:
         return
-    scans = fit.solution.problem.sources.get('scan')
+    scans, remedies = fit.solution.problem.sources.get('scan'), []
     if not fit.shown.drives:
-        remedy = 'Drive straight as well, a metre or more each way.'
+        remedies.append('Drive straight as well, a metre or more each way.')
     elif not fit.shown.turns:
-        remedy = 'Drive straights and turns as well, to both sides.'
-    elif scans and scans.is_complete.mean() < 0.5:
-        remedy = (
+        remedies.append('Drive straights and turns as well, to both sides.')
+    if scans and scans.is_complete.mean() < 0.5:
+        remedies.append(
             'The scans look alike along one direction, as in a corridor, a round room or open '
             'space. Drive where the lidar sees corners or furniture.'
         )
-    else:
-        remedy = 'Drive for longer, with straights and spins, on a floor with good grip.'
+    remedy = (
+        ' '.join(remedies)
+        or 'Drive for longer, with straights and spins, on a floor with good grip.'
+    )
     nouns = join_words(_NOUNS[key] for key in vague)
     yield check('coverage', True, f'This drive leaves the true {nouns} uncertain. {remedy}')

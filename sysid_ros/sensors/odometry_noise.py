@@ -5,14 +5,16 @@ import numpy as np
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.sensor_log import Array
 from sysid_ros.sensors.estimation import SensorSolution
+from sysid_ros.sensors.excitation import Excitation
 from sysid_ros.sensors.noise_model import GROWTH
 from sysid_ros.sensors.white_noise import white_variance
 
 
-def growth_rates(solution: SensorSolution) -> dict[str, float]:
-    """Return those of GROWTH that the measures can see."""
-    sizes = solution.noise.sizes.tolist()
-    return {name: size for name, size in zip(GROWTH, sizes, strict=False) if size}
+def growth_rates(solution: SensorSolution, shown: Excitation) -> dict[str, float]:
+    """Return those of GROWTH that the drive shows and the measures can see."""
+    driven = (shown.drives, shown.turns, shown.turns, shown.drives)
+    sizes = zip(GROWTH, solution.noise.sizes.tolist(), driven, strict=False)
+    return {name: size for name, size, is_driven in sizes if size and is_driven}
 
 
 def twist_variances(

@@ -3,7 +3,8 @@
 In a corridor or a round room, noise in the normals looks like information about the direction in
 which nothing changes. That noise differs between the two scans, and true structure does not. So a
 direction counts as measured only where the two scans' mean normals give several times the
-information that their differences give.
+information that their differences give. That direction is itself a little off, so a motion along it
+would seem to show in the others. Such a motion counts as unmeasured too.
 """
 
 from collections.abc import Sequence
@@ -71,12 +72,14 @@ def match(
         rows = slice(first, first + _BATCH)
         for tolerance in tolerances:
             found = _Correspondences.of(clouds, pairs[:, rows], motion[rows], 0.1 + 3 * tolerance)
-            gradient, noise[rows], unseen[rows] = _normal_equations(found, tolerance)
+            gradient, noise[rows], unseen[rows] = _normal_equations(found, motion[rows], tolerance)
             motion[rows] -= (noise[rows] @ gradient)[..., 0]
     return motion, noise, unseen
 
 
-def _normal_equations(found: _Correspondences, tolerance: float) -> tuple[Array, Array, Array]:
+def _normal_equations(
+    found: _Correspondences, motion: Array, tolerance: float
+) -> tuple[Array, Array, Array]:
     variances = found.variances + tolerance**2
     weights = found.kept / (1 + (found.distances**2 / (12 * variances)) ** 2)
     enough = weights.sum(axis=1, keepdims=True) >= _FEWEST_POINTS
@@ -93,8 +96,20 @@ def _normal_equations(found: _Correspondences, tolerance: float) -> tuple[Array,
     axes, seen = whiten.transpose(0, 2, 1) @ axes, (ratios > _COHERENCE)[:, None]
     noise = (axes * seen / np.maximum(ratios, _COHERENCE)[:, None]) @ axes.transpose(0, 2, 1)
     blind = axes * ~seen / np.linalg.norm(axes, axis=1, keepdims=True)
+    onward = _onward(motion)[..., None]
+    parts = np.linalg.solve(axes, onward)[..., 0] ** 2
+    is_hidden = (parts * ratios * seen[:, 0]).sum(axis=1) < parts.sum(axis=1)
+    blind = np.concatenate([blind, onward * is_hidden[:, None, None]], axis=2)
     gradient = (weights * jacobian) @ found.distances[..., None]
     return gradient, noise, UNSEEN * blind @ blind.transpose(0, 2, 1)
+
+
+def _onward(motion: Array) -> Array:
+    """Return the unit vector along which each motion would go on, at a steady curvature."""
+    half = motion[:, 2] / 2
+    step = (motion[:, 0] + 1j * motion[:, 1]) * np.exp(1j * half) / np.sinc(half / np.pi)
+    onward = np.column_stack([step.real, step.imag, motion[:, 2]])
+    return np.asarray(onward / (np.linalg.norm(onward, axis=1, keepdims=True) + 1e-12))
 
 
 def distances(clouds: PointClouds, pairs: Pairs, motion: Array) -> Array:

@@ -47,7 +47,8 @@ def imu_checks(result: ImuCalibration) -> Iterator[Check]:
     bias, scale = result.gyro_bias, result.gyro_scale
     assert bias
     assert scale
-    if math.isfinite(bias.high):
+    is_in_radians = 1 / 8 < abs(scale.value) < 8
+    if math.isfinite(bias.high) and is_in_radians:
         off = is_off(bias, 0.0, _BIAS * abs(scale.value))
         finding = f'The gyro reads {bias.value:+.4f} rad/s at rest.'
         yield check('gyro_bias', off, finding + ' Subtract that in its driver.' * off)
@@ -60,7 +61,7 @@ def imu_checks(result: ImuCalibration) -> Iterator[Check]:
             'The gyro turns against the odometry. If it is upside down, say so in its transform; '
             'otherwise correct the sign in its driver, or in the odometry.',
         )
-    if not 1 / 8 < abs(scale.value) < 8:
+    if not is_in_radians:
         yield check('gyro_scale', True, f'{finding} Degrees are mixed up with radians: send rad/s.')
     elif scale.value > 0 and math.isfinite(scale.high):
         yield check('gyro_scale', off, finding + ' Divide it by that in its driver.' * off)
@@ -88,8 +89,10 @@ def _mounting(result: ScanCalibration) -> Check:
         if is_off(found := getattr(result, key), stated[key], tolerance)
     ]
     if errors:
+        detail = f'The lidar is not where its transform says: {"; ".join(errors)}.'
+        is_turned = result.yaw and math.cos(result.yaw.value - stated['yaw']) < -0.9
         return check(
-            'mounting', True, f'The lidar is not where its transform says: {"; ".join(errors)}.'
+            'mounting', True, detail + ' Or the odometry runs backwards.' * bool(is_turned)
         )
     return check(
         'mounting', False, "The lidar's transform needs no correction that this drive shows."

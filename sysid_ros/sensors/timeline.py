@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sysid_ros.data.sensor_log import SensorLog, Track
+from sysid_ros.verdict import Check, Verdict
 
 T = TypeVar('T', bound=Track)
 
@@ -27,10 +28,14 @@ def join(logs: Sequence[SensorLog]) -> SensorLog:
             free = max(free, track.times[-1] + shift + _PAUSE)
             if not placed[name] or track.name == placed[name][0].name:
                 placed[name].append(replace(track, times=track.times + shift))
+    findings = [check for log in logs for check in log.findings]
+    if len({scans.mounting for scans in placed['scans']} - {None}) > 1:
+        detail = "The lidar's transform differs between the logs. Fit those of one set-up together."
+        findings.append(Check('logs', Verdict.WARN, detail))
     return SensorLog(
         **{name: _join_tracks(parts) if parts else None for name, parts in placed.items()},
         base_frame=logs[0].base_frame,
-        findings=tuple(dict.fromkeys(check for log in logs for check in log.findings)),
+        findings=tuple(dict.fromkeys(findings)),
     )
 
 

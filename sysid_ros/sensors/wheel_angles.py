@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sysid_ros.data.sensor_log import Array, JointTrack
+from sysid_ros.data.sensor_log import Array, JointTrack, PoseTrack
+from sysid_ros.errors import InputError
 from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.wheel_geometry import Geometry
 
@@ -105,6 +106,35 @@ def find_wheels(
             geometry = Geometry(angles.base, 1 / per_metre, per_radian / per_metre)
             return geometry, replace(angles, gyro_heading=bool(apart > _OTHER_HEADING))
     return None
+
+
+def check_counting(wheels: WheelAngles, reference: PoseTrack, name: str) -> None:
+    """Raise InputError if a table's angles are not in rad, or its wheels count opposite ways."""
+    grid = np.arange(reference.times[0], reference.times[-1], 0.5)
+    x, y, yaw = (
+        np.diff(np.interp(grid, reference.times, one))
+        for one in (*reference.poses.T[:2], np.unwrap(reference.poses[:, 2]))
+    )
+    travel, turns = (
+        np.diff(np.interp(grid, wheels.times, np.append(0.0, np.cumsum(one))))
+        for one in (wheels.travel, wheels.turns)
+    )
+    moving = (np.hypot(x, y) > 0.02) & (travel != 0)
+    if np.count_nonzero(moving) < 10:
+        return
+    radius = np.median(np.hypot(x, y)[moving] / np.hypot(travel, turns / 2)[moving])
+    if not _RADII[0] / 4 < radius < 2 * _RADII[1]:
+        raise InputError(
+            f'{name} would mean a wheel radius of about {radius:.1g} m. Give the angles of the '
+            'wheels in rad, not in ticks or degrees, and the reference in m.'
+        )
+    along, across = (np.median(np.abs(one[moving])) for one in (travel, turns / 2))
+    bends = np.median(np.abs(yaw[moving]) / np.hypot(x, y)[moving])  # rad/m
+    if wheels.base == 'differential' and across > 2 * along and bends < 5:
+        raise InputError(
+            f'By {name} the robot mostly spins, where by the reference it drives. Negate the '
+            'wheel that counts down when the robot drives forwards.'
+        )
 
 
 def _steps(angles: Array) -> Array:

@@ -44,6 +44,7 @@ def test_a_gyro_on_its_side_is_fused_in_its_own_frame_and_its_topic_stays_text(t
     [
         (sensed(odometry(), imu=imu(gyro_bias=near(0.01))), 'subtract 0.01000 rad/s'),
         (sensed(odometry(turn=1.1), imu=imu(gyro_scale=near(1.05))), 'divide by 1.0500'),
+        (sensed(odometry(), imu=imu(gyro_scale=undetermined(57.3))), 'degrees and radians'),
         (sensed(odometry(), imu=imu(gyro_bias=undetermined(0.0))), 'not determined'),
         (sensed(odometry(), imu=imu(upside_down=True, logged=UPRIGHT)), 'which way up'),
         (sensed(odometry(gyro_heading=True), imu=imu()), 'hold this gyro already'),

@@ -48,9 +48,10 @@ def test_only_determined_components_change_and_a_small_tilt_stays(tmp_path):
         assert origin_of(text) == [*pose[:5], expected]
 
 
-def test_a_lidar_that_is_upside_down_gets_a_roll_of_pi(tmp_path):
+def test_a_lidar_that_is_upside_down_gets_a_roll_of_pi(tmp_path, capsys):
     found = origin_of(merged(tmp_path, lidar(upside_down=True), description(joint())))
     assert [*found[:3], abs(found[3]), *found[4:]] == [0.12, -0.01, 0.2, 3.14159, 0, 0.03]
+    assert 'turns the wrong way would look the same' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize('source', ['log', 'file', 'log beside xacro'])

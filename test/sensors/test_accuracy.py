@@ -151,3 +151,34 @@ def test_a_measure_of_another_robot_is_refused_and_spares_the_others():
     result = calibrate(replace(log, reference=drive(1, Truth(), beams=4).log.reference))
     assert result.odometry.sources == ('/imu',)
     assert '/mocap does not follow the odometry' in checks(result.odometry)['measure']
+
+
+@pytest.mark.parametrize('x', [0.0, 0.03])
+def test_spins_in_the_middle_of_a_round_room_leave_the_turns_to_the_gyro(x):
+    run = drive(0, Truth(separation=0.33, x=x), room='centred', driving='spins', seconds=20)
+    alone = calibrate(run.only(*SCANS)).odometry
+    assert alone.verdict == 'fail'
+    assert 'round room' in checks(alone, 'fail')['coverage']
+    found = calibrate(run.only(*SENSORS)).odometry.turn_ratio
+    assert (found.value, found.high - found.value) == pytest.approx((0.3 / 0.33, 0.018), abs=0.005)
+
+
+def test_the_robots_own_body_in_the_scan_is_not_taken_for_the_room():
+    truth = Truth.drawn(3)
+    log = drive(3, truth, rate=5).only(*SCANS)
+    ranges, random = log.scans.ranges.copy(), np.random.default_rng(0)
+    body = np.arange(360) % 120 < 58
+    ranges[:, body] = random.normal(0.17, 0.002, ranges[:, body].shape)
+    ranges[random.random(ranges.shape) < 0.3] = np.nan
+    result = calibrate(replace(log, scans=replace(log.scans, ranges=ranges)))
+    assert_accurate(result, truth, 'odometry', 'sensors.scan')
+
+
+def test_wheel_angles_that_come_once_a_second_are_not_used():
+    log = drive(0, Truth(), beams=4).only('odometry', 'joints', 'reference')
+    angles = {name: one[::50] for name, one in log.joints.angles.items()}
+    log = replace(log, joints=replace(log.joints, times=log.joints.times[::50], angles=angles))
+    odometry = calibrate(log).odometry
+    assert not odometry.from_wheel_angles
+    assert odometry.left_radius.value == pytest.approx(0.05, rel=0.003)
+    assert 'too slowly' in calibrate(replace(log, odometry=None)).reasons[0]

@@ -108,6 +108,28 @@ def test_tables_of_wheel_angles_make_one_fit_that_the_drivers_sizes_judge(tmp_pa
     assert 'wheels of a differential' in fitted(capsys, *paths, '--base=tricycle', status=2)[1]
 
 
+@pytest.mark.parametrize(
+    ('left', 'right', 'status', 'words'),
+    [
+        ((650, 0), (0, 650), 2, 'not in ticks or degrees'),
+        ((-1, 0), (0, 1), 2, 'Negate the wheel that counts down'),
+        ((0, 1), (1, 0), 0, 'left and right are swapped'),
+    ],
+)
+def test_a_table_with_wrong_wheels_exports_no_size(tmp_path, capsys, left, right, status, words):
+    log = run(beams=4).log
+    both = np.array(list(log.joints.angles.values()))
+    angles = {'wheel_left': left @ both, 'wheel_right': right @ both}
+    path = write_table(tmp_path / 'run.csv', log.joints.times, angles, log.reference.poses[1::2])
+    assert words in fitted(capsys, path, '--out', tmp_path / 'out', status=status)[1]
+    if not status:
+        mine = tmp_path / 'controllers.yaml'
+        mine.write_text(parameters('base', wheel_radius=0.05, wheel_separation=0.3))
+        assert main(['export', str(tmp_path / 'out'), '--to=ros2_control', f'--merge={mine}']) == 0
+        out, err = capsys.readouterr()
+        assert (out, 'the wrong way' in err) == ('', True)
+
+
 def test_a_tricycle_gets_its_radius_wheelbase_and_steering_offset(tmp_path, capsys):
     times = np.arange(0, 90, 0.05)
     wheel, steer = 8 * times + 20 * np.sin(times / 3), 1.2 * np.sin(times / 5) ** 3
