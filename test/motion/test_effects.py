@@ -280,3 +280,7 @@ def test_a_document_whose_structure_and_numbers_disagree_is_refused(curved, chan
     document['axes']['x'] |= change
     with pytest.raises(InputError, match=cause):
         Calibration.from_dict(document)
+
+
+def test_a_threshold_above_every_command_does_not_distract_the_search():
+    assert fitted('ros2_control', 9).deadband.value == pytest.approx(0.15, rel=0.05)

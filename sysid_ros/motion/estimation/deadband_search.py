@@ -41,9 +41,10 @@ def _best_edge(fit: AxisFit, index: int) -> float:
     low, high = 0, len(edges) - 1
     while True:
         probes = np.unique(np.linspace(low, high, _PROBES).round().astype(int)).tolist()
-        best = int(np.argmin([_cost(fit, index, edges[place]) for place in probes]))
         if high - low < _PROBES:
-            return float(edges[probes[best]])
+            return float(min(edges[probes], key=lambda edge: _cost(fit, index, edge)))
+        # `_cost` holds only near the fit. By it, a threshold above all commands would seem good.
+        best = int(np.argmin([fit.with_parameter(index, edges[place]).cost for place in probes]))
         low, high = probes[max(best - 1, 0)], probes[min(best + 1, len(probes) - 1)]
 
 
