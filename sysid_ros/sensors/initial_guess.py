@@ -20,7 +20,7 @@ LONGEST_OFFSET = 1.5  # s
 _OFFSETS = np.linspace(-LONGEST_OFFSET, LONGEST_OFFSET, 61)
 _ROUGH = 0.005**2 * np.eye(3)  # m² and rad² that the linear form may be off by
 _MOST_SPANS = 300
-_SEEN = 8.0  # standard deviations by which a kind of motion must show
+_SEEN = 0.2  # of the precision that a full view would give, from which a kind of motion shows
 # Re A, Im A, Re M, Im M, turn, veer, bias
 _PRIOR_WEIGHTS = np.diag(1 / np.array([0.5, 0.5, 0.3, 0.3, 2.0, 0.1, 0.1]) ** 2)
 
@@ -78,7 +78,8 @@ def initial_guess(odometry: OdometrySteps, short: Displacements, yaw: float) -> 
     yaw, (turn, veer, bias) = -float(np.angle(scale)), terms[best, 4:].tolist()
     lever = lever * np.exp(1j * yaw) - odometry.lever
     parts = design[best, ..., 4], design[best, ..., :2] @ terms[best, :2]
-    sees = (bool(np.linalg.norm(part) > _SEEN) for part in parts)
+    whole = np.linalg.norm([turns[best], abs(scale * travel[best])], axis=1) / np.sqrt(_ROUGH[0, 0])
+    sees = (np.linalg.norm(parts, axis=(1, 2)) > _SEEN * whole).tolist()
     return SensorGuess(
         abs(scale), turn, veer, lever, yaw, float(_OFFSETS[best]), bias, misfit, *sees
     )

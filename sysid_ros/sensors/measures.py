@@ -58,10 +58,13 @@ class Measures:
         for name in found.topics:
             found._guess(name, odometry)
         # One sensor that turns against the odometry is upside down. Two, or a pose, outvote it.
-        against = [name for name in found.oriented if found.guesses[name].turn < 0]
-        outvoted = against == found.oriented and (len(against) > 1 or 'reference' in against)
+        voters = [name for name in found.oriented if found.guesses[name].sees_turns]
+        against = [name for name in voters if found.guesses[name].turn < 0]
+        outvoted = against == voters and (len(against) > 1 or 'reference' in against)
         for name, guess in list(found.guesses.items()):
             turn = -guess.turn if outvoted else guess.turn
+            if not guess.sees_turns:
+                continue
             if name == 'scan' and lidar and turn < 0:
                 found.lidar = replace(lidar, upside_down=not lidar.upside_down)
             elif name == 'gyro' and not 1 / 8 < turn < 8:

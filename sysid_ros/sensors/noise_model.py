@@ -41,7 +41,7 @@ class NoiseModel:
     def of(
         cls, sources: Mapping[str, Displacements], path: Trajectory, values: Values, errors: Array
     ) -> 'NoiseModel':
-        """Build the terms, each with a size at which it alone would give a typical error."""
+        """Build the terms, each with the least size that alone explains a sensor's errors."""
         terms, first = np.zeros((4 + 4 * len(sources), len(errors), 3, 3)), 0
         for number, (name, found) in enumerate(sources.items(), 1):
             sensor, rows = sensor_values(values, name), slice(first, first + len(found))
@@ -52,10 +52,13 @@ class NoiseModel:
         fixed = np.concatenate([found.unseen for found in sources.values()]) + _LEAST
         onto_seen = np.linalg.inv(np.eye(3) + fixed)
         seen = np.diagonal(onto_seen, axis1=1, axis2=2) > 0.1
+        owner = np.repeat(np.arange(len(sources)), [len(found) for found in sources.values()])
         squares, sizes = (onto_seen @ errors[..., None])[..., 0] ** 2, []
         for diagonal in np.einsum('nij,tnji->tni', onto_seen, terms @ onto_seen):
             shown = seen & (diagonal > 0.1 * diagonal.mean(axis=0) + 1e-12)
-            sizes.append(np.median(squares[shown] / diagonal[shown]) if shown.any() else 0.0)
+            owns = (shown & (owner == number)[:, None] for number in range(len(sources)))
+            bounds = (np.median(squares[own] / diagonal[own]) for own in owns if own.any())
+            sizes.append(min(bounds, default=0.0))
         return cls(fixed, terms, np.array(sizes))
 
     def weigh(self, errors: Array) -> tuple[Array, Array]:
