@@ -1,8 +1,10 @@
 """A gyro's bias, scale and noise."""
 
+import math
+
 import numpy as np
 
-from sysid_ros.data.estimate import Estimate
+from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.sensors.dead_reckoning import OdometrySteps
 from sysid_ros.sensors.displacements import HEADING, POSITION, UNSEEN, Displacements
 from sysid_ros.sensors.estimation import Prior, SensorProblem, solve
@@ -19,13 +21,16 @@ def gyro_errors(fit: JointFit) -> dict[str, Estimate]:
     track, unit = fit.measures.gyro, fit.measures.gyro_unit
     assert track
     up = track.up or 1
+    bias = fit.intervals.of(lambda v: unit * v['gyro.bias'], _WIDEST_BIAS * abs(unit))
     if direct := _against_best_heading(fit):
         scale = direct.of(lambda v: unit * up / v['turn'], _WIDEST_SCALE * abs(unit))
-        bias = direct.of(lambda v: -unit * v['veer'] / v['turn'], _WIDEST_BIAS * abs(unit))
+        own = direct.of(lambda v: -unit * v['veer'] / v['turn'], _WIDEST_BIAS * abs(unit))
+        # People who walk by turn the scans steadily, as a bias would. The wheels do not see them.
+        half = math.hypot(half_width(own), own.value - bias.value)
+        bias = Estimate(own.value, own.value - half, own.value + half)
     else:
         widest = 0.0 if fit.solution.problem.priors['gyro.scale'].is_held else _WIDEST_SCALE
         scale = fit.intervals.of(lambda v: unit * up * v['gyro.scale'], widest * abs(unit))
-        bias = fit.intervals.of(lambda v: unit * v['gyro.bias'], _WIDEST_BIAS * abs(unit))
     noise = Estimate(*np.sqrt(list(vars(white_variance(track.rates)).values())).tolist())
     return {'gyro_bias': bias, 'gyro_scale': scale, 'gyro_noise': noise}
 
