@@ -328,7 +328,9 @@ class MotionPrimitives:
             if sign * filtered.velocity < -against:
                 raise wrong_direction(self.axis, command, filtered.velocity)
             if onset is None and self.axis not in self._guards:
-                raise Fault(
+                # An axis that ran the wrong way may have used up the room.
+                suspicions = (guard.suspicion for guard in self._guards.values())
+                raise next(filter(None, suspicions), None) or Fault(
                     f'There is no room to try {self.axis} at {abs(command):.2f} '
                     f'{UNITS[self.axis]}, and less does not move the robot. Give a larger radius, '
                     'or check the scale of its odometry.'

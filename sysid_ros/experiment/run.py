@@ -307,6 +307,8 @@ class Run:
             steering.follow(now, 'yaw', 0.0 if parts.ending else motion.turn)
         self.learning.commanded(now, motion.axis, limiter.command, is_lagging=motion.is_lagging)
         if parts.ending and not (limiter.command or steering.command):
+            if parts.sequencer.open_stall and not self._motion():
+                raise parts.sequencer.open_stall
             if (closed_loop := parts.closed_loop).missing:
                 self.note(
                     'untested',

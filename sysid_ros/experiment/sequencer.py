@@ -46,6 +46,7 @@ class Sequencer:
     Attributes:
         part: The part of the script that is running, or `closed_loop` after both.
         forward_only: True if set so, or once the base has refused to reverse.
+        open_stall: A stall in reverse, until a move forwards has shown it to be such a refusal.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Sequencer:
     ) -> None:
         self.part = 'identify'
         self.forward_only = settings.forward_only
+        self.open_stall: Stall | None = None
         self._settings = settings
         self._script = script
         self._motion = motion
@@ -265,12 +267,13 @@ class Sequencer:
             )
         if motion.axis != 'x' or motion.sent >= 0:
             raise stall
-        self.forward_only = True
+        self.forward_only, self.open_stall = True, stall
         yield from motion.rest(2.0)
         rested = motion.now
         self._exclude(stall.since, rested, 'the base did not move in reverse')
         self._estimators.forget('x')
         yield from motion.verify_response(1)
+        self.open_stall = None
         # It moves forwards, so any earlier reversing may have been cut short too, unnoticed.
         for start, end in self._reversed:
             self._exclude(start, min(end + 1, rested), 'the base refused to reverse')

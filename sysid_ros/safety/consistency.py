@@ -35,7 +35,7 @@ _SMOOTHING = (0.25, 1.0)  # s of low-pass: one for a gross error, one for an err
 _LEAST_NOISE = 0.02  # of the largest command
 _LIMIT = 0.45  # s at the noise's speed, as the unexplained travel at which a hypothesis fails
 _MEMORY = 4.0  # s in which unexplained travel is forgotten
-_GAP = 0.5  # s without messages, over which the twist cannot be integrated
+_GAP = 0.12  # s without messages, and 2.5 usual periods, over which the twist is not known
 _UNEXPLAINED = attrgetter('unexplained')
 
 
@@ -46,6 +46,7 @@ class _Sample(NamedTuple):
     twist: complex
     body: complex  # of the pose, in the body frame
     world: complex  # of the pose, in the odometry frame
+    doubt: float = 0.0  # travel by which the two may differ, after a gap or a repair
 
 
 class _Sampler:
@@ -59,13 +60,17 @@ class _Sampler:
         self.resolution = 0.0
         self._coarsest, self._noise = _RESOLUTION[axis], noise
         self._twist = self._body = self._world = 0j  # travel in this interval
+        self._doubt = 0.0
         self._unshown = 0j  # travel by the twist since the pose last changed
         self._time = self._begun = self._moved_at = start
         self._samples: deque[_Sample] = deque([_Sample(1.0, 0j, 0j, 0j)] * 2, maxlen=5)
 
-    def take(self, time: float, twist: complex, body: complex, world: complex) -> _Sample | None:
+    def take(
+        self, time: float, twist: complex, body: complex, world: complex, *, after_gap: bool
+    ) -> _Sample | None:
         """Take a twist and a step of the pose. At an interval's end, return an earlier one."""
         travel, self._time = twist * (time - self._time), time
+        self._doubt += max(abs(travel - body), abs(travel - world)) * after_gap
         self._twist += travel
         self._body += body
         self._world += world
@@ -78,15 +83,16 @@ class _Sampler:
         if seconds < _INTERVAL - 1e-6 or not (world or overdue):
             return None
         means = (self._twist / seconds, self._body / seconds, self._world / seconds)
-        self._samples.append(_Sample(seconds, *means))
+        self._samples.append(_Sample(seconds, *means, self._doubt))
         self._twist = self._body = self._world = 0j
-        self._begun = time
+        self._begun, self._doubt = time, 0.0
         return self._without_jump() if len(self._samples) == 5 else None
 
     def _without_jump(self) -> _Sample:
         """Return the middle sample, with any jump of the pose taken out.
 
-        The middle sample. A jump, as an EKF makes, is far from the median and the twist.
+        A jump, as an EKF makes, is far from the median and the twist. It may also be noise, which
+        the neighbours would have cancelled.
         """
         samples = self._samples
         sample = samples[2]
@@ -95,7 +101,8 @@ class _Sampler:
         usual = samples[distances.index(min(distances))]
         if abs(sample.world - usual.world) <= self._noise:
             return sample
-        repaired = sample._replace(body=usual.body, world=usual.world)
+        doubt = sample.doubt + self._noise * sample.seconds
+        repaired = sample._replace(body=usual.body, world=usual.world, doubt=doubt)
         return min(
             sample, repaired, key=lambda one: min(abs(one.twist - v) for v in (one.body, one.world))
         )
@@ -119,7 +126,7 @@ class _Hypothesis:
 
     def update(self, sample: _Sample, kept: float) -> None:
         """Align a sample's pose and twist, and smooth them, keeping the share `kept` of before."""
-        (seconds, twist, body, world), before = sample, self.pose
+        (seconds, twist, body, world, _), before = sample, self.pose
         pose = world if self.world else body
         if self._lag > 0:
             pose, self._leading = _low_pass(self._leading, pose, seconds, self._lag)
@@ -172,6 +179,7 @@ class _TravelComparison:
         self.axis = axis
         self.severity = 0.0
         self._smoothing = smoothing
+        self._doubt = 0.0  # the samples' doubt that is still in the filters
         self._noise = complex(noise(axis), noise('y'))
         self._body = [_Hypothesis(lag, world=False) for lag in _LAGS]
         self._world = [_Hypothesis(lag, world=True) for lag in _LAGS if axis == 'x']
@@ -185,6 +193,8 @@ class _TravelComparison:
     def update(self, sample: _Sample) -> None:
         """Pass a sample through the filter of each hypothesis."""
         kept = math.exp(-sample.seconds / self._smoothing)
+        self._doubt *= math.exp(-sample.seconds / (self._smoothing + _LAG_ERROR))
+        self._doubt += sample.doubt
         for one in self._body + self._world:
             one.update(sample, kept)
 
@@ -192,7 +202,7 @@ class _TravelComparison:
         self, seconds: float, filled: tuple[bool, bool], resolution: float, swing: float
     ) -> None:
         """Update each hypothesis's CUSUM. `swing` is the sideways speed that turning explains."""
-        noise = self._noise + resolution / self._smoothing * (1 + 1j)
+        noise = self._noise + (resolution + self._doubt) / self._smoothing * (1 + 1j)
         kept = math.exp(-seconds / _MEMORY)
         body, world = self._body, self._world if filled[0] else []
         likely = []
@@ -238,7 +248,6 @@ class ConsistencyGuard:
         self._state = state
         self._sideways = 'y' in settings.axes
         self._pose, self._time = state.pose, state.seen_at
-        self._blind_until = -math.inf
         self._turning = 0.0  # the recent peak of the turn rate
         self._worst = self._comparisons[0]
         self.stretch = 1.0
@@ -249,8 +258,7 @@ class ConsistencyGuard:
         self._pose, self._time = pose, time = state.pose, state.seen_at
         if not any(pose):  # never filled in
             return
-        if step > _GAP:
-            self._blind_until = time + 2 * max(_SMOOTHING)
+        gap = step > _GAP and step > 2.5 * state.clock_sync.period
         faded = self._turning * math.exp(-step / max(_SMOOTHING))
         self._turning = max(faded, abs(state.pose_velocity[2]))
         (vx, vy, rate), has_twist = state.twist, state.has_twist
@@ -258,8 +266,8 @@ class ConsistencyGuard:
         world = complex(pose[0] - before[0], pose[1] - before[1])
         body = world * cmath.exp(-1j * (before[2] + turn / 2))
         samples = {
-            'x': self._samplers['x'].take(time, complex(vx, vy), body, world),
-            'yaw': self._samplers['yaw'].take(time, rate, turn, turn),
+            'x': self._samplers['x'].take(time, complex(vx, vy), body, world, after_gap=gap),
+            'yaw': self._samplers['yaw'].take(time, rate, turn, turn, after_gap=gap),
         }
         if not (samples['x'] or samples['yaw']):
             return
@@ -270,7 +278,7 @@ class ConsistencyGuard:
         for one in self._comparisons:
             if sample := samples[one.axis]:
                 one.update(sample)
-                seconds = min(sample.seconds, _STALE) if time > self._blind_until else 0.0
+                seconds = min(sample.seconds, _STALE)
                 resolution = self._samplers[one.axis].resolution
                 one.accumulate(seconds, filled[one.axis], resolution, LEVER * self._turning)
         self._worst = max(self._comparisons, key=attrgetter('severity'))

@@ -174,10 +174,14 @@ class ProgressGuard:
     """Aborts when an axis stands, or runs the other way, under a command known to move it.
 
     It needs no model: a robot that is slow to brake still gains on its command, and is let be.
+
+    Attributes:
+        suspicion: The fault that it saw for one wait, if the axis has not followed since.
     """
 
     def __init__(self, axis: str, response: FirstResponse, band: float) -> None:
         self.response = response
+        self.suspicion: Fault | None = None
         # Motion seen at once was noise or left from before, and says nothing of the delay.
         self.wait = 1.5 * (response.onset if response.onset > _AT_ONCE else _SLOW_ONSET) + 0.5
         self._axis = axis
@@ -197,6 +201,8 @@ class ProgressGuard:
         speed, standing = sign * velocity, _STANDING * self.response.speed
         if abs(command) < 0.9 * self.response.level or speed > max(standing, 0.6 * self._band):
             self._sign = 0.0
+            if command and speed > 0:
+                self.suspicion = None
             return
         if sign != self._sign:
             self._sign, self._since, self._speed_then, self._violations = sign, time, speed, 0
@@ -211,6 +217,7 @@ class ProgressGuard:
             raise not_moving(self._axis, command, self._since)
         elif speed < -still:
             self._violations += 1
+            self.suspicion = wrong_direction(self._axis, command, velocity)
             if self._violations == 2:
-                raise wrong_direction(self._axis, command, velocity)
+                raise self.suspicion
         self._since, self._speed_then, self._largest = time, speed, 0.0

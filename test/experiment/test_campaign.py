@@ -147,6 +147,19 @@ def test_a_slow_robot_that_seemed_to_start_at_once_is_not_taken_for_stalled():
     assert_safe(798)
 
 
+@pytest.mark.parametrize('seed', [47, 1312, *map(slow, (955, 121, 1173))])
+def test_neither_gaps_nor_noise_pass_for_odometry_that_contradicts_itself(seed):
+    assert_safe(seed)
+
+
+def test_a_stall_that_the_run_has_no_time_to_verify_still_aborts_it():
+    assert_safe_in_closed_loop(415)
+
+
+def test_an_axis_that_ran_backwards_is_blamed_for_the_lack_of_room():
+    assert_safe_by_design(378)
+
+
 @pytest.mark.parametrize('seed', [467, *map(slow, (686, 1378, 1558, 1790))])
 def test_odometry_frozen_at_a_crawl_is_named_as_the_cause(seed):
     assert_safe(seed)
