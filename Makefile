@@ -17,7 +17,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 # The slow tests, in parts of under 20 minutes on two cores: `make test-slow-NAME` runs one.
 # A part leaves out the paths that other parts name, so each test is in exactly one.
 PARTS := campaign experiment safety monitoring accuracy effects misleading motion exports identify \
-	odometry rooms nodes rest
+	odometry rooms memory nodes rest
 campaign := test/experiment/test_campaign.py
 experiment := test/experiment
 safety := test/safety
@@ -30,6 +30,7 @@ exports := test/export
 identify := test/identify
 odometry := test/sensors
 rooms := test/sensors/test_hard_rooms.py
+memory := test/nodes/test_memory.py
 nodes := test/nodes
 rest := test
 PART_PATHS := test/gazebo test/identify/neural $(foreach part,$(PARTS),$($(part)))

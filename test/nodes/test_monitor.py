@@ -1,11 +1,8 @@
 """The monitor over real DDS, beside the built-in robot and somebody who drives it."""
 
-import re
 import signal
-import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from everyday import Cart
@@ -138,22 +135,3 @@ def test_two_robots_are_calibrated_at_once(lab, ros_home):
         stored = RobotStore(name, simulated=True).current()
         assert (stored.name, stored.revision) == (name, 1)
         assert stored.axes['x'].steady_gain.value == pytest.approx(gain, rel=0.1)
-
-
-@pytest.mark.slow
-def test_memory_stays_flat_for_a_day(lab):
-    store('sim', simulated=True)
-    settings = ('-p', 'robot:=sim', '-p', 'update:=true')
-    monitor = lab.start(sys.executable, '-m', 'sysid_ros.nodes.monitor', '--ros-args', *settings)
-    script = Path(__file__).parents[1] / 'fixtures' / 'days.py'
-    robot, sizes = lab.start(sys.executable, script, stdin=subprocess.PIPE), []
-    for hour in range(1, 25):
-        until(lambda: f'hour {hour}.' in robot.output, 'the next hour', 600)  # noqa: B023
-        until(lambda: monitor.output.count('hardly moves') >= hour, 'the monitor', 600)  # noqa: B023
-        status = Path(f'/proc/{monitor.process.pid}/status').read_text()
-        sizes.append(int(re.search(r'VmRSS:\s+(\d+)', status)[1]) / 1000)
-        robot.process.stdin.write(b'\n')
-        robot.process.stdin.flush()
-    print(sizes)
-    assert monitor.output.count('The response has changed') == 23
-    assert min(sizes[-6:]) < max(sizes[2:8]) + 2, sizes
