@@ -3,7 +3,8 @@
 import signal
 
 import pytest
-from lab import ROOT, until
+from lab import until
+from manual import page
 
 import sysid_ros
 
@@ -30,6 +31,7 @@ def test_a_run_measures_slip_and_publishes_the_wheel_factors(lab, tmp_path):
         'x.speed_ratio': 0.9,
         'yaw.speed_ratio': 0.75,
         'yaw.reference_steady_gain': 0.9 * 0.75,
+        'odometry.turn_ratio': 0.75,
         'wheel_factors.wheel_separation_multiplier': 0.9 / 0.75,
         'wheel_factors.left_wheel_radius_multiplier': 0.9,
         'wheel_factors.right_wheel_radius_multiplier': 0.9,
@@ -37,7 +39,7 @@ def test_a_run_measures_slip_and_publishes_the_wheel_factors(lab, tmp_path):
         assert published[key] == pytest.approx(truth, rel=0.04), key
         assert published[f'{key}_low'] < published[key] < published[f'{key}_high']
     assert published['yaw.reference_response_time'] == pytest.approx(0.45, rel=0.1)
-    manual = (ROOT / 'docs' / 'topics.md').read_text()
+    manual = page('topics.md') + page('odometry.md')
     keys = {key.split('.')[-1].removesuffix('_low').removesuffix('_high') for key in published}
     assert [key for key in keys if f'`{key}' not in manual] == []
     again = sysid_ros.fit(sysid_ros.read_log(tmp_path / 'run'))
