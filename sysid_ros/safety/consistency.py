@@ -10,6 +10,7 @@ A velocity is a complex number: x + iy for translation, and real for rotation.
 import cmath
 import math
 from collections import deque
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -64,11 +65,13 @@ class _Sampler:
         self._unshown = 0j  # travel by the twist since the pose last changed
         self._time = self._begun = self._moved_at = start
         self._samples: deque[_Sample] = deque([_Sample(1.0, 0j, 0j, 0j)] * 2, maxlen=5)
+        self._held = 0  # the newest samples, which may hold a jump
+        self._passed = 0j  # the pose's velocity in the last sample that was returned
 
     def take(
         self, time: float, twist: complex, body: complex, world: complex, *, after_gap: bool
-    ) -> _Sample | None:
-        """Take a twist and a step of the pose. At an interval's end, return an earlier one."""
+    ) -> list[_Sample]:
+        """Take a twist and a step of the pose. Return the intervals that are now complete."""
         travel, self._time = twist * (time - self._time), time
         self._doubt += max(abs(travel - body), abs(travel - world)) * after_gap
         self._twist += travel
@@ -81,12 +84,22 @@ class _Sampler:
         overdue = time - self._moved_at > _STALE and abs(self._unshown) > self._coarsest
         seconds = time - self._begun
         if seconds < _INTERVAL - 1e-6 or not (world or overdue):
-            return None
+            return []
         means = (self._twist / seconds, self._body / seconds, self._world / seconds)
         self._samples.append(_Sample(seconds, *means, self._doubt))
         self._twist = self._body = self._world = 0j
         self._begun, self._doubt = time, 0.0
-        return self._without_jump() if len(self._samples) == 5 else None
+        self._held += 1
+        return list(self._release())
+
+    def _release(self) -> Iterator[_Sample]:
+        """Yield the held samples. One that may be a jump waits for the two after it."""
+        while self._held:
+            sample = self._without_jump() if self._held == 3 else self._samples[-self._held]
+            if self._held < 3 and abs(sample.world - self._passed) > self._noise:
+                return
+            self._held, self._passed = self._held - 1, sample.world
+            yield sample
 
     def _without_jump(self) -> _Sample:
         """Return the middle sample, with any jump of the pose taken out.
@@ -276,7 +289,7 @@ class ConsistencyGuard:
             'yaw': (has_twist[2], False),
         }
         for one in self._comparisons:
-            if sample := samples[one.axis]:
+            for sample in samples[one.axis]:
                 one.update(sample)
                 seconds = min(sample.seconds, _STALE)
                 resolution = self._samplers[one.axis].resolution
