@@ -9,6 +9,7 @@ from sysid_ros.control.profile import Profile, peak_speed
 from sysid_ros.experiment.motion_primitives import MotionPrimitives, Steps
 from sysid_ros.experiment.online_estimators import OnlineEstimators, is_uncertain
 from sysid_ros.motion.model import AxisModel
+from sysid_ros.safety.stopping_distance import GAIN_BOUND
 from sysid_ros.settings import Settings
 
 SHORTEST_RUN = 40.0  # s of `duration`; less would leave too little to identify the robot
@@ -94,7 +95,8 @@ class ClosedLoopTest:
                 return
             turned, bounds = profile.scaled(sign), (0.0 if one_way else -top, top)
             control = FeedforwardPI(models[name], gains, turned, motion.now + model.delay, bounds)
-            if skip_reason := (yield from self._pass(control, f'on the {name} model', one_way)):
+            motion.activity = f'on the {name} model'
+            if skip_reason := (yield from self._pass(control, model.steady_gain, one_way)):
                 self.skip_reason, failures = skip_reason, failures + 1
                 if skip_reason == _NO_ROOM and name == 'identified':
                     profile = profile.scaled(0.7)
@@ -138,12 +140,13 @@ class ClosedLoopTest:
         yield from motion.slow_down(_SETTLING)
         return direction()
 
-    def _pass(self, control: FeedforwardPI, activity: str, one_way: bool) -> Steps[str]:
+    def _pass(self, control: FeedforwardPI, gain: float, one_way: bool) -> Steps[str]:
         """Drive one pass. Return what broke it, if anything."""
         motion, lagging_sign = self._motion, 0.0
-        motion.activity = activity
+        state, index = motion.observed
+        measured = commanded = noise = 0.0  # sums of speeds
         while motion.now < control.end:
-            command = control.command(motion.now, *motion.observed)
+            command = control.command(motion.now, state, index)
             if not motion.geofence.is_allowed(self.axis, command):
                 return _NO_ROOM
             if not (yield from motion.send_unbroken(command)):
@@ -153,6 +156,12 @@ class ClosedLoopTest:
                 return _CONTRARY
             if motion.is_lagging and motion.sent:
                 lagging_sign = math.copysign(1, motion.sent)
+            measured += abs(state.velocity[index])
+            commanded += gain * abs(motion.sent)
+            noise += motion.noise
+        # Feedback hides a gain that has grown, and a crawl hides a stall.
+        if not noise / 2 < measured < GAIN_BOUND * (commanded + noise):
+            lagging_sign = lagging_sign or 1.0
         # The profile may turn before the guards can tell a poor model from a robot that is stuck.
         if not lagging_sign or (yield from motion.verify_response(lagging_sign)):
             return ''

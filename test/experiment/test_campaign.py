@@ -127,7 +127,7 @@ def test_three_hundred_unusual_runs_of_designed_moves_and_signals(first):
         assert_safe_by_design(seed)
 
 
-@pytest.mark.parametrize('seed', [slow(0), 1])
+@pytest.mark.parametrize('seed', [slow(0), 1, slow(431), slow(599)])
 def test_a_run_in_closed_loop(seed):
     assert not assert_safe_in_closed_loop(seed)
 
