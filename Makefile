@@ -41,9 +41,9 @@ PYTEST_TARGETS := test test-neural run-gazebo-tests $(SLOW_TARGETS)
 # ROS's own pytest plugins do not load in a newer pytest.
 $(PYTEST_TARGETS): export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 $(PYTEST_TARGETS): PYTEST += -p xdist.plugin
-demo demo-odometry picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
+demo demo-odometry demo-trial picture run-gazebo: export ROS_AUTOMATIC_DISCOVERY_RANGE ?= LOCALHOST
 
-.PHONY: demo demo-odometry gazebo test test-all test-gazebo test-neural bench lint picture clean \
+.PHONY: demo demo-odometry demo-trial gazebo test test-all test-gazebo test-neural bench lint picture clean \
 	run-gazebo run-gazebo-tests $(SLOW_TARGETS) test-slow-gazebo test-slow-neural
 .NOTPARALLEL:
 
@@ -52,6 +52,9 @@ demo: $(VENV)/installed
 
 demo-odometry: $(VENV)/installed
 	@$(BIN)/sysid calibrate sim_room:=true $(ARGS)
+
+demo-trial: $(VENV)/installed
+	@$(BIN)/sysid calibrate --config config/sluggish.yaml $(ARGS)
 
 test: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow' $(ARGS)

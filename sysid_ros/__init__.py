@@ -7,6 +7,7 @@ from sysid_ros import _aliases
 
 if TYPE_CHECKING:
     from sysid_ros import identify
+    from sysid_ros.control.compensation import Compensator
     from sysid_ros.data.log import Log
     from sysid_ros.errors import ExtrapolationWarning, InputError, SysidError
     from sysid_ros.motion.calibration import Calibration, Estimate
@@ -23,6 +24,7 @@ __all__ = [
     'AxisModel',
     'Calibration',
     'Client',
+    'Compensator',
     'Estimate',
     'ExtrapolationWarning',
     'InputError',
@@ -41,6 +43,7 @@ _HOMES = {
     'AxisModel': 'motion.model',
     'Calibration': 'motion.calibration',
     'Client': 'nodes.client',
+    'Compensator': 'control.compensation',
     'Estimate': 'motion.calibration',
     'ExtrapolationWarning': 'errors',
     'InputError': 'errors',

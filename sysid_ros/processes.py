@@ -13,7 +13,12 @@ from sysid_ros.nodes.common.remaps import Remap, apply_remaps
 from sysid_ros.settings import GAZEBO_ONLY, complete, gather, names_for, near_miss
 from sysid_ros.workflows.preparation import prepare
 
-_NODES = {'calibrate': ('calibrator', 'recorder'), 'record': ('recorder',), 'monitor': ('monitor',)}
+_NODES = {
+    'calibrate': ('calibrator', 'recorder'),
+    'record': ('recorder',),
+    'monitor': ('monitor',),
+    'compensate': ('compensator',),
+}
 _LAUNCH_OWN = (
     'launch-prefix', 'launch-prefix-filter', 'sigterm_timeout', 'sigkill_timeout', 'emulate_tty',
     'ros_namespace', 'ros_remaps', 'global_params',
@@ -37,7 +42,7 @@ def describe(
     remaps: Iterable[Remap] = (),
     ros_arguments: Sequence[str] = (),
 ) -> list[Process]:
-    """Check the settings, and return the processes of `calibrate`, `record` or `monitor`.
+    """Check the settings, and return the processes of a live command.
 
     `defaults` are the caller's own, and yield to the arguments and the config file. `remaps` are a
     bring-up's, and become settings. `ros_arguments`, such as a log level, go to every node. The

@@ -46,6 +46,13 @@ def rotate(x: float, y: float, angle: float) -> tuple[float, float]:
     return cos * x - sin * y, sin * x + cos * y
 
 
+def moved(pose: Pose, twist: Twist, seconds: float) -> Pose:
+    """Return the pose after a short time at a constant twist."""
+    turn = twist[2] * seconds
+    dx, dy = rotate(twist[0] * seconds, twist[1] * seconds, pose[2] + turn / 2)
+    return pose[0] + dx, pose[1] + dy, pose[2] + turn
+
+
 def heading_of(x: float, y: float, z: float, w: float) -> float:
     """Return the heading of a quaternion, which need not have unit length."""
     return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)

@@ -10,6 +10,7 @@ from typing import Protocol
 from sysid_ros.cli import (
     calibrate,
     compare,
+    compensate,
     export,
     fit,
     history,
@@ -54,6 +55,7 @@ COMMANDS = {
     'calibrate': Command(calibrate),
     'record': Command(record),
     'monitor': Command(monitor, '[LOG...]'),
+    'compensate': Command(compensate, usage='[CALIBRATION]'),
     'fit': Command(fit, 'LOG...'),
     'validate': Command(validate, 'CALIBRATION LOG...'),
     'tape': Command(tape, usage='LOG [--distances D D D D D]'),

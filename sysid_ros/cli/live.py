@@ -26,9 +26,6 @@ _STOP_TIMEOUT = 8.0  # s for the nodes to stop the robot and save, before they a
 
 def run_live(options: argparse.Namespace, arguments: dict[str, Any]) -> int:
     """Run the nodes of a live command, and return its exit status."""
-    for flag in ('calibration', 'time', 'command', 'velocity'):
-        if getattr(options, flag, None):
-            raise InputError(f'--{flag} is for the replay of a log. Give the log, or leave it out.')
     processes = plan_processes(options.verb, arguments)
     require_ros()
     return run_processes(processes, as_json=getattr(options, 'json', False))

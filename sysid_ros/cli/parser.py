@@ -81,7 +81,8 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
             word = _flag(name) + ('=true' if bare else equals + value)  # noqa: PLW2901
         words.append(word)
     options, unknown = parser.parse_known_args(words)
-    given = {key: text for key, text in vars(options).items() if key in SPECS and text is not None}
+    names = names_for(options.verb or '')
+    given = {key: text for key, text in vars(options).items() if key in names and text is not None}
     if '--ros-args' in unknown:
         raise InputError(
             'This command takes no --ros-args. Give settings as name:=value, such as '
@@ -95,7 +96,7 @@ def parse(parser: Parser, argv: list[str]) -> tuple[argparse.Namespace, dict[str
         elif options.verb and name in SPECS:
             return options, {name: word}  # another command's setting: `gather` explains
         elif options.verb and word.startswith('-'):
-            hint = suggestion(name, names_for(options.verb))
+            hint = suggestion(name, names)
             raise InputError(f'{name!r} is not a setting of {options.verb}. {hint}')
         else:
             raise InputError(f'{word!r} is not understood. Give settings as --name VALUE.')

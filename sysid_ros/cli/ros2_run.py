@@ -8,7 +8,12 @@ from sysid_ros.errors import InputError, SysidError
 from sysid_ros.text import printable
 
 # These start the rest of their run, as the launch file of their command does.
-_COMMANDS = {'calibrator': 'calibrate', 'recorder': 'record', 'monitor': 'monitor'}
+_COMMANDS = {
+    'calibrator': 'calibrate',
+    'recorder': 'record',
+    'monitor': 'monitor',
+    'compensator': 'compensate',
+}
 _HELP = """usage: ros2 run sysid_ros {node} --ros-args [-p name:=value] [--params-file FILE] [-r from:=to]
 
 The parameters are the settings that `ros2 sysid {command} --help` lists.
@@ -38,7 +43,7 @@ def main(node: str) -> int:
             given['namespace'] = '/'
         processes = plan_processes(command, given, arguments.others)
         # `ros2 run` passes no signal on, so a robot must not drive on once it has been killed.
-        return run_processes(processes, parent=parent if drives else None)
+        return run_processes(processes, parent=parent if drives or node == 'compensator' else None)
     except SysidError as error:
         print(f'Error: {printable(str(error))}', file=sys.stderr)
         return 2 if isinstance(error, InputError) else 3

@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from sysid_ros.report import trial
 from sysid_ros.report.console_messages import (
     ConsoleMessage,
     estimate_lines,
@@ -81,6 +82,8 @@ class Terminal:
             for row in cells[1:]:
                 table.add_row(*(Text(cell, _COLOURS.get(cell, '')) for cell in row))
             self._console.print(table)
+        for drawn in trial.lines(result):
+            self._console.print(Text(drawn), no_wrap=True, crop=True)
         for note in result_notes(message):
             self._print_wrapped(note)
         if line := next_line(message):

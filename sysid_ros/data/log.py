@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.arguments import numbers
+from sysid_ros.data.recorded_run import RecordedFigure
 from sysid_ros.data.sensor_log import SensorLog
 from sysid_ros.errors import InputError
 from sysid_ros.verdict import Check
@@ -92,6 +93,7 @@ class Log:
         trials: The closed-loop tests, if the run drove any.
         sensors: The odometry beside its outside measures, in stretches. A log that has these but
             no commands has no `segments`.
+        figures: The passes of the run's figure of eight.
     """
 
     segments: tuple[Segment, ...]
@@ -103,6 +105,7 @@ class Log:
     reference: Reference | None = None
     trials: tuple[ClosedLoopTrial, ...] = ()
     sensors: tuple[SensorLog, ...] = ()
+    figures: tuple[RecordedFigure, ...] = ()
 
     @property
     def axes(self) -> tuple[str, ...]:

@@ -36,6 +36,18 @@ class RecordedTrial:
 
 
 @dataclass(frozen=True)
+class RecordedFigure:
+    """A pass of the trial's figure of eight, with the odometry's poses along it."""
+
+    compensated: bool
+    complete: bool
+    radius: float
+    speed: float
+    lookahead: float
+    poses: list[list[float]]
+
+
+@dataclass(frozen=True)
 class RecordedRun:
     """What a bag's events say of its calibration run. All is empty for any other log."""
 
@@ -47,6 +59,7 @@ class RecordedRun:
     closed_loop: EventTime | None = None
     passes: tuple[RecordedTrial, ...] = ()
     omission: tuple[str, list[str], str] | None = None  # axis, models with no pass, and why
+    figures: tuple[RecordedFigure, ...] = ()
 
     def get(self, field: str) -> Any:
         """A field of the start event, or None."""

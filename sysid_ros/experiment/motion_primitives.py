@@ -48,6 +48,7 @@ class MotionPrimitives:
         sent: The last command that went out, after limits and pauses.
         turn: The command of yaw that goes with those of x, on an arc.
         turn_sent: As `sent`, for `turn`.
+        arc_room: The distance from the start within which a stop from an arc must end.
         is_lagging: The robot is far slower than its estimate predicts, or has long shown no motion.
     """
 
@@ -63,6 +64,7 @@ class MotionPrimitives:
         self.activity = ''
         self.now = self.paused = self.sent = self._step = 0.0
         self.turn = self.turn_sent = 0.0
+        self.arc_room = _ARC_ROOM * settings.radius
         self.is_lagging = False
         self.probed: set[str] = set()
         self._settings = settings
@@ -174,6 +176,18 @@ class MotionPrimitives:
         finally:
             self.turn = 0.0
 
+    def steer(self, forward: float, turn: float) -> Steps[bool]:
+        """Send x and yaw together for one step, as on an arc. Return False if there is no room."""
+        self._steered = True
+        if not self._is_allowed(forward):
+            return False
+        self.turn = turn
+        try:
+            yield from self._send(forward)
+        finally:
+            self.turn = 0.0
+        return True
+
     def rest(self, limit: float, *, after_pulse: bool = False) -> Steps[None]:
         """Command zero until the robot stands, or for `limit` seconds, and measure the stop."""
         self.activity = 'rest'
@@ -263,7 +277,7 @@ class MotionPrimitives:
         if not self._steered:
             return geofence.is_allowed(self.axis, command)
         reach = geofence.distance + geofence.stopping_distance(self.axis, command)
-        return reach <= _ARC_ROOM * self._settings.radius
+        return reach <= self.arc_room
 
     def _speed_over(self, share: float) -> str:
         """Describe a driven axis's speed, if it is over the noise and that share of its limit."""

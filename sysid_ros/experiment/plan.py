@@ -6,6 +6,7 @@ from sysid_ros.bases import UNITS
 from sysid_ros.control.profile import PEAK
 from sysid_ros.experiment.closed_loop import SHORTEST_RUN, closed_loop_time
 from sysid_ros.experiment.forecast import PrecisionForecast
+from sysid_ros.experiment.path_trial import TRIAL_TIME
 from sysid_ros.experiment.script import script_for
 from sysid_ros.experiment.sequencer import tape_distance
 from sysid_ros.messages import IMU, LASER_SCAN
@@ -44,6 +45,11 @@ def describe(
     lines += _other_moves(settings)
     if settings.closed_loop:
         lines.append(_closed_loop(settings))
+    if settings.trial:
+        lines.append(
+            f'Then it follows a figure of eight twice, with and without compensation, for up to '
+            f'{TRIAL_TIME:g} s more.'
+        )
     if expected:
         lines += _expectation(settings, expected)
     if sensors is not None:

@@ -12,6 +12,7 @@ from sysid_ros.experiment.information_tracker import InformationTracker
 from sysid_ros.experiment.limiter import CommandLimiter
 from sysid_ros.experiment.motion_primitives import STILL, MotionPrimitives
 from sysid_ros.experiment.online_estimators import OnlineEstimators
+from sysid_ros.experiment.path_trial import TRIAL_TIME, PathTrial
 from sysid_ros.experiment.precision_target import PrecisionTarget
 from sysid_ros.experiment.script import Script
 from sysid_ros.experiment.sequencer import Sequencer
@@ -45,11 +46,12 @@ class Phase(str, Enum):
     IDENTIFY = 'identify'
     VALIDATE = 'validate'
     CLOSED_LOOP = 'closed_loop'
+    TRIAL = 'trial'
     STOPPING = 'stopping'
     FINISHED = 'finished'
 
 
-_DRIVING = (Phase.IDENTIFY, Phase.VALIDATE, Phase.CLOSED_LOOP)
+_DRIVING = (Phase.IDENTIFY, Phase.VALIDATE, Phase.CLOSED_LOOP, Phase.TRIAL)
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Run:
         self.coverage = AxisTimeBudget(settings)
         self.surroundings = ExternalGuards(settings)
         self._settings = settings
+        self._duration = settings.duration + (TRIAL_TIME if settings.trial else 0.0)
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.clock_sync)
         self._noise_meter = RestNoiseMeter(settings)
         self._limiter = CommandLimiter(settings)
@@ -115,7 +118,7 @@ class Run:
 
     @property
     def driving(self) -> bool:
-        """Whether the script or the closed-loop test is running."""
+        """Whether the script, the closed-loop test or the trial is running."""
         return self.phase in _DRIVING
 
     @property
@@ -124,7 +127,7 @@ class Run:
         if self.outcome == 'done':
             return 1.0
         gathered = self._parts.sequencer.progress if self._parts else 0.0
-        return min(max(self._driven / self._settings.duration, gathered), 1.0)
+        return min(max(self._driven / self._duration, gathered), 1.0)
 
     @property
     def activity(self) -> str:
@@ -215,6 +218,8 @@ class Run:
                 self.take(now, odometry)
             if self.driving:
                 self._sent = self._step_driving(now, passed)
+                assert self._parts is not None
+                self._parts.trial.commanded(now, self._sent)
                 return self._sent
             if self.phase is Phase.STOPPING:
                 self._await_rest(now, passed)
@@ -237,6 +242,7 @@ class Run:
                 tracker.measured(self.observer.seen_at, velocity[AXES.index(axis)])
         elif velocity is not None and self._parts and self.driving:
             self._parts.consistency.update()
+            self._parts.trial.measured(self.observer.seen_at, velocity)
             self.learning.measured(self.observer.seen_at, velocity)
 
     def _listen(self, now: float) -> None:
@@ -269,7 +275,7 @@ class Run:
         parts, limiter, steering = self._parts, self._limiter, self._steering
         assert parts is not None
         motion = parts.primitives
-        self._driven += 0.0 if self.paused else passed
+        self._driven += 0.0 if self.paused or parts.trial.is_fitting else passed
         if limiter.command:
             self.coverage.count(self.phase.value, motion.axis, passed)
         self._pauses.count(passed, paused=self.paused)
@@ -290,7 +296,7 @@ class Run:
             raise Fault(objection)
 
         self.paused = age > self._gap_limit
-        left = self._settings.duration - self._driven - passed
+        left = self._duration - self._driven - passed
         parts.ending |= left <= max(limiter.ramp_down_time(), steering.ramp_down_time())
         if self.paused or left <= 0:
             limiter.cut(now)
@@ -316,6 +322,8 @@ class Run:
                     models=closed_loop.missing,
                     reason=closed_loop.skip_reason,
                 )
+            if parts.trial.skip_reason:
+                self.note('no_figure', reason=parts.trial.skip_reason)
             self._stop('done')
         elif parts.sequencer.part != self.phase:
             if self.phase is Phase.IDENTIFY and self._settings.precision:
@@ -393,11 +401,19 @@ class _DrivingParts:
         ]
         self.primitives = MotionPrimitives(settings, run.observer, noise_floor, run.learning)
         self.closed_loop = ClosedLoopTest(settings, self.primitives, run.learning, run.note)
+        self.trial = PathTrial(settings, self.primitives, run.note)
         axes = run.stored.axes if run.stored else {}
         stored_models = {name: axis.model for name, axis in axes.items() if axis.accepted}
         target = PrecisionTarget(settings, self.primitives, run.learning, stored_models)
         self.sequencer = Sequencer(
-            settings, script, self.primitives, run.learning, run.exclude, self.closed_loop, target
+            settings,
+            script,
+            self.primitives,
+            run.learning,
+            run.exclude,
+            self.closed_loop,
+            target,
+            self.trial,
         )
         self.commands = self.sequencer.generate(settings.duration)
 

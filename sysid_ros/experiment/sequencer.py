@@ -14,6 +14,7 @@ from sysid_ros.experiment.closed_loop import ClosedLoopTest, closed_loop_time
 from sysid_ros.experiment.motion_primitives import MotionPrimitives, Steps
 from sysid_ros.experiment.moves import ARC_AXES, Arcs, Design, Move, Rest
 from sysid_ros.experiment.online_estimators import OnlineEstimators
+from sysid_ros.experiment.path_trial import PathTrial
 from sysid_ros.experiment.precision_target import PrecisionTarget
 from sysid_ros.experiment.script import Entry, Script
 from sysid_ros.safety.faults import Fault, Stall
@@ -44,7 +45,7 @@ class Sequencer:
     """Turns a script into calls of the motion primitives.
 
     Attributes:
-        part: The part of the script that is running, or `closed_loop` after both.
+        part: The part of the script that is running, or after both `closed_loop` or `trial`.
         forward_only: True if set so, or once the base has refused to reverse.
         open_stall: A stall in reverse, until a move forwards has shown it to be such a refusal.
     """
@@ -58,6 +59,7 @@ class Sequencer:
         exclude: Exclude,
         closed_loop: ClosedLoopTest,
         target: PrecisionTarget,
+        trial: PathTrial,
     ) -> None:
         self.part = 'identify'
         self.forward_only = settings.forward_only
@@ -69,6 +71,7 @@ class Sequencer:
         self._exclude = exclude
         self._closed_loop = closed_loop
         self._target = target
+        self._trial = trial
         self._early: tuple[float, float] | None = None  # the span of a validation that is early
         self._mirror = dict.fromkeys(settings.axes, 1.0)
         self._used = dict.fromkeys(settings.axes, 0.0)
@@ -115,6 +118,12 @@ class Sequencer:
         if scripted < seconds:
             self.part = 'closed_loop'
             yield from self._close_loop(start + seconds)
+        while self._settings.trial:  # again, if the base refuses to reverse to its start
+            self.part = 'trial'
+            try:
+                return (yield from self._trial.generate(not self.forward_only))
+            except Stall as stall:
+                yield from self._handle_stall(stall)
 
     def _tape_course(self, start: float, seconds: float) -> Steps[None]:
         """Drive straight ahead, and then spin once round to the left."""

@@ -8,13 +8,15 @@ A higher `format` is refused. Times are nanoseconds on the recorder's clock. An 
 
 - `start` has `settings`, `cmd_topic`, `odom_topic`, `applied_topic`, `reference_topic` and
   `sim_time`. Driving begins. The second before it is kept, under a zero command.
-- `phase` has `phase`: `identify`, `validate` or `closed_loop`. Data from the first `validate` on is
-  held out. Data from `closed_loop` on is in no segment, and does not count as dropped.
+- `phase` has `phase`: `identify`, `validate`, `closed_loop` or `trial`. Data from the first
+  `validate` on is held out. That of the last two is in no segment, and does not count as dropped.
 - `exclude` has `start`, `end`, `reason` and optionally `axis`. The span is cut out of every axis.
 - `trial` has `axis`, `model` (`identified` or `nominal`), `start`, and the profile's corners as
   `times`, in seconds from `start`, and `speeds`. It is a whole closed-loop pass, which goes to
   `Log.trials` without lone spikes, unless 0.5 s of its measurements is missing.
 - `untested` has `axis`, `models` and `reason`. A finding says why those passes were not driven.
+- `figure` is a pass of the figure of eight. It has `compensated`, `complete`, `radius`, `speed`,
+  `lookahead`, and the odometry's `poses` as x, y and heading. `no_figure` has a `reason`.
 - `precision` has `reached`, which tells the `target` check whether the duration ran out.
 - `end` has `outcome` (`done` or `aborted`) and `reason`. Later data is left out. An aborted run, or
   one with no `end`, gets a warning.
@@ -54,6 +56,15 @@ _FIELDS: dict[str, dict[str, tuple[type, ...]]] = {
         'speeds': (list,),
     },
     'untested': {'axis': (str,), 'models': (list,), 'reason': (str,)},
+    'figure': {
+        'compensated': (bool,),
+        'complete': (bool,),
+        'radius': (float,),
+        'speed': (float,),
+        'lookahead': (float,),
+        'poses': (list,),
+    },
+    'no_figure': {'reason': (str,)},
     'precision': {'reached': (bool,)},
     'end': {'outcome': (str,), 'reason': (str, _NULL)},
 }
@@ -105,12 +116,25 @@ def _invalid_field(document: dict[str, Any]) -> str | None:
         value = document.get(key)
         if not isinstance(value, kinds) or (isinstance(value, int) and abs(value) >= 1 << 62):
             return key
+    if document['event'] == 'figure':
+        return _invalid_figure_field(document)
     return _invalid_profile_field(document) if document['event'] == 'trial' else None
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(type(value) in (int, float) and abs(value) < 1e9 for value in values)
+
+
+def _invalid_figure_field(document: dict[str, Any]) -> str | None:
+    poses = document['poses']
+    if not (poses and all(type(p) is list and len(p) == 3 and _are_numbers(p) for p in poses)):
+        return 'poses'
+    return next((k for k in ('radius', 'speed', 'lookahead') if not 0 < document[k] < 1e9), None)
 
 
 def _invalid_profile_field(document: dict[str, Any]) -> str | None:
     for key in ('times', 'speeds'):
-        if not all(type(value) in (int, float) and abs(value) < 1e9 for value in document[key]):
+        if not _are_numbers(document[key]):
             return key
     times = document['times']
     if len(times) < 2 or times[0] != 0 or any(a >= b for a, b in pairwise(times)):

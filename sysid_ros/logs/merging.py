@@ -58,6 +58,7 @@ def merge(logs: Sequence[Log], report: ReadReport) -> Log:
         reference,
         tuple(replace(one, times=one.times + shift) for log, shift in placed for one in log.trials),
         tuple(stretch for log in logs for stretch in log.sensors),
+        next((log.figures for log in reversed(logs) if len(log.figures) > 1), ()),
     )
 
 

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 
 from sysid_ros.bases import ALL_AXES
-from sysid_ros.data.recorded_run import EventTime, Exclusion, RecordedRun, RecordedTrial
+from sysid_ros.data.recorded_run import (
+    EventTime,
+    Exclusion,
+    RecordedFigure,
+    RecordedRun,
+    RecordedTrial,
+)
 from sysid_ros.errors import InputError
 from sysid_ros.logs import events
 from sysid_ros.logs.records import ReadReport, Topic
@@ -51,14 +57,14 @@ def _topics_of_robot(topics: list[Topic], named: list[str], origin: str) -> list
 
 def _run_from_events(decoded: list[tuple[int, events.Event]], report: ReadReport) -> RecordedRun:
     start = validation = end = setup = closed_loop = omission = None
-    exclusions, passes = [], []
+    exclusions, passes, figures = [], [], []
     for order, event in decoded:
         fields, moment = event.fields, EventTime(order, event.time)
         if event.name == 'start':
             start, setup = moment, fields
         elif event.name == 'phase' and fields['phase'] == 'validate':
             validation = validation or moment
-        elif event.name == 'phase' and fields['phase'] == 'closed_loop':
+        elif event.name == 'phase' and fields['phase'] in ('closed_loop', 'trial'):
             closed_loop = closed_loop or moment
         elif event.name == 'trial' and fields['axis'] in ALL_AXES and fields['model'] in _MODELS:
             begins, times = EventTime(order, fields['start']), tuple(fields['times'])
@@ -70,6 +76,10 @@ def _run_from_events(decoded: list[tuple[int, events.Event]], report: ReadReport
         elif event.name == 'untested' and fields['axis'] in ALL_AXES:
             models = [model for model in _MODELS if model in fields['models']]
             omission = (fields['axis'], models, shortened(fields['reason']))
+        elif event.name == 'figure':
+            figures.append(RecordedFigure(**fields))
+        elif event.name == 'no_figure':
+            report.origin['no_figure'] = shortened(fields['reason'], 500)
         elif event.name == 'precision':
             report.origin['precision'] = 'reached' if fields['reached'] else 'out of time'
         elif event.name == 'exclude':
@@ -86,5 +96,13 @@ def _run_from_events(decoded: list[tuple[int, events.Event]], report: ReadReport
         report.origin['outcome'] = 'unfinished'
         report.warn('run', 'The run is unfinished: its bag stops before its end. Run it again.')
     return RecordedRun(
-        start, validation, end, tuple(exclusions), setup, closed_loop, tuple(passes), omission
+        start,
+        validation,
+        end,
+        tuple(exclusions),
+        setup,
+        closed_loop,
+        tuple(passes),
+        omission,
+        tuple(figures),
     )

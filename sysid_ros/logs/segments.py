@@ -143,6 +143,7 @@ def assemble(streams: Streams, velocity_source: str | None = None) -> Log:
         reference,
         trials,
         streams.sensors,
+        run.figures,
     )
 
 

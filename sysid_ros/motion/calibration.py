@@ -30,6 +30,7 @@ from sysid_ros.motion.result.estimates import (
     read_noise,
     read_recursive,
 )
+from sysid_ros.motion.result.trial import TrialResult, read_trial
 from sysid_ros.motion.result.validation import ValidationResults, read_validation_results
 from sysid_ros.sensors.result import (
     CheckedSection,
@@ -229,6 +230,7 @@ class Calibration:
         log: `origin`, where the data came from, and `dropped`, samples left out by reason.
         odometry: The true wheels and motion, if the log has an outside measure. Like each of
             `sensors`, it has a verdict of its own.
+        trial: The figure of eight of a run with `trial:=true`.
     """
 
     name: str = 'robot'
@@ -243,6 +245,7 @@ class Calibration:
     log: Mapping[str, Any] = field(default_factory=dict)
     odometry: OdometryCalibration | None = None
     sensors: SensorCalibrations = field(default_factory=SensorCalibrations)
+    trial: TrialResult | None = None
 
     def __post_init__(self) -> None:
         axes = {k: v if v.dt == self.dt else v.at(self.dt) for k, v in self.axes.items()}
@@ -265,7 +268,7 @@ class Calibration:
         }
         if not self.wheel_factors:
             del document['wheel_factors']
-        for key in ('odometry', 'sensors'):
+        for key in ('odometry', 'sensors', 'trial'):
             del document[key]
             if section := getattr(self, key):
                 document[key] = section_document(section)
@@ -305,6 +308,7 @@ class Calibration:
             odometry=top.optional('odometry', section_reader(OdometryCalibration)),
             sensors=top.optional('sensors', section_reader(SensorCalibrations))
             or SensorCalibrations(),
+            trial=top.optional('trial', read_trial),
         )
 
 

@@ -26,6 +26,7 @@ from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.slip import SLIP_CHECK, wheel_factors, with_slip
+from sysid_ros.motion.trial_errors import score_trial
 from sysid_ros.motion.validation.holdout import held_out
 from sysid_ros.motion.validation.tests import ADDED_CHECKS, run_validation_tests
 from sysid_ros.progress import stage
@@ -137,6 +138,7 @@ def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
     with stage(share, 1.0):
         fitted = _fit_axes(log, options, created, bool(found.odometry and found.odometry.accepted))
     result = replace(fitted.calibration, odometry=found.odometry, sensors=found.sensors)
+    result = replace(result, trial=score_trial(log, found.odometry))
     if not log.segments:
         result = judged_by_odometry(result)
     return replace(fitted, calibration=result, holdout=found.holdout)
@@ -201,6 +203,9 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
     if not results:
         reasons = [check.detail for check in log.findings.get('', ()) if check.verdict != 'pass']
         reasons.append(_nothing_commanded(log, options))
+    # `source` alone does not tell a robot in the user's own simulation from a real one.
+    is_hidden = options.source == 'floor' and log.settings.get('use_sim_time') is True
+    simulated = {'simulated': True} if is_hidden else {}
     calibration = Calibration(
         name=options.name,
         source=options.source,
@@ -210,7 +215,7 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
         dt=options.dt,
         axes=results,
         wheel_factors={} if 'y' in _commanded(log) else wheel_factors(results),
-        log=to_plain({'origin': log.origin, 'dropped': dropped}),
+        log=to_plain({'origin': log.origin, 'dropped': dropped, **simulated}),
     )
     return FitWithEvidence(calibration, log, options, evidence)
 

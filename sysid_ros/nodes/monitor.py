@@ -38,6 +38,7 @@ _BACKLOG = 1500  # periods of messages that may wait for a long fit
 _LIBC = ctypes.CDLL(None)
 _TRIM = 10.0  # s between returns of free memory
 _UNSTEADY = "The odometry's stamps keep slipping against our clock, so nothing is learned."
+_UPSTREAM = "is a compensator's input, so nothing is learned. Set cmd_topic to its output."
 _CLOCK = {False: 'For a simulated robot, set use_sim_time:=true.', True: 'Check that /clock runs.'}
 
 
@@ -59,7 +60,7 @@ class MonitorNode:
         self._types: dict[str, str] = {}
         self._received_at = time.monotonic()
         self._accept_name = settings.resolve('sysid/accept')
-        self._last_alarm = ''
+        self._last_alarm, self._is_upstream = '', False
         folder = Path(settings.out or robot_folder(settings.name)) / ALARMS
         self._service = MonitorService(
             settings,
@@ -94,7 +95,8 @@ class MonitorNode:
             arrivals = self._messages.collect(_PERIOD)
             if any(one.topic == self._odometry for one in arrivals):
                 self._received_at = time.monotonic()
-            if self._queue.qsize() < _BACKLOG:
+            self._is_upstream = self._graph.feeds_compensator(self._commands)
+            if self._queue.qsize() < _BACKLOG and not self._is_upstream:
                 self._queue.put(arrivals)
         self._service.close()
         return 0 if worker.is_alive() else 3
@@ -155,6 +157,8 @@ class MonitorNode:
         silent = time.monotonic() - self._received_at > _SILENCE
         if silent:
             reason = explain_silence(self._graph, self._odometry, self._wanted[self._odometry])
+        elif self._is_upstream:
+            reason = f'{self._commands} {_UPSTREAM}'
         elif self._decoder.is_unsteady:
             reason = f'{_UNSTEADY} {_CLOCK[self._settings.use_sim_time]}'
         elif self._commands not in self._types and self._service.monitor.disturbance:

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sysid_ros.report import next_step
+from sysid_ros.report import next_step, trial
 from sysid_ros.report.summary import remarks, table_lines, verdict_line
 from sysid_ros.text import printable
 
@@ -65,8 +65,8 @@ class PlainText:
             return [stop_line(message)]
         if message['kind'] == 'result':
             result = message['calibration']
-            lines = [verdict_line(result), *table_lines(result), *result_notes(message)]
-            return [*lines, *filter(None, [next_line(message)])]
+            lines = [verdict_line(result), *table_lines(result), *trial.lines(result)]
+            return [*lines, *result_notes(message), *filter(None, [next_line(message)])]
         return [printable(message['text'])]
 
     def _progress(self, message: ConsoleMessage) -> list[str]:

@@ -116,9 +116,19 @@ def after_result(calibration: Document, path: str | Path) -> list[str]:
     if calibration['verdict'] == 'fail':
         failed = [name for name, axis in calibration['axes'].items() if axis['verdict'] == 'fail']
         return check_robot(calibration, ','.join(failed) or None)
+    is_real = calibration['source'] not in ('sim', 'gazebo')
+    is_helped = calibration.get('trial', {}).get('worthwhile')
+    if is_real and is_helped and not sensors.is_odometry_off(calibration):
+        return compensate(calibration, path)
     step = ['export', as_argument(path), '--to', _first_target(calibration)]
     doubtful = calibration['verdict'] == 'warn' and calibration['axes']
     return [*step, '--explain'] if doubtful else step
+
+
+def compensate(calibration: Document, path: str | Path) -> list[str]:
+    """Return the step that runs the compensator by the calibration at `path`."""
+    clock = {'use_sim_time': True} if calibration.get('log', {}).get('simulated') else {}
+    return on_logs('compensate', [path], _robot_settings(calibration) | clock)
 
 
 def _first_target(calibration: Document) -> str:

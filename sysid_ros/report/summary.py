@@ -6,7 +6,7 @@ from typing import Any
 
 from sysid_ros.bases import describe_combinations
 from sysid_ros.effects import PLAIN, quantities
-from sysid_ros.report import sensors
+from sysid_ros.report import sensors, trial
 from sysid_ros.text import join_words, printable
 
 Document = Mapping[str, Any]
@@ -124,6 +124,7 @@ def remarks(calibration: Document) -> list[str]:
         *unmeasured_slip(calibration),
         *_wheels(calibration),
         *(f'{title}: {detail}' for title, _, detail in sensors.findings(calibration)),
+        *trial.remarks(calibration),
     ]
     dropped = calibration.get('log', {}).get('dropped', {})
     if counts := [f'{n} ({reason})' for reason, n in dropped.items() if reason not in _ROUTINE]:

@@ -39,6 +39,9 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
     if command == 'monitor':
         wheeled = (defaults | dict(given)).get('sim_drive') == 'differential'
         defaults |= {'axes': ('x', 'yaw') if wheeled else ALL_AXES, 'shared': False}
+    if command == 'compensate':  # an infinite limit stands for the tested commands
+        defaults |= {'wanted_topic': 'cmd_vel_wanted', 'shared': False}
+        defaults |= {'max_speed': math.inf, 'max_turn_rate': math.inf}
     defaults.setdefault('name', (defaults | dict(given)).get('namespace') or 'robot')
     own_clock: dict[str, Any] = {} if robot == 'floor' else {'use_sim_time': True}
     settings = Settings(**(defaults | dict(given) | own_clock))
@@ -68,7 +71,8 @@ def _sim_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         return defaults | _room_defaults(given)
     if stray := next((name for name in ROOM_ONLY if name in given), None):
         raise InputError(f'{stray} describes the built-in robot in its room. Add sim_room:=true.')
-    axes = given.get('axes', ('x', 'yaw') if given.get('sim_drive') == 'differential' else None)
+    turns = given.get('sim_drive') == 'differential' or given.get('trial')
+    axes = given.get('axes', ('x', 'yaw') if turns else None)
     dt = given.get('dt', REFERENCE_DT)
     nominal = (1 - (1 - _SIM_NOMINAL_DRAG * REFERENCE_DT) ** (dt / REFERENCE_DT)) / dt
     return {
@@ -132,12 +136,17 @@ def _refuse_conflicts(settings: Settings) -> None:
             'tape drives a course of its own on x and yaw. Set axes:=x,yaw, and leave out '
             'closed_loop and precision.'
         )
+    if settings.trial and (settings.tape or not {'x', 'yaw'} <= set(settings.axes)):
+        raise InputError(
+            'trial follows a path, which needs a calibration of x and yaw. Set axes:=x,yaw, and '
+            'leave out tape.'
+        )
     if settings.nominal_drag is not None and settings.nominal_drag * settings.dt >= 1:
         raise InputError(
             f'nominal_drag times dt is {settings.nominal_drag * settings.dt:g}, but must be under '
             '1. Set dt to the step at which the nominal values hold.'
         )
-    owners: dict[str, str] = {}
+    owners = {settings.resolve('odom_predicted'): 'odom_predicted'} if settings.wanted_topic else {}
     for name, topic in settings.topics().items():
         if (other := owners.setdefault(topic, name)) != name:
             raise InputError(

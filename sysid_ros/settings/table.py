@@ -38,7 +38,9 @@ def _type_names(role: Role) -> list[str]:
 
 
 _DRIVE = 'calibrate'
-_LIVE = 'calibrate record monitor'
+_COMPENSATE = 'compensate'
+_COMMAND = 'calibrate compensate'
+_LIVE = 'calibrate record monitor compensate'
 _FIT = 'calibrate fit'
 _SENSE = 'calibrate record fit'
 _SCORE = 'calibrate fit validate'
@@ -58,21 +60,23 @@ class Settings:
         'floor: a robot that is running')
     namespace: str = _setting('', values.namespace, _LIVE,
         'namespace of the robot; a simulated one gets its own')
-    name: str = _setting('robot', values.label, _ALL,
+    name: str = _setting('robot', values.label, f'{_ALL} compensate',
         'label of the result and key of its store; default: the namespace, else robot')
-    config: str | None = _setting(None, values.path, _READ,
+    config: str | None = _setting(None, values.path, f'{_READ} compensate',
         'a YAML file of settings')
     out: str | None = _setting(None, values.path, _ALL,
         'folder for the output; a live run defaults to a new one in $ROS_HOME/sysid/<name>/')
 
-    cmd_topic: str = _setting('cmd_vel', values.topic, _READ,
+    cmd_topic: str = _setting('cmd_vel', values.topic, f'{_READ} compensate',
         'topic of the velocity commands')
-    odom_topic: str = _setting('odom', values.topic, f'{_READ} tape',
+    odom_topic: str = _setting('odom', values.topic, f'{_READ} tape compensate',
         'topic of the odometry')
     cmd_type: str = _setting('auto', choice('auto', *_type_names(Role.COMMAND)), _LIVE,
         f'{", ".join(_type_names(Role.COMMAND))}, or auto to find it from the graph')
     applied_topic: str | None = _setting(None, values.topic, _READ,
         'topic of what reaches the base, after a mux or smoother')
+    wanted_topic: str | None = _setting(None, values.topic, _COMPENSATE,
+        'topic of the velocity that is wanted; default: cmd_vel_wanted', kw_only=True)
     reference_topic: str | None = _setting(None, values.topic, _SENSE,
         f'an outside measure of motion ({join_words(_type_names(Role.REFERENCE), "or")}), '
         'which shows slip and wheel sizes')
@@ -106,13 +110,13 @@ class Settings:
     shared: bool = _setting(False, values.switch, _FIT,
         'fit the axes as one')
     duration: float = _setting(60.0, number(10, 86400), _LIVE,
-        'most seconds of driving; record and monitor run until stopped unless this is given')
+        'most seconds of driving; the other commands run until stopped unless this is given')
     precision: float | None = _setting(None, number(1e-4, 1), _DRIVE,
         'end once steady gain and response time are known to this relative 95 % half-width')
-    max_speed: float = _setting(0.2, number(0.01, 20), _DRIVE,
-        'largest command of x and y, in m/s')
-    max_turn_rate: float = _setting(1.0, number(0.05, 20), _DRIVE,
-        'largest command of yaw, in rad/s')
+    max_speed: float = _setting(0.2, number(0.01, 20), _COMMAND,
+        'largest command of x and y, in m/s; default: 0.2, or to compensate, the tested commands')
+    max_turn_rate: float = _setting(1.0, number(0.05, 20), _COMMAND,
+        'largest command of yaw, in rad/s; default: 1, or to compensate, the tested commands')
     max_command_step: float | None = _setting(None, number(0.005, 40), _DRIVE,
         'largest change of a command within 0.1 s, for heavy robots')
     forward_only: bool = _setting(False, values.switch, _DRIVE,
@@ -121,6 +125,8 @@ class Settings:
         "the robot's centre stays within this many metres of its start")
     closed_loop: bool = _setting(False, values.switch, _DRIVE,
         'end by following a speed profile, on the identified model and on the nominal one')
+    trial: bool = _setting(False, values.switch, _DRIVE,
+        'after duration, follow a figure of eight without and with compensation', kw_only=True)
     tape: bool = _setting(False, values.switch, _DRIVE,
         'drive only a straight and a spin, to find the wheel sizes with a tape measure',
         kw_only=True)
@@ -143,6 +149,14 @@ class Settings:
         'most disk space for bags or alarms, such as 500MB; the oldest go first; default: 2GB')
     update: bool = _setting(False, values.switch, 'monitor',
         'accept each new calibration that the monitor offers')
+    calibration: str | None = _setting(None, values.path, _COMPENSATE,
+        "a calibration.yaml or a run's folder; default: the robot's store, and each newer result",
+        kw_only=True)
+    wanted_timeout: float = _setting(0.35, number(0.02, 60), _COMPENSATE,
+        'seconds of silence on wanted_topic that stop the robot', kw_only=True)
+    target_time_constant: float | None = _setting(None, number(0.005, 100), _COMMAND,
+        'seconds to which compensation shortens each time constant; default: chosen from the model',
+        kw_only=True)
 
     dt: float = _setting(REFERENCE_DT, number(1e-4, 100), _TRACK,
         'step in seconds at which gain and drag are stated')
@@ -261,6 +275,7 @@ TOPIC_ROLES = {
     'cmd_topic': Role.COMMAND,
     'odom_topic': Role.ODOMETRY,
     'applied_topic': Role.COMMAND,
+    'wanted_topic': Role.COMMAND,
     'reference_topic': Role.REFERENCE,
     'deadman_topic': Role.DEADMAN,
     'scan_topic': Role.SCAN,

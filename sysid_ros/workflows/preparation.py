@@ -30,6 +30,8 @@ def prepare(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if settings.robot == 'gazebo':
         world_file(settings)
         check_installation()
+    if command == 'compensate':
+        return dict(given)
     if command == 'monitor':  # a service starts again and again, and adds to its folder
         check_output_folder(Path(settings.out or robot_folder(settings.name)))
         return dict(given)

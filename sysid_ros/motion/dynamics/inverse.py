@@ -37,10 +37,8 @@ def command_for(model: Calibrated, velocity: float, acceleration: float, least: 
         target += math.copysign(friction, velocity or acceleration)
     elif abs(target) <= friction:
         return 0.0
-    command = _undo(Stage.TARGET, model, target) / gain
-    if not command:
+    if not (command := command_for_target(model, target)):
         return 0.0
-    command = _undo(Stage.COMMAND, model, command)
     command = math.copysign(max(abs(command), least), command)
     if model.envelope and (tested := model.envelope.command).excludes(np.array(command)):
         warnings.warn(
@@ -50,6 +48,12 @@ def command_for(model: Calibrated, velocity: float, acceleration: float, least: 
             stacklevel=3,
         )
     return command
+
+
+def command_for_target(model: Dynamics, target: float) -> float:
+    """Return the command that `targets_of` maps to this target, or to the nearest that it can."""
+    command = _undo(Stage.TARGET, model, target) / model.steady_gain
+    return _undo(Stage.COMMAND, model, command) if command else 0.0
 
 
 def _undo(stage: Stage, model: Dynamics, signal: float) -> float:

@@ -55,11 +55,8 @@ def solve_limited(
     target: ZeroOrderHold, lag: float, friction: float, effects: Mapping[str, float]
 ) -> PiecewiseResponse:
     """Solve dv/dt = (target - friction * sign(v) - v) / lag, within the limits on v and dv/dt."""
-    accel, brake, cap = (
-        effects.get(name, math.inf) for name in ('accel-limit', 'brake-limit', 'speed-cap')
-    )
-    slowing_lag = effects.get('brake-lag', lag)
-    solver = _LimitedLag(lag, slowing_lag, friction, accel, brake, cap)
+    solver = LimitedLag.of(lag, friction, effects)
+    slowing_lag = solver.slowing_lag
     knots = [target.times[0], target.before, 0.0, 0.0, 0.0]
     if len(target.times) < _MANY_HOLDS:
         solver.solve(target.before, _holds(target), knots)
@@ -71,7 +68,7 @@ def solve_limited(
     return PiecewiseResponse(times, levels, slopes, modes)
 
 
-class _LimitedLag(NamedTuple):
+class LimitedLag(NamedTuple):
     """The solver of a lag with limits. A knot is (time, level, slope, rising gap, falling gap)."""
 
     lag: float
@@ -80,6 +77,12 @@ class _LimitedLag(NamedTuple):
     accel: float
     brake: float
     cap: float
+
+    @classmethod
+    def of(cls, lag: float, friction: float, effects: Mapping[str, float]) -> 'LimitedLag':
+        """Return the solver for a model's effects."""
+        limits = (effects.get(n, math.inf) for n in ('accel-limit', 'brake-limit', 'speed-cap'))
+        return cls(lag, effects.get('brake-lag', lag), friction, *limits)
 
     def solve(
         self, v: float, holds: Iterable[tuple[float, float, float]], knots: list[float]

@@ -37,8 +37,7 @@ def simulate_response(
     offset = effects.get('offset', 0.0)
     if v0 is None:
         v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
-    shaped = _apply(Stage.COMMAND, model, commands.levels)
-    levels = _apply(Stage.TARGET, model, shaped * model.steady_gain)
+    levels = targets_of(model, commands.levels)
     if in_stage(Stage.RAMP, names):
         rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
         target = rate_limit(ZeroOrderHold(commands.times, levels, v0 - offset), *rates)
@@ -57,6 +56,11 @@ def simulate_response(
     return PiecewiseResponse(
         target.knots, target.levels + offset - lag * target.slopes, target.slopes, modes
     )
+
+
+def targets_of(model: Dynamics, commands: Array) -> Array:
+    """Return the velocities that commands aim for, before any ramp, offset and friction."""
+    return _apply(Stage.TARGET, model, _apply(Stage.COMMAND, model, commands) * model.steady_gain)
 
 
 def friction_of(model: Dynamics) -> float:

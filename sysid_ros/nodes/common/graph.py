@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
@@ -113,6 +114,20 @@ class Graph:
             if not one.is_named
         }
 
+    def feeds_compensator(self, topic: str) -> bool:
+        """Tell whether a compensator of ours takes a topic as its input."""
+        with suppress(UnreadableGraph):
+            return any(o.name == 'compensator' and not o.is_foreign for o in self.listeners(topic))
+        return False
+
+    def is_calibrating(self) -> bool:
+        """Tell whether a calibrator beside this node has a publisher that could move the robot."""
+        own = Endpoint('calibrator', self._node.get_namespace(), '', True, (), '')
+        with suppress(UnreadableGraph):
+            kinds = (kind for kinds in (self.outputs(own) or {}).values() for kind in kinds)
+            return not set(COMMAND_TYPES).isdisjoint(kinds)
+        return False
+
     def command_inputs(self, node: str) -> list[str]:
         """Return the topics on which a node takes velocity commands."""
         return [
@@ -158,5 +173,5 @@ def _strict_qos(qos: Any) -> tuple[str, ...]:
 
 
 def _is_ours(endpoint: Endpoint) -> bool:
-    roles = ('calibrator', 'recorder', 'watchdog', 'monitor')
+    roles = ('calibrator', 'recorder', 'watchdog', 'monitor', 'command_watchdog')
     return not endpoint.is_foreign and endpoint.name in roles

@@ -40,7 +40,7 @@ class Arrival(NamedTuple):
     data: bytes
 
 
-class _Unwatched(ReentrantCallbackGroup):  # type: ignore[misc]
+class Unwatched(ReentrantCallbackGroup):  # type: ignore[misc]
     """Hides subscriptions from the executor, with their QoS events, which data would also wake."""
 
     def can_execute(self, entity: Any) -> bool:
@@ -77,7 +77,7 @@ class MessageQueue:
             topic,
             deliver if _HAS_MESSAGE_INFO else lambda data: deliver(data, {}),
             self._qos(topic, sensor),
-            callback_group=_Unwatched() if topic in self._batched else None,
+            callback_group=Unwatched() if topic in self._batched else None,
             raw=True,
         )
 

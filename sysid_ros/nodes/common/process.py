@@ -34,7 +34,7 @@ class NodeProcess:
     """One node, spun by hand, so that its owner decides what happens when it must end.
 
     Attributes:
-        command: `calibrate`, `record` or `monitor`.
+        command: The live command, such as `calibrate`.
         run_id: Tells this run's messages from those of an earlier one in the same namespace.
         interruption: Why the process should end, once it should.
         confirmed: SIGUSR1 has come: the `sysid` command saw Enter pressed.
@@ -86,7 +86,7 @@ class NodeProcess:
 
     def spin(self, timeout: float) -> bool:
         """Run one callback, waiting at most `timeout` seconds. Return whether there was one."""
-        self._check_parent()
+        self.check_parent()
         try:
             task, _, _ = self._executor.wait_for_ready_callbacks(timeout_sec=max(timeout, 0.0))
         except TimeoutException:
@@ -104,7 +104,8 @@ class NodeProcess:
             if time.monotonic() >= end:
                 return
 
-    def _check_parent(self) -> None:
+    def check_parent(self) -> None:
+        """Set `interruption` if the process that started us is gone or suspended."""
         if self._parent and time.monotonic() - self._checked_at > _PARENT_CHECK:
             self._checked_at = time.monotonic()
             if reason := parent_loss(self._parent):

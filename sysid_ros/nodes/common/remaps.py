@@ -10,8 +10,18 @@ from sysid_ros.errors import InputError
 from sysid_ros.settings import SPECS, Settings, complete, names_for
 from sysid_ros.text import printable
 
-NODES = ('calibrator', 'recorder', 'monitor', 'watchdog', 'simulator', 'gazebo')
-_OWN_NAMES = ('parameters', 'estimate', 'candidate', 'status', 'events', 'start', 'stop', 'accept')
+NODES = ('calibrator', 'recorder', 'monitor', 'compensator', 'watchdog', 'simulator', 'gazebo')
+_OWN_NAMES = (
+    'parameters',
+    'estimate',
+    'candidate',
+    'status',
+    'compensator_status',
+    'events',
+    'start',
+    'stop',
+    'accept',
+)
 
 Remap = tuple[str, str]
 
@@ -30,7 +40,7 @@ def apply_remaps(
     are in the robot's namespace.
 
     Args:
-        command: `calibrate`, `record` or `monitor`.
+        command: A live command, such as `calibrate`.
         given: What `gather` returned.
         remaps: Pairs of source and target. A source may start with a node's name and a scheme.
         node: The node that was given the rules.
@@ -45,7 +55,7 @@ def apply_remaps(
         if namespace and given.setdefault('namespace', namespace) != namespace:
             rule.refuse(f'namespace is /{given["namespace"]}. Give only one of the two.')
     settings = complete(command, given)
-    topics, matched = settings.topics(), set[str]()
+    topics, matched, defaults = settings.topics(), set[str](), complete(command, {})
     for rule in rules:
         _refuse_own_names(rule, settings, node, inherited)
         source, target = settings.resolve(rule.source), settings.resolve(rule.target)
@@ -61,8 +71,8 @@ def apply_remaps(
                     'To move them, set namespace. To use your own robot, set robot:=floor.'
                 )
             given[name] = rule.read(name)
-        for other in () if name else ('cmd_topic', 'odom_topic'):
-            if source == settings.resolve(getattr(Settings, other)) and target != topics[other]:
+        for other in () if name else defaults.topics():
+            if source == settings.resolve(getattr(defaults, other)) and target != topics[other]:
                 rule.refuse(f'{other} is {topics[other]}. Give only one of the two.')
         if not (name or inherited) and rule.source in names_for(command):
             rule.refuse(f'{rule.source} is a parameter. Put -p before it, after --ros-args.')
@@ -105,6 +115,8 @@ def _refuse_own_names(rule: _Rule, settings: Settings, node: str, inherited: boo
         settings.resolve(f'sysid/{name}'): 'Remap it in your own node, or set namespace.'
         for name in _OWN_NAMES
     }
+    if node == 'compensator':
+        remedies[settings.resolve('odom_predicted')] = 'Remap it in your own node.'
     if settings.robot == 'floor' and settings.use_sim_time:
         remedies['/clock'] = 'Publish the clock on /clock.'
     if settings.robot == 'floor' and not inherited:

@@ -91,7 +91,7 @@ def read_settings(
             actual, general = namespace_with(gathered(values)), read(_ELSEWHERE, flags)
             values |= {k: v for k, v in read(actual, flags).items() if v != general.get(k)}
             # ROS passes over a file that names another node, and with it the limits that it sets.
-            for flag in flags if node == 'calibrator' else ():
+            for flag in flags if node in ('calibrator', 'compensator') else ():
                 if flag[0] == '--params-file' and not (read(pushed, [flag]) | read(actual, [flag])):
                     raise InputError(
                         f'{flag[1]} sets nothing for {actual}/{node}. Put its parameters under '

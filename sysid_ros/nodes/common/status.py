@@ -11,16 +11,16 @@ _ERRORS = ('refused', 'aborted', 'failed')
 class Status:
     """Publishes a node's phase: at each change, and once a second on /diagnostics."""
 
-    def __init__(self, process: NodeProcess, subject: str = 'run') -> None:
+    def __init__(self, process: NodeProcess, subject: str = 'run', topic: str = 'status') -> None:
         node, settings = process.node, process.settings
         self._node = node
         self._status = DiagnosticStatus(
             name=f'{node.get_fully_qualified_name()}: {subject}', hardware_id=settings.name
         )
-        self._publisher = node.create_publisher(DiagnosticStatus, 'status', latched())
+        self._publisher = node.create_publisher(DiagnosticStatus, topic, latched())
         # A simulated run keeps off the real robot's diagnostics too.
-        topic = '/diagnostics' if settings.robot == 'floor' else settings.resolve('diagnostics')
-        self._diagnostics = node.create_publisher(DiagnosticArray, topic, reliable())
+        shared = '/diagnostics' if settings.robot == 'floor' else settings.resolve('diagnostics')
+        self._diagnostics = node.create_publisher(DiagnosticArray, shared, reliable())
         node.create_timer(1.0, self._repeat)
 
     def set(self, phase: str, *, reason: str = '', warn: bool = False, **values: str) -> None:

@@ -4,12 +4,21 @@ import numpy as np
 
 from sysid_ros.motion.fitting import FitWithEvidence
 from sysid_ros.report import next_step
-from sysid_ros.report.page import driving, prediction, residuals, sensors, sentences, uncertainty
+from sysid_ros.report.page import (
+    driving,
+    prediction,
+    residuals,
+    sensors,
+    sentences,
+    trial,
+    uncertainty,
+)
 from sysid_ros.report.page.chart import Chart
 from sysid_ros.report.page.environment import environment
 from sysid_ros.report.page.section import Section, sections_of
 from sysid_ros.report.sensors import rows as sensor_rows
 from sysid_ros.report.summary import headline, unmeasured_slip
+from sysid_ros.report.trial import method
 from sysid_ros.report.wheels import wheel_advice
 
 
@@ -42,6 +51,10 @@ def render(fitted: FitWithEvidence) -> str:
             wheel_advice=wheel_advice(fitted.calibration) + unmeasured_slip(document),
             sensor_table=sensor_rows(document),
             sensor_charts=sensors.charts(fitted.holdout),
+            trial_charts=trial.charts(document),
+            trial_method=method(document['trial'])
+            if document.get('trial', {}).get('plain')
+            else '',
             program=next_step.program(),
             sections=sections,
             held_out_charts=list(filter(None, held_out_charts)),

@@ -38,6 +38,7 @@ STEMS = LineStyle('stems', _BLUE, 4.0)
 CURVE = LineStyle('line', _BLUE, 1.6)
 BOUNDS = LineStyle('line', '#22282f', 1.0, (4, 3))
 OLD_PATH = LineStyle('line', _ORANGE, 1.4, (4, 2))
+PLAIN_PATH = LineStyle('line', _ORANGE, 2.4)
 FIXES = LineStyle('dots', '#22282f', 3.4)
 RETURNS = LineStyle('dots', '#22282f', 1.3, opacity=0.8)
 UNSEEN = LineStyle('dots', _GREY, 1.0, opacity=0.0)  # it only sets the limits

@@ -1,0 +1,229 @@
+"""The compensator: turns a wanted velocity into the command under which the robot has it."""
+
+import math
+from collections.abc import Sequence
+
+from sysid_ros.bases.planar import AXES, ZERO, Pose, Twist, moved, wrap
+from sysid_ros.control.eligibility import refusal
+from sysid_ros.control.lead import AxisLead
+from sysid_ros.control.model_check import ModelCheck
+from sysid_ros.data.arguments import number, positive
+from sysid_ros.effects import EFFECTS
+from sysid_ros.errors import InputError
+from sysid_ros.motion.calibration import Calibration
+from sysid_ros.text import join_words
+
+_FIRST_PERIOD = 0.1  # s for which a command is taken to be held, until the calls show it
+_LONGEST_PERIOD = 0.5  # s
+_FADE = 1.0  # s over which a new model, or none, takes over
+_IDLE = 0.5  # s of zeros after the delay, from which any motion is somebody else's doing
+_PREDICTION_STEP = 0.05  # s
+
+
+class Compensator:
+    """Undoes a robot's gain, dead-band, curve, offset and coupling, and shortens its lag.
+
+    It reads no clock and no topic. A twist is (x, y, yaw) in m/s and rad/s, a pose is
+    (x, y, heading), and times are seconds on any one clock.
+    """
+
+    def __init__(
+        self,
+        calibration: Calibration | None,
+        *,
+        max_speed: float | None = None,
+        max_turn_rate: float | None = None,
+        target_time_constant: float | None = None,
+        simulated: bool = False,
+    ) -> None:
+        """Start with the robot at rest.
+
+        Args:
+            calibration: From `load`, `fit` or a `Client`. With None, commands pass through.
+            max_speed: No command of x or y is raised beyond it; the largest that was tested.
+            max_turn_rate: The same for yaw.
+            target_time_constant: Seconds to shorten each lag to; chosen from the model.
+            simulated: The robot is simulated, so a simulated robot's calibration may be used.
+        """
+        speed, turn, self._target = (
+            None if value is None else positive(name, value)
+            for name, value in (
+                ('max_speed', max_speed),
+                ('max_turn_rate', max_turn_rate),
+                ('target_time_constant', target_time_constant),
+            )
+        )
+        self._limits, self._simulated = (speed, speed, turn), simulated
+        self._axes: dict[int, AxisLead] = {}
+        self._time: float | None = None
+        self._period, self._sent, self._wanted = _FIRST_PERIOD, ZERO, ZERO
+        self._sent_at = self._moved_at = self._changed_at = -math.inf
+        self._jump, self._has_changed, self._has_twist = ZERO, False, False
+        self.update(calibration)
+
+    @property
+    def reason(self) -> str:
+        """Why commands pass through unchanged, with the remedy. It is empty while they do not."""
+        if self._refusal or not (failed := self._check.failed):
+            return self._refusal
+        return (
+            f'The robot does not match its model on {join_words(failed)}. Unless it is blocked, or '
+            'driven by somebody else, calibrate again.'
+        )
+
+    @property
+    def time_constants(self) -> dict[str, float]:
+        """The time constant that each axis is given, in seconds."""
+        return {AXES[index]: axis.time_constant for index, axis in self._axes.items()}
+
+    @property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """The least and the greatest command that each axis is raised to."""
+        return {AXES[index]: axis.bounds for index, axis in self._axes.items()}
+
+    def update(self, calibration: Calibration | None) -> None:
+        """Take another calibration. The command fades over to it within a second."""
+        if not (calibration is None or isinstance(calibration, Calibration)):
+            raise InputError('calibration is no Calibration. Give what load or fit returns.')
+        self._refusal = refusal(calibration, simulated=self._simulated)
+        found = calibration.axes if calibration and not self._refusal else {}
+        axes, before = {name: found[name] for name in AXES if name in found}, self._axes
+        self._axes, self._couplings, time = {}, [], self._time or 0.0
+        for name, axis in axes.items():
+            index = AXES.index(name)
+            lead = self._axes[index] = AxisLead(axis, self._limits[index], self._target, time)
+            state = lead.state
+            known = before[index].state.velocity if index in before else None
+            state.restart(time, state.target_of(self._sent[index]) if known is None else known)
+            state.hold(self._sent[index])
+            self._couplings += [
+                (index, AXES.index(other), share)
+                for effect, share in state.model.effects.items()
+                if (other := EFFECTS[effect].other_axis) in AXES
+            ]
+        self._check, self._has_changed = ModelCheck(axes), True
+
+    def command(self, time: float, wanted: Sequence[float]) -> Twist:
+        """Return the twist to send now. Call it at 10 Hz or more, and with zero for a stop."""
+        wanted = _triple('wanted', wanted)
+        self._advance(time)
+        if 0 < (period := time - self._sent_at) < _LONGEST_PERIOD:
+            self._period = max(period, 0.7 * self._period)
+        if not any(wanted) or not all(map(math.isfinite, wanted)):
+            command = wanted = self._jump = ZERO
+        else:
+            command = self._faded(time, wanted)
+        for index, axis in self._axes.items():
+            axis.state.hold(command[index])
+        if any(wanted) or any(self._wanted):
+            self._moved_at = time
+        self._sent, self._wanted, self._sent_at, self._has_changed = command, wanted, time, False
+        return command
+
+    def observe(self, time: float, pose: Sequence[float], twist: Sequence[float]) -> None:
+        """Take the newest odometry, to check that the robot still matches its model."""
+        pose, twist = _triple('pose', pose), _triple('twist', twist)
+        self._advance(time)
+        if not all(map(math.isfinite, (*pose, *twist))):
+            return
+        self._has_twist |= any(twist)
+        delay = max((axis.state.model.delay for axis in self._axes.values()), default=0.0)
+        if not any(self._wanted) and time - self._moved_at > delay + _IDLE:
+            for index, axis in self._axes.items() if self._has_twist else ():
+                axis.state.restart(time, twist[index] / self._check.drift(index))
+            return
+        matched = not self._check.failed
+        self._check.update(time, pose, twist, self._modelled(time))
+        self._has_changed |= matched != (not self._check.failed)
+
+    def predict(
+        self, time: float, pose: Sequence[float], twist: Sequence[float]
+    ) -> tuple[Pose, Twist]:
+        """Return the pose and the twist one delay after this odometry, by the commands so far."""
+        pose, twist = _triple('pose', pose), _triple('twist', twist)
+        self._advance(time)
+        if self.reason or not all(map(math.isfinite, (*pose, *twist))):
+            return pose, twist
+        delay = max(axis.state.model.delay for axis in self._axes.values())
+        now = self._modelled(time)
+        measured = twist if self._has_twist or any(twist) else now
+
+        def ahead(seconds: float) -> Twist:
+            then = self._modelled(time + seconds)
+            x, y, yaw = (measured[i] + then[i] - now[i] for i in range(3))
+            return x, y, yaw
+
+        steps = math.ceil(delay / _PREDICTION_STEP)
+        for step in range(steps):
+            pose = moved(pose, ahead((step + 0.5) * delay / steps), delay / steps)
+        return (pose[0], pose[1], wrap(pose[2])), ahead(delay)
+
+    def _advance(self, time: float) -> None:
+        if time == self._time:
+            return
+        time = number('time', time)
+        if self._time is None or time < self._time - _LONGEST_PERIOD:  # a simulation was reset
+            self._sent_at = self._moved_at = self._changed_at = -math.inf
+            for axis in self._axes.values():
+                axis.state.restart(time, axis.state.velocity)
+        elif time < self._time:
+            return
+        for axis in self._axes.values():
+            axis.state.advance(time)
+        self._time = time
+
+    def _modelled(self, time: float) -> Twist:
+        own = [self._axes[i].state.velocity_at(time) if i in self._axes else 0.0 for i in range(3)]
+        twist = [*own]
+        for index, other, share in self._couplings:
+            twist[index] += share * own[other]
+        return twist[0], twist[1], twist[2]
+
+    def _faded(self, time: float, wanted: Twist) -> Twist:
+        """Return the command, plus what is left of the jump that a change of model would make."""
+        command = wanted if self.reason else self._compensated(wanted)
+        if self._has_changed and any(self._wanted):
+            x, y, yaw = (
+                (self._sent[i] - command[i] + wanted[i] - self._wanted[i]) / wanted[i]
+                if wanted[i] * self._wanted[i] > 0
+                else 0.0
+                for i in range(3)
+            )
+            self._jump, self._changed_at = (x, y, yaw), time
+        if (left := 1 - (time - self._changed_at) / _FADE) <= 0:
+            return command
+        faded = [*command]
+        for index, (jump, value) in enumerate(zip(self._jump, wanted, strict=True)):
+            if jump and value and not (index in self._axes and self._axes[index].is_beyond(value)):
+                most = max(abs(command[index]), abs(self._sent[index]))
+                size = abs(command[index]) + left * jump * abs(value)
+                faded[index] = math.copysign(max(0.0, min(size, most)), value)
+        return faded[0], faded[1], faded[2]
+
+    def _compensated(self, wanted: Twist) -> Twist:
+        axes, drift = self._axes, self._check.drift
+        # Every axis gets the same share of what is wanted, which keeps the curvature.
+        shares = {i: drift(i) * axes[i].reachable_share(wanted[i]) for i in axes if wanted[i]}
+        beyond = [i for i in shares if axes[i].is_beyond(wanted[i])]
+        share = min([*shares.values(), *([] if beyond else [1.0])])
+        velocities = [share * value for value in wanted]
+        command = [value * min(share, 1.0) for value in wanted]  # of an axis with no model
+        for index, other, coupling in self._couplings:
+            velocities[index] -= coupling * share * wanted[other]
+        for index, axis in axes.items():
+            if index in beyond:
+                command[index] = wanted[index]
+            elif velocities[index] * wanted[index] < 0:
+                command[index] = 0.0
+            else:  # an axis that is wanted at zero only cancels a coupling, and gets no thrust
+                velocity, lead = velocities[index] / drift(index), bool(wanted[index])
+                command[index] = axis.command(velocity, self._period, lead=lead)
+        return command[0], command[1], command[2]
+
+
+def _triple(name: str, values: Sequence[float]) -> Twist:
+    try:
+        x, y, z = map(float, values)
+    except (TypeError, ValueError):
+        raise InputError(f'{name} is {values!r:.60}. Give three numbers: x, y and yaw.') from None
+    return x, y, z

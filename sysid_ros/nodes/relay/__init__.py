@@ -1,0 +1,1 @@
+"""Parts of the compensator node: its input, its guarded output and its odometry."""
