@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='let a measured value replace a stronger braking limit, if no stop grows',
     )
+    add('--compensated', action='store_true', help='tune for a robot that `compensate` drives')
     add('--out', type=_path, metavar='FILE', help='write this file; otherwise only print')
     add('--explain', action='store_true', help='also print every caveat, and why a value is kept')
 
@@ -73,7 +74,9 @@ def run(options: argparse.Namespace) -> int:
     distro, distro_notes = _distro(options.distro, exporter)
     calibration = load(options.calibration)
     user_file = MergeFile.read(options.merge) if options.merge else None
-    result = exporter.export(Request(calibration, distro, user_file, options.lower_braking))
+    result = exporter.export(
+        Request(calibration, distro, user_file, options.lower_braking, options.compensated)
+    )
     if user_file:
         if isinstance(sys.stdout, io.TextIOWrapper):  # the diff is of a UTF-8 file in any locale
             sys.stdout.reconfigure(encoding='utf-8')
@@ -104,11 +107,14 @@ def _check_options(options: argparse.Namespace, exporter: Exporter) -> None:
     for flag, given, takers in (
         ('--merge', options.merge, [one.name for one in EXPORTERS if one.merges]),
         ('--lower-braking', options.lower_braking, [e.name for e in EXPORTERS if e.sets_limits]),
+        ('--compensated', options.compensated, [one.name for one in EXPORTERS if one.tunes]),
     ):
         if given and exporter.name not in takers:
             raise InputError(
                 f'{flag} is for {join_words(takers)}, not {exporter.name}. Leave it out.'
             )
+    if options.compensated and not options.merge:
+        raise InputError('--compensated tunes your present values. Give their file with --merge.')
     out, merge = (path and os.path.realpath(path) for path in (options.out, options.merge))
     if out and os.path.lexists(out) and out != merge:
         raise InputError(

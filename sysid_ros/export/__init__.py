@@ -24,6 +24,7 @@ class Exporter:
         suffix: Of the file name that is suggested for `--out`.
         sets_limits: It sets a controller's limits, so it needs the ROS release, and takes
             `--lower-braking`.
+        tunes: It tunes a controller in simulation, and takes `--compensated`.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Exporter:
     merges: bool = False
     suffix: str = '.yaml'
     sets_limits: bool = False
+    tunes: bool = False
 
     def export(self, request: 'Request') -> 'Export':
         """Load the module, and return what it makes of the request."""
@@ -42,9 +44,10 @@ class Exporter:
 EXPORTERS = [
     Exporter(
         'nav2',
-        'parameters of the velocity smoother, MPPI, DWB and AMCL',
+        'limits and tuning of the controllers, the smoother and the behaviours, and AMCL',
         'nav2',
         merges=True,
+        tunes=True,
         sets_limits=True,
     ),
     Exporter(
@@ -56,6 +59,7 @@ EXPORTERS = [
     ),
     Exporter('ekf', 'the inputs of robot_localization', 'ekf', merges=True),
     Exporter('urdf', "the origin of the lidar's joint", 'urdf', merges=True, suffix='.urdf'),
+    Exporter('feedforward', 'kS, kV and kA, and PI gains with their margins', 'feedforward'),
     Exporter('params', 'the model as a ROS parameter file', 'params'),
     Exporter('sim', 'a config file for a built-in twin of the robot', 'sim'),
     Exporter('gazebo', 'a world with a twin of the robot', 'gazebo', suffix='.sdf'),

@@ -221,8 +221,8 @@ def _advice(
     calibration = request.calibration
     yield from caveats(calibration)
     yield from section_caveats(calibration, 'odometry')
-    yield from gain_notes(calibration)
-    for name, axis in passed(calibration).items():
+    yield from () if request.compensated else gain_notes(calibration)
+    for name, axis in () if request.compensated else passed(calibration).items():
         if unmatched := effects_without_parameter(axis):
             yield warning(
                 f'{name}: there is no parameter for {", ".join(unmatched)}. A node of your own can '

@@ -18,12 +18,14 @@ class Request:
         distro: The ROS 2 release, one of DISTROS.
         merge_file: The file to merge into, if one was given.
         lower_braking: Whether a braking limit may be lowered.
+        compensated: The controller's commands go through the compensator.
     """
 
     calibration: Calibration
     distro: str = ''
     merge_file: MergeFile | None = None
     lower_braking: bool = False
+    compensated: bool = False
 
     @cached_property
     def user_file(self) -> ParameterFile | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from sysid_ros.export import amcl, nav2_limiters
+from sysid_ros.control.eligibility import refusal
+from sysid_ros.errors import InputError
+from sysid_ros.export import amcl, nav2_limiters, nav2_tuning
 from sysid_ros.export.advice import stopping_notes
 from sysid_ros.export.controlled_axis import ControlledAxis
 from sysid_ros.export.controllers import NodeFamily, ParameterTarget, export_parameters
@@ -19,22 +20,38 @@ from sysid_ros.export.measured import (
     passed,
     usable_odometry,
 )
+from sysid_ros.export.nav2_tuning import plugin_prefixes
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, negative
+from sysid_ros.export.stop_zones import stop_zone_notes
 from sysid_ros.export.text import Note, Value, rounded, warning
 from sysid_ros.motion.calibration import AxisCalibration, Calibration
 from sysid_ros.motion.wheels import corrections, supported_veer, wheel_ratios
 
 Axes = Mapping[str, AxisCalibration]
 
+_TUNING = Note(
+    'Each prediction is the worse of two simulations: of the robot as identified, and with 25 % '
+    'more gain, lag and delay. If `sysid compensate` runs, tune for that with --compensated.'
+)
+_NO_TUNING = Note(
+    'Lookaheads, approach speeds and turn rates are tuned from your present values: use --merge.'
+)
+
 
 def export(request: Request) -> Export:
     """Return Nav2's parameters, as a file of their own or merged into the user's."""
     calibration = request.calibration
     families = [amcl.AMCL] if usable_odometry(calibration) else []
-    if passed(calibration) if families else accepted(calibration):
+    if request.compensated and not nav2_tuning.can_tune(calibration):
+        reason = refusal(calibration, simulated=True) or 'Calibrate both x and yaw.'
+        raise InputError(f'Nav2 cannot be tuned for the compensator by this calibration. {reason}')
+    if request.user_file and nav2_tuning.can_tune(calibration):
+        families.append(nav2_tuning.family(request.compensated))
+    # The measured limits are in the unit of the base's commands, which Nav2 then does not send.
+    if (passed(calibration) if families else accepted(calibration)) and not request.compensated:
         sought = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'
         families.insert(0, NodeFamily(('velocity_smoother', 'controller_server'), sought, _propose))
-    return export_parameters(ParameterTarget('nav2', families, _advise), request)
+    return export_parameters(ParameterTarget('nav2', families, partial(_advise, request)), request)
 
 
 def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterEdits) -> bool:
@@ -46,7 +63,10 @@ def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterE
     if current is None:
         mppi, dwb = [] if smoother else ['FollowPath.'], []
     else:
-        mppi, dwb = _plugins(current, 'MPPIController'), _plugins(current, 'DWBLocalPlanner')
+        mppi, dwb = (
+            plugin_prefixes(current, 'MPPIController'),
+            plugin_prefixes(current, 'DWBLocalPlanner'),
+        )
     offered = [_smoother(calibration, distro, edits)] if smoother else []
     offered += [_mppi(axes, distro, prefix, edits) for prefix in mppi]
     offered += [_dwb(axes, prefix, edits) for prefix in dwb]
@@ -58,16 +78,6 @@ def _propose(calibration: Calibration, distro: str, node: str, edits: ParameterE
             'yours or allow reversing. Use --merge.'
         )
     return bool(offered)
-
-
-def _plugins(current: Mapping[str, Any], kind: str) -> list[str]:
-    """Return the prefixes of a kind of controller's parameters, also behind a rotation shim."""
-    prefixes = (
-        key.rpartition('.')[0] + '.'
-        for key, value in current.items()
-        if key.endswith(('.plugin', '.primary_controller')) and str(value).endswith(kind)
-    )
-    return list(dict.fromkeys(prefixes))
 
 
 def _limits(axes: Axes, name: str) -> Limits:
@@ -184,10 +194,16 @@ def _dwb(axes: Axes, prefix: str, edits: ParameterEdits) -> dict[str, Controlled
     return controlled_axes
 
 
-def _advise(calibration: Calibration, distro: str, top_speeds: Iterable[float]) -> Iterator[Note]:
+def _advise(
+    request: Request, calibration: Calibration, distro: str, top_speeds: Iterable[float]
+) -> Iterator[Note]:
     """Yield what Nav2 has no parameter for, and what to do instead."""
     if passed(calibration):
         yield from _advise_on_axes(calibration, distro, top_speeds)
+    if request.user_file and 'x' in passed(calibration):
+        yield from stop_zone_notes(calibration.axes['x'], request.user_file, top_speeds)
+    if nav2_tuning.can_tune(calibration):
+        yield _TUNING if request.user_file else _NO_TUNING
     if odometry := usable_odometry(calibration):
         yield amcl.EXPLANATION
     is_off = odometry and wheel_ratios(odometry).correction().matters
@@ -208,7 +224,7 @@ def _advise_on_axes(
     )
     yield Note(
         f'Nav2 has no parameter for the time constant (up to {lag:.2g} s), and {owner} none for '
-        f'the delay (up to {delay:.2g} s). Approach goals slowly enough for your tolerance.'
+        f'the delay (up to {delay:.2g} s). `sysid compensate` shortens the first.'
     )
     yield from stopping_notes(calibration, top_speeds)
     if not is_at_least('jazzy', distro):

@@ -102,9 +102,14 @@ class ParameterFile:
 
     def _replace(self, node: yaml.Node, value: Value) -> str:
         pairs = [(node, value)]
-        if isinstance(node, yaml.SequenceNode) and isinstance(value, list):
-            pairs = list(zip(node.value, value, strict=True))
         text = self.text
+        if isinstance(node, yaml.SequenceNode) and isinstance(value, list) and node.value:
+            pairs, last = list(zip(node.value, value, strict=False)), node.value[-1]
+            at, lead = last.end_mark.index, ', '
+            if not node.flow_style:  # a new line like the last, after any comment on that
+                at += len(re.split('[\r\n]', text[at:], maxsplit=1)[0])
+                lead = re.findall(r'\r?\n.*\Z', text[: last.start_mark.index])[0]
+            text = text[:at] + ''.join(lead + to_yaml(v) for v in value[len(pairs) :]) + text[at:]
         for old, new in reversed(pairs):
             if repr(self._value(old)) != repr(new):
                 text = text[: old.start_mark.index] + to_yaml(new) + text[old.end_mark.index :]

@@ -19,6 +19,7 @@ class ParameterKind(Enum):
     BRAKE = 'the measured braking limits'  # lowered only on request
     BOTH = 'the measured limits of both acceleration and braking'  # both rules hold
     WHEEL = 'correct the wheel sizes, by the reference'  # multiplied by a measured factor
+    TUNED = 'what does better in simulation'
     VARIANCE = "the odometry's measured errors, with a margin"  # kept if within a factor of 2
 
 

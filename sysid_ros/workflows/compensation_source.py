@@ -6,8 +6,10 @@ from dataclasses import replace
 from sysid_ros.bases import UNITS
 from sysid_ros.control.compensation import Compensator
 from sysid_ros.control.eligibility import refusal
+from sysid_ros.effects import PLAIN
 from sysid_ros.errors import InputError
-from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.wheels import is_large
 from sysid_ros.settings import Settings
 from sysid_ros.store.files import load
 from sysid_ros.store.robot import RobotStore
@@ -62,7 +64,21 @@ class CalibrationSource:
             )
         origin = self._settings.calibration
         origin = origin or f'revision {self.calibration.revision} of {self.calibration.name}'
-        return f'By {origin}. {"; ".join(parts)}.'
+        return f'By {origin}. {"; ".join(parts)}. {self._advice(self.calibration)}'
+
+    def _advice(self, calibration: Calibration) -> str:
+        axes = calibration.axes.values()
+        if calibration.trial and calibration.trial.plain and not calibration.trial.worthwhile:
+            return calibration.trial.detail
+        if all(map(_is_nearly_ideal, axes)):
+            return 'This robot follows its commands well, so compensation is not worth running.'
+        advice = (
+            'It now reaches the wanted speeds, and stops from them no sooner: retune Nav2 with '
+            '`sysid export --to nav2 --compensated`.'
+        )
+        if any(is_large(axis.steady_gain.value) and not axis.speed_ratio for axis in axes):
+            advice += ' Only the odometry shows these gains, so check the true speed.'
+        return advice
 
     def _read(self) -> Calibration | None:
         settings = self._settings
@@ -71,3 +87,8 @@ class CalibrationSource:
         found = load(path)
         is_simulated = path.endswith('.simulated.yaml')  # the store's name for one
         return replace(found, log={**found.log, 'simulated': True}) if is_simulated else found
+
+
+def _is_nearly_ideal(axis: AxisCalibration) -> bool:
+    is_quick = axis.time_constant.value < 0.1 and abs(axis.steady_gain.value - 1) < 0.1
+    return is_quick and axis.structure == PLAIN
