@@ -31,7 +31,7 @@ class Drive:
 
     def step(self, velocity, command, seconds):
         size = max(abs(command) - self.deadzone, 0) * (abs(command) >= self.deadband)
-        target = math.copysign(min(self.gain * size, self.top), command)
+        target = math.copysign(1, command) * min(self.gain * size, self.top)
         change = (target - velocity) * -math.expm1(-seconds / self.lag)
         return velocity + max(-self.rate * seconds, min(change, self.rate * seconds))
 
@@ -172,3 +172,19 @@ def stopping_distance(robot, wanted, compensator=None):
             if compensator:
                 compensator.observe(robot.time, odometry.pose, odometry.twist)
     return reached, robot.x - start
+
+
+def weaving(robot, speed, lookahead, compensator=None):
+    """Join a straight line from beside it. Return the largest offset at first, and at the end."""
+    robot, offsets = replace(robot, x=0.0, y=lookahead / 3, heading=0.0), []
+    while robot.time < max(30 * lookahead / speed, 30):
+        odometry = robot.advance(robot.time + PERIOD)
+        offsets.append(abs(robot.y))
+        goal = complex(math.sqrt(max(lookahead**2 - robot.y**2, 0)), -robot.y)
+        goal *= np.exp(-1j * robot.heading)
+        wanted = (speed, 0.0, speed * 2 * goal.imag / abs(goal) ** 2)
+        if compensator:
+            compensator.observe(robot.time, odometry.pose, odometry.twist)
+        robot.command(compensator.command(robot.time, wanted) if compensator else wanted)
+    third = len(offsets) // 3
+    return offsets[0], max(offsets[-third:])

@@ -11,6 +11,8 @@ import mujoco
 import numpy as np
 import yaml
 
+from sysid_ros.bases.planar import Odometry
+
 LEFT, RIGHT, SEPARATION = 0.0512, 0.0518, 0.318
 LIDAR = (0.13, -0.02, 0.05)  # x, y and yaw
 STEP, BEAMS, STEPS_PER_SCAN = 0.002, 360, 50
@@ -113,3 +115,25 @@ def path_error(parameter_file):
         robot.advance()
         errors.append(np.abs(path - (robot.truth[0] - start) * cmath.rect(1, -facing)).min())
     return math.sqrt(np.mean(np.square(errors)))
+
+
+class SluggishMujocoRobot:
+    """The same body with heavy rotors and gear friction. Its odometry is the true motion."""
+
+    def __init__(self):
+        self.model = mujoco.MjModel.from_xml_string(_world())
+        self.model.dof_armature[6:], self.model.dof_damping[6:] = 0.05, 0.03
+        self.data = mujoco.MjData(self.model)
+        mujoco.mj_step(self.model, self.data, 250)
+        self.data.time = 0.0
+
+    def command(self, twist):
+        self.data.ctrl[:] = (twist[0] + np.array([-0.5, 0.5]) * twist[2] * SEPARATION) / LEFT
+
+    def advance(self, time):
+        while self.data.time < time:
+            mujoco.mj_step(self.model, self.data)
+        x, y, _, w, _, _, z = self.data.qpos[:7].tolist()
+        heading, (vx, vy, _, _, _, turn) = 2 * math.atan2(z, w), self.data.qvel[:6].tolist()
+        speed = (complex(vx, vy) * cmath.rect(1, -heading)).real
+        return Odometry(time, (x, y, heading), (speed, 0.0, turn))

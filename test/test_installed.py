@@ -100,7 +100,8 @@ def test_it_calibrates_fits_and_exports(built, lab, tmp_path, origin, place):
     run(venv / 'bin' / 'pip', 'install', '--no-deps', '-I', *flags, origins[origin], **variables)
     share = prefix / 'share' / 'sysid_ros'
     assert files(share, *SHARED) == files(ROOT, *SHARED)
-    assert_executables(prefix)
+    if place != 'target':  # there pip leaves out lib/, which it takes for Python's own
+        assert_executables(prefix)
     assert Path(run(venv / 'bin' / 'python', '-c', WHERE, **variables).strip()) == share / 'worlds'
     sysid = tmp_path / 'sysid'
     sysid.symlink_to(prefix / 'bin' / 'sysid')  # as pipx offers it

@@ -56,15 +56,17 @@ class Compensator:
         self._limits, self._simulated = (speed, speed, turn), simulated
         self._axes: dict[int, AxisLead] = {}
         self._time: float | None = None
-        self._period, self._sent, self._wanted = _FIRST_PERIOD, ZERO, ZERO
+        self._period, self._wanted = _FIRST_PERIOD, ZERO
         self._sent_at = self._moved_at = self._changed_at = -math.inf
-        self._jump, self._has_changed, self._has_twist = ZERO, False, False
+        self._fading: dict[int, tuple[float, float]] = {}  # by axis, a command and its wanted one
+        self._bounds = [(-math.inf, math.inf)] * 3  # of the last calibration that had the axis
+        self._has_twist = False
         self.update(calibration)
 
     @property
     def reason(self) -> str:
         """Why commands pass through unchanged, with the remedy. It is empty while they do not."""
-        if self._refusal or not (failed := self._check.failed):
+        if self._refusal or not (failed := self._failed):
             return self._refusal
         return (
             f'The robot does not match its model on {join_words(failed)}. Unless it is blocked, or '
@@ -85,6 +87,7 @@ class Compensator:
         """Take another calibration. The command fades over to it within a second."""
         if not (calibration is None or isinstance(calibration, Calibration)):
             raise InputError('calibration is no Calibration. Give what load or fit returns.')
+        self._begin_fade()
         self._refusal = refusal(calibration, simulated=self._simulated)
         found = calibration.axes if calibration and not self._refusal else {}
         axes, before = {name: found[name] for name in AXES if name in found}, self._axes
@@ -92,16 +95,17 @@ class Compensator:
         for name, axis in axes.items():
             index = AXES.index(name)
             lead = self._axes[index] = AxisLead(axis, self._limits[index], self._target, time)
-            state = lead.state
-            known = before[index].state.velocity if index in before else None
-            state.restart(time, state.target_of(self._sent[index]) if known is None else known)
-            state.hold(self._sent[index])
+            state, self._bounds[index] = lead.state, lead.bounds
+            state.restart(
+                time, before[index].state.velocity if index in before else self._wanted[index]
+            )
+            state.hold(lead.command(self._wanted[index], self._period, lead=False))
             self._couplings += [
                 (index, AXES.index(other), share)
                 for effect, share in state.model.effects.items()
                 if (other := EFFECTS[effect].other_axis) in AXES
             ]
-        self._check, self._has_changed = ModelCheck(axes), True
+        self._check, self._failed = ModelCheck(axes), list[str]()
 
     def command(self, time: float, wanted: Sequence[float]) -> Twist:
         """Return the twist to send now. Call it at 10 Hz or more, and with zero for a stop."""
@@ -110,15 +114,16 @@ class Compensator:
         if 0 < (period := time - self._sent_at) < _LONGEST_PERIOD:
             self._period = max(period, 0.7 * self._period)
         if not any(wanted) or not all(map(math.isfinite, wanted)):
-            command = wanted = self._jump = ZERO
+            command, wanted, self._fading = ZERO, ZERO, {}
         else:
-            command = self._faded(time, wanted)
+            command = wanted if self.reason else self._compensated(wanted, lead=True)
+        # The model does not see a fade, which lead would work against.
         for index, axis in self._axes.items():
             axis.state.hold(command[index])
         if any(wanted) or any(self._wanted):
             self._moved_at = time
-        self._sent, self._wanted, self._sent_at, self._has_changed = command, wanted, time, False
-        return command
+        self._wanted, self._sent_at = wanted, time
+        return self._faded(time, wanted, command)
 
     def observe(self, time: float, pose: Sequence[float], twist: Sequence[float]) -> None:
         """Take the newest odometry, to check that the robot still matches its model."""
@@ -132,9 +137,12 @@ class Compensator:
             for index, axis in self._axes.items() if self._has_twist else ():
                 axis.state.restart(time, twist[index] / self._check.drift(index))
             return
-        matched = not self._check.failed
+        if self._fading and time < self._changed_at + _FADE + delay:
+            return
         self._check.update(time, pose, twist, self._modelled(time))
-        self._has_changed |= matched != (not self._check.failed)
+        if bool(failed := self._check.failed) != bool(self._failed):
+            self._begin_fade()
+        self._failed = failed
 
     def predict(
         self, time: float, pose: Sequence[float], twist: Sequence[float]
@@ -179,28 +187,25 @@ class Compensator:
             twist[index] += share * own[other]
         return twist[0], twist[1], twist[2]
 
-    def _faded(self, time: float, wanted: Twist) -> Twist:
-        """Return the command, plus what is left of the jump that a change of model would make."""
-        command = wanted if self.reason else self._compensated(wanted)
-        if self._has_changed and any(self._wanted):
-            x, y, yaw = (
-                (self._sent[i] - command[i] + wanted[i] - self._wanted[i]) / wanted[i]
-                if wanted[i] * self._wanted[i] > 0
-                else 0.0
-                for i in range(3)
-            )
-            self._jump, self._changed_at = (x, y, yaw), time
-        if (left := 1 - (time - self._changed_at) / _FADE) <= 0:
-            return command
-        faded = [*command]
-        for index, (jump, value) in enumerate(zip(self._jump, wanted, strict=True)):
-            if jump and value and not (index in self._axes and self._axes[index].is_beyond(value)):
-                most = max(abs(command[index]), abs(self._sent[index]))
-                size = abs(command[index]) + left * jump * abs(value)
-                faded[index] = math.copysign(max(0.0, min(size, most)), value)
-        return faded[0], faded[1], faded[2]
+    def _begin_fade(self) -> None:
+        """Keep the present ratios of command to wanted velocity, for the next law to start from."""
+        if self._time is not None and any(self._wanted):
+            steady = self._wanted if self.reason else self._compensated(self._wanted, lead=False)
+            steady = self._faded(self._time, self._wanted, steady)
+            self._fading = {i: (steady[i], w) for i, w in enumerate(self._wanted) if w}
+            self._changed_at = self._time
 
-    def _compensated(self, wanted: Twist) -> Twist:
+    def _faded(self, time: float, wanted: Twist, new: Twist) -> Twist:
+        """Return the command of the present law, blended for a while with that of the last."""
+        command, share = [*new], max(time - self._changed_at, 0.0) / _FADE
+        for index, (old, old_wanted) in self._fading.items() if share < 1 else ():
+            (low, high), value = self._bounds[index], wanted[index]
+            if value * old_wanted > 0 and low <= value <= high:
+                held = max(low, min(old * value / old_wanted, high))
+                command[index] = held + (command[index] - held) * share**2 * (3 - 2 * share)
+        return command[0], command[1], command[2]
+
+    def _compensated(self, wanted: Twist, *, lead: bool) -> Twist:
         axes, drift = self._axes, self._check.drift
         # Every axis gets the same share of what is wanted, which keeps the curvature.
         shares = {i: drift(i) * axes[i].reachable_share(wanted[i]) for i in axes if wanted[i]}
@@ -216,8 +221,8 @@ class Compensator:
             elif velocities[index] * wanted[index] < 0:
                 command[index] = 0.0
             else:  # an axis that is wanted at zero only cancels a coupling, and gets no thrust
-                velocity, lead = velocities[index] / drift(index), bool(wanted[index])
-                command[index] = axis.command(velocity, self._period, lead=lead)
+                velocity, is_led = velocities[index] / drift(index), lead and bool(wanted[index])
+                command[index] = axis.command(velocity, self._period, lead=is_led)
         return command[0], command[1], command[2]
 
 

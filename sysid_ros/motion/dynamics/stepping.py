@@ -79,8 +79,7 @@ class SteppedAxis:
 
     def _step(self, seconds: float) -> None:
         before, goal = self._target, self._goal
-        is_slowing = before * (goal - before) < 0
-        most = self.ramps[is_slowing] * seconds
+        most = self.ramps[1 if before * (goal - before) < 0 else 0] * seconds
         stop = 0.0 if before * goal < 0 and min(self.ramps) < math.inf else goal
         self._target = max(before - most, min(stop, before + most))
         drive = self._offset + (self._target if math.isinf(most) else (before + self._target) / 2)
