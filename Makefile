@@ -72,11 +72,11 @@ test-slow-gazebo test-slow-neural: test-slow-%:
 test-neural: $(VENV)/installed-test $(VENV)/installed-torch
 	SYSID_REQUIRE_TORCH=1 $(PYTEST) test/identify/neural -m '$(MARKS)' $(ARGS)
 
-# The peers get an environment of their own. ONLY=toolbox, reading, scans or nodes runs one part.
-ONLY ?= toolbox reading scans nodes
+# The peers get an environment of their own. ONLY=NAME runs one of these parts.
+ONLY ?= toolbox reading scans nodes relay
 bench: .venv-bench/installed $(VENV)/installed
 	@status=0; export OPENBLAS_NUM_THREADS=1; for part in $(ONLY); do \
-		if [ $$part = nodes ]; then bin=$(BIN); else bin=.venv-bench/bin; fi; \
+		if [ $$part = nodes ] || [ $$part = relay ]; then bin=$(BIN); else bin=.venv-bench/bin; fi; \
 		$$bin/python benchmarks/$$part.py $(ARGS) || status=1; done; exit $$status
 
 gazebo:
@@ -97,7 +97,8 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 
 picture: $(VENV)/installed
-	@$(BIN)/python tools/picture.py docs/report.png
+	@$(BIN)/python tools/picture.py docs/report.png summary
+	@$(BIN)/python tools/picture.py docs/trial.png trial --config config/sluggish.yaml
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info

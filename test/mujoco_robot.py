@@ -122,7 +122,7 @@ class SluggishMujocoRobot:
 
     def __init__(self):
         self.model = mujoco.MjModel.from_xml_string(_world())
-        self.model.dof_armature[6:], self.model.dof_damping[6:] = 0.05, 0.03
+        self.model.dof_armature[6:], self.model.dof_damping[6:] = 0.1, 0.03
         self.data = mujoco.MjData(self.model)
         mujoco.mj_step(self.model, self.data, 250)
         self.data.time = 0.0

@@ -1,6 +1,7 @@
 """Drives the pure run against a simulated base, with faults, and records what happens."""
 
 import math
+import threading
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -84,7 +85,7 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None, stored=No
     run = Run(settings, script_for(settings))
     run.stored = stored
     trace, started, home = Trace(run), math.inf, (base.x, base.y)
-    for tick in range(round((1.5 * settings.duration + 40) / STEP)):
+    for tick in range(round((1.5 * settings.duration + 40 + 270 * settings.trial) / STEP)):
         now = tick * STEP
         odometry = base.advance(now)
         if tick % every:
@@ -94,6 +95,9 @@ def drive(base, settings=None, *, spoil=None, every=1, each_step=None, stored=No
         if each_step:
             each_step(now - started, now, run)
         command = run.step(now, odometry)
+        for thread in threading.enumerate() if run.phase is Phase.TRIAL else ():
+            if thread.name.startswith('trial_fit'):  # so that no time passes, on any computer
+                thread.join()
         if run.phase is Phase.READY:
             run.start()
             started = now

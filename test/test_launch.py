@@ -8,7 +8,10 @@ import sys
 import time
 
 import pytest
+from exports import axis, robot
 from lab import ROOT, alive, until
+
+from sysid_ros.store.files import save
 
 pytest.importorskip('launch_ros', reason='launch_ros is not installed: source a ROS 2 to run these')
 if not shutil.which('ros2'):
@@ -170,3 +173,24 @@ def test_the_monitor_file_publishes_the_stored_calibration(lab):
     accept.says('There is no candidate')
     launch.process.send_signal(signal.SIGINT)
     assert launch.wait() == 0
+
+
+def test_the_compensate_file_compensates_and_a_killed_launch_stops_the_robot(lab, tmp_path):
+    save(robot(x=axis(0.9, 0.35, 0.1)), tmp_path / 'calibration.yaml')
+    file, base = ROOT / 'launch' / 'compensate.launch.py', lab.robot('--cmd-topic=wheels')
+    launch = lab.start('ros2', 'launch', file, f'calibration:={tmp_path}', 'cmd_topic:=wheels')
+    lab.start(
+        'ros2',
+        'topic',
+        'pub',
+        '-r20',
+        '/cmd_vel_wanted',
+        'geometry_msgs/msg/Twist',
+        '{linear: {x: 0.3}}',
+    )
+    launch.says('steady gain 0.90 to 1')
+    base.moving()
+    moment = time.time()
+    os.killpg(launch.process.pid, signal.SIGKILL)
+    until(lambda: not any(base.commands()[-1]['command']), 'a zero')
+    assert base.stopped_after(moment) < 0.5

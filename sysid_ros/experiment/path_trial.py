@@ -21,18 +21,20 @@ from sysid_ros.experiment.motion_primitives import MotionPrimitives, Steps
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit
 from sysid_ros.motion.screening import screen
+from sysid_ros.safety.stopping_distance import STEP_INTERVAL
 from sysid_ros.settings import Settings
 
 TRIAL_TIME = 180.0  # s that it may add to `duration`
 _LONGEST_LAP = 55.0  # s at the wanted speed
-_PATIENCE = 1.5  # laps, for a robot that is slower than it is told
+_PATIENCE = 2.2  # laps, for a robot that is slower than it is told
 _PERIOD = 0.05  # s between the follower's commands, as is usual in Nav2
 _SPEED, _TURN = 0.6, 0.55  # of what the largest commands give; the rest is headroom
-_LOOKAHEAD_TIME, _IN_DELAYS = 0.75, 3.5  # s, and that in delays, at the least
+_LOOKAHEAD_TIME = 0.75  # s, unless the robot is too slow for that even when compensated
 _RADII = (0.08, 0.75)  # m, of each circle
 _WIDTH = 2.2  # radii from the figure's middle that the robot needs
 _HOME = 0.1  # of `radius`: near enough to the start
 _POINTS = 400  # of each circle
+_NO_ROOM = 'it did not fit the room. Give a larger radius or max_speed'
 
 
 class _Figure(NamedTuple):
@@ -94,9 +96,8 @@ class PathTrial:
                 target_time_constant=self._settings.target_time_constant,
             )
             motion.activity = f'figure of eight, with{"" if is_compensated else "out"} compensation'
-            poses, is_complete = yield from self._pass(figure, compensator)
-            if is_complete is None:
-                self.skip_reason = 'a gap in the odometry broke it off. Lower the network load'
+            poses: list[list[float]] = []
+            if (is_complete := (yield from self._pass(figure, compensator, poses))) is None:
                 return
             fields = {'radius': figure.radius, 'speed': figure.speed, 'lookahead': figure.lookahead}
             self._note(
@@ -113,7 +114,7 @@ class PathTrial:
             {a: rows[:, 1 + AXES.index(a)] for a in axes} for rows in (sent, seen)
         )
         log = Log((Segment(sent[:, 0], commands, seen[:, 0], velocities),))
-        pool = ThreadPoolExecutor(1)
+        pool = ThreadPoolExecutor(1, 'trial_fit')
         work: Future[Calibration] = pool.submit(
             lambda: fit(screen(log), structure=self._settings.structure)
         )
@@ -138,7 +139,9 @@ class PathTrial:
             self.skip_reason = 'the robot turns too slowly for it. Allow a higher max_turn_rate'
             return None
         radius = min(_SPEED * top_speed / turn, _RADII[1])
-        seconds = max(_LOOKAHEAD_TIME, _IN_DELAYS * max(x.delay, yaw.delay))
+        seconds = max(_LOOKAHEAD_TIME, 0.7 * yaw.time_constant + 3 * yaw.delay)
+        if step := self._settings.max_command_step:  # it acts after the compensator
+            seconds += 2 * turn * STEP_INTERVAL / step
         while radius >= _RADII[0]:
             turn = min(turn, 0.8 / seconds)  # a lookahead near the radius would cut the circles
             speed = radius * turn
@@ -147,7 +150,7 @@ class PathTrial:
             if self._fits(figure, _HOME * self._settings.radius):
                 return figure
             radius *= 0.95
-        self.skip_reason = 'the figure did not fit. Give a larger radius or max_speed'
+        self.skip_reason = _NO_ROOM
         return None
 
     def _fits(self, figure: _Figure, distance: float) -> bool:
@@ -165,17 +168,17 @@ class PathTrial:
         yield from motion.slow_down()
 
     def _pass(
-        self, figure: _Figure, compensator: Compensator
-    ) -> Steps[tuple[list[list[float]], bool | None]]:
-        """Return the poses, and whether the figure was completed, or None after a gap."""
+        self, figure: _Figure, compensator: Compensator, poses: list[list[float]]
+    ) -> Steps[bool | None]:
+        """Fill `poses`. Return whether the robot kept to the figure, or None if that is open."""
         motion, (x, y, heading) = self._motion, self._pose()
         length, bend = math.tau * figure.radius, 1 / figure.radius
         path = path_of((length, bend), (length, -bend), (length, -bend), spacing=length / _POINTS)
         follower = PurePursuit(complex(x, y) + path * cmath.exp(1j * heading))
-        end, poses = motion.now + _PATIENCE * 2 * length / figure.speed, list[list[float]]()
+        end = motion.now + _PATIENCE * 2 * length / figure.speed
         while follower.progress < 2 * length:
             if motion.now > end or follower.error > figure.radius:
-                return poses, False
+                return False
             pose = self._pose()
             poses.append([round(value, 6) for value in pose])
             turn = figure.speed * follower.curvature(pose, figure.lookahead)
@@ -184,10 +187,14 @@ class PathTrial:
             due, paused = motion.now + 0.9 * _PERIOD, motion.paused
             while motion.now < due:
                 if not (yield from motion.steer(forward, turn)):
-                    return poses, False
+                    if follower.error > (_WIDTH - 2) * figure.radius:
+                        return False
+                    self.skip_reason = _NO_ROOM
+                    return None
             if motion.paused - paused > 2 * _PERIOD:
-                return poses, None
-        return poses, True
+                self.skip_reason = 'a gap in the odometry broke it off. Lower the network load'
+                return None
+        return True
 
     def _pose(self) -> Pose:
         state = self._state

@@ -117,7 +117,7 @@ class _Tuning:
         now = distance(present, gain * speed)
         bounds = min(max(_SHORTEST, stop) / now, 1.0), max(_COSTMAP / now, 1.0)
         tuner = Tuner(self._calibration, manoeuvre, self._compensated)
-        tried = (tuner.best_scale(partial(scaled, share), *bounds) for share in _SHARES[:3])
+        tried = (tuner.best_scale(partial(scaled, share), *bounds) for share in _SHARES)
         best = next((one for one in tried if not tuner.predict(one).has_failed), present)
         self._edits.top_speeds.append(gain * best[key])
         self._offer('Path error', 'm', 'does not settle', tuner, present, best)

@@ -16,7 +16,7 @@ from sysid_ros.text import join_words
 _KEPT = 120  # points of a path in the result
 _SAME_POSE = 1e-5  # the event's poses are rounded
 _LONGEST_GAP = 0.5  # s of a reference
-_GAIN, _LEAST_GAIN = 0.7, 0.015  # of the plain error, and of the circles' radius
+_GAIN, _LEAST_GAIN = 0.7, 0.02  # of the plain error; of the lookahead, to which errors scale
 
 
 def score_trial(log: Log, odometry: OdometryCalibration | None) -> TrialResult | None:
@@ -34,7 +34,7 @@ def score_trial(log: Log, odometry: OdometryCalibration | None) -> TrialResult |
         _scored(passes[key], path, _from_start(own))
         for key, path, own in zip((False, True), paths, poses, strict=True)
     )
-    worthwhile, detail = _finding(plain, compensated, figure.radius)
+    worthwhile, detail = _finding(plain, compensated, figure.lookahead)
     return TrialResult(
         worthwhile=worthwhile,
         detail=detail,
@@ -108,11 +108,11 @@ def _scored(figure: RecordedFigure, path: Points, by_odometry: Points) -> TrialP
     return TrialPass(figure.complete, error(path), error(by_odometry), x, y)
 
 
-def _finding(plain: TrialPass, compensated: TrialPass, radius: float) -> tuple[bool, str]:
+def _finding(plain: TrialPass, compensated: TrialPass, lookahead: float) -> tuple[bool, str]:
     """Return whether compensation is worth running, and why."""
 
     def is_better(before: float, after: float) -> bool:
-        return after < _GAIN * before and before - after > _LEAST_GAIN * radius
+        return after < _GAIN * before and before - after > _LEAST_GAIN * lookahead
 
     errors = f'{1000 * plain.error:.1f} to {1000 * compensated.error:.1f} mm'
     if not compensated.complete:

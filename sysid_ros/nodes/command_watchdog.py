@@ -12,6 +12,8 @@ import sys
 import time
 from typing import Any
 
+from rclpy.duration import Duration
+
 from sysid_ros.bases.planar import ZERO
 from sysid_ros.nodes.common.graph import Graph
 from sysid_ros.nodes.common.heartbeat import PERIOD, TIMEOUT
@@ -19,6 +21,7 @@ from sysid_ros.nodes.common.messages import command_message, message_class, reli
 from sysid_ros.nodes.common.process import NodeProcess, run_node
 
 _ZEROS = 5  # against a lossy network; then the robot is free for others
+_RESENDING = 4.0  # s for which a reliable listener that has missed them can ask again
 _SPIN_PERIOD = 1.0  # s between two looks at the node's services
 _MATCHING = 3.0  # s after which any match will do: a listener that has died lingers in the graph
 
@@ -44,13 +47,15 @@ class CommandWatchdog:
                 *lines, rest = (rest + data).split(b'\n')
                 if lines:
                     self._take(*lines[-1].decode().split())
-            else:
+            elif self._is_moving:
                 self._stop('hung')
             self._reply()
             if time.monotonic() - self._spun_at > _SPIN_PERIOD:
                 self._spun_at = time.monotonic()
                 self._process.catch_up(PERIOD / 2)
-        self._stop('ended')
+        if self._is_moving:
+            self._stop('ended')
+            self._publisher.wait_for_all_acked(Duration(seconds=_RESENDING))
         return 0
 
     def _take(self, kind: str, moving: str, stamp: str) -> None:
@@ -72,8 +77,6 @@ class CommandWatchdog:
             self._opened_at = None
 
     def _stop(self, cause: str) -> None:
-        if not self._is_moving:
-            return
         self._is_moving = False
         for _ in range(_ZEROS):
             stamp = self._stamp and self._stamp + round((time.monotonic() - self._heard_at) * 1e9)

@@ -78,7 +78,7 @@ class CompensatorNode:
             self._output.supervise()
             self._odometry.relay(self._now())
             process.check_parent()
-            if woke_at - kept_at >= (_HOUSEKEEPING if self._output.is_ready else _TICK / 2):
+            if woke_at - kept_at >= (_HOUSEKEEPING if self._input else _TICK / 2):
                 kept_at = woke_at
                 self._keep_house()
         return 0
@@ -160,19 +160,19 @@ class CompensatorNode:
         except UnreadableGraph:
             return
         offered = [kind for kind in offered if kind in settings.topic_types('wanted_topic')]
-        if not (offered or self._input) and output.type:  # so that no first message is missed
-            offered = [output.type]
-        if offered and not (self._input and self._input.type in offered):
+        types = settings.topic_types('cmd_topic')
+        kind = types[0] if len(types) == 1 else type_on_graph(self._graph, output.topic, types)
+        if (kind := kind or output.type or (*offered, '')[0]) != output.type:
+            output.open(kind)
+        if not output.is_ready:  # a publisher that waits for its subscriber then loses nothing
+            return
+        offered = offered or [self._input.type if self._input else output.type]
+        if not (self._input and self._input.type in offered):
             if self._input:
                 self._input.close()
             self._input = DirectSubscription(node, self._topic, offered[0], 10)
-        if len(set(offered)) > 1 and self._input:
+        if len(set(offered)) > 1:
             self._warn_once(f'{self._topic} carries two types. Only {self._input.type} is heard.')
-        types = settings.topic_types('cmd_topic')
-        kind = types[0] if len(types) == 1 else type_on_graph(self._graph, output.topic, types)
-        kind = kind or output.type or (self._input.type if self._input else '')
-        if kind != output.type:
-            output.open(kind)
 
     def _state(self) -> tuple[str, str]:
         now = time.monotonic()

@@ -89,7 +89,6 @@ def watchdog_of(node):
 def test_it_compensates_and_stops_at_zero_nan_and_silence(lab, kind, flags):
     base, node, driver = compensating(lab, base=flags, kind=kind)
     settles_at(base, 0.3 / 0.9)
-    assert base.commands()[0]['command'][0] > 0.5
     node.says('steady gain 0.90 to 1')
     for stop in ((0.0, 0.0, 0.0), (0.3, 0.0, math.nan)):
         driver.wanted, moment = stop, time.time()
@@ -97,7 +96,8 @@ def test_it_compensates_and_stops_at_zero_nan_and_silence(lab, kind, flags):
         assert base.stopped_after(moment) < DEADLINE
         driver.wanted = (0.3, 0.0, 0.0)
         base.moving()
-    assert min(entry['command'][0] for entry in base.commands()) == 0
+    speeds = [entry['command'][0] for entry in base.commands()]
+    assert (min(speeds), max(speeds)) == (0, 1)
     driver.wanted = (1.5, 0.0, 0.0)
     settles_at(base, 1.5, rel=0)
     node.says('x is wanted beyond -1 to 1')
