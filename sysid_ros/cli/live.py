@@ -151,7 +151,7 @@ class _NodeGroup:
 
     def messages(self) -> Iterator[dict[str, Any]]:
         """Yield what the nodes have written, waiting a moment for it."""
-        timeout = 0.02
+        timeout = 0.02 if len(self._children) > 1 else 0.1  # a lone node has no peer to end
         while select.select([self._reader], [], [], timeout)[0]:
             *lines, self._buffer = (self._buffer + os.read(self._reader, 1 << 16)).split(b'\n')
             timeout = 0

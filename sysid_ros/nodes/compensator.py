@@ -24,7 +24,7 @@ from sysid_ros.store.locks import acquire_lock
 from sysid_ros.workflows.compensation_source import CalibrationSource
 
 _TICK = 0.1  # s for which the loop waits, and a command with lead is held, at most
-_HOUSEKEEPING = 0.3  # s between two looks at the graph and the node's services
+_HOUSEKEEPING = 0.5  # s between two looks at the graph and the node's services
 _STALE = 0.1  # s after a stall of ours, in which messages may be from before it
 _SILENCE = 3.0  # s without odometry, or without a listener, that are reported
 _CHANGE = 0.01  # of a command, from which it is sent again before the next input
