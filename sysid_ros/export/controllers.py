@@ -225,7 +225,7 @@ def _advice(
     for name, axis in () if request.compensated else passed(calibration).items():
         if unmatched := effects_without_parameter(axis):
             yield warning(
-                f'{name}: there is no parameter for {", ".join(unmatched)}. A node of your own can '
-                'allow for it, with the model from --to params.'
+                f'{name}: there is no parameter for {", ".join(unmatched)}. `sysid compensate` '
+                'allows for it, or a node of your own with the model from --to params.'
             )
     yield from target.advise(calibration, request.distro, top_speeds)
