@@ -79,7 +79,7 @@ def test_advice_against_scaling_commands_is_always_printed(tmp_path, capsys):
 @pytest.mark.parametrize('exporter', EXPORTERS, ids=lambda one: one.name)
 def test_a_log_without_commands_is_exported_or_refused_with_the_cause(tmp_path, capsys, exporter):
     whole = sensed(odometry(speed=1.03), scan=lidar(), imu=imu())
-    if exporter.name in ('sim', 'gazebo'):
+    if exporter.name in ('sim', 'gazebo', 'feedforward'):
         export(tmp_path, whole, exporter.name, status=2)
         assert 'its log has no commands' in capsys.readouterr().err
     else:
