@@ -60,7 +60,7 @@ class Compensator:
         self._sent_at = self._moved_at = self._changed_at = -math.inf
         self._fading: dict[int, tuple[float, float]] = {}  # by axis, a command and its wanted one
         self._bounds = [(-math.inf, math.inf)] * 3  # of the last calibration that had the axis
-        self._has_twist = False
+        self._has_twist, self._twist = False, ZERO
         self.update(calibration)
 
     @property
@@ -132,10 +132,13 @@ class Compensator:
         if not all(map(math.isfinite, (*pose, *twist))):
             return
         self._has_twist |= any(twist)
+        before, self._twist = self._twist, twist
         delay = max((axis.state.model.delay for axis in self._axes.values()), default=0.0)
         if not any(self._wanted) and time - self._moved_at > delay + _IDLE:
             for index, axis in self._axes.items() if self._has_twist else ():
-                axis.state.restart(time, twist[index] / self._check.drift(index))
+                # The median with zero, so that a lone spike counts for nothing.
+                velocity = sorted((0.0, twist[index], before[index]))[1]
+                axis.state.restart(time, velocity / self._check.drift(index))
             return
         if self._fading and time < self._changed_at + _FADE + delay:
             return
@@ -205,12 +208,22 @@ class Compensator:
                 command[index] = held + (command[index] - held) * share**2 * (3 - 2 * share)
         return command[0], command[1], command[2]
 
+    def _share(self, wanted: Twist, beyond: list[int]) -> float:
+        """Return the share of what is wanted that every axis gets, which keeps the curvature."""
+        axes = self._axes  # in a direction that was never tested, its bound is zero
+        moving = {
+            i: self._check.drift(i) for i in axes if wanted[i] and axes[i].bounds[wanted[i] > 0]
+        }
+        shares = [drift * axes[i].reachable_share(wanted[i]) for i, drift in moving.items()]
+        # A robot that was held back looks like one that has grown weak, so drift never adds speed.
+        leading = [i for i in moving if AXES[i] != 'yaw'] or list(moving)
+        shares += [min(moving[i], 1.0) for i in leading if i not in beyond]
+        return min(shares, default=1.0)
+
     def _compensated(self, wanted: Twist, *, lead: bool) -> Twist:
         axes, drift = self._axes, self._check.drift
-        # Every axis gets the same share of what is wanted, which keeps the curvature.
-        shares = {i: drift(i) * axes[i].reachable_share(wanted[i]) for i in axes if wanted[i]}
-        beyond = [i for i in shares if axes[i].is_beyond(wanted[i])]
-        share = min([*shares.values(), *([] if beyond else [1.0])])
+        beyond = [i for i in axes if axes[i].is_beyond(wanted[i])]
+        share = self._share(wanted, beyond)
         velocities = [share * value for value in wanted]
         command = [value * min(share, 1.0) for value in wanted]  # of an axis with no model
         for index, other, coupling in self._couplings:

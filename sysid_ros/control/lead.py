@@ -14,7 +14,7 @@ from sysid_ros.motion.dynamics.response import braking_lag, friction_of
 from sysid_ros.motion.dynamics.stepping import SteppedAxis
 
 _SHORTEST = 0.04  # s; a shorter time constant gains little at 20 Hz, and passes on more jitter
-_QUICK = 0.12  # s of time constant plus delay that need no more lead
+_QUICK = 0.25  # s of time constant plus delay; a follower gains nothing from less
 _OF_DOUBT = 2.0  # half-widths of the time constant; what is not known of it cannot be cancelled
 _SMALL_CHANGE = 0.08  # of the top speed: a change that the headroom must allow in full
 _LEAST_DAMPING = 0.7
@@ -30,7 +30,11 @@ def choose_time_constant(axis: AxisCalibration, limit: float) -> float:
     top = abs(model.steady_gain) * limit
     tested = max(axis.envelope.speed.high, -axis.envelope.speed.low) if axis.envelope else top
     headroom = max(top - min(tested, top) / 2, 0.0) / (_SMALL_CHANGE * (tested or 1.0))
-    bounds = [_SHORTEST, _QUICK - axis.delay.high, _OF_DOUBT * half_width(axis.time_constant)]
+    bounds = [
+        _SHORTEST,
+        min(_QUICK - axis.delay.high, lag / 2),
+        _OF_DOUBT * half_width(axis.time_constant),
+    ]
     bounds.append(lag / (1 + 2 * headroom))
     if frequency := model.effects.get('second-lag'):  # lead divides the damping by its root
         bounds.append(lag * (_LEAST_DAMPING / (lag * frequency / 2)) ** 2)

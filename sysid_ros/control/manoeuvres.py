@@ -21,7 +21,8 @@ class Performance(NamedTuple):
 
     Attributes:
         has_failed: The robot kept weaving, or never reached its goal.
-        error: The RMS distance from the path, or the distance from the goal once at rest.
+        error: The RMS distance from the path, or the distance from the goal once at rest. It is
+            infinite if the robot left the path.
     """
 
     has_failed: bool
@@ -49,7 +50,7 @@ def follow_bends(
     while follower.progress < length and robot.time < _PATIENCE + 2 * length / speed:
         errors.append(step())
         if follower.error > _LOST:
-            return Performance(True, _LOST, robot.time)
+            return Performance(True, math.inf, robot.time)
     error, seconds = math.sqrt(sum(one**2 for one in errors) / len(errors)), robot.time
     count = math.ceil(_SETTLING * reach / speed / period / 2)
     early, late = (max(step() for _ in range(count)) for _ in range(2))

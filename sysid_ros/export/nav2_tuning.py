@@ -16,17 +16,21 @@ from sysid_ros.control.model_robot import ModelRobot
 from sysid_ros.control.tuning import Tuner, Values
 from sysid_ros.export.controllers import NodeFamily
 from sysid_ros.export.distros import is_at_least
-from sysid_ros.export.rules import ParameterEdits, ParameterKind
+from sysid_ros.export.rules import ParameterEdits, ParameterKind, is_array
 from sysid_ros.export.text import is_number, to_yaml
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.stopping import longest_stopping_distance
 
 _SHORTEST = 0.3  # m of lookahead; below it, the noise of a real pose steers the robot
+_PAST_TOLERANCE = 1.2
+_FARTHEST = 0.5  # m of path error, beyond which the speed is lowered
 _COSTMAP = 1.5  # m from the robot to the edge of nav2_bringup's local costmap
 _SPIN_OVERSHOOT = 0.25  # rad; the spin has no tolerance of its own, so this is the goal's default
 _TURN_TIME = 8.0  # s; Nav2's defaults give up on a spin, or a robot that stays in place, after 10
 _SHARES = (1.0, 0.7, 0.5, 0.35, 0.2)  # of a present limit
 _PAST_DEADBAND = 1.3
+_CREEP = {'x': 0.05, 'yaw': 0.1}  # m/s and rad/s; a planner that ends slower takes too long
+_NO_DEADBAND = 'It withholds small speeds that the compensator can deliver.'
 _CRITIC = 'VelocityDeadbandCritic'
 
 
@@ -87,6 +91,14 @@ class _Tuning:
             yield partial(self._rotation, prefix, is_shim=True)
         for prefix in plugin_prefixes(current, 'MPPIController'):
             yield partial(self._critic, prefix)
+        samplers = [
+            *plugin_prefixes(current, 'MPPIController'),
+            *plugin_prefixes(current, 'DWBLocalPlanner'),
+        ]
+        for prefix in samplers:
+            yield partial(self._sampler, prefix)
+        if self._compensated and (node.endswith('/velocity_smoother') or 'max_decel' in current):
+            yield self._smoother
         marks = {'behavior_plugins', 'rotational_acc_lim', 'max_rotational_vel'}
         if node.endswith('/behavior_server') or marks & current.keys():
             yield self._spin
@@ -115,15 +127,17 @@ class _Tuning:
         # The controller looks for collisions only as far as its lookahead.
         stop = longest_stopping_distance(self._calibration.axes['x'], gain * speed)
         now = distance(present, gain * speed)
-        bounds = min(max(_SHORTEST, stop) / now, 1.0), max(_COSTMAP / now, 1.0)
+        # Before Lyrical, it takes a lookahead point within the goal's tolerance for the goal.
+        least = _PAST_TOLERANCE * self._tolerance('xy', max) / max(distance(present, 0.0), 1e-3)
+        bounds = min(max(max(_SHORTEST, stop) / now, least), 1.0), max(_COSTMAP / now, 1.0)
         tuner = Tuner(self._calibration, manoeuvre, self._compensated)
         tried = (tuner.best_scale(partial(scaled, share), *bounds) for share in _SHARES)
-        best = next((one for one in tried if not tuner.predict(one).has_failed), present)
+        best = next((one for one in tried if tuner.predict(one)[:2] < (False, _FARTHEST)), present)
         self._edits.top_speeds.append(gain * best[key])
         self._offer('Path error', 'm', 'does not settle', tuner, present, best)
-        if tuner.predict(best).has_failed:
+        if tuner.predict(best)[:2] > (False, _FARTHEST / 2):
             remedy = 'Lower its speed' if self._compensated else 'Run `sysid compensate`'
-            self._edits.warnings.append(f'No lookahead settles it. {remedy}.')
+            self._edits.warnings.append(f'No lookahead keeps it near its path. {remedy}.')
 
     def _approach(self, prefix: str) -> None:
         speed, period, tolerance = self._speed(prefix)[1], self._period(), self._tolerance('xy')
@@ -148,7 +162,8 @@ class _Tuning:
         present, period = self._read(prefix, defaults), self._period()
         (accel,) = self._read(prefix, {'max_angular_accel': 3.2}).values()
         is_humble, tolerance = not is_at_least('jazzy', self._distro), self._tolerance('yaw')
-        if is_shim:
+        to_goal = not is_shim or self._current.get(f'{prefix}rotate_to_goal_heading') is True
+        if not to_goal:
             usual = {'angular_disengage_threshold': 0.785 if is_humble else 0.3925}
             (tolerance,) = self._read(prefix, usual).values()
         is_open = is_shim and self._current.get(f'{prefix}closed_loop') is False
@@ -168,7 +183,7 @@ class _Tuning:
 
         others = ([top * share] for top in present.values() for share in _SHARES)
         label = 'Heading error after a half turn'
-        self._tune(label, 'rad', manoeuvre, present, others, tolerance, '' if is_shim else 'yaw')
+        self._tune(label, 'rad', manoeuvre, present, others, tolerance, 'yaw' if to_goal else '')
 
     def _spin(self) -> None:
         defaults = {'max_rotational_vel': 1.0, 'min_rotational_vel': 0.4, 'rotational_acc_lim': 3.2}
@@ -188,6 +203,30 @@ class _Tuning:
         )
         label = 'Overshoot of a quarter spin'
         self._tune(label, 'rad', manoeuvre, present, others, _SPIN_OVERSHOOT, '')
+
+    def _sampler(self, prefix: str) -> None:
+        """Check MPPI's or DWB's goal tolerances against a stop from the least useful speed."""
+        for name, kind, unit in (('x', 'xy', 'm'), ('yaw', 'yaw', 'rad')):
+            axis, tolerance = self._calibration.axes[name], self._tolerance(kind)
+            speed = max(_CREEP[name], self._least_moving(name) * axis.steady_gain.value)
+            # The stop begins one tolerance before the goal.
+            if 2 * tolerance < (stop := longest_stopping_distance(axis, speed)) < math.inf:
+                self._edits.warnings.append(
+                    f'{kind}_goal_tolerance, {tolerance:g} {unit}, is tighter than this robot can '
+                    f'meet: a stop from only {speed:.2g} {unit}/s takes {stop:.2g} {unit}.'
+                )
+        if self._compensated:
+            key = 'max_vel_x' if f'{prefix}max_vel_x' in self._current else 'vx_max'
+            self._edits.top_speeds += self._read(prefix, {key: 0.5}).values()
+            if _CRITIC in (self._current.get(f'{prefix}critics') or ()):
+                self._edits.warnings.append(f'Take {_CRITIC} out of its critics. {_NO_DEADBAND}')
+
+    def _smoother(self) -> None:
+        """Take a smoother's top speed, which behind the compensator is the true one."""
+        if is_array(tops := self._edits.now('max_velocity', [0.5, 0.0, 2.5])):
+            self._edits.top_speeds.append(float(tops[0]))
+        if is_array(deadbands := self._edits.now('deadband_velocity', None)) and any(deadbands):
+            self._edits.warnings.append(f'Set deadband_velocity to zeros. {_NO_DEADBAND}')
 
     def _critic(self, prefix: str) -> None:
         """MPPI is taken to cover what is left of the way within its horizon, and so to creep."""
@@ -263,7 +302,11 @@ class _Tuning:
         def shown(values: Values, compensated: bool | None = None) -> str:
             found = tuner.predict(values, compensated)
             how = f'and it {failure}' if found.has_failed else f'in {found.seconds:.1f} s'
-            return f'{found.error:.3f} {unit} {how}'
+            return (
+                f'{found.error:.3f} {unit} {how}'
+                if found.error < math.inf
+                else 'it leaves the path'
+            )
 
         other = 'without' if self._compensated else 'with'
         aside = f'. Unchanged and {other} the compensator: {shown(present, not self._compensated)}.'
@@ -300,10 +343,10 @@ class _Tuning:
     def _period(self, key: str = 'controller_frequency', default: float = 20.0) -> float:
         return max(1 / self._read('', {key: default})[key], 0.02)
 
-    def _tolerance(self, kind: str) -> float:
-        """Return the tightest of the goal checkers' tolerances."""
+    def _tolerance(self, kind: str, choose: Callable[..., float] = min) -> float:
+        """Return the tightest of the goal checkers' tolerances, or with `max` the widest."""
         keys = [key for key in self._current if key.endswith(f'.{kind}_goal_tolerance')]
-        return min(self._read('', dict.fromkeys(keys, 0.25)).values(), default=0.25)
+        return choose(self._read('', dict.fromkeys(keys, 0.25)).values(), default=0.25)
 
     def _least_moving(self, name: str) -> float:
         deadband = self._calibration.axes[name].deadband

@@ -34,7 +34,7 @@ def score_trial(log: Log, odometry: OdometryCalibration | None) -> TrialResult |
         _scored(passes[key], path, _from_start(own))
         for key, path, own in zip((False, True), paths, poses, strict=True)
     )
-    worthwhile, detail = _finding(plain, compensated, figure.lookahead)
+    worthwhile, detail = _finding(plain, compensated, figure)
     return TrialResult(
         worthwhile=worthwhile,
         detail=detail,
@@ -108,11 +108,11 @@ def _scored(figure: RecordedFigure, path: Points, by_odometry: Points) -> TrialP
     return TrialPass(figure.complete, error(path), error(by_odometry), x, y)
 
 
-def _finding(plain: TrialPass, compensated: TrialPass, lookahead: float) -> tuple[bool, str]:
+def _finding(plain: TrialPass, compensated: TrialPass, figure: RecordedFigure) -> tuple[bool, str]:
     """Return whether compensation is worth running, and why."""
 
     def is_better(before: float, after: float) -> bool:
-        return after < _GAIN * before and before - after > _LEAST_GAIN * lookahead
+        return after < _GAIN * before and before - after > _LEAST_GAIN * figure.lookahead
 
     errors = f'{1000 * plain.error:.1f} to {1000 * compensated.error:.1f} mm'
     if not compensated.complete:
@@ -127,9 +127,12 @@ def _finding(plain: TrialPass, compensated: TrialPass, lookahead: float) -> tupl
         )
     if is_better(plain.error, compensated.error):
         return True, f'Compensation cuts the path error from {errors}.'
-    if is_better(plain.odometry_error, compensated.odometry_error):
+    if is_better(compensated.error / 2, compensated.odometry_error):
         return False, (
             f'Compensation is not worth running yet: the path error goes from {errors}, and most '
             "of it is the odometry's. Correct that first."
         )
-    return False, f'Compensation is not worth running: the path error goes from {errors}.'
+    return False, (
+        f'Compensation is not worth running at {figure.speed:.2f} m/s: the path error goes from '
+        f'{errors}. If you drive much faster, try it at that speed.'
+    )

@@ -27,6 +27,8 @@ _TICK = 0.1  # s for which the loop waits, and a command with lead is held, at m
 _HOUSEKEEPING = 0.5  # s between two looks at the graph and the node's services
 _STALE = 0.1  # s after a stall of ours, in which messages may be from before it
 _SILENCE = 3.0  # s without odometry, or without a listener, that are reported
+_CLOCK_STALL = 0.5  # s without simulation time, in which the model cannot advance
+_DROPOUTS = 3  # short silences of the input in a row, which show that it is too slow
 _CHANGE = 0.01  # of a command, from which it is sent again before the next input
 
 
@@ -48,7 +50,8 @@ class CompensatorNode:
             self._clock = DirectSubscription(node, settings.clock_topic, _CLOCK, 1)
         if not settings.calibration:
             Client(node, settings.resolve('sysid/parameters'), self._on_calibration)
-        self._sim_time, self._is_calibrating = 0, False
+        self._sim_time, self._ticked_at, self._is_calibrating = 0, -math.inf, False
+        self._timed_out_at, self._dropouts = -math.inf, 0
         self._message: Any = None  # the last wanted Twist, until the robot is stopped
         self._header, self._wanted, self._sent = (0, ''), ZERO, ZERO
         self._began = self._received_at = self._computed_at = time.monotonic()
@@ -86,8 +89,9 @@ class CompensatorNode:
     def _now(self) -> float:
         if not self._clock:
             return time.monotonic()
-        if message := next(self._clock.take(), None):
-            self._sim_time = stamp_ns(message.clock)
+        for message in self._clock.take():
+            if stamp_ns(message.clock) != self._sim_time:
+                self._sim_time, self._ticked_at = stamp_ns(message.clock), time.monotonic()
         return self._sim_time / 1e9
 
     def _on_wanted(self, message: Any) -> None:
@@ -106,9 +110,18 @@ class CompensatorNode:
 
     def _command(self, now: float) -> Twist:
         self._computed_at = time.monotonic()
-        is_used = self._output.is_ready and not self._is_calibrating
+        is_used = self._output.is_ready and not self._obstacle()
         command = self._compensator.command(now, self._wanted if is_used else ZERO)
         return command if is_used else self._wanted
+
+    def _obstacle(self) -> str:
+        """Return why the node itself must pass commands through, if it must."""
+        if self._clock and time.monotonic() - self._ticked_at > _CLOCK_STALL:
+            return (
+                f'use_sim_time is true, but {self._settings.clock_topic} is silent or stands '
+                'still. Run the simulation, or for a real robot set use_sim_time:=false.'
+            )
+        return 'A calibration is running.' if self._is_calibrating else ''
 
     def _send(self, command: Twist) -> None:
         set_twist(self._message, command)
@@ -121,7 +134,16 @@ class CompensatorNode:
         if self._message is None:
             return
         if now - self._received_at >= self._settings.wanted_timeout:
+            is_soon = (
+                any(self._wanted) and now - self._timed_out_at < 2 + self._settings.wanted_timeout
+            )
+            self._timed_out_at, self._dropouts = now, (self._dropouts + 1) * is_soon
             self._stop()
+            if self._dropouts == _DROPOUTS:
+                self._warn_once(
+                    f'{self._topic} keeps falling silent, which stops the robot. Publish at 10 Hz '
+                    'or more, or raise wanted_timeout.'
+                )
         elif now - self._computed_at >= _TICK and any(self._wanted):
             command = self._command(self._now())
             if any(abs(a - b) > _CHANGE * abs(b) for a, b in zip(command, self._sent, strict=True)):
@@ -136,8 +158,7 @@ class CompensatorNode:
         self._process.catch_up(0.002)
         self._odometry.look_for_listeners()
         self._is_calibrating = self._graph.is_calibrating()
-        if self._message is None or not self._output.is_ready:
-            self._connect()
+        self._connect()
         for name, (low, high) in self._compensator.limits.items():
             if not low <= self._wanted[AXES.index(name)] <= high:
                 self._warn_once(
@@ -176,16 +197,14 @@ class CompensatorNode:
 
     def _state(self) -> tuple[str, str]:
         now = time.monotonic()
-        if not self._output.is_ready:
+        if not (self._output.is_ready and self._output.is_heard):
             if now - self._began < 2 * _SILENCE:
                 return 'starting', ''
             return (
                 'waiting',
                 f'No base listens on {self._output.topic}. Start it, or set cmd_topic.',
             )
-        if self._is_calibrating:
-            return 'passing', 'A calibration is running.'
-        if reason := self._source.error or self._compensator.reason:
+        if reason := self._obstacle() or self._source.error or self._compensator.reason:
             return 'passing', reason
         if now - self._odometry.received_at > _SILENCE:
             silence = explain_silence(self._graph, self._odometry.topic, ODOMETRY_TYPES)

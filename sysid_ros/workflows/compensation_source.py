@@ -68,8 +68,6 @@ class CalibrationSource:
 
     def _advice(self, calibration: Calibration) -> str:
         axes = calibration.axes.values()
-        if calibration.trial and calibration.trial.plain and not calibration.trial.worthwhile:
-            return calibration.trial.detail
         if all(map(_is_nearly_ideal, axes)):
             return 'This robot follows its commands well, so compensation is not worth running.'
         advice = (

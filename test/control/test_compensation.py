@@ -80,17 +80,18 @@ def test_the_robot_settles_at_the_wanted_speed_with_little_overshoot(effects, wa
 @pytest.mark.parametrize('period', [0.01, 0.05, 0.1])
 def test_lead_shortens_the_lag_at_any_rate(period):
     times, sent = hold(Compensator(SLUGGISH), (0.1, 0, 0), 2, period=period)
-    speeds = SLUGGISH.axes['x'].model.simulate(times, sent[:, 0], [0.15 + 0.2, 1.0])
-    assert speeds == pytest.approx(0.1, rel=0.1)  # without it, 0.035 and 0.073
+    speeds = SLUGGISH.axes['x'].model.simulate(times, sent[:, 0], [0.15 + 0.3, 1.0])
+    assert speeds == pytest.approx(0.1, rel=0.1)  # without it, 0.046 and 0.073
 
 
 def test_the_lead_follows_from_the_intervals_the_delay_and_the_headroom():
     def chosen(one, **settings):
         return Compensator(robot(x=one), **settings).time_constants['x']
 
-    usual = axis(1.0, 0.5, 0.15)
+    usual = axis(1.0, 0.5, 0.25)
     assert chosen(usual) == pytest.approx(0.04, abs=0.005)
-    assert chosen(axis(1.0, 0.5, 0.0)) == pytest.approx(0.12)
+    assert chosen(axis(1.0, 0.5, 0.1)) == pytest.approx(0.15, abs=0.005)
+    assert chosen(axis(1.0, 0.3, 0.0)) == pytest.approx(0.15)
     assert chosen(replace(usual, time_constant=about(0.5, 0.2))) == pytest.approx(0.2)
     assert chosen(replace(usual, time_constant=Estimate(0.5, 0.1, math.inf))) == 0.5
     assert chosen(usual, max_speed=0.2) > 3 * chosen(usual)
@@ -174,11 +175,40 @@ def test_a_calibration_that_cannot_be_trusted_passes_commands_through(calibratio
     assert bool(Compensator(calibration, simulated=True).reason) == (words != 'simulated')
 
 
-@pytest.mark.parametrize('factor', [0.75, 1.25])
-def test_a_gain_that_has_drifted_is_followed(factor):
+@pytest.mark.parametrize(('factor', 'share'), [(0.75, 0.75), (1.25, 1)])
+def test_a_gain_that_has_drifted_keeps_the_curvature_and_is_never_too_fast(factor, share):
     compensator, base = Compensator(SLUGGISH), base_with(0.8 * factor)
-    drive(compensator, base, (0.4, 0, 0), 4)
-    assert (base.velocity[0], compensator.reason) == (pytest.approx(0.4, rel=0.03), '')
+    drive(compensator, base, (0.4, 0, 0.5), 4)
+    assert base.velocity[::2] == pytest.approx([0.4 * share, 0.5 * share], rel=0.03)
+    assert not compensator.reason
+
+
+@pytest.mark.parametrize(('gain', 'seconds'), [(0, 0.5), (0, 1), (0, 5), (0.6, 10)])
+@pytest.mark.parametrize('index', [0, 2])
+def test_a_robot_that_was_held_back_is_not_too_fast_afterwards(gain, seconds, index):
+    compensator, base = Compensator(SLUGGISH), base_with()
+    wanted, free, speeds = np.eye(3)[index] * 0.4, base.drives, []
+    drive(compensator, base, wanted, 3)
+    base.drives = tuple(replace(one, gain=one.gain * gain / 0.8) for one in free)
+    drive(compensator, base, wanted, seconds)
+    base.drives = free
+    for _ in range(200):
+        drive(compensator, base, wanted, PERIOD)
+        speeds.append(base.velocity[index])
+    assert max(speeds) < 0.42
+
+
+def test_a_spike_of_the_odometry_at_rest_gives_no_thrust():
+    compensator = Compensator(SLUGGISH)
+    for time, turn in enumerate((0.001, -0.002, -140.0)):
+        compensator.observe(time / 10, (0, 0, 0), (0, 0, turn))
+    assert hold(compensator, (0, 0, 0.1), start=0.25)[1][6:, 2].max() < 0.2
+
+
+def test_an_axis_beyond_its_limit_neither_speeds_up_nor_stops_the_other():
+    eager = robot(x=axis(1.0, sent=(0, 1), deadband=0.05), yaw=axis(1.6))
+    assert hold(Compensator(eager), (0.2, 0, 1.01))[1][-1] == pytest.approx((0.2, 0, 1.01))
+    assert hold(Compensator(eager), (-0.01, 0, 0.8))[1][-1] == pytest.approx((-0.01, 0, 0.5))
 
 
 @pytest.mark.parametrize('gain', [0.0, 0.3, 1.5, -0.8])

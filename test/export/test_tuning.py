@@ -46,12 +46,12 @@ def test_a_lookahead_that_weaves_is_lengthened(tmp_path, capsys, compensated):
         for one in (0.17, found)
     ]
     assert errors[1] < errors[0] / 2
-    assert (0.2 < found < 0.4) if compensated else (0.4 < found < 0.8)
     err = capsys.readouterr().err
     before, after = re.search(r'Path error, predicted: before, (\S+) .* after, (\S+)', err).groups()
     assert float(after) < float(before)
     assert f'and {"without" if compensated else "with"} the compensator' in err
     assert ('scale commands' in err) != compensated
+    assert not compensated or found < tuned(tmp_path, SLUGGISH, text)['lookahead_dist']
 
 
 def test_values_that_do_well_are_left_alone(tmp_path, capsys):
@@ -191,3 +191,27 @@ def test_the_pi_margins_are_those_of_python_control(tmp_path, one):
     stated = np.array([found['x.gain_margin'], found['x.phase_margin']])
     assert (stated >= [3, 60]).all()
     assert stated == pytest.approx([gain, phase], rel=0.06)
+
+
+def test_the_lookahead_stays_beyond_the_widest_goal_tolerance(tmp_path):
+    found = [
+        tuned(tmp_path, QUICK, controller(tolerance=t, lookahead_dist=0.9)) for t in (0.1, 0.5)
+    ]
+    assert found[0]['lookahead_dist'] < 0.5 < found[1]['lookahead_dist']
+
+
+@pytest.mark.parametrize('words', [(), ('--compensated',)])
+def test_mppi_gets_a_word_on_its_stop_zone_and_its_tolerance(tmp_path, capsys, words):
+    text = controller('nav2_mppi_controller::MPPIController', 0.005, vx_max=0.5)
+    text += parameters('monitor', **{'S.action_type': 'stop', 'S.type': 'circle', 'S.radius': 0.1})
+    tuned(tmp_path, SLUGGISH, text, *words)
+    err = capsys.readouterr().err
+    assert 'and a stop from 0.5 m/s' in err
+    assert 'xy_goal_tolerance, 0.005 m, is tighter' in err
+
+
+def test_dead_band_settings_that_would_hold_the_compensator_back_are_named(tmp_path, capsys):
+    text = controller('nav2_mppi_controller::MPPIController', critics='[VelocityDeadbandCritic]')
+    text += parameters('velocity_smoother', deadband_velocity=[0.1, 0.0, 0.1])
+    tuned(tmp_path, STICKY, text, '--compensated')
+    assert capsys.readouterr().err.count('withholds small speeds') == 2

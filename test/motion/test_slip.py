@@ -297,11 +297,13 @@ def test_intervals_cover(kind, process, window):
     found, count = {}, 100
     for seed in range(count):
         for key, (one, truth) in estimates_and_truths(seed, kind, process, window).items():
-            row = (holds(one, truth), one.value / truth - 1, (one.high - one.low) / 2 / truth)
+            row = (False, np.nan, np.nan)  # withheld, as under an effect that chance selected
+            if one:
+                row = (holds(one, truth), one.value / truth - 1, (one.high - one.low) / 2 / truth)
             found.setdefault(key, []).append(row)
     print(f'\n{kind}:')
     figures = {
-        key: (*np.mean(rows, axis=0), np.std(rows, axis=0)[1]) for key, rows in found.items()
+        key: (*np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)[1]) for key, rows in found.items()
     }
     for key, (covered, bias, half, sd) in figures.items():
         print(f'  {key}: covered {covered:.1%}, bias {bias:+.2%}, sd {sd:.2%}, ±{half:.2%}')

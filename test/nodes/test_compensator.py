@@ -161,6 +161,7 @@ def test_the_wait_is_a_setting_and_no_lead_is_held_through_it(lab):
     [
         (replace(TRUE, source='sim'), (), 'is of a simulated robot'),
         slow(robot(x=axis(0.9), yaw=FAILED), (), 'yaw failed'),
+        slow(TRUE, ('use_sim_time:=true',), '/clock is silent'),
         slow(None, (), 'There is no calibration'),
         slow(None, ('absent.yaml',), 'absent.yaml'),
         slow(robot(x=axis(0.45, 0.35)), (), 'does not match its model on x'),
@@ -175,6 +176,21 @@ def test_it_passes_commands_through_and_says_why(lab, calibration, words, reason
         (0.3, 0, 0),
         (0, 0, 0),
     }
+
+
+@pytest.mark.slow
+def test_a_base_that_restarts_with_the_other_type_gets_its_commands(lab):
+    base, _, _ = compensating(lab)
+    base.process.send_signal(signal.SIGINT)
+    lab.robot('--stamped').moving()
+
+
+@pytest.mark.slow
+def test_an_input_that_is_too_slow_is_named(lab):
+    _, node, driver = compensating(lab)
+    driver.wanted, message = None, command_message('geometry_msgs/msg/Twist', (0.2, 0, 0), 0)
+    lab.node.create_timer(0.6, lambda: driver.publisher.publish(message))
+    node.says('raise wanted_timeout')
 
 
 def test_input_wired_to_output_is_refused(lab):
@@ -283,7 +299,7 @@ def test_memory_stays_flat_for_a_simulated_day(lab):
     ]
     answers = lab.listen(Twist, '/cmd_vel')
     lab.node.create_subscription(Odometry, '/odom_predicted', lambda _: None, 1, raw=True)
-    node.says('Compensating')
+    node.says('/clock is silent')
     messages, sizes = (Clock(), Odometry(), Twist()), []
     for second in range(24 * 3600):  # one step a second, since ROS cannot carry 20 Hz so fast
         messages[0].clock.sec = second

@@ -59,6 +59,11 @@ class GuardedOutput:
         """Whether the watchdog has been matched with a listener."""
         return bool(self.type) and self._guarded_type == self.type
 
+    @property
+    def is_heard(self) -> bool:
+        """Whether anybody is matched with the publisher."""
+        return bool(self._publisher and self._publisher.get_subscription_count())
+
     def open(self, kind: str) -> None:
         """Publish in this type from now on."""
         if self._publisher:
