@@ -39,7 +39,7 @@ def follow_bends(
     measured speed.
     """
     length, reach = sum(size for size, _ in _BENDS), lookahead(speed)
-    follower = PurePursuit(path_of(*_BENDS, (3 * _SETTLING * reach, 0.0), spacing=0.005))
+    follower = PurePursuit(path_of(*_BENDS, (6 * _SETTLING * reach, 0.0), spacing=0.005))
 
     def step() -> float:
         curvature = follower.curvature(robot.pose, lookahead(abs(robot.twist[0])))
@@ -53,11 +53,17 @@ def follow_bends(
             return Performance(True, math.inf, robot.time)
     error, seconds = math.sqrt(sum(one**2 for one in errors) / len(errors)), robot.time
     count = math.ceil(_SETTLING * reach / speed / period / 2)
-    early, late = (max(step() for _ in range(count)) for _ in range(2))
     calm = _CALM + robot.least_turn * reach**2 / speed  # within it, the robot is not steered
-    return Performance(
-        follower.progress < length or late > max(_DECAY * early, calm), error, seconds
-    )
+
+    def settles(offset: float) -> bool:
+        x, y, heading = robot.pose
+        robot.pose = (x + offset, y, heading)  # the straight runs along y
+        early, late = (max(step() for _ in range(count)) for _ in range(2))
+        return late <= max(_DECAY * early, calm)
+
+    # A limit on acceleration makes a loop weave only after a large error, as from a new plan.
+    has_settled = follower.progress >= length and settles(0.0) and settles(reach / 2)
+    return Performance(not has_settled, error, seconds)
 
 
 def move_to_goal(
