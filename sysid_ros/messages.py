@@ -22,6 +22,7 @@ class Role(Enum):
     JOINTS = 'joints'
     TRANSFORMS = 'transforms'
     EVENTS = 'events'
+    CHANNEL = 'channel'  # one of its numbers may be a command, or the response to one
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,9 @@ def _pose(prefix: str) -> tuple[str, ...]:
     return _vector(f'{prefix}position.') + _vector(f'{prefix}orientation.', 'xyzw')
 
 
-def _planar_twist(prefix: str) -> dict[str, str]:
-    return {'x': f'{prefix}linear.x', 'y': f'{prefix}linear.y', 'yaw': f'{prefix}angular.z'}
+def _twist_axes(prefix: str) -> dict[str, str]:
+    fields = {'x': 'linear.x', 'y': 'linear.y', 'yaw': 'angular.z', 'z': 'linear.z'}
+    return {axis: prefix + name for axis, name in fields.items()}
 
 
 def _quaternion(prefix: str) -> dict[str, str]:
@@ -89,7 +91,7 @@ ODOMETRY = MessageType(
         *_twist('twist.twist.'),
         *_array('twist.covariance', 36),
     ),
-    twist=_planar_twist('twist.twist.'),
+    twist=_twist_axes('twist.twist.'),
     pose=_planar_pose('pose.pose.'),
 )
 IMU = MessageType(
@@ -113,7 +115,7 @@ TWIST = MessageType(
     in_logs=(Role.COMMAND, Role.ODOMETRY),
     live=(Role.COMMAND,),
     doubles=_twist(''),
-    twist=_planar_twist(''),
+    twist=_twist_axes(''),
 )
 TWIST_STAMPED = MessageType(
     'geometry_msgs/msg/TwistStamped',
@@ -121,7 +123,7 @@ TWIST_STAMPED = MessageType(
     live=(Role.COMMAND, Role.REFERENCE),
     frames=('frame_id',),
     doubles=_twist('twist.'),
-    twist=_planar_twist('twist.'),
+    twist=_twist_axes('twist.'),
 )
 POSE_STAMPED = MessageType(
     'geometry_msgs/msg/PoseStamped',
@@ -141,7 +143,12 @@ POSE_WITH_COVARIANCE = MessageType(
 )
 JOY = MessageType('sensor_msgs/msg/Joy', live=(Role.DEADMAN,))
 LASER_SCAN = MessageType('sensor_msgs/msg/LaserScan', (Role.SCAN,), (Role.SCAN,))
-JOINT_STATE = MessageType('sensor_msgs/msg/JointState', (Role.JOINTS,), (Role.JOINTS,))
+_CHANNEL = (Role.CHANNEL,)
+JOINT_STATE = MessageType(
+    'sensor_msgs/msg/JointState', (Role.JOINTS, *_CHANNEL), (Role.JOINTS, *_CHANNEL)
+)
+FLOAT64 = MessageType('std_msgs/msg/Float64', _CHANNEL, _CHANNEL, doubles=('data',))
+FLOAT64_ARRAY = MessageType('std_msgs/msg/Float64MultiArray', _CHANNEL, _CHANNEL)
 TF_MESSAGE = MessageType('tf2_msgs/msg/TFMessage', (Role.TRANSFORMS,), (Role.TRANSFORMS,))
 STRING = MessageType('std_msgs/msg/String', in_logs=(Role.EVENTS,), live=(Role.EVENTS,))
 
@@ -155,6 +162,8 @@ TYPES = (
     JOY,
     LASER_SCAN,
     JOINT_STATE,
+    FLOAT64,
+    FLOAT64_ARRAY,
     TF_MESSAGE,
     STRING,
 )

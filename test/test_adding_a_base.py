@@ -46,10 +46,10 @@ def edit(path, old, new):
 def test_a_new_base_is_read_fitted_reported_monitored_and_exported_but_never_driven(tmp_path):
     package = shutil.copytree(ROOT / 'sysid_ros', tmp_path / 'sysid_ros')
     (package / 'bases' / 'rotor.py').write_text(example('sysid_ros/bases/rotor.py'))
-    listed = 'from sysid_ros.bases.rotor import ROTOR\nBASES = (PLANAR, ROTOR)'
-    edit(package / 'bases' / '__init__.py', 'BASES = (PLANAR,)', listed)
+    listed = 'from sysid_ros.bases.rotor import ROTOR\nBASES = (PLANAR, ROTOR,'
+    edit(package / 'bases' / '__init__.py', 'BASES = (PLANAR,', listed)
     message = example('sysid_ros/messages.py')
-    edit(package / 'messages.py', '\nTYPES = (', f'\n{message}TYPES = (FLOAT64, ')
+    edit(package / 'messages.py', '\nTYPES = (', f'\n{message}TYPES = (VECTOR3, ')
 
     rng, times = np.random.default_rng(0), np.arange(3000) / 50
     commands = script(rng)
@@ -58,7 +58,9 @@ def test_a_new_base_is_read_fitted_reported_monitored_and_exported_but_never_dri
     header = 'time,cmd_rotor,vel_rotor'
     np.savetxt(tmp_path / 'log.csv', table, '%.6f', ',', header=header, comments='')
     messages = [
-        bags.Message(topic, 'std_msgs/msg/Float64', bags.ns(row[0]), bags.pack_cdr([value]))
+        bags.Message(
+            topic, 'geometry_msgs/msg/Vector3', bags.ns(row[0]), bags.pack_cdr([0, 0, value])
+        )
         for row in table
         for topic, value in zip(('/rotor/command', '/rotor/speed'), row[1:], strict=True)
     ]

@@ -10,11 +10,13 @@ class Axis:
 
     Attributes:
         name: Its key in a result, in lower-case letters. Tables call it `cmd_NAME` and `vel_NAME`.
-        unit: Of its velocity.
+        unit: Of its measurement.
+        quantity: What is measured, in the words of results and charts.
     """
 
     name: str
     unit: str
+    quantity: str = 'velocity'
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

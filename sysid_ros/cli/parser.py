@@ -12,8 +12,8 @@ from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
 
 _COLUMNS = {
     'time': "a table's column of time, with its unit if that is unclear: 't [ms]'",
-    'command': "a table's column of commands, or a product of columns: 'a*b'; becomes axis x",
-    'velocity': "a table's column of measured velocity",
+    'command': "a table's column of commands, or a product such as 'a*b'; in a bag, TOPIC:FIELD",
+    'velocity': "a table's column of measured velocity; in a bag, TOPIC:FIELD",
 }
 _MAY_BE_DASHED = ('--command', '--velocity', '--cmd-topic', '--odom-topic')  # as in -1*speed
 

@@ -4,9 +4,12 @@ To add one, write a module here with `export(request: Request) -> Export` (see `
 give it a line in EXPORTERS. `sysid export --help` reads that list, so this file loads no exporter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from sysid_ros.bases.planar import AXES
+from sysid_ros.errors import InputError
 
 if TYPE_CHECKING:
     from sysid_ros.export.interface import Export, Request
@@ -25,6 +28,7 @@ class Exporter:
         sets_limits: It sets a controller's limits, so it needs the ROS release, and takes
             `--lower-braking`.
         tunes: It tunes a controller in simulation, and takes `--compensated`.
+        any_base: It takes every axis. The others are for a robot on a floor: x, y and yaw.
     """
 
     name: str
@@ -34,9 +38,18 @@ class Exporter:
     suffix: str = '.yaml'
     sets_limits: bool = False
     tunes: bool = False
+    any_base: bool = False
 
     def export(self, request: 'Request') -> 'Export':
         """Load the module, and return what it makes of the request."""
+        axes = request.calibration.axes
+        if not self.any_base and (planar := {n: axes[n] for n in axes if n in AXES}) != axes:
+            if not planar:
+                raise InputError(
+                    f'--to {self.name} is for a robot on a floor, and this calibration is of '
+                    f'{", ".join(axes)}. Export it with --to feedforward, or --to params.'
+                )
+            request = replace(request, calibration=replace(request.calibration, axes=planar))
         result: Export = import_module(f'{__name__}.{self.module}').export(request)
         return result
 
@@ -59,8 +72,13 @@ EXPORTERS = [
     ),
     Exporter('ekf', 'the inputs of robot_localization', 'ekf', merges=True),
     Exporter('urdf', "the origin of the lidar's joint", 'urdf', merges=True, suffix='.urdf'),
-    Exporter('feedforward', 'kS, kV and kA, and PI gains with their margins', 'feedforward'),
-    Exporter('params', 'the model as a ROS parameter file', 'params'),
+    Exporter(
+        'feedforward',
+        'kS, kV and kA, and PI gains with their margins',
+        'feedforward',
+        any_base=True,
+    ),
+    Exporter('params', 'the model as a ROS parameter file', 'params', any_base=True),
     Exporter('sim', 'a config file for a built-in twin of the robot', 'sim'),
     Exporter('gazebo', 'a world with a twin of the robot', 'gazebo', suffix='.sdf'),
 ]

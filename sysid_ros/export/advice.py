@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from sysid_ros.bases import SOLE_AXES
 from sysid_ros.data.estimate import is_supported
 from sysid_ros.export.measured import passed
 from sysid_ros.export.text import Note, warning
@@ -19,7 +20,7 @@ def gain_notes(calibration: Calibration) -> Iterator[Note]:
     remedies: dict[Note, list[str]] = {}
     for name, axis in passed(calibration).items():
         gain = axis.steady_gain
-        if abs(gain.value - 1) > _GAIN_TOLERANCE and is_supported(gain):
+        if name not in SOLE_AXES and abs(gain.value - 1) > _GAIN_TOLERANCE and is_supported(gain):
             remedies.setdefault(_remedy(axis), []).append(f'{gain.value:.3g} on {name}')
     for remedy, gains in remedies.items():
         yield Note(

@@ -1,13 +1,14 @@
 """Exports each axis's feedforward gains kS, kV and kA, and PI gains with their margins."""
 
+from sysid_ros.bases import QUANTITIES
 from sysid_ros.control.pi_design import PERIOD, design_pi
 from sysid_ros.effects import EFFECTS
+from sysid_ros.errors import InputError
 from sysid_ros.export.advice import gain_notes
 from sysid_ros.export.interface import Export, Request
 from sysid_ros.export.measured import accepted, caveats
 from sysid_ros.export.text import Note, Value, node_section, origin, paragraphs, rounded, warning
-
-_IN_KS = ('deadzone', 'friction')  # these take a fixed part off every command
+from sysid_ros.motion.feedforward import IN_KS, feedforward_gains
 
 _FORMULA = Note(
     'command = kS * sign(v) + kV * v + kA * dv/dt + kP * e + kI * integral(e), for the wanted '
@@ -20,16 +21,16 @@ _FORMULA = Note(
 def export(request: Request) -> Export:
     """Return the gains as a ROS parameter file."""
     calibration = request.calibration
+    if any(QUANTITIES[name] == 'position' for name in calibration.axes):
+        raise InputError(
+            'A servo closes its own loop, and takes no kV. Export it with --to params.'
+        )
     values: dict[str, Value] = {}
     notes, summary = [_FORMULA, *caveats(calibration)], []
     notes += [note for note in gain_notes(calibration) if note.is_warning]
     for name, axis in accepted(calibration).items():
         model = axis.model
-        gains = {
-            'kS': sum(model.effects.get(effect, 0.0) for effect in _IN_KS),
-            'kV': 1 / model.steady_gain,
-            'kA': model.time_constant / model.steady_gain,
-        }
+        gains = feedforward_gains(model)
         more, margins = {'delay': model.delay}, ''
         if pi := design_pi(axis):
             gains |= {'kP': pi.kp, 'kI': pi.ki}
@@ -40,7 +41,7 @@ def export(request: Request) -> Export:
         values |= {f'{name}.{key}': rounded(value) for key, value in (gains | more).items()}
         listed = ', '.join(f'{key} {value:.3g}' for key, value in gains.items())
         summary.append(f'Set for {name}: {listed}{margins}.')
-        if others := [EFFECTS[effect].label for effect in model.effects if effect not in _IN_KS]:
+        if others := [EFFECTS[effect].label for effect in model.effects if effect not in IN_KS]:
             notes.append(warning(f'{name}: the feedforward leaves out its {", ".join(others)}.'))
     text = paragraphs([origin(calibration), *notes]) + node_section('/**', values)
     return Export(text, summary, notes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sysid_ros.bases import ALL_AXES, UNITS
+from sysid_ros.bases.wording import rate_unit
 from sysid_ros.effects import EFFECTS, in_stage
 from sysid_ros.effects.definition import Stage
 from sysid_ros.errors import InputError
@@ -204,6 +205,9 @@ def _reached(name: str, axis: AxisCalibration) -> str:
     if not axis.envelope:
         return ''
     unit = UNITS[name]
-    spans = ((axis.envelope.speed, unit), (axis.envelope.acceleration, f'{unit}^2'))
+    spans = (
+        (axis.envelope.speed, unit),
+        (axis.envelope.acceleration, rate_unit(unit).replace('²', '^2')),
+    )
     seen = ' and '.join(f'{s.low:.2g} to {s.high:.2g} {label}' for s, label in spans if s)
     return f' The run reached {seen}, which says only that the robot can do at least that.'

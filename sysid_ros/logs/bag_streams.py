@@ -9,6 +9,7 @@ from sysid_ros.data.streams import Stream, Streams
 from sysid_ros.errors import InputError
 from sysid_ros.logs import events, topics
 from sysid_ros.logs.bags.bag import Bag, read_bag
+from sysid_ros.logs.channels import is_channel_log, read_channel
 from sysid_ros.logs.recorded_run import find_run
 from sysid_ros.logs.records import ReadReport, Topic
 from sysid_ros.logs.sensors.bag_sensors import read_sensors
@@ -29,6 +30,9 @@ def read_bag_streams(path: Path, named: TopicSelection, sensors: bool | None = F
     with stage(0.0, 0.8):
         bag = read_bag(path, partial(_wants, named), report)
     names = [name for name in (named.odometry, named.applied, named.command) if name]
+    recorded = [topic for topic, count in bag.counts.items() if count]
+    if is_channel_log(recorded, named.applied or named.command, named.odometry):
+        return read_channel(path, named.applied or named.command, named.odometry)
     run = find_run(bag.texts, names, str(path), report)
     if sensors is None:
         sensors = (run.get('settings') or {}).get('odometry') is not False

@@ -3,16 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from sysid_ros.data.streams import Streams
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bag_streams import read_bag_streams
 from sysid_ros.logs.bags.bag import is_bag
+from sysid_ros.logs.channels import read_channel
 from sysid_ros.logs.merging import note_repeat
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.reading import ColumnSelection, read_tables
 from sysid_ros.logs.topics import TopicSelection
+from sysid_ros.messages import Role
 from sysid_ros.progress import stage
 
 
@@ -43,7 +48,7 @@ def read_streams(
     with _explaining_os_errors(given[0]):
         bags = [path for path in given if is_bag(path)]
         if len(bags) == len(given):
-            _refuse(given[0], 'a bag', time=time, command=command, velocity=velocity)
+            _refuse(given[0], 'a bag', time=time)
         sensors = {'scan_topic': scan_topic, 'imu_topic': imu_topic, 'joints_topic': joints_topic}
         if not bags:
             unused = {} if odometry is False else sensors
@@ -57,9 +62,27 @@ def read_streams(
         for path in given:
             if path in bags:
                 with stage(bags.index(path) / len(bags), (bags.index(path) + 1) / len(bags)):
-                    logs[path] = read_bag_streams(path, topics, odometry)
+                    if (command or velocity) and not tables:
+                        logs[path] = read_channel(
+                            path, command or cmd_topic, velocity or odom_topic
+                        )
+                    else:
+                        logs[path] = read_bag_streams(path, topics, odometry)
             if path in logs:
-                yield logs.pop(path)
+                yield _without_idle_z(logs.pop(path))
+
+
+def _without_idle_z(streams: Streams) -> Streams:
+    """Keep `linear.z` only if it is commanded and measured: on a floor it may hold anything."""
+    both = [streams.by_role.get(role) for role in (Role.COMMAND, Role.ODOMETRY)]
+    is_used = all(one and np.nan_to_num(one.twist.get('z', 0.0)).any() for one in both)
+    by_role = {
+        role: one
+        if (is_used and role is not Role.REFERENCE) or one.twist.keys() == {'z'}
+        else replace(one, twist={axis: v for axis, v in one.twist.items() if axis != 'z'})
+        for role, one in streams.by_role.items()
+    }
+    return replace(streams, by_role=by_role)
 
 
 def distinct_files(paths: Sequence[str | os.PathLike[str]], report: ReadReport) -> list[Path]:

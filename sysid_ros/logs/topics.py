@@ -15,7 +15,7 @@ from sysid_ros.logs.records import ReadReport, Topic
 from sysid_ros.messages import Role, message_type, types_for
 from sysid_ros.text import join_words, listing, shortened
 
-_COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
+COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
 _SETPOINT_WORDS = re.compile(
     'goal|initial|target|setpoint|desired|waypoint|carrot|lookahead|joy|key_vel|nav_vel|smooth',
     re.IGNORECASE,
@@ -168,7 +168,7 @@ def candidates(
     else:
         # Under a name that does not say so, a TwistStamped is more often a measurement.
         twists = [topic for topic in topics if topic.type in role.types]
-        found = [topic for topic in twists if _COMMAND_WORDS.search(topic.name)]
+        found = [topic for topic in twists if COMMAND_WORDS.search(topic.name)]
         found = found or [topic for topic in twists if not message_type(topic.type).frames]
     return [topic for topic in found if counts[topic]] or found
 
@@ -182,7 +182,7 @@ def _tracker_topics(counts: Counter[Topic], commands: list[Topic]) -> list[Topic
         and message_type(topic.type).frames
         and topic not in commands
         and counts[topic] >= _FEWEST_MEASUREMENTS
-        and not (_COMMAND_WORDS.search(topic.name) or _SETPOINT_WORDS.search(topic.name))
+        and not (COMMAND_WORDS.search(topic.name) or _SETPOINT_WORDS.search(topic.name))
     ]
 
 

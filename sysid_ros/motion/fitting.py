@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sysid_ros.bases import ALL_AXES, UNITS, base_of
+from sysid_ros.bases.wording import for_axis
 from sysid_ros.data.fields import to_plain
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
@@ -184,6 +185,7 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
         evidence |= dict.fromkeys(group, found) if found else {}
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
+        result = _reworded(result, group[0])
         checks = (*dict.fromkeys(findings), *result.checks)
         verdict = worst(check.verdict for check in checks)
         if verdict == Verdict.FAIL:
@@ -218,6 +220,15 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
         log=to_plain({'origin': log.origin, 'dropped': dropped, **simulated}),
     )
     return FitWithEvidence(calibration, log, options, evidence)
+
+
+def _reworded(result: AxisCalibration, axis: str) -> AxisCalibration:
+    """Return a result whose sentences name what its axis measures."""
+    checks = tuple(replace(one, detail=for_axis(one.detail, axis)) for one in result.checks)
+    if validation := result.validation:
+        tests = tuple(replace(one, detail=for_axis(one.detail, axis)) for one in validation.rungs)
+        validation = replace(validation, rungs=tests)
+    return replace(result, checks=checks, validation=validation)
 
 
 def _commanded(log: Log) -> list[str]:

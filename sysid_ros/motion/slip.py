@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array, Log, Reference, Segment
 from sysid_ros.effects import EFFECTS
 from sysid_ros.motion.calibration import AxisCalibration, Estimate
@@ -31,7 +32,7 @@ class _UnusableError(Exception):
 def with_slip(
     log: Log, axes: Mapping[str, AxisCalibration], has_odometry: bool
 ) -> dict[str, AxisCalibration]:
-    """Give each accepted axis its `slip` check, and what the reference measures of it.
+    """Give each accepted axis on the floor its `slip` check, and what the reference measures of it.
 
     `has_odometry` says that the result has a usable `odometry` section.
     """
@@ -39,7 +40,7 @@ def with_slip(
     simulated = {
         name: AxisPrediction(Series.of(log, [name]), axis.model)
         for name, axis in axes.items()
-        if axis.accepted
+        if axis.accepted and name in AXES
     }
     reference = log.reference and _align_forward(log.reference, simulated)
     # Yaw goes first: travel along the body rests on the heading.

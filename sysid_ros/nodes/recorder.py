@@ -10,6 +10,7 @@ from typing import Any
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.logs.recordings import Owner
 from sysid_ros.logs.rotation import RotatingWriter
+from sysid_ros.messages import Role, types_for
 from sysid_ros.nodes.common.discovery import explain_silence, type_on_graph
 from sysid_ros.nodes.common.graph import Graph
 from sysid_ros.nodes.common.heartbeat import GRACE, Heartbeat
@@ -116,6 +117,8 @@ def record_alone(process: NodeProcess, bag: TopicRecorder) -> int:
     """Record until a signal comes or `duration` has passed."""
     settings, graph, console = process.settings, Graph(process.node), process.console
     wanted = {topic: settings.topic_types(name) for name, topic in settings.topics().items()}
+    for topic in map(settings.resolve, (settings.cmd_topic, settings.odom_topic)):
+        wanted[topic] += types_for(Role.CHANNEL, live=True)
     console.note(f'Recording {", ".join(wanted)}. Ctrl-C ends it.')
     sensors, capacity = SensorFinder(process), _CapacityNote(process, bag)
     start, hinted = time.monotonic(), False

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sysid_ros.bases import QUANTITIES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.report import sensors
 from sysid_ros.report.summary import Document
 
@@ -133,6 +135,8 @@ def compensate(calibration: Document, path: str | Path) -> list[str]:
 
 def _first_target(calibration: Document) -> str:
     """Return the export that helps most. No controller does well on wrong odometry."""
+    if (axes := calibration['axes']) and axes.keys().isdisjoint(AXES):
+        return 'params' if QUANTITIES[next(iter(axes))] == 'position' else 'feedforward'
     if sensors.is_odometry_off(calibration):
         return 'ros2_control'
     if sensors.is_lidar_misplaced(calibration):
@@ -148,15 +152,31 @@ def after_tape_run(folder: str | Path) -> list[str]:
 
 def after_use(calibration: Document) -> list[str]:
     """Return the step once a calibration is in use: monitor a real robot, or move on to one."""
-    if calibration['source'] in ('sim', 'gazebo'):
+    if calibration['source'] in ('sim', 'gazebo') or _is_logged_only(calibration):
         return check_robot(calibration)
     return ['monitor', *flags(_robot_settings(calibration))]
 
 
 def check_robot(calibration: Document, axes: str | None = None) -> list[str]:
-    """Return the dry run that prepares a new calibration of a real robot. It sends no command."""
+    """Return the dry run that prepares a new calibration of a real robot. It sends no command.
+
+    What is never driven is recorded instead.
+    """
+    if _is_logged_only(calibration):
+        known = _robot_settings(calibration)
+        options = {'cmd_topic': 'command', 'odom_topic': 'velocity'}
+        return [
+            'record',
+            *flags(
+                {options[k] if ':' in str(v) and k in options else k: v for k, v in known.items()}
+            ),
+        ]
     settings = {'robot': 'floor', **_robot_settings(calibration), 'axes': axes, 'dry_run': True}
     return ['calibrate', *flags(settings)]
+
+
+def _is_logged_only(calibration: Document) -> bool:
+    return not calibration['axes'].keys() <= set(AXES)
 
 
 def _robot_settings(calibration: Document) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.bases import describe_combinations
+from sysid_ros.bases import QUANTITIES, SOLE_AXES, describe_combinations
+from sysid_ros.bases.wording import for_axis
 from sysid_ros.effects import PLAIN, quantities
 from sysid_ros.report import sensors, trial
 from sysid_ros.text import join_words, printable
@@ -54,7 +55,7 @@ def headline(calibration: Document) -> tuple[str, str]:
         return correction
     if calibration['verdict'] == 'warn':
         return _WITH_CARE
-    return 'Ready to use', 'The model holds over the tested speeds.'
+    return 'Ready to use', for_axis('The model holds over the tested speeds.', usable[0])
 
 
 def _correction(calibration: Document, lead: str) -> tuple[str, str] | None:
@@ -92,7 +93,7 @@ def rows(calibration: Document) -> list[list[str]]:
             cells = (estimate_cell(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
             table.append([label, *cells])
     table.append(['held-out fit', *(percent(axis['fit_percent']) for axis in axes)])
-    table.append(['tested speeds', *map(_speeds, axes)])
+    table.append([for_axis('tested speeds', next(iter(calibration['axes']))), *map(_speeds, axes)])
     if any('combinations' in axis for axis in axes):
         tested = (describe_combinations(axis.get('combinations', ()), ', ') for axis in axes)
         table.append(['tested driving', *(words or '-' for words in tested)])
@@ -123,6 +124,7 @@ def remarks(calibration: Document) -> list[str]:
         *_notable(calibration),
         *unmeasured_slip(calibration),
         *_wheels(calibration),
+        *_channel(calibration),
         *(f'{title}: {detail}' for title, _, detail in sensors.findings(calibration)),
         *trial.remarks(calibration),
     ]
@@ -152,6 +154,21 @@ def unmeasured_slip(calibration: Document) -> list[str]:
                 unmeasured.setdefault(check['detail'], []).append(name)
     lines = [f'{", ".join(names)}: {detail}' for detail, names in unmeasured.items()]
     return [] if calibration['source'] == 'sim' or sensors.is_measured(calibration) else lines
+
+
+def _channel(calibration: Document) -> list[str]:
+    """Return a motor's feedforward gains, and that such a channel is never driven."""
+    name, axis = next(iter(calibration['axes'].items()), ('', {}))
+    if name not in SOLE_AXES:
+        return []
+    lines = ['sysid does not drive a single channel. To test it further, `sysid record` it.']
+    if QUANTITIES[name] != 'position' and axis['verdict'] != 'fail':
+        from sysid_ros.motion.calibration import Calibration
+        from sysid_ros.motion.feedforward import feedforward_gains
+
+        gains = feedforward_gains(Calibration.from_dict(calibration).axes[name].model).items()
+        lines.insert(0, f'Feedforward: {", ".join(f"{k} {v:.4g}" for k, v in gains)}.')
+    return lines
 
 
 def _wheels(calibration: Document) -> list[str]:

@@ -49,7 +49,8 @@ def read_log(
         reference_topic: A bag's outside measure of the motion. By default the run's own, or none.
         time: A table's column of time, perhaps with its unit: `t [ms]`. By default the evident one.
         command: A table's column of commands, or a product of columns: `a*b`. It becomes axis x.
-        velocity: A table's column of velocities, likewise.
+            In a bag, any number of a message as `TOPIC:FIELD`.
+        velocity: Likewise for the measurement, such as `/joint_states:velocity[wheel]`.
         velocity_source: 'twist' or 'pose' of the odometry, or 'auto' for the one that the evidence
             supports. By default the run's own, or 'auto'.
         like: A calibration that the log will be compared with. If it was fitted to the twist, so

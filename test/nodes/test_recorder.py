@@ -17,8 +17,11 @@ from sysid_ros.logs.rotation import RotatingWriter
 from sysid_ros.messages import ODOMETRY, TWIST, TWIST_STAMPED
 
 pytest.importorskip('rclpy', reason='rclpy is not installed')
+from floor import repeat
 from rcl_interfaces.msg import Log
 from rclpy.logging import LoggingSeverity
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64
 
 from sysid_ros.nodes.common.messages import (
     command_message,
@@ -119,3 +122,21 @@ def test_at_1_khz_it_keeps_each_message_with_its_time_and_rotates(lab, ros_home)
     waits = np.array([one.received for one in kept]) - stamps
     assert waits.min() > 0
     assert np.mean(waits[:-1] < np.diff(stamps)) > 0.2
+
+
+@pytest.mark.slow
+def test_a_motor_is_recorded_and_never_driven(lab, tmp_path):
+    lab.listen(Float64, '/command')
+    repeat(lab, Float64, '/command', lambda: Float64(data=time.time() % 1))
+    repeat(
+        lab, JointState, '/joint_states', lambda: JointState(name=['j'], velocity=[time.time() % 1])
+    )
+    words = ('--command', '/command:data', '--velocity', '/joint_states:velocity[j]')
+    run = lab.sysid('record', *words, '--out', tmp_path / 'run')
+    run.says('The bag grows')
+    run.process.send_signal(signal.SIGINT)
+    assert run.wait() == 0
+    assert "--velocity '/joint_states:velocity[j]'" in run.stdout.splitlines()[-1]
+    assert sysid_ros.read_log(tmp_path / 'run').axes == ('joint',)
+    refused = lab.sysid('calibrate', 'robot:=floor', 'cmd_topic:=command', 'dry_run:=true')
+    assert (refused.wait(), 'does not drive joints' in refused.output) == (3, True)

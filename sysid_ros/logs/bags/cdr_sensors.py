@@ -18,7 +18,7 @@ from sysid_ros.messages import IMU, JOINT_STATE, LASER_SCAN, TF_MESSAGE, message
 from sysid_ros.text import shortened
 
 MAX_BEAMS = 512
-_MAX_NAMES = 1000  # joints or transforms in a message
+MAX_NAMES = 1000  # joints or transforms in a message
 _MAX_LAYOUTS = 64  # among a batch's messages of one size
 _LONGEST_SWEEP = 2.0  # s
 
@@ -27,12 +27,13 @@ class _MalformedError(Exception):
     """A message does not have the layout of its type."""
 
 
-class _FieldWalker:
+class FieldWalker:
     """Reads fields from messages of one size, shape (n, size), at the offsets of the first."""
 
     def __init__(self, block: NDArray[np.uint8]) -> None:
         self._block, self._first, self._at = block, bytes(block[0]), 4
         self._order: Literal['little', 'big'] = 'little' if self._first[1] else 'big'
+        self.count = len(block)
         self._layout = [0, 1]  # the places of the bytes that the offsets and names depend on
 
     def alike(self) -> Mask:
@@ -81,14 +82,16 @@ class _FieldWalker:
             raise _MalformedError
 
 
-class _StampedValues(NamedTuple):
+class StampedValues(NamedTuple):
+    """What a reader makes of messages of one layout, with a row of `values` for each."""
+
     stamps: Integers
     frame: str
     values: NDArray[Any]
     names: tuple[str, ...] = ()
 
 
-def _scan(fields: _FieldWalker) -> Iterator[_StampedValues]:
+def _scan(fields: FieldWalker) -> Iterator[StampedValues]:
     header = fields.header()
     first, _, step, interval, _, least, most = fields.numbers('f4', 7).T
     ranges = fields.numbers('f4', fields.length())
@@ -102,32 +105,33 @@ def _scan(fields: _FieldWalker) -> Iterator[_StampedValues]:
     most = np.where(limited, most, np.inf)[:, None]
     ranges = np.where((ranges > 0) & (ranges >= least) & (ranges < most), ranges, np.nan)
     values = np.column_stack([first, step * stride, interval * stride, ranges])
-    yield _StampedValues(*header, values.astype(np.float32))
+    yield StampedValues(*header, values.astype(np.float32))
 
 
-def _imu(fields: _FieldWalker) -> Iterator[_StampedValues]:
+def _imu(fields: FieldWalker) -> Iterator[StampedValues]:
     header, doubles = fields.header(), fields.numbers('f8', len(IMU.doubles))
     vectors = ('angular_velocity', 'linear_acceleration')
     places = [IMU.doubles.index(f'{vector}.{axis}') for vector in vectors for axis in 'xyz']
-    yield _StampedValues(*header, doubles[:, places])
+    yield StampedValues(*header, doubles[:, places])
 
 
-def _joints(fields: _FieldWalker) -> Iterator[_StampedValues]:
+def _joints(fields: FieldWalker) -> Iterator[StampedValues]:
     stamps, frame = fields.header()
-    names = tuple(fields.name() for _ in range(fields.length(_MAX_NAMES)))
+    names = tuple(fields.name() for _ in range(fields.length(MAX_NAMES)))
     positions, velocities, _ = (fields.numbers('f8', fields.length()) for _ in range(3))
     absent = np.full((len(stamps), len(names)), np.nan)
     both = [one if one.shape == absent.shape else absent for one in (positions, velocities)]
-    yield _StampedValues(stamps, frame, np.hstack(both), names)
+    yield StampedValues(stamps, frame, np.hstack(both), names)
 
 
-def _transforms(fields: _FieldWalker) -> Iterator[_StampedValues]:
-    for _ in range(fields.length(_MAX_NAMES)):
+def _transforms(fields: FieldWalker) -> Iterator[StampedValues]:
+    for _ in range(fields.length(MAX_NAMES)):
         header, child = fields.header(), fields.name()
-        yield _StampedValues(*header, fields.numbers('f8', 7), (child,))
+        yield StampedValues(*header, fields.numbers('f8', 7), (child,))
 
 
-_READERS: dict[str, Callable[[_FieldWalker], Iterator[_StampedValues]]] = {
+Reader = Callable[[FieldWalker], Iterator[StampedValues]]
+_READERS: dict[str, Reader] = {
     LASER_SCAN.name: _scan,
     IMU.name: _imu,
     JOINT_STATE.name: _joints,
@@ -146,14 +150,19 @@ def decode_sensor(batch: Batch) -> list[SensorSamples]:
     - JointState: the position of each of `names`, and then each velocity;
     - TFMessage: translation and quaternion of the child, which is in `names`, in `frame`.
     """
+    return decode_groups(batch, _READERS[batch.topic.type])
+
+
+def decode_groups(batch: Batch, reader: Reader) -> list[SensorSamples]:
+    """Apply a reader to each set of a batch's messages that share their layout."""
     groups = []
     for size in np.unique(batch.sizes[(batch.sizes >= 8) & (batch.sizes <= MAX_MESSAGE)]).tolist():
         rows = np.flatnonzero(batch.sizes == size)
         block = at_every_byte(batch.buffer, f'V{size}')[batch.starts[rows]]
         block = block.view(np.uint8).reshape(len(rows), size)
         for _ in range(_MAX_LAYOUTS):
-            fields = _FieldWalker(block)
-            parts, alike = _walk(fields, batch.topic.type), fields.alike()
+            fields = FieldWalker(block)
+            parts, alike = _walk(fields, reader), fields.alike()
             order, received = batch.order[rows[alike]], batch.received[rows[alike]]
             for stamps, frame, values, names in parts:
                 own = values[alike]
@@ -166,9 +175,9 @@ def decode_sensor(batch: Batch) -> list[SensorSamples]:
     return groups
 
 
-def _walk(fields: _FieldWalker, kind: str) -> list[_StampedValues]:
+def _walk(fields: FieldWalker, reader: Reader) -> list[StampedValues]:
     with suppress(_MalformedError), np.errstate(all='ignore'):
-        parts = list(_READERS[kind](fields))
+        parts = list(reader(fields))
         fields.end()
         return parts
     return []
@@ -176,7 +185,7 @@ def _walk(fields: _FieldWalker, kind: str) -> list[_StampedValues]:
 
 def frames_of(payload: bytes, kind: str) -> tuple[str, ...]:
     """Return the frames that a well-formed message of fixed length names."""
-    fields, frames = _FieldWalker(np.frombuffer(payload, np.uint8)[None]), message_type(kind).frames
+    fields, frames = FieldWalker(np.frombuffer(payload, np.uint8)[None]), message_type(kind).frames
     with suppress(_MalformedError):
         return (fields.header()[1], *(fields.name() for _ in frames[1:])) if frames else ()
     return ()

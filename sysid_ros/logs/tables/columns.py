@@ -31,11 +31,11 @@ _PLAIN = re.compile(
     f'({"|".join(_AXES)})'
 )
 _FIELD = re.compile(
-    r'(?:^|_)(?:(?:twist_){0,2}(linear_[xy]|angular_z)'
+    r'(?:^|_)(?:(?:twist_){0,2}(linear_[xyz]|angular_z)'
     r'|(?:pose_){0,2}(?:(?:position|pose)_([xy])|(orientation_[xyzw]))'
     r'|header_(stamp(?:_secs?)?))$'
 )
-_TWIST = {'linear_x': 'x', 'linear_y': 'y', 'angular_z': 'yaw'}
+_TWIST = {'linear_x': 'x', 'linear_y': 'y', 'angular_z': 'yaw', 'linear_z': 'z'}
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference|setpoint|target|desired')
 _MEASURED_WORDS = re.compile('odom|measur|feedback|mocap|actual')
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Protocol
 
+from sysid_ros.bases.wording import integral_unit
 from sysid_ros.motion.checks.spec import CheckSpec, Outcome, pass_or_warn, untested
 from sysid_ros.motion.validation.holdout import HoldoutData
 from sysid_ros.motion.validation.horizon import POSITION_STEPS
@@ -55,7 +56,7 @@ def _one_step(holdout: HoldoutData, unit: str) -> Outcome:
 
 
 def _position(holdout: HoldoutData, unit: str) -> Outcome:
-    score, length, seconds = holdout.held_out, unit.removesuffix('/s'), POSITION_STEPS * holdout.dt
+    score, length, seconds = holdout.held_out, integral_unit(unit), POSITION_STEPS * holdout.dt
     if not math.isfinite(score.position):
         return untested(f'no held-out stretch lasts {seconds:g} s')
     return pass_or_warn(

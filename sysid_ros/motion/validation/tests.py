@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sysid_ros.bases.wording import integral_unit
 from sysid_ros.data.log import ClosedLoopTrial
 from sysid_ros.motion.result.validation import (
     Horizon,
@@ -67,7 +68,7 @@ def _horizon(check: Check, curves: Horizon | None, dt: float, unit: str) -> Vali
     if curves is None:
         return ValidationResult('horizon', None, check.detail)
     index = int(np.argmin(np.abs(np.subtract(curves.seconds, POSITION_STEPS * dt))))
-    errors, length = curves.position, unit.removesuffix('/s')
+    errors, length = curves.position, integral_unit(unit)
     more = (
         f'Noise alone gives {errors.noise_floor[index]:.2g} {length}, and assuming that the robot '
         f'does as told {errors.as_told[index]:.2g}'

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from sysid_ros.messages import Role, types_for
 from sysid_ros.nodes.common.graph import Endpoint, Graph
 from sysid_ros.nodes.common.messages import COMMAND_TYPES
 from sysid_ros.nodes.common.transport import discovery_server_hint
@@ -25,6 +26,7 @@ class ResolvedTopics:
 def resolve_topics(settings: Settings, graph: Graph) -> ResolvedTopics:
     """Find each of the run's topics on the graph, with its type, or raise a Fault."""
     topics = settings.topics()
+    _refuse_joint(graph, topics['cmd_topic'])
     types = {'odom_topic': _published_type(settings, graph, 'odom_topic')}
     listeners = _listeners(settings, graph, topics['cmd_topic'])
     types['cmd_topic'] = listeners[0].type
@@ -118,6 +120,16 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
     others = [other for other in graph.topics(*COMMAND_TYPES) if graph.listeners(other)]
     seen = seen if everyone else f'Nobody listens on {topic}'
     raise Fault(seen + _alternative('cmd_topic', others, 'has a listener'))
+
+
+def _refuse_joint(graph: Graph, topic: str) -> None:
+    types = {one.type for one in graph.listeners(topic)}
+    if types and types <= set(types_for(Role.CHANNEL, live=True)):
+        raise Fault(
+            f'{topic} commands a joint. sysid does not drive joints, since no guard bounds their '
+            f'travel. Move it yourself during `sysid record --command {topic} --velocity '
+            '/joint_states`.'
+        )
 
 
 def _refuse_mux_output(graph: Graph, topic: str) -> None:

@@ -32,7 +32,7 @@ def charts_of(section: Section) -> list[Chart]:
         uncertainty.convergence,
         prediction.closed_loop,
     )
-    return [chart for make in makers for chart in make(section)]
+    return [chart.reworded(section.axes[0]) for make in makers for chart in make(section)]
 
 
 def render(fitted: FitWithEvidence) -> str:
@@ -44,6 +44,8 @@ def render(fitted: FitWithEvidence) -> str:
         held_out_charts = [prediction.held_out(section) for section in sections]
         if not sections and fitted.log.axes:
             held_out_charts = [driving.log_only(fitted, fitted.log.axes)]
+        driving_charts = (driving.script(fitted), driving.path(fitted))
+        first = next(iter(fitted.calibration.axes), 'x')
         return templates.get_template('report.html').render(
             fitted=fitted,
             calibration=fitted.calibration,
@@ -57,6 +59,6 @@ def render(fitted: FitWithEvidence) -> str:
             else '',
             program=next_step.program(),
             sections=sections,
-            held_out_charts=list(filter(None, held_out_charts)),
-            driving_charts=list(filter(None, (driving.script(fitted), driving.path(fitted)))),
+            held_out_charts=[one.reworded(first) for one in held_out_charts if one],
+            driving_charts=[one.reworded(first) for one in driving_charts if one],
         )

@@ -1,9 +1,10 @@
 """A chart as plain data. Its words are our own: no text from a log is ever drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from sysid_ros.bases.wording import for_axis
 from sysid_ros.data.log import Array
 
 _BLUE, _ORANGE, _GREY = '#0b63a8', '#c85a00', '#7b848e'
@@ -82,6 +83,12 @@ class Chart:
     panels: Sequence[Panel]
     wide: bool = False
     to_scale: bool = False
+
+    def reworded(self, axis: str) -> 'Chart':
+        """Return it with words that name what an axis measures."""
+        title, caption, label = (for_axis(t, axis) for t in (self.title, self.caption, self.label))
+        panels = [replace(panel, label=for_axis(panel.label, axis)) for panel in self.panels]
+        return replace(self, title=title, caption=caption, label=label, panels=panels)
 
     @property
     def legend(self) -> dict[str, LineStyle]:

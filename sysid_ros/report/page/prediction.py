@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sysid_ros.bases import UNITS
+from sysid_ros.bases.wording import integral_unit
 from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.report.page import chart as styles
@@ -82,7 +83,7 @@ def horizons(section: Section) -> Iterator[Chart]:
         (
             'Position',
             validation.horizon.position,
-            section.unit.replace('/s', ''),
+            ' or '.join(map(integral_unit, section.unit.split(' or '))),
             'How far off a planner would be. The identity takes the command for the velocity.',
         ),
     ):

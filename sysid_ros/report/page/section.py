@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from sysid_ros.bases import UNITS
+from sysid_ros.bases import SOLE_AXES, UNITS
 from sysid_ros.data.log import Array, Log
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.checks import Evidence
@@ -76,4 +76,4 @@ def sections_of(fitted: FitWithEvidence) -> list[Section]:
 def has_speed_commands(log: Log) -> bool:
     """Return whether the commands are known to be in the velocity's unit, unlike a throttle."""
     names = (pair[0] for one in log.origins for pair in one.get('columns', {}).values())
-    return all(_TWIST.search(name) for name in names)
+    return set(log.axes).isdisjoint(SOLE_AXES) and all(_TWIST.search(name) for name in names)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sysid_ros.bases.wording import rate_unit
 from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Series
@@ -156,5 +157,7 @@ def envelope(section: Section) -> Iterator[Chart]:
         f'Outside the box the model is a guess. Commands ran from {command.low:.3g} to '
         f'{command.high:.3g} {section.command_unit}. The edges were reached, and are not limits.'
     )
-    panel = Panel(f'acceleration, {section.unit.replace("/s", "/s²")}', curves)
+    panel = Panel(
+        f'acceleration, {" or ".join(map(rate_unit, section.unit.split(" or ")))}', curves
+    )
     yield Chart('The tested envelope', caption, f'velocity, {section.unit}', [panel])

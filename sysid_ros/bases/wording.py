@@ -1,0 +1,29 @@
+"""Adapts the sentences and units of a velocity to an axis that measures something else."""
+
+import re
+
+from sysid_ros.bases import QUANTITIES
+
+# Not an option such as --velocity, nor a field such as velocity[wheel].
+_WORDS = re.compile(r'(?<![-\w])([Vv]elocity|[Ss]peed|[Pp]osition|[Aa]cceleration)(?=s?\b)(?!\[)')
+
+
+def for_axis(text: str, axis: str) -> str:
+    """Return text about a velocity, its integral and its rate in the terms of an axis."""
+    quantity = QUANTITIES[axis]
+
+    def replaced(found: re.Match[str]) -> str:
+        word = {'position': 'integral', 'acceleration': 'rate'}.get(found[0].lower(), quantity)
+        return word.capitalize() if found[0].istitle() else word
+
+    return text if quantity == 'velocity' else _WORDS.sub(replaced, text)
+
+
+def integral_unit(unit: str) -> str:
+    """Return the unit of a measurement's integral over time."""
+    return unit.removesuffix('/s') if unit.endswith('/s') else f'{unit} s'
+
+
+def rate_unit(unit: str) -> str:
+    """Return the unit of a measurement's rate of change."""
+    return f'{unit}²' if unit.endswith('/s') else f'{unit}/s'
