@@ -8,6 +8,7 @@ from robots import random_holds
 from scipy.signal import lfilter
 
 from sysid_ros import Log, fit
+from sysid_ros.monitoring.blocks import rows_of
 from sysid_ros.monitoring.events import Alarm, Candidate
 
 RATE = 50
@@ -93,7 +94,7 @@ def _limited(velocity, targets, lag, accel):
 
 
 def rows(times, x):
-    return np.column_stack((times, x, np.zeros((len(times), 2))))
+    return rows_of(times, {'x': x})
 
 
 def watch(monitor, cart, commands, **options):

@@ -81,5 +81,5 @@ def test_a_new_base_is_read_fitted_reported_monitored_and_exported_but_never_dri
     assert axes['rotor']['unit'] == 'rad/s'
     assert 'rotor velocity, rad/s' in (tmp_path / 'result' / 'report.html').read_text()
     assert 'rotor' in (tmp_path / 'params.yaml').read_text()
-    assert driving.startswith('A rotor base is never driven')
+    assert driving.startswith('The rotor base is never driven')
     assert mixing.startswith('No base has all the axes x, rotor')

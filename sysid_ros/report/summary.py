@@ -158,11 +158,11 @@ def unmeasured_slip(calibration: Document) -> list[str]:
 
 def _channel(calibration: Document) -> list[str]:
     """Return a motor's feedforward gains, and that such a channel is never driven."""
-    name, axis = next(iter(calibration['axes'].items()), ('', {}))
+    name = next(iter(calibration['axes']), '')
     if name not in SOLE_AXES:
         return []
     lines = ['sysid does not drive a single channel. To test it further, `sysid record` it.']
-    if QUANTITIES[name] != 'position' and axis['verdict'] != 'fail':
+    if QUANTITIES[name] != 'position' and calibration['verdict'] != 'fail':
         from sysid_ros.motion.calibration import Calibration
         from sysid_ros.motion.feedforward import feedforward_gains
 

@@ -47,7 +47,7 @@ def complete(command: str, given: Mapping[str, Any]) -> Settings:
     settings = Settings(**(defaults | dict(given) | own_clock))
     if command == 'calibrate' and not (base := base_of(settings.axes)).has_travel_guard:
         raise InputError(
-            f'A {base.name} base is never driven, since no guard bounds its travel. Record it '
+            f'The {base.name} base is never driven, since no guard bounds its travel. Record it '
             'while you drive it, and give the log to `sysid fit`.'
         )
     _refuse_conflicts(settings)

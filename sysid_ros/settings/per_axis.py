@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.bases import ALL_AXES
+from sysid_ros.bases.planar import AXES
 from sysid_ros.settings.values import Reader, number
 
 
@@ -22,11 +22,9 @@ def per_axis(low: float, high: float) -> Reader:
             return float(one(value))
         pairs = [re.split('[=:]', part, maxsplit=1) for part in str(value).strip('{} ').split(',')]
         given = {pair[0].strip().lower(): pair[-1] for pair in pairs}
-        if len(given) < len(pairs) or not given.keys() <= set(ALL_AXES):
-            raise ValueError(
-                f'a number, or one each for some of {", ".join(ALL_AXES)}: x=0.9,yaw=0.7'
-            )
-        return ','.join(f'{axis}={one(given[axis])}' for axis in ALL_AXES if axis in given)
+        if len(given) < len(pairs) or not given.keys() <= set(AXES):
+            raise ValueError(f'a number, or one each for some of {", ".join(AXES)}: x=0.9,yaw=0.7')
+        return ','.join(f'{axis}={one(given[axis])}' for axis in AXES if axis in given)
 
     return read
 

@@ -82,7 +82,7 @@ class MonitorService:
             check_space(alarms, 'out')
 
     def take(self, commands: Array, measurements: Array) -> None:
-        """Take new rows of time, x, y and yaw."""
+        """Take new rows of the time and each axis, as `rows_of` makes them."""
         with self._guarded('store'):
             self._refresh()
         if self._recorder:

@@ -146,7 +146,9 @@ def test_a_recording_leads_to_its_fit_if_it_has_commands(tmp_path, commands):
     drive, out = bags.drive(2.0), tmp_path / 'run'
     bags.write(out / 'bag', bags.merged(drive.sent() if commands else [], drive.seen()), 'sqlite3')
     given = {'out': str(out), 'applied_topic': 'silent'}
-    step = record._next_step(Namespace(settings=given), complete('record', given), out)
+    step = record._next_step(
+        Namespace(settings=given, command=None, velocity=None), complete('record', given), out
+    )
     if commands:
         assert step[:3] == ['fit', str(out / 'bag'), '--out']
     else:

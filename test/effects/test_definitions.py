@@ -28,9 +28,12 @@ OF_THE_ROBOT = [n for n, e in EFFECTS.items() if e.acts_on not in (Stage.ODOMETR
 def plain_fit():
     """A first-order fit of x, beside axes that it can be coupled to."""
     log = run(
-        0, dict.fromkeys(('x', 'y', 'yaw'), Robot(0.9, sensor=0.01)), seconds=20, scripted=False
+        0,
+        dict.fromkeys(('x', 'y', 'yaw', 'z'), Robot(0.9, sensor=0.01)),
+        seconds=20,
+        scripted=False,
     )
-    return AxisFit.of(Series.of(log, ['x'], dict.fromkeys(('x', 'y', 'yaw'), PLAIN)), PLAIN)
+    return AxisFit.of(Series.of(log, ['x'], dict.fromkeys(('x', 'y', 'yaw', 'z'), PLAIN)), PLAIN)
 
 
 def models_with(name):

@@ -191,7 +191,8 @@ def test_layouts_decode_at_every_alignment_in_both_byte_orders(kind, big):
     stream = cdr.decode(Batch.join(Topic('/a', kind), rows))
     assert stream.stamps.tolist() == ([0] * 18 if kind == bags.TWIST else stamps)
     axes = ['x', 'y', 'yaw']
-    assert list(stream.twist) == {bags.POSE_STAMPED: [], bags.IMU: ['yaw']}.get(kind, axes)
+    assert list(stream.twist) == {bags.POSE_STAMPED: [], bags.IMU: ['yaw']}.get(kind, [*axes, 'z'])
+    assert not np.any(stream.twist.pop('z', 0))
     assert list(stream.pose) == ([] if 'Twist' in kind else ['yaw'] if kind == bags.IMU else axes)
     for axis, column in stream.twist.items():
         np.testing.assert_array_equal(column, values[:, axes.index(axis)])

@@ -74,7 +74,7 @@ def mutated(whole, random):
 def test_any_message_decodes_to_its_values(kind, values, stamp, frame, big):
     one = bags.message('/a', kind, 5, values, (*values[:2], 1), stamp, frame, big)
     stream = cdr.decode(Batch.join(Topic('/a', kind), [(0, 5, one.data)]))
-    expected = dict(zip(('x', 'y', 'yaw'), values, strict=True))
+    expected = dict(zip(('x', 'y', 'yaw'), values, strict=True), z=0)
     assert stream.stamps.tolist() == [stamp * (kind != bags.TWIST)]
     assert all(column.tolist() == [expected[axis]] for axis, column in stream.twist.items())
     expected['yaw'] = pytest.approx(1)

@@ -232,10 +232,10 @@ def test_commands_alone_or_odometry_alone_do_not_pile_up():
     monitor, times = Monitor(), np.arange(3000) / RATE
     list(monitor.update(rows(times[:99], times[:99]), rows(times[:99], times[:99])))
     for minute in range(1, 5):
-        list(monitor.update(rows(60 * minute + times, np.sin(times)), np.empty((0, 4))))
+        list(monitor.update(rows(60 * minute + times, np.sin(times)), rows([], [])))
     assert len(monitor._splitter._sent) < 6100
     for minute in range(5, 10):
-        list(monitor.update(np.empty((0, 4)), rows(60 * minute + times, np.sin(times))))
+        list(monitor.update(rows([], []), rows(60 * minute + times, np.sin(times))))
     assert len(monitor._splitter._seen) < 200
 
 

@@ -179,7 +179,7 @@ def test_findings_of_the_reader_join_the_checks():
     [
         {'dt': 0},
         {'dt': '0.25'},
-        {'axes': ['z']},
+        {'axes': ['w']},
         {'axes': []},
         {'shared': 'no'},
         {'refine': 1},

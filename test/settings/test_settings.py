@@ -76,7 +76,7 @@ def test_a_ros_parameter_file_is_a_config_and_its_paths_are_relative_to_it(tmp_p
         ({'max_speed': True}, 'plain number'),
         ({'max_speed': '-1'}, 'from 0.01 to 20'),
         ({'stay': 'maybe'}, 'true or false'),
-        ({'axes': 'x,z'}, 'some of x, y, yaw'),
+        ({'axes': 'x,w'}, 'some of x, y, yaw'),
         ({'seed': '1.5'}, 'whole number'),
         ({'cmd_topic': 'cmd_vel'}, 'add robot:=floor'),
         ({'namespace': '/'}, 'needs a namespace'),

@@ -16,6 +16,7 @@ from fleets import start, write_log
 
 from sysid_ros import InputError, load
 from sysid_ros.cli.main import main
+from sysid_ros.monitoring.blocks import rows_of
 from sysid_ros.monitoring.events import Alarm
 from sysid_ros.settings import complete
 from sysid_ros.store.alarms import AlarmRecorder
@@ -141,7 +142,7 @@ def test_a_kill_leaves_an_alarm_whole_or_absent_and_its_remains_are_deleted(tmp_
     folder, times = tmp_path / 'alarms', np.arange(100) / 50
 
     def save(kind):
-        recorder, rows = AlarmRecorder(folder, 1, 'robot'), np.column_stack([times] * 4)
+        recorder, rows = AlarmRecorder(folder, 1, 'robot'), rows_of(times, {'x': times})
         recorder.take(rows, rows)
         path = recorder.begin(Alarm(kind, 'x', 1.0, 1.0))
         recorder.close()

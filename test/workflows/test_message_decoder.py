@@ -28,7 +28,7 @@ def decoded(
         jumped, _, seen = decoder.rows([], TWIST, messages[start : start + 20])
         jumps += jumped
         parts.append(seen)
-    return decoder, jumps, np.concatenate(parts) - (ns(0) / 1e9, 0, 0, 0)
+    return decoder, jumps, np.concatenate(parts)[:, :4] - (ns(0) / 1e9, 0, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_commands_keep_their_time_of_arrival_and_garbage_is_dropped():
     decoder = MessageDecoder(complete('monitor', {}))
     commands = [(ns(1), message('', TWIST, 0, (0.1, 0.2, 0.3)).data), (ns(2), b'\0\1\0\0junk')]
     _, sent, _ = decoder.rows(commands, TWIST, [])
-    assert sent.tolist() == [[ns(1) / 1e9, 0.1, 0.2, 0.3]]
+    assert sent[:, :4].tolist() == [[ns(1) / 1e9, 0.1, 0.2, 0.3]]
 
 
 def test_a_fast_simulation_keeps_the_times_of_its_commands():

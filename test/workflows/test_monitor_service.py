@@ -147,7 +147,7 @@ def test_a_damaged_baseline_is_a_trouble_but_the_calibration_stands():
     service = Rig(calibrated=False).service
     assert (service.current.revision, 'history --restore' in service.problem) == (1, True)
     store.restore(store.history()[0])
-    service.take(np.empty((0, 4)), np.empty((0, 4)))
+    service.take(rows([], []), rows([], []))
     assert (service.current.revision, service.problem) == (2, '')
 
 
