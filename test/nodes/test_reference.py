@@ -76,7 +76,8 @@ def test_the_recorder_alone_finds_its_type_and_says_how_to_fit_it(lab, tmp_path)
             log = sysid_ros.read_log(tmp_path / 'run', reference_topic='mocap')
         except sysid_ros.InputError:
             return None
-        return log.reference.segments and log.segments[0].commands['x'].any()
+        # Until the first command is written, it is a log of the odometry and the poses alone.
+        return log.segments and log.reference.segments and log.segments[0].commands['x'].any()
 
     until(recorded, 'commands and poses in the bag')
     recorder.process.send_signal(signal.SIGINT)
