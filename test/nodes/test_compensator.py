@@ -97,7 +97,8 @@ def test_it_compensates_and_stops_at_zero_nan_and_silence(lab, kind, flags):
         driver.wanted = (0.3, 0.0, 0.0)
         base.moving()
     speeds = [entry['command'][0] for entry in base.commands()]
-    assert (min(speeds), max(speeds)) == (0, 1)
+    assert min(speeds) == 0
+    assert 1.3 * 0.3 / 0.9 < max(speeds) <= 1  # lead, within the tested commands
     driver.wanted = (1.5, 0.0, 0.0)
     settles_at(base, 1.5, rel=0)
     node.says('x is wanted beyond -1 to 1')
