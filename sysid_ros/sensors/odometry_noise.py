@@ -55,7 +55,8 @@ def _size_covariance(solution: SensorSolution) -> Array:
     information = rows @ columns.T / 2
     norms = np.sqrt(np.diag(information)) + 1e-300
     spans = sum(float((one.end - one.start).sum()) for one in problem.sources.values())
-    overlap = max(1.0, spans / (problem.odometry.step * np.count_nonzero(problem.odometry.turns)))
+    moving = np.count_nonzero(problem.odometry.turns) or np.count_nonzero(problem.odometry.travel)
+    overlap = max(1.0, spans / (problem.odometry.step * moving))
     norms = np.where(noise.sizes > 0, norms, np.inf)
     covariance = np.linalg.pinv(information / norms / norms[:, None], 1e-3) / norms / norms[:, None]
     return np.asarray(overlap * covariance[:4, :4])

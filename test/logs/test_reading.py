@@ -94,6 +94,8 @@ def test_unclear_or_missing_topics_are_listed(tmp_path, names, options, said):
     ids=range(8),
 )
 def test_a_foreign_file_gets_one_line(tmp_path, content, said):
+    if content.startswith(b'\x28\xb5'):
+        bags.optional('zstandard')
     (tmp_path / 'run.mcap').write_bytes(content)
     line = refusal(tmp_path / 'run.mcap')
     assert said in line
