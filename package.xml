@@ -10,6 +10,7 @@
   <maintainer email="maintainers@users.noreply.sysidros.example">The sysid_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>ackermann_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

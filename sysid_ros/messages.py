@@ -30,7 +30,7 @@ class MessageType:
     """A ROS message type: the roles that it can serve and, if its length is fixed, its fields.
 
     On the wire, a type of fixed length is a header's stamp and `frames` (or neither), then
-    `doubles`.
+    `doubles` or `floats`.
 
     Attributes:
         name: As `package/msg/Name`.
@@ -38,7 +38,8 @@ class MessageType:
         live: The roles for which a node accepts it on a topic.
         frames: The strings that follow the stamp. Empty if the type has no header.
         doubles: Every float64 field in order, with an array's items as `name[index]`.
-        twist: The field that holds the velocity of each axis.
+        floats: Likewise, of a type whose numbers are all float32.
+        twist: The field that holds the command or the measurement of each axis.
         pose: The fields of the position (x, y) and of the quaternion (qx, qy, qz, qw).
     """
 
@@ -47,6 +48,7 @@ class MessageType:
     live: tuple[Role, ...] = ()
     frames: tuple[str, ...] = ()
     doubles: tuple[str, ...] = ()
+    floats: tuple[str, ...] = ()
     twist: Mapping[str, str] = field(default_factory=dict)
     pose: Mapping[str, str] = field(default_factory=dict)
 
@@ -125,6 +127,23 @@ TWIST_STAMPED = MessageType(
     doubles=_twist('twist.'),
     twist=_twist_axes('twist.'),
 )
+
+
+def _ackermann(name: str, prefix: str, frames: tuple[str, ...]) -> MessageType:
+    fields = ('steering_angle', 'steering_angle_velocity', 'speed', 'acceleration', 'jerk')
+    return MessageType(
+        f'ackermann_msgs/msg/{name}',
+        in_logs=(Role.COMMAND,),
+        live=(Role.COMMAND,),
+        frames=frames,
+        floats=tuple(prefix + one for one in fields),
+        twist={'x': f'{prefix}speed', 'steer': f'{prefix}steering_angle'},
+    )
+
+
+ACKERMANN = _ackermann('AckermannDrive', '', ())
+ACKERMANN_STAMPED = _ackermann('AckermannDriveStamped', 'drive.', ('frame_id',))
+STEERING_TYPES = (ACKERMANN.name, ACKERMANN_STAMPED.name)
 POSE_STAMPED = MessageType(
     'geometry_msgs/msg/PoseStamped',
     in_logs=(Role.ODOMETRY, Role.REFERENCE),
@@ -157,6 +176,8 @@ TYPES = (
     IMU,
     TWIST,
     TWIST_STAMPED,
+    ACKERMANN,
+    ACKERMANN_STAMPED,
     POSE_STAMPED,
     POSE_WITH_COVARIANCE,
     JOY,

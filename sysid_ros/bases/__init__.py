@@ -8,16 +8,18 @@ reporting and monitoring ask this module. Only code that is about driving on a f
 from collections.abc import Iterable
 
 from sysid_ros.bases.aerial import AERIAL
+from sysid_ros.bases.car import CAR
 from sysid_ros.bases.channels import CHANNELS
 from sysid_ros.bases.definition import Base
 from sysid_ros.bases.planar import PLANAR
 from sysid_ros.errors import InputError
 
-BASES = (PLANAR, AERIAL, *CHANNELS)
+BASES = (PLANAR, CAR, AERIAL, *CHANNELS)
 
 UNITS = {axis.name: axis.unit for base in BASES for axis in base.axes}
 ALL_AXES = tuple(UNITS)
 QUANTITIES = {axis.name: axis.quantity for base in BASES for axis in base.axes}
+COUPLED_AXES = AERIAL.axis_names  # those whose motion may show on another
 SOLE_AXES = tuple(base.axis_names[0] for base in BASES if len(base.axes) == 1)
 COMBINATIONS = {name: words for base in BASES for name, words in base.combinations.items()}
 

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from sysid_ros.motion.calibration import Calibration
 
 PURPOSE = "keep a robot's calibration true while others drive it, or replay a log"
-_REPLAY_SETTINGS = ('name', 'out', 'config', 'axes', 'dt', 'forgetting', 'update', 'max_disk')
+_REPLAY_SETTINGS = (
+    'name', 'out', 'config', 'axes', 'dt', 'forgetting', 'update', 'max_disk', 'base', 'wheelbase',
+)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from sysid_ros.bases.car import STEER
 from sysid_ros.bases.planar import AXES, ZERO, Pose, Twist, moved, wrap
 from sysid_ros.control.eligibility import refusal
 from sysid_ros.control.lead import AxisLead
 from sysid_ros.control.model_check import ModelCheck
+from sysid_ros.control.steering_lead import SteeringLead
 from sysid_ros.data.arguments import number, positive
 from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
@@ -24,7 +26,7 @@ class Compensator:
     """Undoes a robot's gain, dead-band, curve, offset and coupling, and shortens its lag.
 
     It reads no clock and no topic. A twist is (x, y, yaw) in m/s and rad/s, a pose is
-    (x, y, heading), and times are seconds on any one clock.
+    (x, y, heading), and times are seconds on any one clock. A car's steering is compensated too.
     """
 
     def __init__(
@@ -55,6 +57,9 @@ class Compensator:
         )
         self._limits, self._simulated = (speed, speed, turn), simulated
         self._axes: dict[int, AxisLead] = {}
+        # For a car, the third number of each twist that is kept here is the steering angle.
+        self._steering: SteeringLead | None = None
+        self._names = AXES
         self._time: float | None = None
         self._period, self._wanted = _FIRST_PERIOD, ZERO
         self._sent_at = self._moved_at = self._changed_at = -math.inf
@@ -68,20 +73,32 @@ class Compensator:
         """Why commands pass through unchanged, with the remedy. It is empty while they do not."""
         if self._refusal or not (failed := self._failed):
             return self._refusal
+        names = join_words(self._names[index] for index in failed)
         return (
-            f'The robot does not match its model on {join_words(failed)}. Unless it is blocked, or '
+            f'The robot does not match its model on {names}. Unless it is blocked, or '
             'driven by somebody else, calibrate again.'
         )
 
     @property
     def time_constants(self) -> dict[str, float]:
         """The time constant that each axis is given, in seconds."""
-        return {AXES[index]: axis.time_constant for index, axis in self._axes.items()}
+        return {self._names[index]: axis.time_constant for index, axis in self._axes.items()}
 
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
         """The least and the greatest command that each axis is raised to."""
-        return {AXES[index]: axis.bounds for index, axis in self._axes.items()}
+        return {self._names[index]: axis.bounds for index, axis in self._axes.items()}
+
+    @property
+    def exceeded_limits(self) -> dict[str, tuple[float, float]]:
+        """Those of `limits` that the last wanted twist was beyond."""
+        beyond = (i for i, axis in self._axes.items() if axis.is_beyond(self._wanted[i]))
+        return {self._names[index]: self._axes[index].bounds for index in beyond}
+
+    @property
+    def wheelbase(self) -> float | None:
+        """For a car, the L by which a twist stands for the steering angle atan(L * yaw / x)."""
+        return self._steering.wheelbase if self._steering else None
 
     def update(self, calibration: Calibration | None) -> None:
         """Take another calibration. The command fades over to it within a second."""
@@ -90,11 +107,20 @@ class Compensator:
         self._begin_fade()
         self._refusal = refusal(calibration, simulated=self._simulated)
         found = calibration.axes if calibration and not self._refusal else {}
-        axes, before = {name: found[name] for name in AXES if name in found}, self._axes
-        self._axes, self._couplings, time = {}, [], self._time or 0.0
-        for name, axis in axes.items():
-            index = AXES.index(name)
-            lead = self._axes[index] = AxisLead(axis, self._limits[index], self._target, time)
+        before, time, steer = self._axes, self._time or 0.0, found.get(STEER)
+        steering = SteeringLead(steer, self._target, time) if steer and steer.geometry else None
+        if bool(steering) != bool(self._steering):  # yaw and steer have nothing in common
+            before.pop(2, None)
+            self._fading.pop(2, None)
+            self._wanted = (*self._wanted[:2], 0.0)
+        self._steering, self._names = steering, ('x', 'y', STEER) if steering else AXES
+        axes = {index: found[name] for index, name in enumerate(self._names) if name in found}
+        self._axes, self._couplings = {}, []
+        for index, axis in axes.items():
+            own = steering if index == 2 else None
+            lead = self._axes[index] = own or AxisLead(
+                axis, self._limits[index], self._target, time
+            )
             state, self._bounds[index] = lead.state, lead.bounds
             state.restart(
                 time, before[index].state.velocity if index in before else self._wanted[index]
@@ -105,11 +131,18 @@ class Compensator:
                 for effect, share in state.model.effects.items()
                 if (other := EFFECTS[effect].other_axis) in AXES
             ]
-        self._check, self._failed = ModelCheck(axes), list[str]()
+        self._check, self._failed = ModelCheck(axes, steering), list[int]()
 
     def command(self, time: float, wanted: Sequence[float]) -> Twist:
         """Return the twist to send now. Call it at 10 Hz or more, and with zero for a stop."""
-        wanted = _triple('wanted', wanted)
+        twist, steering = _triple('wanted', wanted), self._steering
+        if not (steering and all(map(math.isfinite, twist))):
+            return self._command(time, twist)
+        angles = steering.as_angles(twist)
+        command = self._command(time, angles)
+        return twist if command == angles else steering.as_twist(command)
+
+    def _command(self, time: float, wanted: Twist) -> Twist:
         self._advance(time)
         if 0 < (period := time - self._sent_at) < _LONGEST_PERIOD:
             self._period = max(period, 0.7 * self._period)
@@ -136,6 +169,8 @@ class Compensator:
         delay = max((axis.state.model.delay for axis in self._axes.values()), default=0.0)
         if not any(self._wanted) and time - self._moved_at > delay + _IDLE:
             for index, axis in self._axes.items() if self._has_twist else ():
+                if axis is self._steering:
+                    continue
                 # The median with zero, so that a lone spike counts for nothing.
                 velocity = sorted((0.0, twist[index], before[index]))[1]
                 axis.state.restart(time, velocity / self._check.drift(index))
@@ -156,11 +191,11 @@ class Compensator:
         if self.reason or not all(map(math.isfinite, (*pose, *twist))):
             return pose, twist
         delay = max(axis.state.model.delay for axis in self._axes.values())
-        now = self._modelled(time)
+        now = self._modelled_twist(time)
         measured = twist if self._has_twist or any(twist) else now
 
         def ahead(seconds: float) -> Twist:
-            then = self._modelled(time + seconds)
+            then = self._modelled_twist(time + seconds)
             x, y, yaw = (measured[i] + then[i] - now[i] for i in range(3))
             return x, y, yaw
 
@@ -190,6 +225,10 @@ class Compensator:
             twist[index] += share * own[other]
         return twist[0], twist[1], twist[2]
 
+    def _modelled_twist(self, time: float) -> Twist:
+        x, y, third = self._modelled(time)
+        return x, y, self._steering.rate(x, third) if self._steering else third
+
     def _begin_fade(self) -> None:
         """Keep the present ratios of command to wanted velocity, for the next law to start from."""
         if self._time is not None and any(self._wanted):
@@ -210,7 +249,8 @@ class Compensator:
 
     def _share(self, wanted: Twist, beyond: list[int]) -> float:
         """Return the share of what is wanted that every axis gets, which keeps the curvature."""
-        axes = self._axes  # in a direction that was never tested, its bound is zero
+        # In a direction that was never tested, an axis's bound is zero.
+        axes = {i: axis for i, axis in self._axes.items() if axis is not self._steering}
         moving = {
             i: self._check.drift(i) for i in axes if wanted[i] and axes[i].bounds[wanted[i] > 0]
         }
@@ -231,6 +271,9 @@ class Compensator:
         for index, axis in axes.items():
             if index in beyond:
                 command[index] = wanted[index]
+            elif isinstance(axis, SteeringLead):
+                angle = axis.needed(velocities[0], wanted[index]) / drift(index)
+                command[index] = axis.command(angle, self._period, lead=lead)
             elif velocities[index] * wanted[index] < 0:
                 command[index] = 0.0
             else:  # an axis that is wanted at zero only cancels a coupling, and gets no thrust

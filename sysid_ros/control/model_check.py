@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from sysid_ros.bases.planar import AXES, Pose, Twist, rotate, wrap
+from sysid_ros.bases.planar import Pose, Twist, rotate, wrap
+from sysid_ros.control.steering_lead import SteeringLead
 from sysid_ros.motion.calibration import AxisCalibration
 
 _SMOOTHING = 0.5  # s of low-pass, against noise and small errors of timing
@@ -54,14 +55,16 @@ class _AxisCheck:
 class ModelCheck:
     """Compares each axis's measured velocity with the predicted one."""
 
-    def __init__(self, axes: Mapping[str, AxisCalibration]) -> None:
-        self._checks = {AXES.index(name): _AxisCheck(axis) for name, axis in axes.items()}
+    def __init__(self, axes: Mapping[int, AxisCalibration], steering: SteeringLead | None) -> None:
+        """`axes` are by their place in a twist. With `steering`, the third is a steering angle."""
+        self._checks = {index: _AxisCheck(axis) for index, axis in axes.items()}
+        self._steering = steering
         self._last: tuple[float, Pose] = (-math.inf, (0.0, 0.0, 0.0))
 
     @property
-    def failed(self) -> list[str]:
+    def failed(self) -> list[int]:
         """The axes on which the robot does not match its model."""
-        return [AXES[index] for index, check in self._checks.items() if check.has_failed]
+        return [index for index, check in self._checks.items() if check.has_failed]
 
     def drift(self, index: int) -> float:
         """Return the factor by which an axis's gain has changed since its calibration."""
@@ -75,4 +78,10 @@ class ModelCheck:
         turn = wrap(pose[2] - before[2])
         travel = (*rotate(pose[0] - before[0], pose[1] - before[1], -before[2] - turn / 2), turn)
         for index, check in self._checks.items():
-            check.update(seconds, predicted[index], twist[index], travel[index] / seconds)
+            by_twist: float | None = twist[index]
+            by_pose: float | None = travel[index] / seconds
+            if index == 2 and self._steering:
+                by_twist = self._steering.measured(twist[0], twist[2])
+                by_pose = self._steering.measured(travel[0] / seconds, turn / seconds)
+            if known := [one for one in (by_twist, by_pose) if one is not None]:
+                check.update(seconds, predicted[index], known[0], known[-1])

@@ -1,6 +1,7 @@
 """A value with its confidence interval."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sysid_ros.data.fields import DocumentReader
@@ -21,6 +22,19 @@ UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
 def half_width(estimate: Estimate) -> float:
     """Return half the width of the interval, which is infinite if an end is open."""
     return (estimate.high - estimate.low) / 2
+
+
+def propagated(function: Callable[..., float], *estimates: Estimate) -> Estimate:
+    """Return a smooth function of estimates whose errors are independent."""
+    values = [one.value for one in estimates]
+    value, below, above = function(*values), 0.0, 0.0
+    if not all(math.isfinite(half_width(one)) for one in estimates):
+        return Estimate(value, -math.inf, math.inf)
+    for index, one in enumerate(estimates):
+        ends = [function(*values[:index], e, *values[index + 1 :]) for e in (one.low, one.high)]
+        below = math.hypot(below, max(value - min(ends), 0.0))
+        above = math.hypot(above, max(max(ends) - value, 0.0))
+    return Estimate(value, value - below, value + above)
 
 
 def is_supported(correction: Estimate, neutral: float = 1.0) -> bool:

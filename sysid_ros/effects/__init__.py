@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from itertools import combinations
 
-from sysid_ros.bases import ALL_AXES, SOLE_AXES
+from sysid_ros.bases import COUPLED_AXES
 from sysid_ros.effects.definition import Effect, Quantity, Stage
 
 PLAIN = 'first-order'
@@ -32,7 +32,8 @@ _MODULES = {
     'curve': 'curve',
     'second-lag': 'second_lag',
     'rolling-mean': 'rolling_mean',
-    **{f'coupling-{axis}': 'coupling' for axis in ALL_AXES if axis not in SOLE_AXES},
+    **{f'coupling-{axis}': 'coupling' for axis in COUPLED_AXES},
+    'backlash': 'backlash',
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from sysid_ros.bases import ALL_AXES
+from sysid_ros.bases import COUPLED_AXES
 from sysid_ros.effects.definition import Effect, FitSoFar, Stage
 
 
@@ -30,4 +30,4 @@ def _coupling(axis: str) -> Effect:
     )
 
 
-EFFECTS = tuple(map(_coupling, ALL_AXES))
+EFFECTS = tuple(map(_coupling, COUPLED_AXES))

@@ -19,7 +19,7 @@ class Stage(Enum):
     """Where an effect acts, on the way from the command to the measured velocity.
 
     An effect on COMMAND or TARGET is a static map, and its definition is all that it needs. One
-    on RAMP to VELOCITY also needs its equation in `motion/dynamics/`, and one on ODOMETRY in
+    on RAMP to LINKAGE also needs its equation in `motion/dynamics/`, and one on ODOMETRY in
     `AxisSegment.predict`.
     """
 
@@ -29,6 +29,7 @@ class Stage(Enum):
     LOAD = auto()  # added to the target
     LAG = auto()  # the linear dynamics
     VELOCITY = auto()  # depends on the velocity reached
+    LINKAGE = auto()  # between the drive and what it moves
     ODOMETRY = auto()  # the measurement, not the robot
     COUPLING = auto()  # adds a share of another axis's velocity
 
@@ -36,6 +37,8 @@ class Stage(Enum):
 class FitData(Protocol):
     """The data of a fit. `motion.estimation.series.Series` documents each member."""
 
+    @property
+    def axis(self) -> str: ...
     @property
     def full_command(self) -> float: ...
     @property

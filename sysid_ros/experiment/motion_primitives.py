@@ -101,6 +101,11 @@ class MotionPrimitives:
         return self._filtered.band
 
     @property
+    def has_responded(self) -> bool:
+        """Whether the present axis has answered a first move."""
+        return self.axis in self._guards
+
+    @property
     def is_contrary(self) -> bool:
         """Whether the guard suspects the axis of running against its commands."""
         return self.axis in self._guards and self._guards[self.axis].is_suspicious

@@ -84,9 +84,8 @@ def _recorded(settings: Settings, sensors: Mapping[str, str]) -> str:
     if reference or (settings.odometry and {LASER_SCAN.name, IMU.name} & set(sensors.values())):
         return text.strip()
     cause = 'No lidar or IMU was found' if settings.odometry else 'odometry is false'
-    return (
-        f'{text}{cause}, so wheel sizes will not be checked. tape:=true does that by tape measure.'
-    )
+    remedy = '' if settings.is_car else ' tape:=true does that by tape measure.'
+    return f'{text}{cause}, so wheel sizes will not be checked.{remedy}'
 
 
 def _unguarded(settings: Settings, sensors: Mapping[str, str]) -> list[str]:
@@ -147,6 +146,12 @@ def _closed_loop(settings: Settings) -> str:
 def _other_moves(settings: Settings) -> list[str]:
     """Describe the moves with which the run finds room, on axes that it does not identify."""
     axes, lines = settings.axes, []
+    if settings.is_car:
+        unknown = ' That is assumed: give wheelbase, or the steering gain is not measured.'
+        return [
+            'It is a car: it steers only while it rolls, and reverses to stay in its radius. Its '
+            f'wheelbase is {settings.driver_wheelbase:g} m.{"" if settings.wheelbase else unknown}'
+        ]
     turn = f'turns round on the spot instead, with yaw up to {settings.max_turn_rate:g} rad/s.'
     if settings.forward_only:
         lines.append(f'It will not reverse: it {turn}')

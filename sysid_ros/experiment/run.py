@@ -1,12 +1,14 @@
 """The state machine of a calibration run: time and odometry in, commands out, with no I/O."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
 from sysid_ros.bases import UNITS
+from sysid_ros.bases.car import STEER
 from sysid_ros.bases.planar import AXES, ZERO, Odometry, Twist
+from sysid_ros.experiment.car_steering import CarSteering
 from sysid_ros.experiment.closed_loop import ClosedLoopTest
 from sysid_ros.experiment.information_tracker import InformationTracker
 from sysid_ros.experiment.limiter import CommandLimiter
@@ -80,13 +82,13 @@ class Run:
         learning: The live estimate of each axis's model.
         coverage: The time for which each axis was driven.
         surroundings: The guards on the dead-man button and the laser scanner.
+        settings: Those given, without the axis steer. The script drives the others.
+        steers: A car's steering is driven along with x.
         heard: By axis, the readings from before the start.
     """
 
     def __init__(self, settings: Settings, script: Script) -> None:
-        self.script = script
         self.stored: Calibration | None = None
-        self.heard = {axis: InformationTracker() for axis in settings.axes}
         self.phase = Phase.LISTENING
         self.outcome: str | None = None
         self.reason = self.alarm = ''
@@ -94,11 +96,9 @@ class Run:
         self.yielded = False
         self.paused = False
         self.events: list[RunEvent] = []
+        self.configure(settings, script)
         self.observer = StateEstimator(settings)
-        self.learning = OnlineEstimators(settings)
-        self.coverage = AxisTimeBudget(settings)
         self.surroundings = ExternalGuards(settings)
-        self._settings = settings
         self._duration = settings.duration + (TRIAL_TIME if settings.trial else 0.0)
         self._pauses = Pauses(settings.resolve(settings.odom_topic), self.observer.clock_sync)
         self._noise_meter = RestNoiseMeter(settings)
@@ -110,6 +110,15 @@ class Run:
         self._gap_limit = 0.25
         self._sent = ZERO
         self._fastest = [0.0, 0.0, 0.0]  # since the run began to stop
+
+    def configure(self, settings: Settings, script: Script) -> None:
+        """Take the axes and the base of these settings. Call it before any odometry is taken."""
+        self.script, self.steers = script, STEER in settings.axes
+        axes = tuple(axis for axis in settings.axes if axis != STEER)
+        self.settings = settings = replace(settings, axes=axes)
+        self.heard = {axis: InformationTracker() for axis in axes}
+        self.learning = OnlineEstimators(settings)
+        self.coverage = AxisTimeBudget(settings)
 
     @property
     def started(self) -> bool:
@@ -140,7 +149,7 @@ class Run:
     @property
     def forward_only(self) -> bool:
         """Whether the robot is not reversed, by setting or because it refused."""
-        return self._parts.sequencer.forward_only if self._parts else self._settings.forward_only
+        return self._parts.sequencer.forward_only if self._parts else self.settings.forward_only
 
     def unrest(self) -> str:
         """Once finished, return a warning unless the robot was seen to stand."""
@@ -156,7 +165,7 @@ class Run:
     def objection(self) -> str | None:
         """Return the reason, if any, why the dead-man button or the scanner forbids driving."""
         distance = speed = 0.0
-        if self._parts and self._settings.footprint_radius:
+        if self._parts and self.settings.footprint_radius:
             motion = self._parts.primitives
             distance = motion.geofence.stopping_distance(motion.axis, self._limiter.command)
             speed = math.hypot(*self.observer.velocity[:2])
@@ -171,7 +180,7 @@ class Run:
             return
         try:
             self._parts = _DrivingParts(
-                self, self._settings, self.script, self._noise_meter.noise_floor()
+                self, self.settings, self.script, self._noise_meter.noise_floor()
             )
         except Fault as fault:
             self.abort(fault)
@@ -247,7 +256,7 @@ class Run:
 
     def _listen(self, now: float) -> None:
         """Become ready once the odometry is fast and quiet enough, or raise a Fault."""
-        topic = self._settings.resolve(self._settings.odom_topic)
+        topic = self.settings.resolve(self.settings.odom_topic)
         if self.phase is Phase.READY:
             if now - self.observer.seen_at > SILENCE:
                 raise _silence(topic)
@@ -264,8 +273,8 @@ class Run:
         if enough and not movement and math.isfinite(period):
             self._gap_limit = min(max(2.2 * period, 0.25), 0.4)
             noise_floor = self._noise_meter.noise_floor()
-            for axis in self._settings.axes:  # too much noise is better refused now
-                FilteredVelocity(self._settings, self.observer, noise_floor, axis)
+            for axis in self.settings.axes:  # too much noise is better refused now
+                FilteredVelocity(self.settings, self.observer, noise_floor, axis)
             self._enter(Phase.READY)
         elif late:
             raise _moving(movement) if movement else _silence(topic)
@@ -281,7 +290,7 @@ class Run:
         self._pauses.count(passed, paused=self.paused)
         age = now - self.observer.seen_at
         if age > SILENCE:
-            raise _silence(self._settings.resolve(self._settings.odom_topic))
+            raise _silence(self.settings.resolve(self.settings.odom_topic))
         parts.check_odometry(passed, self._sent)
         try:
             motion.geofence.check()
@@ -310,7 +319,10 @@ class Run:
                 raise parts.root_cause(fault, self._sent) from None
             parts.ending |= wanted is None
             limiter.follow(now, motion.axis, wanted or 0.0)
-            steering.follow(now, 'yaw', 0.0 if parts.ending else motion.turn)
+            if parts.car and motion.has_responded:
+                steering.command = parts.car.turn_rate(passed, limiter.command)
+            else:
+                steering.follow(now, 'yaw', 0.0 if parts.ending else motion.turn)
         self.learning.commanded(now, motion.axis, limiter.command, is_lagging=motion.is_lagging)
         if parts.ending and not (limiter.command or steering.command):
             if parts.sequencer.open_stall and not self._motion():
@@ -326,7 +338,7 @@ class Run:
                 self.note('no_figure', reason=parts.trial.skip_reason)
             self._stop('done')
         elif parts.sequencer.part != self.phase:
-            if self.phase is Phase.IDENTIFY and self._settings.precision:
+            if self.phase is Phase.IDENTIFY and self.settings.precision:
                 self.note('precision', reached=parts.sequencer.is_precise)
             self._enter(Phase(parts.sequencer.part))
         x, y, yaw = [limiter.command if axis == motion.axis else 0.0 for axis in AXES]
@@ -400,6 +412,8 @@ class _DrivingParts:
             FreezeGuard(settings, run.observer, noise_floor, axis) for axis in AXES
         ]
         self.primitives = MotionPrimitives(settings, run.observer, noise_floor, run.learning)
+        geofence = self.primitives.geofence
+        self.car = CarSteering(settings, run.observer, geofence) if run.steers else None
         self.closed_loop = ClosedLoopTest(settings, self.primitives, run.learning, run.note)
         self.trial = PathTrial(settings, self.primitives, run.note)
         axes = run.stored.axes if run.stored else {}

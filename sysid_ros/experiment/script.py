@@ -168,9 +168,9 @@ def find_script(name: str) -> Path:
 
 
 def script_for(settings: Settings) -> Script:
-    """Return the script of a run. With `precision`, the default is the designed one."""
-    designed = settings.precision and settings.script == Settings.script
-    return load_script('designed' if designed else settings.script)
+    """Return the script of a run. A car has a default of its own, and so has `precision`."""
+    own = 'designed' if settings.precision else 'car' if settings.is_car else None
+    return load_script(own if own and settings.script == Settings.script else settings.script)
 
 
 def load_script(name: str) -> Script:

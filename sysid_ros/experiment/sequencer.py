@@ -252,6 +252,11 @@ class Sequencer:
         """Stop, then turn or drive towards the start, so that the axis can move again."""
         motion = self._motion
         yield from motion.slow_down()
+        if self._settings.is_car and motion.geofence.is_cornered(motion.top_level()):
+            raise Fault(
+                'The car has no room left, ahead or behind. Check that a positive command steers '
+                'left, and give a larger radius or a lower max_speed.'
+            )
         if motion.geofence.distance < _FAR * self._settings.radius and not self.forward_only:
             return
         if axis == 'yaw':
@@ -276,6 +281,10 @@ class Sequencer:
             )
         if motion.axis != 'x' or motion.sent >= 0:
             raise stall
+        if self._settings.is_car:
+            raise Stall(
+                f'{stall} A car must be able to reverse, to stay in its radius.', stall.since
+            )
         self.forward_only, self.open_stall = True, stall
         yield from motion.rest(2.0)
         rested = motion.now

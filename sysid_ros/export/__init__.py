@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from sysid_ros.bases.car import STEER
 from sysid_ros.bases.planar import AXES
 from sysid_ros.errors import InputError
 
@@ -49,7 +50,9 @@ class Exporter:
                     f'--to {self.name} is for a robot on a floor, and this calibration is of '
                     f'{", ".join(axes)}. Export it with --to feedforward, or --to params.'
                 )
-            request = replace(request, calibration=replace(request.calibration, axes=planar))
+            steering = axes[STEER] if STEER in axes and axes[STEER].accepted else None
+            calibration = replace(request.calibration, axes=planar)
+            request = replace(request, calibration=calibration, steering=steering)
         result: Export = import_module(f'{__name__}.{self.module}').export(request)
         return result
 
@@ -65,11 +68,12 @@ EXPORTERS = [
     ),
     Exporter(
         'ros2_control',
-        'parameters of diff_drive_controller or tricycle_controller',
+        'parameters of the differential, tricycle, steering and mecanum controllers',
         'ros2_control',
         merges=True,
         sets_limits=True,
     ),
+    Exporter('vesc', "the gains and offsets of a racecar's VESC driver", 'vesc', merges=True),
     Exporter('ekf', 'the inputs of robot_localization', 'ekf', merges=True),
     Exporter('urdf', "the origin of the lidar's joint", 'urdf', merges=True, suffix='.urdf'),
     Exporter(

@@ -6,6 +6,7 @@ of motion therefore needs alpha = q / step, and a ratio that is off by e needs a
 
 import math
 
+from sysid_ros.bases.drives import MECANUM
 from sysid_ros.export.controllers import NodeFamily
 from sysid_ros.export.measured import usable_odometry
 from sysid_ros.export.rules import ParameterEdits, ParameterKind, new_variance
@@ -44,7 +45,7 @@ def _propose(calibration: Calibration, _: str, node: str, edits: ParameterEdits)
         'alpha4': (odometry.spin_noise, radians, 0.0),
     }
     is_omni = 'omni' in str(edits.now('robot_model_type', '')).lower()
-    if is_omni or (edits.current is None and odometry.base == 'holonomic'):
+    if is_omni or (edits.current is None and odometry.base == MECANUM):
         parts['alpha5'] = parts['alpha3']
     for key, (growth, step, error) in parts.items():
         if growth is None or math.isinf(error):

@@ -76,14 +76,16 @@ def export_parameters(target: ParameterTarget, request: Request) -> Export:
     if request.user_file:
         return _merge(target, request, request.user_file)
     calibration, distro = request.calibration, request.distro
-    sections, kept, written, speeds = '', list[Note](), list[_Written](), list[float]()
+    kept, written, speeds = list[Note](), list[_Written](), list[float]()
+    by_node: dict[str, dict[str, Value]] = {}
     for family, node in [(one, name) for one in target.families for name in one.nodes]:
         edits = ParameterEdits(None, request.lower_braking, top_speeds=speeds)
         family.propose(calibration, distro, node, edits)
         kept += _notes(edits, '')
         written += [_Written(k, value, edits.kinds.get(k)) for k, value in edits.values.items()]
         if edits.values:
-            sections += _section(node, edits.values)
+            by_node[node] = by_node.get(node, {}) | edits.values
+    sections = ''.join(_section(node, values) for node, values in by_node.items())
     notes = [*dict.fromkeys(kept), *_advice(target, request, speeds)]
     lead = warning(
         'The names are the usual ones, and a value here replaces yours unseen. With --merge, your '
@@ -94,9 +96,10 @@ def export_parameters(target: ParameterTarget, request: Request) -> Export:
             'Nothing is set. The entry at the end only keeps this file one that ROS can load.'
         )
         sections = _section('sysid_export', {'created': calibration.created})
-    head = Note(f'{origin(calibration).text} For {target.name} in {distro}.')
+    heading = f'For {target.name}{distro and f" in {distro}"}'
+    head = Note(f'{origin(calibration).text} {heading}.')
     text = paragraphs([head, lead, *notes]) + sections
-    summary = _summary(f'For {target.name} in {distro}', written, request)
+    summary = _summary(heading, written, request)
     return Export(text, summary, [lead, *notes] if written else notes, is_empty=not written)
 
 
@@ -140,8 +143,11 @@ def _merge(target: ParameterTarget, request: Request, user_file: ParameterFile) 
     if is_scaled:
         newline = '\r\n' if '\r\n' in text else '\n'
         text += ('' if text.endswith('\n') else newline) + mark + newline
+    heading = f'Compared with {", ".join(dict.fromkeys(names))}'
     summary = _summary(
-        f'Compared with {", ".join(dict.fromkeys(names))}, for {distro}', written, request
+        heading + (distro and f', for {distro}'),
+        written,
+        request,
     )
     notes = [*kept, *_advice(target, request, speeds)]
     return Export(text, summary, notes, is_empty=not written)

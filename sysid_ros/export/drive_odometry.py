@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from sysid_ros.data.estimate import is_supported
+from sysid_ros.bases.drives import ACKERMANN, MECANUM, TWO_SIDED
+from sysid_ros.data.estimate import Estimate, is_supported
 from sysid_ros.export import variances
 from sysid_ros.export.controllers import NodeFamily
 from sysid_ros.export.measured import passed, usable_odometry
@@ -30,19 +32,19 @@ def propose_differential(calibration: Calibration, edits: ParameterEdits) -> Non
     """Offer a diff_drive_controller its three multipliers and its covariances."""
     if not (odometry := usable_odometry(calibration)):
         return
-    if odometry.base != 'differential':
+    if odometry.base not in TWO_SIDED:
         edits.warnings.append(
             'The odometry is not that of a differential drive, so no wheel multiplier or '
             'covariance is set.'
         )
         return
-    present = {key: _positive(edits, key, 1.0) for key in _MULTIPLIERS}
-    radius, separation = (_positive(edits, key) for key in ('wheel_radius', 'wheel_separation'))
+    present = {key: positive(edits, key, 1.0) for key in _MULTIPLIERS}
+    radius, separation = (positive(edits, key) for key in ('wheel_radius', 'wheel_separation'))
     left, right, wider = present.values()
     radii = (radius * left, radius * right) if radius and left and right else None
     driver = PresentSizes(radii, separation * wider or None)
-    change = size_change(odometry, passed(calibration), driver)
-    applied = _scale(present, dict(zip(_MULTIPLIERS, change.factors, strict=False)), change, edits)
+    change = size_change(_least_skid(odometry, edits), passed(calibration), driver)
+    applied = scale(present, dict(zip(_MULTIPLIERS, change.factors, strict=False)), change, edits)
     if change.factors and edits.current is None:
         edits.warnings.append(
             'The wheel multipliers are taken to have been 1 during the run. If they were not, use '
@@ -53,7 +55,25 @@ def propose_differential(calibration: Calibration, edits: ParameterEdits) -> Non
             "A multiplier needs the driver's own sizes. Use --merge with a file that holds "
             'wheel_radius and wheel_separation as numbers.'
         )
-    _covariances(calibration, odometry, change, applied, edits)
+    covariances(calibration, odometry, change, applied, edits)
+
+
+def _least_skid(odometry: OdometryCalibration, edits: ParameterEdits) -> OdometryCalibration:
+    """Return a skid base's section with the separation that makes neither spins nor arcs worse."""
+    spot, arcs = odometry.turn_ratio, odometry.arc_turn_ratio
+    if not (spot and arcs and is_closed(spot) and is_closed(arcs)):
+        return odometry
+    if arcs.low > spot.high or spot.low > arcs.high:
+        edits.warnings.append(
+            f'The robot turns {spot.value:.3f} times as far as its odometry says on the spot, and '
+            f'{arcs.value:.3f} times on arcs. One multiplier cannot correct both, so the smaller '
+            'correction is taken. Take the heading from a gyro.'
+        )
+    if (spot.value - 1) * (arcs.value - 1) < 0:
+        return replace(odometry, turn_ratio=Estimate(1.0, 1.0, 1.0), separation=None)
+    if abs(arcs.value - 1) < abs(spot.value - 1):
+        return replace(odometry, turn_ratio=arcs, separation=odometry.arc_separation)
+    return odometry
 
 
 def _propose_tricycle(calibration: Calibration, _: str, node: str, edits: ParameterEdits) -> bool:
@@ -62,7 +82,7 @@ def _propose_tricycle(calibration: Calibration, _: str, node: str, edits: Parame
         return False
     if not (odometry := usable_odometry(calibration)):
         return True
-    present = {key: _positive(edits, key) for key in _TRICYCLE_SIZES}
+    present = {key: positive(edits, key) for key in _TRICYCLE_SIZES}
     radius, wheelbase = present.values()
     driver = PresentSizes((radius, radius) if radius else None, wheelbase or None)
     change = size_change(odometry, passed(calibration), driver)
@@ -77,7 +97,7 @@ def _propose_tricycle(calibration: Calibration, _: str, node: str, edits: Parame
         }
         if not odometry.speed_ratio:
             factors = dict.fromkeys(_TRICYCLE_SIZES, 1.0)
-    _covariances(calibration, odometry, change, _scale(present, factors, change, edits), edits)
+    covariances(calibration, odometry, change, scale(present, factors, change, edits), edits)
     offset = odometry.steering_offset
     if offset and is_closed(offset) and is_supported(offset, 0.0):
         edits.warnings.append(
@@ -95,13 +115,13 @@ TRICYCLE = NodeFamily(
 )
 
 
-def _positive(edits: ParameterEdits, key: str, default: float = 0.0) -> float:
+def positive(edits: ParameterEdits, key: str, default: float = 0.0) -> float:
     """Return a size or a multiplier, or 0 if it is not a positive number."""
     value = edits.now(key, default)
     return float(value) if is_number(value) and 0 < value < math.inf else 0.0
 
 
-def _scale(
+def scale(
     present: Mapping[str, float],
     factors: Mapping[str, float],
     change: SizeChange,
@@ -123,13 +143,14 @@ def _scale(
     return change.correction
 
 
-def _covariances(
+def covariances(
     calibration: Calibration,
     odometry: OdometryCalibration,
     change: SizeChange,
     applied: Correction,
     edits: ParameterEdits,
 ) -> None:
+    """Offer a drive the covariances of its twist and pose, once `applied` is in force."""
     twist = variances.twist_diagonal(odometry, passed(calibration), change.ratios, applied)
     if not twist or change.is_foreign:
         edits.notes.append('No covariance is set, as the noise of this drive was not determined.')
@@ -166,7 +187,7 @@ def for_firmware(calibration: Calibration) -> Iterator[str]:
     if odometry.base == 'tricycle':
         names = ('', 'radius', 'wheelbase')
     lead = 'For a driver of your own'
-    if odometry.base == 'holonomic':
+    if odometry.base in (ACKERMANN, MECANUM):
         speed, turn, _ = correction = wheel_ratios(odometry).correction()
         if correction._replace(veer=0.0).matters:
             yield f'{lead}, multiply the speed by {speed:.4f} and the rate of turn by {turn:.4f}.'
@@ -182,7 +203,7 @@ def for_firmware(calibration: Calibration) -> Iterator[str]:
     if parts := [f'the {name} by {factor:.4f}' for name, factor in factors if name]:
         yield f'{lead}, multiply {join_words(parts)}.'
     veer = change.ratios.correction().veer
-    if odometry.base == 'differential' and abs(veer) > NEGLIGIBLE and not change.correction.veer:
+    if odometry.base in TWO_SIDED and abs(veer) > NEGLIGIBLE and not change.correction.veer:
         yield (
             f'To take out the veer, multiply the right radius by 1 + k and the left by 1 - k, '
             f'where k is {veer / 2:.4f} times the separation in metres.'

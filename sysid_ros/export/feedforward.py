@@ -1,6 +1,7 @@
 """Exports each axis's feedforward gains kS, kV and kA, and PI gains with their margins."""
 
 from sysid_ros.bases import QUANTITIES
+from sysid_ros.bases.car import STEER
 from sysid_ros.control.pi_design import PERIOD, design_pi
 from sysid_ros.effects import EFFECTS
 from sysid_ros.errors import InputError
@@ -29,6 +30,8 @@ def export(request: Request) -> Export:
     notes, summary = [_FORMULA, *caveats(calibration)], []
     notes += [note for note in gain_notes(calibration) if note.is_warning]
     for name, axis in accepted(calibration).items():
+        if name == STEER:  # a position servo too
+            continue
         model = axis.model
         gains = feedforward_gains(model)
         more, margins = {'delay': model.delay}, ''

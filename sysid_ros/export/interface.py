@@ -7,7 +7,7 @@ from functools import cached_property
 from sysid_ros.export.merge_file import MergeFile
 from sysid_ros.export.parameter_file import ParameterFile
 from sysid_ros.export.text import Note
-from sysid_ros.motion.calibration import Calibration
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Request:
         merge_file: The file to merge into, if one was given.
         lower_braking: Whether a braking limit may be lowered.
         compensated: The controller's commands go through the compensator.
+        steering: A car's accepted axis steer, which only an exporter for `any_base` has in `axes`.
     """
 
     calibration: Calibration
@@ -26,6 +27,7 @@ class Request:
     merge_file: MergeFile | None = None
     lower_braking: bool = False
     compensated: bool = False
+    steering: AxisCalibration | None = None
 
     @cached_property
     def user_file(self) -> ParameterFile | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sysid_ros.bases import ALL_AXES, UNITS
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.bases.wording import rate_unit
 from sysid_ros.effects import EFFECTS, in_stage
 from sysid_ros.effects.definition import Stage
@@ -119,9 +120,11 @@ def section_caveats(calibration: Calibration, *names: str) -> Iterator[Note]:
 
 
 def usable_odometry(calibration: Calibration) -> OdometryCalibration | None:
-    """Return the odometry's section, unless it is absent, failed or shows a wrong sign."""
+    """Return the odometry's section, if an outside measure gave one with the right signs."""
     odometry = calibration.odometry
-    return odometry if odometry and odometry.accepted and not is_reversed(odometry) else None
+    if not odometry or (odometry.base == ACKERMANN and not odometry.speed_ratio):
+        return None  # a car's may hold only its steering
+    return odometry if odometry.accepted and not is_reversed(odometry) else None
 
 
 def measured_value(estimate: Estimate | None) -> float | None:

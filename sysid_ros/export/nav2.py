@@ -6,7 +6,7 @@ from functools import partial
 
 from sysid_ros.control.eligibility import refusal
 from sysid_ros.errors import InputError
-from sysid_ros.export import amcl, nav2_limiters, nav2_tuning
+from sysid_ros.export import amcl, nav2_limiters, nav2_tuning, turning_radius
 from sysid_ros.export.advice import stopping_notes
 from sysid_ros.export.controlled_axis import ControlledAxis
 from sysid_ros.export.controllers import NodeFamily, ParameterTarget, export_parameters
@@ -47,6 +47,8 @@ def export(request: Request) -> Export:
         raise InputError(f'Nav2 cannot be tuned for the compensator by this calibration. {reason}')
     if request.user_file and nav2_tuning.can_tune(calibration):
         families.append(nav2_tuning.family(request.compensated))
+    if request.steering:
+        families.append(turning_radius.family(request.steering))
     # The measured limits are in the unit of the base's commands, which Nav2 then does not send.
     if (passed(calibration) if families else accepted(calibration)) and not request.compensated:
         sought = 'a velocity_smoother, or a controller whose plugin is MPPI or DWB'

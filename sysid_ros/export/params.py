@@ -44,6 +44,8 @@ def export(request: Request) -> Export:
                 values |= _with_interval(f'{name}.{key}', entry)
         if axis.full_command:
             values[f'{name}.full_command'] = float(axis.full_command)
+        for key, value in vars(axis.geometry).items() if axis.geometry else ():
+            values |= {} if value is None else {f'{name}.geometry.{key}': float(value)}
     for key, entry in measured_factors(calibration).items():
         if is_supported(entry):
             values |= _with_interval(f'wheel_factors.{key}', entry)

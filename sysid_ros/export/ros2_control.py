@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from sysid_ros.export import drive_odometry
+from sysid_ros.bases.drives import ACKERMANN, MECANUM, TRICYCLE
+from sysid_ros.export import drive_odometry, mecanum, steering_controllers
 from sysid_ros.export.controlled_axis import (
     ControlledAxis,
     Parameters,
@@ -36,7 +37,14 @@ def export(request: Request) -> Export:
     calibration = request.calibration
     if not (calibration.odometry and calibration.odometry.accepted):
         accepted(calibration)
-    if calibration.odometry and calibration.odometry.base == 'tricycle':
+    base = calibration.base or (calibration.odometry and calibration.odometry.base)
+    if base == ACKERMANN:
+        target = ParameterTarget(
+            'ros2_control', [steering_controllers.FAMILY], steering_controllers.advise
+        )
+    elif base == MECANUM and mecanum.is_meant(request):
+        target = ParameterTarget('ros2_control', [mecanum.FAMILY], mecanum.advise)
+    elif base == TRICYCLE:
         target = ParameterTarget('ros2_control', [drive_odometry.TRICYCLE], lambda *_: iter(()))
     else:
         sought = 'a diff_drive_controller, known by its left_wheel_names or wheel_separation'

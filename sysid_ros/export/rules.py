@@ -18,7 +18,8 @@ class ParameterKind(Enum):
     CAP = 'the measured limits of speed or acceleration'  # never raised: the user may want it low
     BRAKE = 'the measured braking limits'  # lowered only on request
     BOTH = 'the measured limits of both acceleration and braking'  # both rules hold
-    WHEEL = 'correct the wheel sizes, by the reference'  # multiplied by a measured factor
+    WHEEL = 'correct the wheel sizes or the steering'  # multiplied by a measured factor
+    TURN = 'the radius that the car can turn'
     TUNED = 'what does better in simulation'
     VARIANCE = "the odometry's measured errors, with a margin"  # kept if within a factor of 2
 

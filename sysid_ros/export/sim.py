@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+from sysid_ros.bases.car import STEER
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.errors import InputError
 from sysid_ros.export.interface import Export, Request
 from sysid_ros.export.measured import accepted, caveats, describe_axes, effects
@@ -21,14 +23,20 @@ from sysid_ros.settings import SPECS
 from sysid_ros.settings.sources import CONFIG_FORMAT
 from sysid_ros.settings.table import REFERENCE_DT
 
+_LIMITS = {'yaw': ('max_turn_rate', 0.05, 20.0), STEER: ('max_steering_angle', 0.02, 1.2)}
+
 
 def export(request: Request) -> Export:
     """Return a config file for `sysid calibrate config:=...`."""
     calibration = request.calibration
     axes, notes = accepted(calibration), list[Note]()
+    car = _car(request.steering) if request.steering else {}
+    if car and request.steering:
+        axes[STEER] = request.steering
     robot: dict[str, dict[str, float]] = {}
     for name, axis in axes.items():
         values, left_out = _describe(axis)
+        left_out = [one for one in left_out if (name, one) != (STEER, 'offset')]
         for key, value in values.items():
             _check(key, name, rounded(value))
             robot.setdefault(key, {})[name] = rounded(value)
@@ -53,6 +61,7 @@ def export(request: Request) -> Export:
         'shared': list(axes) == ['x', 'y'] and axes['x'].model == axes['y'].model,
         **tested_commands(axes),
         'sim_drive': 'holonomic' if 'y' in axes else 'differential',
+        **car,
     }
     lines = [f'{key}: {to_yaml(value)}' for key, value in settings.items()]
     for key, by_axis in robot.items():
@@ -61,6 +70,18 @@ def export(request: Request) -> Export:
     text = paragraphs([*twin_heading(calibration, step), *notes]) + '\n'.join(lines) + '\n'
     summary = f'Set the built-in robot to respond as yours on {describe_axes(axes)}.'
     return Export(text, [summary], notes, next_step=step)
+
+
+def _car(steering: AxisCalibration) -> dict[str, Value]:
+    """Return the settings that make the built-in robot this car."""
+    if not (geometry := steering.geometry):
+        return {}
+    return {
+        'sim_drive': ACKERMANN,
+        'wheelbase': rounded(geometry.twist_wheelbase or geometry.wheelbase),
+        'sim_wheelbase': rounded(geometry.wheelbase),
+        'sim_steering_offset': rounded(steering.offset.value) if steering.offset else 0.0,
+    }
 
 
 def twin_heading(calibration: Calibration, step: list[str]) -> list[Note]:
@@ -74,11 +95,11 @@ def tested_commands(axes: Mapping[str, AxisCalibration]) -> dict[str, float]:
     sizes: dict[str, float] = {}
     for name, axis in axes.items():
         if axis.envelope:
-            key, least = ('max_turn_rate', 0.05) if name == 'yaw' else ('max_speed', 0.01)
+            key, least, most = _LIMITS.get(name, ('max_speed', 0.01, 20.0))
             size = max(
                 axis.envelope.command.high, -axis.envelope.command.low, sizes.get(key, least)
             )
-            sizes[key] = rounded(min(size, 20.0))
+            sizes[key] = rounded(min(size, most))
     return sizes
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from sysid_ros.export.measured import measured_value
 from sysid_ros.motion.calibration import AxisCalibration
-from sysid_ros.motion.wheels import Correction, Ratios
+from sysid_ros.motion.wheels import Correction, Ratios, is_closed, largest_error
 from sysid_ros.sensors.result import OdometryCalibration
 
 _LEAST = 1e-6  # 1 mm/s or 1 mrad/s; robot_localization takes a zero for an exact measurement
 _UNUSED = 1.0  # of z, roll and pitch: any sensor that measures them outweighs the wheels
 _UNKNOWN_ERROR = 0.1  # assumed of a ratio, or of a veer in rad/m, that was not determined
-_USUAL_SPEEDS = {'x': 0.5, 'yaw': 1.0}
+_USUAL_SPEEDS = {'x': 0.5, 'y': 0.5, 'yaw': 1.0}
 POSE_SECONDS = 5.0
 MEASURED_ENTRIES = (0, 1, 5)  # x, y and yaw
 
@@ -38,7 +38,7 @@ def twist_diagonal(
     """Return the variances of a twist's x, y, z, roll, pitch and yaw, if they were measured.
 
     Each is the high end of the noise, plus the square of the systematic error that `applied`
-    leaves at top speed. A wheel slips sideways too, so y gets the variance of x.
+    leaves at top speed. A wheel slips sideways too, so y gets the noise of x.
     """
     x, yaw = odometry.twist_variance_x, odometry.twist_variance_yaw
     if not (x and yaw) or None in (measured_value(x), measured_value(yaw)):
@@ -47,7 +47,11 @@ def twist_diagonal(
     fastest = top_speed(axes, 'x')
     along = as_variance(x.high + (speed * fastest) ** 2)
     about = as_variance(yaw.high + (turn * top_speed(axes, 'yaw')) ** 2 + (veer * fastest) ** 2)
-    return [along, along, _UNUSED, _UNUSED, _UNUSED, about]
+    side, aside = odometry.side_ratio, along
+    if side and is_closed(side):
+        error = largest_error(side, applied.speed) / applied.speed
+        aside = as_variance(x.high + (error * top_speed(axes, 'y')) ** 2)
+    return [along, aside, _UNUSED, _UNUSED, _UNUSED, about]
 
 
 def pose_diagonal(twist: list[float]) -> list[float]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from sysid_ros.bases.drives import ACKERMANN, MECANUM, TRICYCLE
 from sysid_ros.data.estimate import UNKNOWN, Estimate, half_width
 from sysid_ros.motion import wheels
 from sysid_ros.motion.calibration import AxisCalibration
@@ -138,8 +139,10 @@ def _supported(
                 f'The {name} of {one.value:.4f} ({one.low:.4f} to {one.high:.4f}) is not '
                 'corrected, as the data do not show that this would help.'
             )
-    if odometry.base == 'tricycle':
+    if odometry.base in (TRICYCLE, ACKERMANN):
         remedy = 'It comes from the steering, not from a size.'
+    elif odometry.base == MECANUM:
+        remedy = 'The four wheels share one radius.'
     elif not width:
         remedy = 'That needs wheel_separation: use --merge with a file that holds it as a number.'
     elif is_large(1 + abs(correction.veer) * width / correction.turn):

@@ -14,6 +14,7 @@ from sysid_ros.logs.recorded_run import find_run
 from sysid_ros.logs.records import ReadReport, Topic
 from sysid_ros.logs.sensors.bag_sensors import read_sensors
 from sysid_ros.logs.sensors.choice import TopicChooser
+from sysid_ros.logs.steering_joints import with_steering_joints
 from sysid_ros.logs.topics import TopicSelection
 from sysid_ros.messages import TF_MESSAGE, Role, message_type, types_for
 from sysid_ros.progress import stage
@@ -64,6 +65,10 @@ def read_bag_streams(path: Path, named: TopicSelection, sensors: bool | None = F
         # If only the run's events name the sensor, this takes a second pass.
         if reference and (stream := bag.stream(reference)):
             by_role[Role.REFERENCE] = stream
+    if command and len(commands := by_role[Role.COMMAND]):
+        joints = TopicChooser(bag.counts, str(path), odometry, run, ReadReport()).joints(named)
+        measured = with_steering_joints(bag, commands, by_role[Role.ODOMETRY], joints, report)
+        by_role[Role.ODOMETRY] = measured
     streams = Streams(by_role, missing, bool(message_type(odometry.type).frames), run)
     if sensors:
         notes = ReadReport()

@@ -102,7 +102,8 @@ def _likely_commands(among: Collection[Topic]) -> list[Topic]:
 def _read_fields(
     path: Path, names: list[str], also_others: bool, report: ReadReport
 ) -> list[_Field]:
-    readable = {kind.name for kind in TYPES if kind.doubles} | set(types_for(Role.CHANNEL))
+    readable = {kind.name for kind in TYPES if kind.doubles or kind.floats}
+    readable |= set(types_for(Role.CHANNEL))
     found: dict[tuple[Topic, str], list[SensorSamples]] = defaultdict(list)
 
     def wants(topic: Topic) -> bool:

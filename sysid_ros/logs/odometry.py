@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sysid_ros.bases.car import STEER, USUAL_WHEELBASE
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array
 from sysid_ros.data.streams import Integers, Mask, Stream
@@ -51,6 +52,10 @@ def body_velocities(
     `source` is 'auto', 'twist' or 'pose'. `times` rise, in seconds.
     """
     velocities = dict(odometry.twist)
+    if STEER in commanded:  # the steering shows in the turn rate, which it gives the sign of
+        steer, speed = commanded[STEER], commanded.get('x', np.ones_like)
+        commanded = {'yaw': lambda at: steer(at) * speed(at) / USUAL_WHEELBASE, **commanded}
+        del commanded[STEER]
     everything, nothing = np.ones(len(times), bool), np.zeros(len(times), bool)
     if not odometry.pose and source != 'pose':
         _check_frame(odometry, commanded, report)

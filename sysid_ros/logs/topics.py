@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from sysid_ros.errors import InputError
 from sysid_ros.logs.records import ReadReport, Topic
-from sysid_ros.messages import Role, message_type, types_for
-from sysid_ros.text import join_words, listing, shortened
+from sysid_ros.messages import STEERING_TYPES, Role, message_type, types_for
+from sysid_ros.text import listing, shortened
 
 COMMAND_WORDS = re.compile('cmd|command|teleop|reference', re.IGNORECASE)
 _SETPOINT_WORDS = re.compile(
@@ -21,6 +21,7 @@ _SETPOINT_WORDS = re.compile(
     re.IGNORECASE,
 )
 _FEWEST_MEASUREMENTS = 10
+_CAR_COMMANDS = ('ackermann_cmd', 'drive')  # the output of a racecar's mux, and then an input
 
 
 @dataclass(frozen=True)
@@ -121,12 +122,17 @@ def explain_missing(counts: Counter[Topic], origin: str, roles: Sequence[TopicRo
     for role in roles:
         # A measurement without a stamp is never taken unless it is named.
         kinds = [kind for kind in role.types if role is COMMAND or message_type(kind).frames]
-        names = join_words(sorted(kind.split('/')[-1] for kind in kinds), 'or')
+        names = _type_names(kinds)
         missing.append(f'{role.noun} topic ({names}; name it with {role.option})')
     return (
         f'{origin} has no {" and no ".join(missing)}. {_contents(counts)} '
         'Record both while the robot drives.'
     )
+
+
+def _type_names(types: Sequence[str]) -> str:
+    rare_last = sorted(types, key=lambda kind: (kind in STEERING_TYPES, kind.split('/')[-1]))
+    return ' or '.join(kind.split('/')[-1] for kind in rare_last)
 
 
 def _is_stamped_twist(topic: Topic) -> bool:
@@ -156,7 +162,7 @@ def candidates(
         named = named or [topic for topic in topics if matches(topic, name)]
         found = [topic for topic in named if topic.type in role.types]
         if not found:
-            kinds = ' or '.join(sorted(kind.split('/')[-1] for kind in role.types))
+            kinds = _type_names(role.types)
             what = f'has {named[0].type} on' if named else 'has no topic'
             raise InputError(
                 f'{origin} {what} {shortened(name)}. {_contents(counts)} '
@@ -169,6 +175,7 @@ def candidates(
         # Under a name that does not say so, a TwistStamped is more often a measurement.
         twists = [topic for topic in topics if topic.type in role.types]
         found = [topic for topic in twists if COMMAND_WORDS.search(topic.name)]
+        found += [t for t in twists if t.type in STEERING_TYPES and t not in found]
         found = found or [topic for topic in twists if not message_type(topic.type).frames]
     return [topic for topic in found if counts[topic]] or found
 
@@ -187,7 +194,11 @@ def _tracker_topics(counts: Counter[Topic], commands: list[Topic]) -> list[Topic
 
 
 def _usual(topics: list[Topic], role: TopicRole) -> list[Topic]:
-    return [topic for topic in topics if matches(topic, role.usual)] or topics
+    # A car's twists are turned into steering angles on their way to the base.
+    topics = [topic for topic in topics if topic.type in STEERING_TYPES] or topics
+    names = (role.usual, *_CAR_COMMANDS) if role.role is Role.COMMAND else (role.usual,)
+    named = ([topic for topic in topics if matches(topic, name)] for name in names)
+    return next(filter(None, named), topics)
 
 
 def _single(

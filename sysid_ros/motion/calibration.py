@@ -32,6 +32,7 @@ from sysid_ros.motion.result.estimates import (
 )
 from sysid_ros.motion.result.trial import TrialResult, read_trial
 from sysid_ros.motion.result.validation import ValidationResults, read_validation_results
+from sysid_ros.motion.steering.geometry import SteeringGeometry, read_geometry
 from sysid_ros.sensors.result import (
     CheckedSection,
     OdometryCalibration,
@@ -101,6 +102,7 @@ class AxisCalibration:
         monitored: The monitor learned it from everyday driving.
         combinations: The sets of axes with which it was tested, such as `x` and `x+yaw`. Empty
             if that is not known.
+        geometry: Of steer: the bicycle model by which its angle was measured.
     """
 
     verdict: Verdict
@@ -131,6 +133,7 @@ class AxisCalibration:
     veer: Estimate | None = None
     monitored: bool = False
     combinations: tuple[str, ...] = ()
+    geometry: SteeringGeometry | None = None
 
     if TYPE_CHECKING:  # the effects' fields
 
@@ -231,6 +234,7 @@ class Calibration:
         odometry: The true wheels and motion, if the log has an outside measure. Like each of
             `sensors`, it has a verdict of its own.
         trial: The figure of eight of a run with `trial:=true`.
+        base: The kind of drive, such as `ackermann`, if it was given or the log shows it.
     """
 
     name: str = 'robot'
@@ -246,6 +250,7 @@ class Calibration:
     odometry: OdometryCalibration | None = None
     sensors: SensorCalibrations = field(default_factory=SensorCalibrations)
     trial: TrialResult | None = None
+    base: str | None = None
 
     def __post_init__(self) -> None:
         axes = {k: v if v.dt == self.dt else v.at(self.dt) for k, v in self.axes.items()}
@@ -266,8 +271,9 @@ class Calibration:
             }
             for name, axis in document['axes'].items()
         }
-        if not self.wheel_factors:
-            del document['wheel_factors']
+        for key in ('wheel_factors', 'base'):
+            if not document[key]:
+                del document[key]
         for key in ('odometry', 'sensors', 'trial'):
             del document[key]
             if section := getattr(self, key):
@@ -309,13 +315,14 @@ class Calibration:
             sensors=top.optional('sensors', section_reader(SensorCalibrations))
             or SensorCalibrations(),
             trial=top.optional('trial', read_trial),
+            base=top.optional('base', DocumentReader.text),
         )
 
 
 _MULTIPLIERS = (
     'wheel_separation_multiplier', 'left_wheel_radius_multiplier', 'right_wheel_radius_multiplier',
 )  # fmt: skip
-_SOMETIMES = ('full_command', 'monitored', 'combinations')
+_SOMETIMES = ('full_command', 'monitored', 'combinations', 'geometry')
 _AXIS_KEYS = (
     'verdict', *QUANTITIES, 'recursive', 'fit_percent', 'checks', 'created', 'structure', 'method',
     'condition', 'residual_std', 'noise', 'covariance', 'envelope', 'unit', 'validation',
@@ -348,6 +355,7 @@ def _read_axis(axis: DocumentReader, dt: float) -> AxisCalibration:
         envelope=axis.optional('envelope', read_envelope),
         monitored=axis.values.get('monitored') is True,
         combinations=axis.optional('combinations', read_combinations) or (),
+        geometry=axis.optional('geometry', read_geometry),
         **estimates,
     )
     if result.accepted:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sysid_ros.bases import ALL_AXES, UNITS, base_of
+from sysid_ros.bases import ALL_AXES, COUPLED_AXES, UNITS, base_of
+from sysid_ros.bases.car import STEER
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.bases.wording import for_axis
 from sysid_ros.data.fields import to_plain
 from sysid_ros.data.log import Log
@@ -23,21 +25,27 @@ from sysid_ros.motion.checks import CHECKS, Evidence, check_samples
 from sysid_ros.motion.checks.identifiability import SAMPLES_CHECK
 from sysid_ros.motion.checks.precision_target import TARGET_CHECK, check_target
 from sysid_ros.motion.combinations import COMBINATIONS_CHECK, Combinations, with_gains
+from sysid_ros.motion.drive_kind import BASE_CHECK, car_hint, shown_drive, stated_drive
 from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.options import Options
 from sysid_ros.motion.slip import SLIP_CHECK, wheel_factors, with_slip
+from sysid_ros.motion.steering.car_log import CarLog
+from sysid_ros.motion.steering.section import with_steering
+from sysid_ros.motion.steering.turn_rate import TURN_RATE_CHECK, turn_rate_checks
 from sysid_ros.motion.trial_errors import score_trial
 from sysid_ros.motion.validation.holdout import held_out
 from sysid_ros.motion.validation.tests import ADDED_CHECKS, run_validation_tests
 from sysid_ros.progress import stage
 from sysid_ros.sensors.fitting import fit_sensors
 from sysid_ros.sensors.holdout import SensorHoldout
+from sysid_ros.sensors.result import OdometryCalibration
 from sysid_ros.verdict import Verdict, worst
 
 __all__ = ['fit']
 
 _SENSORS_SHARE = 0.4  # of the progress
+_CAR_PASSES = 4
 
 
 def fit(
@@ -74,10 +82,10 @@ def fit(
         loss: 'free-run', 'one-step', or 'auto' for one-step where its errors are white; 'auto'.
         nominal_gain: With `nominal_drag`, values at `dt` to compare the fit with; none.
         nominal_drag: See `nominal_gain`.
-        base: 'differential' or 'tricycle', for the wheel sizes; 'auto'.
+        base: 'differential', 'skid', 'ackermann', 'tricycle' or 'mecanum'; 'auto'.
         wheel_radius: The one that the base's driver uses now, in m; none.
-        wheel_separation: Likewise, for a differential drive.
-        wheelbase: Likewise, for a tricycle.
+        wheel_separation: Likewise, for a differential or skid drive.
+        wheelbase: Likewise, for a car or a tricycle.
     """
     return fit_with_evidence(
         log,
@@ -115,7 +123,14 @@ class FitWithEvidence:
 
 def check_names() -> tuple[str, ...]:
     """Return the name of every check that a fit can give, beside the findings of a log's reader."""
-    later = (TARGET_CHECK, *ADDED_CHECKS, COMBINATIONS_CHECK, SLIP_CHECK)
+    later = (
+        TARGET_CHECK,
+        *ADDED_CHECKS,
+        COMBINATIONS_CHECK,
+        BASE_CHECK,
+        SLIP_CHECK,
+        TURN_RATE_CHECK,
+    )
     return (SAMPLES_CHECK, *(spec.name for spec in CHECKS), *later)
 
 
@@ -130,16 +145,20 @@ def check_log(log: object) -> None:
 def fit_with_evidence(log: Log, **arguments: Any) -> FitWithEvidence:
     """Fit a log as `fit` does, and also return the intermediate fits."""
     check_log(log)
-    base_of(_commanded(log))
     options, created = Options.of(log.settings, **arguments), now()
+    base_of(commanded := _commanded(log))
+    base = stated_drive(log, options.sizes, commanded)
+    options = replace(options, sizes=replace(options.sizes, base=base))
     share = _SENSORS_SHARE if log.segments else 1.0
     share *= bool(log.sensors)
     with stage(0.0, share, 'Fitting the odometry' * bool(share)):
         found = fit_sensors(log.sensors, options.sizes, created)
     with stage(share, 1.0):
-        fitted = _fit_axes(log, options, created, bool(found.odometry and found.odometry.accepted))
-    result = replace(fitted.calibration, odometry=found.odometry, sensors=found.sensors)
-    result = replace(result, trial=score_trial(log, found.odometry))
+        is_car = base == ACKERMANN and 'x' in commanded
+        fitted = (_fit_car if is_car else _fit_axes)(log, options, created, found.odometry)
+    result = replace(fitted.calibration, sensors=found.sensors)
+    base = base or shown_drive(result)
+    result = replace(result, base=base, trial=score_trial(log, found.odometry))
     if not log.segments:
         result = judged_by_odometry(result)
     return replace(fitted, calibration=result, holdout=found.holdout)
@@ -154,7 +173,35 @@ def judged_by_odometry(result: Calibration) -> Calibration:
     return replace(result, verdict=result.odometry.verdict, reasons=reasons)
 
 
-def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> FitWithEvidence:
+def _fit_car(
+    log: Log, options: Options, created: str, odometry: OdometryCalibration | None
+) -> FitWithEvidence:
+    """Fit x and steer, and again if that shows another geometry to measure the angle by."""
+    if options.axes and 'yaw' in options.axes:
+        options = replace(options, axes=(*options.axes, STEER))
+    options, car = replace(options, shared=False), CarLog.of(log, options.sizes.wheelbase)
+    for left in reversed(range(_CAR_PASSES)):
+        fitted = _fit_axes(car.log, options, created, odometry)
+        result, found = fitted.calibration, fitted.evidence.get(STEER)
+        with np.errstate(all='ignore'):
+            if not (left and found and (better := car.refined(found.fit))):
+                break
+        car = better
+    is_guessed = any('steering_column' in origin for origin in log.origins) and not options.axes
+    if is_guessed and STEER in result.axes and not result.axes[STEER].accepted:
+        return _fit_axes(car.log, replace(options, axes=('x',)), created, odometry)
+    if not (found and (axis := result.axes[STEER]).accepted and car.has_turn_rate):
+        return fitted
+    with np.errstate(all='ignore'):
+        checks = (*axis.checks, *turn_rate_checks(car, found))
+        odometry = with_steering(odometry, car, axis, found.fit)
+    axes = {**result.axes, STEER: replace(axis, checks=checks, geometry=car.geometry)}
+    return replace(fitted, calibration=replace(result, axes=axes, odometry=odometry))
+
+
+def _fit_axes(
+    log: Log, options: Options, created: str, odometry: OdometryCalibration | None
+) -> FitWithEvidence:
     evidence: dict[str, Evidence] = {}
     results, dropped = {}, dict(log.dropped)
     others, combinations = _CoupledModels(log, options), Combinations.of(log)
@@ -186,6 +233,8 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
         if left_out:
             dropped['spike'] = dropped.get('spike', 0) + left_out
         result = _reworded(result, group[0])
+        if group == ('yaw',) and not options.sizes.base:
+            result = replace(result, checks=(*result.checks, *car_hint(log)))
         checks = (*dict.fromkeys(findings), *result.checks)
         verdict = worst(check.verdict for check in checks)
         if verdict == Verdict.FAIL:
@@ -194,7 +243,7 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
             results[axis] = replace(result, verdict=verdict, checks=checks, unit=UNITS[axis])
             others.note(axis, results[axis], found)
     with np.errstate(all='ignore'):
-        results = with_slip(log, results, has_odometry)
+        results = with_slip(log, results, bool(odometry and odometry.accepted))
 
     reasons = [
         f'{axis}: {check.detail}'
@@ -217,6 +266,7 @@ def _fit_axes(log: Log, options: Options, created: str, has_odometry: bool) -> F
         dt=options.dt,
         axes=results,
         wheel_factors={} if 'y' in _commanded(log) else wheel_factors(results),
+        odometry=odometry,
         log=to_plain({'origin': log.origin, 'dropped': dropped, **simulated}),
     )
     return FitWithEvidence(calibration, log, options, evidence)
@@ -264,8 +314,8 @@ class _CoupledModels:
 
     def of(self, group: tuple[str, ...]) -> dict[str, AxisModel]:
         """Return the models for a group's fit."""
-        names = [axis for axis in _commanded(self._log) if axis not in group]
-        if len(group) > 1 or self._effects == () or not names:
+        names = [a for a in _commanded(self._log) if a not in group and a in COUPLED_AXES]
+        if len(group) > 1 or group[0] not in COUPLED_AXES or self._effects == () or not names:
             return {}
         series = Series.of(self._log, group)
         later = None if check_samples(series, '') else held_out(series, self._log.held_out_from)

@@ -22,6 +22,7 @@ def flatten(calibration: Calibration) -> dict[str, Any]:
     """Return a calibration as flat names and values. An open end of an interval is infinite."""
     document = calibration.to_dict()
     flat = {key: document[key] for key in _TOP}
+    flat |= {'base': calibration.base} if calibration.base else {}
     flat |= {'axes': list(document['axes']), 'reasons': document['reasons']}
     for name, axis in document['axes'].items():
         for key, entry in axis.items():
@@ -31,6 +32,8 @@ def flatten(calibration: Calibration) -> dict[str, Any]:
                 flat[f'{name}.{key}'] = math.nan if entry is None else entry
         for key, ends in (axis['envelope'] or {}).items():
             flat |= {f'{name}.{_TESTED}{key}_{end}': float(ends[end]) for end in ends or ()}
+        for key, value in axis.get('geometry', {}).items():
+            flat |= {} if value is None else {f'{name}.geometry.{key}': float(value)}
         if (covariance := axis['covariance']) and covariance['parameters'] == _COVARIED:
             flat[f'{name}.covariance'] = [float(one) for row in covariance['matrix'] for one in row]
     for key, entry in document.get('wheel_factors', {}).items():
@@ -67,6 +70,7 @@ def unflatten(flat: Mapping[str, Any]) -> Calibration:
         axis = axes[name] = _section(values, f'{name}.') | {'checks': []}
         tested = _section(values, f'{name}.{_TESTED}')
         axis['envelope'] = tested or None
+        axis['geometry'] = _section(values, f'{name}.geometry.') or None
         if isinstance(numbers := axis.get('covariance'), list):
             rows = [numbers[start : start + 3] for start in (0, 3, 6)]
             axis['covariance'] = {'parameters': _COVARIED, 'matrix': rows}

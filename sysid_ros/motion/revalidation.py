@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_ros.bases.car import STEER
 from sysid_ros.data.fields import to_plain
 from sysid_ros.data.log import Log
 from sysid_ros.effects import EFFECTS
@@ -102,6 +103,9 @@ def validate(
         )
     if not models:
         raise InputError('The calibration failed on every axis, so it has no model to test.')
+    if STEER in calibration.axes:
+        geometry = calibration.axes[STEER].geometry
+        log = geometry.applied(log) if geometry else log
     axes = {}
     for done, name in enumerate(models):
         reached(done / len(models))

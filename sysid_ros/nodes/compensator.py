@@ -6,15 +6,15 @@ import sys
 import time
 from typing import Any
 
-from geometry_msgs.msg import Twist as TwistMessage
-
-from sysid_ros.bases.planar import AXES, ZERO, Twist
+from sysid_ros.bases.car import USUAL_WHEELBASE
+from sysid_ros.bases.planar import ZERO, Twist
+from sysid_ros.messages import STEERING_TYPES
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.nodes.client import Client
 from sysid_ros.nodes.common.discovery import explain_silence, type_on_graph
 from sysid_ros.nodes.common.graph import Graph, UnreadableGraph
 from sysid_ros.nodes.common.heartbeat import TIMEOUT
-from sysid_ros.nodes.common.messages import ODOMETRY_TYPES, set_twist, stamp_ns, twist_of
+from sysid_ros.nodes.common.messages import ODOMETRY_TYPES, body_of, set_twist, stamp_ns, twist_of
 from sysid_ros.nodes.common.process import NodeProcess, run_node
 from sysid_ros.nodes.common.status import Status
 from sysid_ros.nodes.relay.inputs import DirectSubscription, Waiter
@@ -52,7 +52,7 @@ class CompensatorNode:
             Client(node, settings.resolve('sysid/parameters'), self._on_calibration)
         self._sim_time, self._ticked_at, self._is_calibrating = 0, -math.inf, False
         self._timed_out_at, self._dropouts = -math.inf, 0
-        self._message: Any = None  # the last wanted Twist, until the robot is stopped
+        self._message: Any = None  # the last wanted command, until the robot is stopped
         self._header, self._wanted, self._sent = (0, ''), ZERO, ZERO
         self._began = self._received_at = self._computed_at = time.monotonic()
         self._shown, self._warnings = ('', ''), set[str]()
@@ -95,10 +95,10 @@ class CompensatorNode:
         return self._sim_time / 1e9
 
     def _on_wanted(self, message: Any) -> None:
-        twist = getattr(message, 'twist', message)
-        wanted, others = twist_of(twist), (twist.linear.z, twist.angular.x, twist.angular.y)
-        if not all(map(math.isfinite, (*wanted, *others))):
-            twist, wanted = TwistMessage(), ZERO
+        twist = body_of(message)
+        wanted = twist_of(twist, self._compensator.wheelbase or USUAL_WHEELBASE)
+        if not all(map(math.isfinite, (*wanted, *_other_fields(twist)))):
+            twist, wanted = type(twist)(), ZERO
             self._warn_once(f'{self._topic} carries NaN or infinity, which goes out as zero.')
         now = self._now()
         if header := getattr(message, 'header', None):
@@ -106,6 +106,7 @@ class CompensatorNode:
         else:
             self._header = (self._sim_time if self._clock else time.time_ns(), 'base_link')
         self._message, self._wanted, self._received_at = twist, wanted, time.monotonic()
+        self._sent = wanted
         self._send(self._command(now))
 
     def _command(self, now: float) -> Twist:
@@ -124,7 +125,8 @@ class CompensatorNode:
         return 'A calibration is running.' if self._is_calibrating else ''
 
     def _send(self, command: Twist) -> None:
-        set_twist(self._message, command)
+        if command != self._sent:  # what passes unchanged stays whole, as a standing car's angle
+            set_twist(self._message, command, self._compensator.wheelbase or USUAL_WHEELBASE)
         self._output.send(self._message, *self._header)
         self._sent = command
 
@@ -159,12 +161,11 @@ class CompensatorNode:
         self._odometry.look_for_listeners()
         self._is_calibrating = self._graph.is_calibrating()
         self._connect()
-        for name, (low, high) in self._compensator.limits.items():
-            if not low <= self._wanted[AXES.index(name)] <= high:
-                self._warn_once(
-                    f'{name} is wanted beyond {low:.3g} to {high:.3g}, and then passes unchanged. '
-                    'To compensate it there too, calibrate at the speeds that you drive.'
-                )
+        for name, (low, high) in self._compensator.exceeded_limits.items():
+            self._warn_once(
+                f'{name} is wanted beyond {low:.3g} to {high:.3g}, and then passes unchanged. '
+                'To compensate it there too, calibrate over the range that you drive.'
+            )
         phase, reason = self._state()
         if (phase, reason) != self._shown:
             self._shown, is_well = (phase, reason), phase in ('compensating', 'starting')
@@ -187,7 +188,14 @@ class CompensatorNode:
             output.open(kind)
         if not output.is_ready:  # a publisher that waits for its subscriber then loses nothing
             return
-        offered = offered or [self._input.type if self._input else output.type]
+        steers = output.type in STEERING_TYPES
+        if len(alike := [k for k in offered if (k in STEERING_TYPES) == steers]) < len(offered):
+            self._warn_once(
+                f'Of {self._topic} and {output.topic}, one carries twists and the other steering '
+                'angles, so nothing is passed on. Put the compensator on one side of the converter.'
+            )
+        known = self._input and (self._input.type in STEERING_TYPES) == steers and self._input.type
+        offered = alike or [known or output.type]
         if not (self._input and self._input.type in offered):
             if self._input:
                 self._input.close()
@@ -219,6 +227,12 @@ class CompensatorNode:
         if text not in self._warnings:
             self._warnings.add(text)
             self._process.console.warn(text)
+
+
+def _other_fields(body: Any) -> tuple[float, ...]:
+    if hasattr(body, 'linear'):
+        return body.linear.z, body.angular.x, body.angular.y
+    return body.steering_angle_velocity, body.acceleration, body.jerk
 
 
 _CLOCK = 'rosgraph_msgs/msg/Clock'

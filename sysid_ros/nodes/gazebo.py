@@ -54,6 +54,7 @@ class Gazebo:
                     f'{stamp / 1e9:g} s. It needs one publisher, at a steady rate. In the '
                     'window, leave the play and reset buttons alone.'
                 )
+            self._interface.reference = bridge.reference
             command = self._interface.exchange(now, odometry, stride / 1e9, speed)
             now += stride
 

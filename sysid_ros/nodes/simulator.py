@@ -6,8 +6,10 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.nodes.common.process import NodeProcess, run_node
 from sysid_ros.nodes.sim.interface import SimInterface
+from sysid_ros.sim.car import SimulatedCar
 from sysid_ros.sim.robot import SimulatedRobot
 
 _START = 1_000_000_000  # ns; a stamp of zero would mean that there is none
@@ -15,7 +17,9 @@ _START = 1_000_000_000  # ns; a stamp of zero would mean that there is none
 
 def _run(process: NodeProcess) -> int:
     settings = process.settings
-    robot = SimulatedRobot(settings, _START / 1e9)
+    robot = (SimulatedCar if settings.sim_drive == ACKERMANN else SimulatedRobot)(
+        settings, _START / 1e9
+    )
     interface = SimInterface(process, _sensors(process, robot) if settings.sim_room else None)
     _declare_load(process, robot)
     now, step = _START, round(1e9 / settings.sim_rate)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.bases import QUANTITIES
+from sysid_ros.bases.car import STEER
 from sysid_ros.bases.planar import AXES
 from sysid_ros.report import sensors
 from sysid_ros.report.summary import Document
@@ -137,8 +138,9 @@ def _first_target(calibration: Document) -> str:
     """Return the export that helps most. No controller does well on wrong odometry."""
     if (axes := calibration['axes']) and axes.keys().isdisjoint(AXES):
         return 'params' if QUANTITIES[next(iter(axes))] == 'position' else 'feedforward'
-    if sensors.is_odometry_off(calibration):
-        return 'ros2_control'
+    if sensors.is_odometry_off(calibration) or sensors.is_steering_off(calibration):
+        geometry = axes.get(STEER, {}).get('geometry')
+        return 'vesc' if geometry and not geometry['twist_wheelbase'] else 'ros2_control'
     if sensors.is_lidar_misplaced(calibration):
         return 'urdf'
     by_reference = calibration.get('wheel_factors') and not sensors.is_measured(calibration)
@@ -172,11 +174,13 @@ def check_robot(calibration: Document, axes: str | None = None) -> list[str]:
             ),
         ]
     settings = {'robot': 'floor', **_robot_settings(calibration), 'axes': axes, 'dry_run': True}
+    if STEER in calibration['axes']:  # a car is always driven on both axes
+        settings |= {'axes': None, 'base': calibration.get('base')}
     return ['calibrate', *flags(settings)]
 
 
 def _is_logged_only(calibration: Document) -> bool:
-    return not calibration['axes'].keys() <= set(AXES)
+    return not calibration['axes'].keys() <= {*AXES, STEER}
 
 
 def _robot_settings(calibration: Document) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sysid_ros.bases.drives import ACKERMANN
+
 Document = Mapping[str, Any]
 
 TITLES = {'odometry': 'odometry', 'sensors.scan': 'lidar', 'sensors.imu': 'gyro'}
@@ -13,12 +15,19 @@ QUANTITIES = {
         'speed_ratio': ('true / odometry distance', 4),
         'turn_ratio': ('true / odometry turn', 4),
         'veer': ('veer to the left, rad/m', 4),
+        'side_ratio': ('true / odometry sideways', 4),
+        'side_veer': ('veer going left, rad/m', 4),
+        'xy_coupling': ('coupling of x and y', 4),
+        'arc_turn_ratio': ('true / odometry turn on arcs', 4),
         'left_radius': ('left wheel radius, m', 5),
         'right_radius': ('right wheel radius, m', 5),
         'separation': ('wheel separation, m', 4),
+        'arc_separation': ('wheel separation on arcs, m', 4),
         'radius': ('wheel radius, m', 5),
         'wheelbase': ('wheelbase, m', 4),
         'steering_offset': ('steering offset, rad', 4),
+        'curvature_ratio': ('true / commanded curvature', 4),
+        'understeer': ('understeer, rad s²/m', 4),
     },
     'sensors.scan': {
         'x': ('lidar x, m', 4),
@@ -42,8 +51,18 @@ _NOTABLE = (
     'tape',
     'topics',
     'stretches',
+    'wheelbase',
+    'turn_radius',
 )
-_WHEEL_ERRORS = ('speed_ratio', 'turn_ratio', 'veer', 'direction')
+_WHEEL_ERRORS = (
+    'speed_ratio',
+    'turn_ratio',
+    'veer',
+    'direction',
+    'side_ratio',
+    'side_veer',
+    'xy_coupling',
+)
 
 
 def sections(calibration: Document) -> dict[str, Document]:
@@ -54,8 +73,15 @@ def sections(calibration: Document) -> dict[str, Document]:
 
 
 def is_measured(calibration: Document) -> bool:
-    """Return whether it has a usable result for the odometry."""
-    return bool(calibration.get('odometry', {}).get('verdict', 'fail') != 'fail')
+    """Return whether it has a usable result for the odometry, by an outside measure."""
+    odometry = calibration.get('odometry', {})
+    has_only_steering = odometry.get('base') == ACKERMANN and 'speed_ratio' not in odometry
+    return odometry.get('verdict', 'fail') != 'fail' and not has_only_steering
+
+
+def is_steering_off(calibration: Document) -> bool:
+    """Return whether a car's steering has an offset or a scale that matters."""
+    return _warns(calibration, 'odometry', ('steering_offset', 'curvature_ratio'))
 
 
 def is_odometry_off(calibration: Document) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sysid_ros.bases import QUANTITIES, SOLE_AXES, describe_combinations
+from sysid_ros.bases.car import STEER
 from sysid_ros.bases.wording import for_axis
 from sysid_ros.effects import PLAIN, quantities
 from sysid_ros.report import sensors, trial
@@ -25,7 +26,8 @@ _BY_REFERENCE = {
 }
 _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
-    'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands',
+    'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands', 'turn_rate', 'base',
+    'settling',
 )  # fmt: skip
 _WITH_CARE = ('Usable, with care', 'The warnings say what limits the values.')
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these
@@ -59,6 +61,8 @@ def headline(calibration: Document) -> tuple[str, str]:
 
 
 def _correction(calibration: Document, lead: str) -> tuple[str, str] | None:
+    if sensors.is_steering_off(calibration):
+        return 'Correct the steering', f'{lead} car does not turn as it is told.'
     if sensors.is_odometry_off(calibration):
         return 'Correct the odometry', f'{lead} odometry is off by enough to matter.'
     if sensors.is_sensor_off(calibration):
@@ -90,13 +94,20 @@ def rows(calibration: Document) -> list[list[str]]:
         measured = {key: label for key, label in known.items() if any(key in a for a in axes)}
         at_dt = {key: f'{key} at dt {calibration["dt"]:g}' for key in ('gain', 'drag')}
         for key, label in (measured | at_dt).items():
-            cells = (estimate_cell(axis.get(key), seconds=label.endswith(', s')) for axis in axes)
-            table.append([label, *cells])
+            own = {n: for_axis(label, n) if n == STEER else label for n in calibration['axes']}
+            for words in dict.fromkeys(own[n] for n, a in calibration['axes'].items() if key in a):
+                shown = (
+                    a.get(key) if own[n] == words else None for n, a in calibration['axes'].items()
+                )
+                table.append(
+                    [words, *(estimate_cell(e, seconds=label.endswith(', s')) for e in shown)]
+                )
     table.append(['held-out fit', *(percent(axis['fit_percent']) for axis in axes)])
-    table.append([for_axis('tested speeds', next(iter(calibration['axes']))), *map(_speeds, axes)])
+    tested = for_axis('tested speeds', next(iter(calibration['axes'])))
+    table.append(['tested range' if STEER in calibration['axes'] else tested, *map(_speeds, axes)])
     if any('combinations' in axis for axis in axes):
-        tested = (describe_combinations(axis.get('combinations', ()), ', ') for axis in axes)
-        table.append(['tested driving', *(words or '-' for words in tested)])
+        driven = (describe_combinations(axis.get('combinations', ()), ', ') for axis in axes)
+        table.append(['tested driving', *(words or '-' for words in driven)])
     table.append(['verdict', *(axis['verdict'] for axis in axes)])
     return table
 

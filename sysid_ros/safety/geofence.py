@@ -17,6 +17,7 @@ _TURN = 0.88
 _DEAD_RECKONING = 0.9
 _ABORT = 0.97
 _VEER = 0.15  # sideways travel allowed for, per metre of a stop
+_SHARPER = 1.5  # times its command, that a car may turn
 
 
 class Geofence:
@@ -29,6 +30,8 @@ class Geofence:
         self._state = state
         self._noise_floor = noise_floor
         self._swing = 0j  # body-frame travel of the robot's origin per radian of turning
+        sharpest = math.tan(settings.max_steering_angle) / settings.driver_wheelbase
+        self._curvature = _SHARPER * sharpest if settings.is_car else 0.0
 
     @property
     def distance(self) -> float:
@@ -54,20 +57,25 @@ class Geofence:
             return True
         if axis == 'yaw':
             return self._is_turn_allowed() and self._is_swing_allowed(command)
-        speed = self._speed(AXES.index(axis), command)
+        return self._has_room(axis, command, self._speed(AXES.index(axis), command))
+
+    def _has_room(self, axis: str, command: float, speed: float) -> bool:
         travel = self.stopping[axis].distance(speed, abs(command))
         direction, rest = self.direction(axis, command), self.reckoning.rest
         outward = rest.real * direction[0] + rest.imag * direction[1] > 0
         if outward and self.stopping[axis].speed and abs(rest) > _DEAD_RECKONING * self._radius:
             return False
         reach = self._reach(direction, travel) + _VEER * travel
+        if self._curvature:  # a car's stop may curve, but it is no longer for that
+            curved = reach + self._curvature * travel**2 / 2
+            reach = min(curved, self._state.distance + (1 + _VEER) * travel)
         return reach <= max(self._planned, self._state.distance)
 
     def top_level(self, axis: str) -> float:
         """Return the largest command of an axis from here.
 
         A base that swings its origin as it turns does so before that shows, so near the edge it
-        turns more slowly.
+        turns more slowly. A car slows down until it has room to go one way.
         """
         stopping = self.stopping[axis]
         level, room = stopping.top_level(), _ABORT * self._radius - self._state.distance
@@ -75,7 +83,15 @@ class Geofence:
             if level * 0.9 < stopping.first_level():
                 break
             level *= 0.9
+        while axis == 'x' and self.is_cornered(level) and level > stopping.first_level() / 2:
+            level *= 0.9
         return level
+
+    def is_cornered(self, level: float) -> bool:
+        """Tell whether a car at rest has no room for this command of x, ahead or behind."""
+        return bool(self._curvature) and not any(
+            self._has_room('x', s * level, 0.0) for s in (1, -1)
+        )
 
     def room(self, axis: str, sign: float) -> float:
         """Return the metres in one direction within which `is_allowed` wants the robot to stop."""

@@ -31,7 +31,7 @@ def not_moving(axis: str, command: float, since: float) -> Stall:
     remedy = {
         'x': 'Free the wheels, release the emergency stop and enable the motors.',
         'y': 'Only a holonomic base moves sideways: leave y out of axes.',
-        'yaw': 'Check the motors. A car-like base cannot turn on the spot: set axes:=x.',
+        'yaw': 'Check the motors. A car cannot turn on the spot: set base:=ackermann.',
     }[axis]
     return Stall(
         f'The robot is commanded {command:+.2f} {UNITS[axis]} on {axis} but is not moving, or its '

@@ -6,6 +6,8 @@ One correction serves every base. With the odometry's distance `s` and turn `φ`
 
 The last term is the travel that unequal wheels, or a steering offset, add to a turn. `coupling` is
 separation² / 4 for a differential drive and -wheelbase² for a tricycle, times speed / turn.
+A mecanum base's sideways travel has its own ratio `side` and veer `side_veer`, and `xy` couples it
+with the forward travel. A skid base's `turn` grows by `widening` from a spin to a usual arc.
 Positions are complex numbers, x + iy.
 """
 
@@ -24,6 +26,7 @@ Mask = NDArray[np.bool_]
 Values = Mapping[str, float]
 
 UNCORRECTED = {'speed': 1.0, 'turn': 1.0, 'veer': 0.0, 'coupling': 0.0}
+CORRECTIONS = (*UNCORRECTED, 'side', 'side_veer', 'xy', 'widening')
 TURN_RADIUS = 0.3  # m of driving that count as much as a turn of one radian
 _STEP = 0.02  # s
 _MOST_STEPS = 400_000
@@ -124,14 +127,36 @@ class OdometrySteps:
         return bool(self.travel.imag.any())
 
     def corrected(self, values: Values) -> Trajectory:
-        """Return the path with the corrections `speed`, `turn`, `veer` and `coupling`."""
+        """Return the path with those of CORRECTIONS that are given."""
         speed, turn, veer = values['speed'], values['turn'], values['veer']
-        turns = turn * self.turns + veer * self.travel.real
-        travel = speed * self.travel + values['coupling'] * veer * speed / turn * self.turns
+        ahead, left, side_veer = self.travel.real, self.travel.imag, values.get('side_veer', 0.0)
+        turns = turn * self.turns + veer * ahead + side_veer * left
+        if widening := values.get('widening'):
+            turns += widening * self.arc_turns[0]
+        travel = speed * ahead + values.get('side', speed) * 1j * left
+        travel += values.get('xy', 0.0) * (left + 1j * ahead)
+        travel += values['coupling'] * complex(veer, side_veer) * speed / turn * self.turns
         headings = np.append(0.0, np.cumsum(turns))
         chords = (travel + 1j * self.lever * turns) * (1 - turns * turns / 24)
         positions = np.cumsum(chords * np.exp(1j * (headings[:-1] + turns / 2)))
         return Trajectory(self.start, self.step, np.append(0j, positions), headings)
+
+    @cached_property
+    def arc_turns(self) -> tuple[Array, float]:
+        """Each step's turn, weighted 0 on the spot and 1 on the usual arc, and that arc's radius.
+
+        The weight goes with radius / (radius + TURN_RADIUS). With no arcs the radius is 0.
+        """
+        window = np.ones(max(1, round(0.3 / self.step)))
+        driven, turned = (
+            np.abs(correlate1d(one, window)) for one in (self.travel.real, self.turns)
+        )
+        share = driven / (driven + TURN_RADIUS * turned + 1e-12)
+        on_arcs = np.abs(self.turns) * (share > 0.25) * (turned > 0.02)
+        if on_arcs.sum() < 1:
+            return self.turns * share, 0.0
+        usual = float(on_arcs @ share / on_arcs.sum())
+        return self.turns * share / usual, TURN_RADIUS * usual / (1 - usual)
 
     @cached_property
     def as_logged(self) -> Trajectory:
@@ -155,7 +180,7 @@ class OdometrySteps:
         same = self.breaks.take(first, mode='clip') == self.breaks.take(last, mode='clip')
         return np.asarray(same & (first >= 0) & (last < len(self.breaks)))
 
-    def each_second(self) -> tuple[Array, Array]:
-        """Return the distance and the turn within each second."""
+    def each_second(self, *steps: Array) -> list[Array]:
+        """Return the sums of these steps within each second; by default of distance and turn."""
         edges = np.arange(0, len(self.turns), max(1, round(1 / self.step)))
-        return np.add.reduceat(self.travel.real, edges), np.add.reduceat(self.turns, edges)
+        return [np.add.reduceat(one, edges) for one in steps or (self.travel.real, self.turns)]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sysid_ros.data.sensor_log import Array
-from sysid_ros.sensors.dead_reckoning import UNCORRECTED, OdometrySteps, Trajectory, Values, wrap
+from sysid_ros.sensors.dead_reckoning import CORRECTIONS, OdometrySteps, Trajectory, Values, wrap
 from sysid_ros.sensors.displacements import Displacements, sensor_values
 from sysid_ros.sensors.noise_model import NoiseModel
 
@@ -56,7 +56,7 @@ class SensorProblem:
             step = 0.02 if key.endswith('time_offset') else 1e-6
             moved = {**values, key: values[key] + step}
             after = self.errors(
-                moved, self.odometry.corrected(moved) if key in UNCORRECTED else path
+                moved, self.odometry.corrected(moved) if key in CORRECTIONS else path
             )
             before = errors
             if key.endswith('time_offset'):

@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sysid_ros.bases.drives import ACKERMANN, DIFFERENTIAL, MECANUM, SKID
 from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.data.sensor_log import GyroTrack, ScanTrack, SensorLog, Track
 from sysid_ros.errors import InputError
 from sysid_ros.progress import stage
 from sysid_ros.sensors.dead_reckoning import OdometrySteps, wrap
-from sysid_ros.sensors.estimation import Prior
-from sysid_ros.sensors.excitation import Excitation
+from sysid_ros.sensors.excitation import Excitation, drive_priors
 from sysid_ros.sensors.gyro import gyro_errors
 from sysid_ros.sensors.holdout import SensorHoldout
 from sysid_ros.sensors.joint_fit import JointFit, fit_jointly
 from sysid_ros.sensors.measures import Measures
-from sysid_ros.sensors.odometry_checks import RATIOS, odometry_checks
+from sysid_ros.sensors.odometry_checks import RATIOS, SIDEWAYS, odometry_checks
 from sysid_ros.sensors.odometry_noise import growth_rates, twist_variances
 from sysid_ros.sensors.result import (
     CheckedSection,
@@ -39,7 +39,6 @@ S = TypeVar('S', bound=CheckedSection)
 _WIDEST = 0.05  # half-width beyond which an interval is open: a share, or m, rad, rad/m or s
 _LONGEST_PERIOD = 0.6  # s between samples of the wheels, beyond which the sizes are biased
 _TOO_SHORT = Check('measure', Verdict.WARN, 'The sensors have too few samples. Record for longer.')
-_ANY_COUPLING = {'tricycle': Prior(-0.3, 0.5, True), 'differential': Prior(0.04, 0.05, True)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +75,11 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
     if not (odometry and shown and (shown.drives or shown.turns)):
         detail = 'The robot hardly moves. Drive straights and spins, for half a minute or more.'
         return SensorsFit(_judged(blank, [*log.findings, Check('motion', Verdict.FAIL, detail)]))
-    base = geometry.base if geometry else sizes.base or 'differential'
+    base = geometry.base if geometry else sizes.base or DIFFERENTIAL
+    base = MECANUM if odometry.is_holonomic else base
     with stage(0.0, 0.9):
         measures = Measures.of(log, odometry)
-        fit = fit_jointly(measures, odometry, _coupling(geometry, base))
+        fit = fit_jointly(measures, odometry, drive_priors(base, geometry, odometry, measures))
     faults = {
         name: Check('measure', Verdict.WARN, f'{measures.topics[name]} {fault}')
         for name, fault in measures.faults.items()
@@ -90,22 +90,24 @@ def _fit(log: SensorLog, sizes: DriverSizes, blank: OdometryCalibration) -> Sens
     if not fit:
         return SensorsFit(_judged(blank, _as_failures([*faults.values(), *log.findings])), sensors)
 
+    fitted = fit.solution.values
     ratios = {key: _estimate(fit, name) for key, name in RATIOS.items()}
+    ratios |= {key: _estimate(fit, name) for key, name in SIDEWAYS.items() if name in fitted}
+    on_arcs = _on_arcs(fit) if 'widening' in fitted else {}
     noisy = fit.for_noise()
     values: dict[str, Any] = growth_rates(noisy, shown) | (holdout.drift() if holdout else {})
-    values |= ratios if is_driver_known else {}
+    values |= (ratios | on_arcs) if is_driver_known else {}
+    if on_arcs:  # the true radius, as the odometry's is far off
+        shrunk = fitted['speed'] / on_arcs['arc_turn_ratio'].value
+        values['arc_radius'] = abs(odometry.arc_turns[1] * shrunk)
     if timed:
         values |= twist_variances(noisy, timed.times, log.odometry.twists if log.odometry else None)
     if geometry:
-        by_wheels = (
-            fit.refitted(wheels.odometry(geometry), _coupling(geometry, base))
-            if wheels and log.odometry
-            else fit
-        )
+        by_wheels = fit.refitted(wheels.odometry(geometry)) if wheels and log.odometry else fit
         values |= _sizes(by_wheels, geometry)
     result = replace(
         blank,
-        base='holonomic' if odometry.is_holonomic else base,
+        base=base,
         sources=tuple(measures.topics[name] for name in measures.guesses),
         leans_on_wheels=bool(
             log.reference and log.reference.leans and 'reference' in measures.guesses
@@ -141,7 +143,7 @@ def _odometry(
     """Return the odometry, the sizes that it rests on if those are known, and the wheel angles."""
     if log.odometry:
         odometry = OdometrySteps.of_poses(log.odometry)
-        if odometry.is_holonomic:
+        if odometry.is_holonomic or sizes.base in (ACKERMANN, MECANUM):
             return odometry, None, None
         joints = log.joints if log.joints and not _is_sparse(log.joints) else None
         if joints and (found := find_wheels(joints, odometry, sizes.base)):
@@ -150,6 +152,9 @@ def _odometry(
     if not log.joints:
         return None, None, None
     wheels = WheelAngles.named(log.joints)
+    wheels = (
+        replace(wheels, base=SKID) if (sizes.base, wheels.base) == (SKID, DIFFERENTIAL) else wheels
+    )
     if sizes.base not in (None, wheels.base):
         raise InputError(
             f'base is {sizes.base}, but {log.joints.name} are the wheels of a {wheels.base} base. '
@@ -166,8 +171,9 @@ def _odometry(
     return wheels.odometry(geometry), geometry, wheels
 
 
-def _coupling(geometry: Geometry | None, base: str) -> Prior:
-    return Prior(geometry.coupling, 1e-6, is_held=True) if geometry else _ANY_COUPLING[base]
+def _on_arcs(fit: JointFit) -> dict[str, Any]:
+    ratio = fit.intervals.of(lambda found: found['turn'] + found['widening'], _WIDEST)
+    return {'arc_turn_ratio': ratio}
 
 
 def _estimate(fit: JointFit, key: str, shift: float = 0.0) -> Estimate:
@@ -181,7 +187,7 @@ def _sizes(fit: JointFit, geometry: Geometry) -> dict[str, Estimate]:
         key: fit.intervals.of(
             size, _WIDEST * (1 if 'offset' in key else abs(size(fit.solution.values)))
         )
-        for key, size in geometry.true_sizes().items()
+        for key, size in geometry.true_sizes('widening' in fit.solution.values).items()
     }
 
 

@@ -1,5 +1,6 @@
 """One fit of the odometry to all outside measures, with the scans matched anew as it improves."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -55,20 +56,22 @@ class JointFit:
         windows = _covered(windows, self.odometry, values, 'reference')
         return solve(replace(problem, sources={**problem.sources, 'reference': windows}), values)
 
-    def refitted(self, odometry: OdometrySteps, coupling: Prior) -> 'JointFit':
+    def refitted(self, odometry: OdometrySteps) -> 'JointFit':
         """Fit another odometry of the same drive to the same displacements."""
         problem, values = self.solution.problem, self.solution.values
         sources = {n: _covered(one, odometry, values, n) for n, one in problem.sources.items()}
-        problem = SensorProblem(odometry, sources, {**problem.priors, 'coupling': coupling})
+        problem = SensorProblem(odometry, sources, problem.priors)
         return replace(self, solution=solve(problem, values))
 
 
-def fit_jointly(measures: Measures, odometry: OdometrySteps, coupling: Prior) -> JointFit | None:
+def fit_jointly(
+    measures: Measures, odometry: OdometrySteps, own: Mapping[str, Prior]
+) -> JointFit | None:
     """Return the fit, or None if no measure can be used. Those that cannot are rejected."""
     if not measures.guesses:
         return None
     shown, pairs = Excitation.of(odometry), np.zeros((2, 0), np.intp)
-    assumed = priors(measures, shown, coupling)
+    assumed = priors(measures, shown, own)
     values: Values = {key: prior.value for key, prior in assumed.items()}
     sources = {}
     if 'reference' in measures.guesses:
@@ -89,7 +92,7 @@ def fit_jointly(measures: Measures, odometry: OdometrySteps, coupling: Prior) ->
         for name, found in sources.items():
             if len(found) < _FEWEST_DISPLACEMENTS:
                 measures.reject(name, TOO_LITTLE)
-                return fit_jointly(measures, odometry, coupling)
+                return fit_jointly(measures, odometry, own)
         solution = solve(SensorProblem(odometry, sources, assumed), values)
         values = solution.values
         reached((number + 1) / len(_ROUNDS))
@@ -97,7 +100,7 @@ def fit_jointly(measures: Measures, odometry: OdometrySteps, coupling: Prior) ->
     for name, weights in zip(sources, np.split(solution.weights, edges), strict=True):
         if np.median(weights) < 0.5:
             measures.reject(name, _MOSTLY_OUTLIERS)
-            return fit_jointly(measures, odometry, coupling)
+            return fit_jointly(measures, odometry, own)
     return JointFit(measures, shown, solution, pairs)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.data.estimate import Estimate, half_width
 from sysid_ros.sensors.excitation import GYRO_SCALE_TOLERANCE
 from sysid_ros.sensors.joint_fit import JointFit
@@ -11,13 +12,22 @@ from sysid_ros.text import join_words
 from sysid_ros.verdict import Check, Verdict
 
 RATIOS = {'speed_ratio': 'speed', 'turn_ratio': 'turn', 'veer': 'veer'}  # and their fitted names
+SIDEWAYS = {'side_ratio': 'side', 'side_veer': 'side_veer', 'xy_coupling': 'xy'}
 # By key: no error, the error that matters, and the half-width beyond which a value is too vague.
 TOLERANCES = {
     'speed_ratio': (1.0, 0.005, 0.01),
     'turn_ratio': (1.0, 0.005, 0.01),
     'veer': (0.0, 0.005, 0.02),
+    'side_ratio': (1.0, 0.005, 0.01),
+    'side_veer': (0.0, 0.005, 0.02),
+    'xy_coupling': (0.0, 0.005, 0.02),
 }
 _NOUNS = {'speed_ratio': 'distance', 'turn_ratio': 'turns', 'veer': 'veer'}
+_NOUNS |= {
+    'side_ratio': 'sideways distance',
+    'side_veer': 'sideways veer',
+    'xy_coupling': 'coupling',
+}
 _MOST_OUTLIERS = 0.15
 
 
@@ -31,11 +41,13 @@ def check(name: str, warn: object, detail: str) -> Check:
     return Check(name, Verdict.WARN if warn else Verdict.PASS, detail)
 
 
-def ratio_checks(ratios: Mapping[str, Estimate]) -> Iterator[Check]:
+def ratio_checks(ratios: Mapping[str, Estimate], base: str = '') -> Iterator[Check]:
     """Yield whether each ratio that was determined is off by enough to matter."""
     for key, (neutral, tolerance, _) in TOLERANCES.items():
-        if half_width(ratios[key]) < math.inf:
+        if key in ratios and half_width(ratios[key]) < math.inf:
             off = is_off(ratios[key], neutral, tolerance)
+            if (key, base) == ('turn_ratio', ACKERMANN):  # a car turns only by travelling
+                off = off and is_off(ratios[key], ratios['speed_ratio'].value, tolerance)
             yield check(key, off, _error_sentence(key, ratios[key], off))
 
 
@@ -43,7 +55,7 @@ def odometry_checks(
     fit: JointFit, result: OdometryCalibration, ratios: dict[str, Estimate]
 ) -> Iterator[Check]:
     """Yield the checks. `ratios` are those of the fit, even where the result leaves them out."""
-    yield from ratio_checks(ratios) if result.speed_ratio else ()
+    yield from ratio_checks(ratios, result.base) if result.speed_ratio else ()
     if ratios['turn_ratio'].value < 0:
         yield check(
             'direction',
@@ -52,6 +64,13 @@ def odometry_checks(
             'the steering has the wrong sign.',
         )
     yield from _coverage(fit, ratios)
+    if (arcs := result.arc_turn_ratio) and half_width(arcs) < math.inf:
+        spot = ratios['turn_ratio'].value
+        detail = (
+            f'On arcs of {result.arc_radius:.2g} m radius, the effective separation is '
+            f'{spot / arcs.value:.3f} times that on the spot.'
+        )
+        yield check('turn_radius', False, detail)
     if result.leans_on_wheels:
         yield check(
             'independence',
@@ -96,23 +115,35 @@ def _drift(metres: float | None, radians: float) -> str:
 
 def _error_sentence(key: str, found: Estimate, is_wrong: bool) -> str:
     if not is_wrong:
-        unit = f'{found.value:+.3f} rad/m' if key == 'veer' else f'{found.value - 1:+.1%}'
+        error = found.value - TOLERANCES[key][0]
+        unit = f'{error:+.3f} rad/m' if 'veer' in key else f'{error:+.1%}'
         return f"This drive shows no error in the odometry's {_NOUNS[key]} ({unit})."
-    if key == 'veer':
-        side = 'left' if found.value > 0 else 'right'
-        return f'The robot veers {side} by {abs(found.value):.3f} rad/m, unseen by the odometry.'
-    verb, more = ('drives', 'further') if key == 'speed_ratio' else ('turns', 'more')
+    side, size = 'left' if found.value > 0 else 'right', abs(found.value)
+    if 'veer' in key:
+        lead = 'Going left, the' if key == 'side_veer' else 'The'
+        return f'{lead} robot veers {side} by {size:.3f} rad/m, unseen by the odometry.'
+    if key == 'xy_coupling':
+        return f'Going ahead, the robot slides {side} by {size:.1%}, unseen by the odometry.'
+    verb = {'speed_ratio': 'drives', 'side_ratio': 'moves sideways'}.get(key, 'turns')
+    more = 'more' if verb == 'turns' else 'further'
     return (
         f'The robot {verb} {abs(abs(found.value) - 1) * 100:.1f} % '
         f'{more if abs(found.value) > 1 else "less"} than its odometry says.'
     )
 
 
+def vague_ratios(ratios: Mapping[str, Estimate]) -> list[str]:
+    """Return the keys of the ratios whose intervals are too wide to be of use."""
+    return [
+        k for k, (*_, most) in TOLERANCES.items() if k in ratios and half_width(ratios[k]) > most
+    ]
+
+
 def _coverage(fit: JointFit, ratios: dict[str, Estimate]) -> Iterator[Check]:
     """Say which ratios the drive leaves vague, and what to drive for them."""
-    vague = [key for key, (*_, widest) in TOLERANCES.items() if half_width(ratios[key]) > widest]
+    vague = vague_ratios(ratios)
     if not any(map(fit.measures.sees_travel, fit.measures.guesses)):
-        vague.remove('speed_ratio')
+        vague = [key for key in vague if key not in ('speed_ratio', 'side_ratio', 'xy_coupling')]
         if half_width(ratios['turn_ratio']) < 0.01 + 2 * GYRO_SCALE_TOLERANCE:
             vague = [key for key in vague if key != 'turn_ratio']
         scale = f", and a gyro's scale is taken as right to {2 * GYRO_SCALE_TOLERANCE:.0%}"
@@ -137,7 +168,7 @@ def _coverage(fit: JointFit, ratios: dict[str, Estimate]) -> Iterator[Check]:
         )
     remedy = (
         ' '.join(remedies)
-        or 'Drive for longer, with straights and spins, on a floor with good grip.'
+        or 'Drive for longer, with straights and turns, on a floor with good grip.'
     )
     nouns = join_words(_NOUNS[key] for key in vague)
     yield check('coverage', True, f'This drive leaves the true {nouns} uncertain. {remedy}')

@@ -34,15 +34,24 @@ class OdometryCalibration(CheckedSection):
     """The true motion of a wheeled base, compared with its odometry.
 
     Attributes:
-        base: 'differential', 'tricycle', or 'holonomic' if the odometry moves sideways.
-        sources: The topics or columns of the outside measures that were used.
+        base: The kind of drive that was fitted. Any that moves sideways counts as `mecanum`.
+        sources: The topics or columns of the outside measures that were used. A car's section
+            may have none, and then only its steering's values.
         leans_on_wheels: Every one of them itself depends on the odometry.
         speed_ratio: The true distance over the odometry's. The three ratios are None if the log
             has only wheel angles, and the driver's sizes were not given.
         turn_ratio: The true angle turned on the spot, over the odometry's.
         veer: The turn to the left that the odometry misses, in rad per metre that it reports.
+        side_ratio: As `speed_ratio`, for a mecanum base's travel to the left.
+        side_veer: As `veer`, per metre to the left.
+        xy_coupling: The unseen travel to the left per metre ahead, and ahead per metre to the left.
+        arc_turn_ratio: As `turn_ratio`, for a skid base on arcs of `arc_radius` m.
+        arc_separation: Its effective separation there. `separation` is that on the spot.
         left_radius: In m, as are `right_radius`, `separation`, `radius` and `wheelbase`.
-        steering_offset: A tricycle's true steering angle less the logged one, in rad.
+        steering_offset: The true steering angle less a car's commanded one or a tricycle's logged
+            one, in rad.
+        curvature_ratio: A car's true curvature over the one that its commands ask for.
+        understeer: The extra steering that it needs, in rad per m/s² of lateral acceleration.
         from_wheel_angles: The sizes were fitted to logged wheel angles. Otherwise they are the
             ratios applied to the sizes that were given.
         gyro_heading: The odometry's heading does not come from the logged wheels, so
@@ -66,12 +75,20 @@ class OdometryCalibration(CheckedSection):
     speed_ratio: Estimate | None = None
     turn_ratio: Estimate | None = None
     veer: Estimate | None = None
+    side_ratio: Estimate | None = None
+    side_veer: Estimate | None = None
+    xy_coupling: Estimate | None = None
+    arc_turn_ratio: Estimate | None = None
+    arc_separation: Estimate | None = None
+    arc_radius: float | None = None
     left_radius: Estimate | None = None
     right_radius: Estimate | None = None
     separation: Estimate | None = None
     radius: Estimate | None = None
     wheelbase: Estimate | None = None
     steering_offset: Estimate | None = None
+    curvature_ratio: Estimate | None = None
+    understeer: Estimate | None = None
     from_wheel_angles: bool = False
     gyro_heading: bool = False
     twist_variance_x: Estimate | None = None

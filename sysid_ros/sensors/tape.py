@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import least_squares
 
-from sysid_ros.data.estimate import Estimate, half_width
+from sysid_ros.data.estimate import Estimate
 from sysid_ros.data.sensor_log import Array, PoseTrack
 from sysid_ros.errors import InputError
 from sysid_ros.sensors.dead_reckoning import UNCORRECTED, OdometrySteps, Values
-from sysid_ros.sensors.odometry_checks import RATIOS, TOLERANCES, check, ratio_checks
+from sysid_ros.sensors.odometry_checks import RATIOS, check, ratio_checks, vague_ratios
 from sysid_ros.sensors.result import OdometryCalibration
 from sysid_ros.sensors.wheel_geometry import DriverSizes
 from sysid_ros.verdict import Verdict, worst
@@ -74,7 +74,7 @@ def fit_tape(
     for key, size in geometry.true_sizes().items() if geometry else ():
         found[key] = estimate(size, 1.0 if 'offset' in key else abs(size(values(fit.x))))
     checks = list(ratio_checks(found))
-    if any(half_width(found[key]) > widest for key, (*_, widest) in TOLERANCES.items()):
+    if vague_ratios(found):
         detail = 'So short a drive leaves small errors unseen. Repeat it with a larger radius.'
         checks.append(check('coverage', True, detail))
     assumed = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sysid_ros.bases.drives import DIFFERENTIAL, SKID, TRICYCLE, TWO_SIDED
 from sysid_ros.data.sensor_log import Array, JointTrack, PoseTrack
 from sysid_ros.errors import InputError
 from sysid_ros.sensors.dead_reckoning import OdometrySteps
@@ -93,9 +94,11 @@ def find_wheels(
     sides = [[w for w in wheels if side * regress(w)[1] > 0.02 * regress(w)[0]] for side in (-1, 1)]
     steering = [angles for name, angles in joints.angles.items() if 'steer' in name.lower()]
     candidates = []
-    if all(sides) and base != 'tricycle':
-        candidates.append(WheelAngles.differential(times, *(np.mean(one, axis=0) for one in sides)))
-    if len(steering) == 1 and base != 'differential':
+    if all(sides) and base != TRICYCLE:
+        both = WheelAngles.differential(times, *(np.mean(one, axis=0) for one in sides))
+        evident = SKID if min(map(len, sides)) > 1 else DIFFERENTIAL
+        candidates.append(replace(both, base=base or evident))
+    if len(steering) == 1 and base not in TWO_SIDED:
         for one in steps.values():
             if sign := rolling(WheelAngles.tricycle(times, one, steering[0]).travel):
                 candidates.append(WheelAngles.tricycle(times, sign * one, steering[0]))
@@ -130,7 +133,7 @@ def check_counting(wheels: WheelAngles, reference: PoseTrack, name: str) -> None
         )
     along, across = (np.median(np.abs(one[moving])) for one in (travel, turns / 2))
     bends = np.median(np.abs(yaw[moving]) / np.hypot(x, y)[moving])  # rad/m
-    if wheels.base == 'differential' and across > 2 * along and bends < 5:
+    if wheels.base in TWO_SIDED and across > 2 * along and bends < 5:
         raise InputError(
             f'By {name} the robot mostly spins, where by the reference it drives. Negate the '
             'wheel that counts down when the robot drives forwards.'

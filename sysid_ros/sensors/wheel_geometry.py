@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sysid_ros.bases.drives import ACKERMANN, DIFFERENTIAL, DRIVES, MECANUM, TRICYCLE
 from sysid_ros.data.arguments import positive
 from sysid_ros.errors import InputError
 
@@ -16,7 +17,7 @@ class Geometry:
     """The sizes that an odometry is computed with, in m.
 
     Attributes:
-        length: The separation of a `differential` base's wheels, or a `tricycle`'s wheelbase.
+        length: The separation of a two-sided base's wheels, or a `tricycle`'s wheelbase.
     """
 
     base: str
@@ -28,7 +29,7 @@ class Geometry:
         """The value of that name in `OdometrySteps.corrected`."""
         return -(self.length**2) if self.base == 'tricycle' else self.length**2 / 4
 
-    def true_sizes(self) -> dict[str, Callable[[_Values], float]]:
+    def true_sizes(self, on_arcs: bool = False) -> dict[str, Callable[[_Values], float]]:
         """Return each size as a function of the corrections of this geometry's odometry."""
 
         def length(found: _Values) -> float:
@@ -43,7 +44,8 @@ class Geometry:
                 'wheelbase': lambda v: abs(length(v)),
                 'steering_offset': lambda v: math.atan2(v['veer'] * length(v), v['speed']),
             }
-        return {
+        arcs = {'arc_separation': lambda v: abs(length({**v, 'turn': v['turn'] + v['widening']}))}
+        return (arcs if on_arcs else {}) | {
             'left_radius': lambda v: beside(v, -0.5),
             'right_radius': lambda v: beside(v, 0.5),
             'separation': lambda v: abs(length(v)),
@@ -63,8 +65,8 @@ class DriverSizes:
     def of(cls, settings: Mapping[str, Any]) -> 'DriverSizes':
         """Take the settings of these names. Raise InputError if they do not go together."""
         base = settings.get('base') or 'auto'
-        if base not in ('auto', 'differential', 'tricycle'):
-            raise InputError(f'base is {base!r:.40}. Give auto, differential or tricycle.')
+        if base not in ('auto', *DRIVES):
+            raise InputError(f'base is {base!r:.40}. Give one of auto, {", ".join(DRIVES)}.')
         names = ('wheel_radius', 'wheel_separation', 'wheelbase')
         given = {
             key: positive(key, settings[key]) for key in names if settings.get(key) is not None
@@ -75,7 +77,10 @@ class DriverSizes:
 
     def geometry(self, base: str | None) -> Geometry | None:
         """Return the sizes, if any were given, for a base of this kind or of the evident one."""
-        base = base or ('tricycle' if self.wheelbase else 'differential')
+        evident = TRICYCLE if self.wheel_radius else ACKERMANN
+        base = base or (evident if self.wheelbase else DIFFERENTIAL)
+        if base in (ACKERMANN, MECANUM):  # their ratios need no size
+            return None
         name = 'wheelbase' if base == 'tricycle' else 'wheel_separation'
         if self.wheel_radius and (length := getattr(self, name)):
             return Geometry(base, self.wheel_radius, length)

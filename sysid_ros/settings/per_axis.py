@@ -4,8 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sysid_ros.bases.planar import AXES
+from sysid_ros.bases import planar
+from sysid_ros.bases.car import STEER
 from sysid_ros.settings.values import Reader, number
+
+AXES = (*planar.AXES, STEER)
 
 
 def per_axis(low: float, high: float) -> Reader:

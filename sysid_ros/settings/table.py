@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from sysid_ros.bases.car import STEER, USUAL_WHEELBASE
+from sysid_ros.bases.drives import ACKERMANN, DRIVES
 from sysid_ros.messages import Role, types_for
 from sysid_ros.settings import values
 from sysid_ros.settings.per_axis import per_axis
@@ -37,6 +39,7 @@ def _type_names(role: Role) -> list[str]:
     return [name.rpartition('/')[2] for name in types_for(role, live=True)]
 
 
+_SIM_DRIVES = ('holonomic', 'differential', 'ackermann', 'mecanum')
 _DRIVE = 'calibrate'
 _COMPENSATE = 'compensate'
 _COMMAND = 'calibrate compensate'
@@ -86,14 +89,15 @@ class Settings:
         "a JointState topic with the wheels' angles; default: the one that is found", kw_only=True)
     odometry: bool = _setting(True, values.switch, _SENSE,
         'also record and calibrate the wheels, the lidar and the gyro', kw_only=True)
-    base: str = _setting('auto', choice('auto', 'differential', 'tricycle'), _WHEELS,
-        'the drive whose wheels are calibrated: differential, tricycle, or auto', kw_only=True)
+    base: str = _setting('auto', choice('auto', *DRIVES), f'{_WHEELS} monitor',
+        f'the kind of drive: {", ".join(DRIVES)}, or auto to find it from the topics',
+        kw_only=True)
     wheel_radius: float | None = _setting(None, number(0.002, 5), _WHEELS,
         "the wheel radius in metres that the base's driver uses now", kw_only=True)
     wheel_separation: float | None = _setting(None, number(0.01, 10), _WHEELS,
         'the distance in metres between the wheels that it uses now', kw_only=True)
-    wheelbase: float | None = _setting(None, number(0.01, 20), _WHEELS,
-        "a tricycle's distance in metres from the axle to the steered wheel, likewise",
+    wheelbase: float | None = _setting(None, number(0.01, 20), f'{_WHEELS} monitor',
+        "a car's or a tricycle's distance in metres between its axles, likewise",
         kw_only=True)
     velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
         "the odometry's twist or pose, or auto for the one that the evidence supports",
@@ -106,7 +110,8 @@ class Settings:
     seed: int = _setting(0, values.whole, _LIVE,
         'seed of the random commands and of simulated noise')
     axes: tuple[str, ...] = _setting(('x', 'yaw'), values.axes, _TRACK,
-        'axes to identify, of x, y and yaw; default: x,yaw to drive, else all that are commanded')
+        'axes to identify, of x, y, yaw and steer; default: those of the base to drive, else all '
+        'that are commanded')
     shared: bool = _setting(False, values.switch, _FIT,
         'fit the axes as one')
     duration: float = _setting(60.0, number(10, 86400), _LIVE,
@@ -117,6 +122,8 @@ class Settings:
         'largest command of x and y, in m/s; default: 0.2, or to compensate, the tested commands')
     max_turn_rate: float = _setting(1.0, number(0.05, 20), _COMMAND,
         'largest command of yaw, in rad/s; default: 1, or to compensate, the tested commands')
+    max_steering_angle: float = _setting(0.35, number(0.02, 1.2), _DRIVE,
+        "a car's largest steering command, in rad", kw_only=True)
     max_command_step: float | None = _setting(None, number(0.005, 40), _DRIVE,
         'largest change of a command within 0.1 s, for heavy robots')
     forward_only: bool = _setting(False, values.switch, _DRIVE,
@@ -208,8 +215,9 @@ class Settings:
         'its hardest braking; 0 is none')
     sim_rate: float = _setting(50.0, number(1, 1000), _LIVE,
         'its odometry rate in Hz')
-    sim_drive: str = _setting('holonomic', choice('holonomic', 'differential'), _LIVE,
-        'its drive: holonomic or differential')
+    sim_drive: str = _setting('holonomic', choice(*_SIM_DRIVES), _LIVE,
+        'its drive: holonomic, differential, ackermann (a car), or mecanum (in its room); '
+        'default: that of base, else holonomic')
     sim_speed: float = _setting(10.0, number(0.01, 1e6), _DRIVE,
         'most simulated seconds per real second')
 
@@ -235,6 +243,13 @@ class Settings:
         "its gyro's reading at rest, in rad/s", kw_only=True)
     sim_gyro_scale: float = _setting(1.02, number(-100, 100), _LIVE,
         "its gyro's reading over the true turn rate", kw_only=True)
+    sim_side_ratio: float = _setting(0.92, number(0.1, 10), _LIVE,
+        "a mecanum base's true sideways travel over its odometry's", kw_only=True)
+    sim_wheelbase: float = _setting(0.36, number(0.01, 20), _LIVE,
+        "a car's true wheelbase in metres; its driver takes it to be wheelbase, or 0.33",
+        kw_only=True)
+    sim_steering_offset: float = _setting(0.03, number(-0.5, 0.5), _LIVE,
+        'its true steering angle less the commanded one, in rad', kw_only=True)
     # fmt: on
 
     def resolve(self, topic: str) -> str:
@@ -258,7 +273,19 @@ class Settings:
 
     def limit(self, axis: str) -> float:
         """Return the largest command of an axis."""
+        if axis == STEER:
+            return self.max_steering_angle
         return self.max_turn_rate if axis == 'yaw' else self.max_speed
+
+    @property
+    def is_car(self) -> bool:
+        """Whether the robot steers, and cannot turn on the spot."""
+        return self.base == ACKERMANN
+
+    @property
+    def driver_wheelbase(self) -> float:
+        """The wheelbase by which a car's steering angles and turn rates are converted."""
+        return self.wheelbase or USUAL_WHEELBASE
 
     @property
     def clock_topic(self) -> str:
@@ -269,7 +296,7 @@ class Settings:
 GAZEBO_ONLY = ('world', 'gui')
 ROOM_ONLY = (
     'sim_left_radius', 'sim_right_radius', 'sim_separation', 'sim_lidar_x', 'sim_lidar_y',
-    'sim_lidar_yaw', 'sim_lidar_time_offset', 'sim_gyro_bias', 'sim_gyro_scale',
+    'sim_lidar_yaw', 'sim_lidar_time_offset', 'sim_gyro_bias', 'sim_gyro_scale', 'sim_side_ratio',
 )  # fmt: skip
 TOPIC_ROLES = {
     'cmd_topic': Role.COMMAND,

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from sysid_ros.bases.drives import ACKERMANN, MECANUM
 from sysid_ros.errors import InputError, RunError
 from sysid_ros.resources import shipped
 from sysid_ros.settings import Settings
@@ -26,16 +27,18 @@ _INTERNAL_TOPICS = ('/world/', '/gazebo/', '/gui/', '/clock', '/stats')
 
 
 class Topics(NamedTuple):
-    """Names in Gazebo: the robot's two topics, and the service that runs and pauses the world."""
+    """Names in Gazebo: the robot's topics, and the service that runs and pauses the world."""
 
     command: str
     odometry: str
     control: str
+    reference: str = ''
 
 
 def world_file(settings: Settings) -> Path:
     """Return the world of a run, once it is known to be readable."""
-    path = Path(settings.world) if settings.world else shipped('worlds') / 'robot.sdf'
+    name = settings.base if settings.base in (ACKERMANN, MECANUM) else 'robot'
+    path = Path(settings.world) if settings.world else shipped('worlds') / f'{name}.sdf'
     try:
         path.open('rb').close()
     except OSError as error:
@@ -69,6 +72,7 @@ class Server(ChildProcess):
         """Wait for the world to load, and check its topics. `idle` is called to pass the time."""
         command = '/' + self._settings.cmd_topic.lstrip('/')
         odometry = '/' + self._settings.odom_topic.lstrip('/')
+        reference = (named := self._settings.reference_topic or '') and '/' + named.lstrip('/')
         end, listings = time.monotonic() + _LOADING, 0
         while True:
             listing, command_info, odometry_info = self._query(
@@ -82,8 +86,9 @@ class Server(ChildProcess):
                     f'In {self._world}, {odometry} has {publishers} publishers. Give each plugin '
                     'its own <odom_topic>.'
                 )
-            if world and listeners and publishers:
-                return Topics(command, odometry, f'{world[1]}/control')
+            has_reference = not reference or reference in listing.split()
+            if world and listeners and publishers and has_reference:
+                return Topics(command, odometry, f'{world[1]}/control', reference)
             if any(words in self.output for words in _UNLOADABLE):
                 raise self._unloadable()
             listings += bool(world)
@@ -93,6 +98,8 @@ class Server(ChildProcess):
                     missing['cmd_topic'] = f'nothing takes a Twist on {command}'
                 if not publishers:
                     missing['odom_topic'] = f'nothing sends Odometry on {odometry}'
+                if not has_reference:
+                    missing['reference_topic'] = f'nothing sends Odometry on {reference}'
                 raise self._missing_topics(missing, listing)
 
     def error_suffix(self) -> str:

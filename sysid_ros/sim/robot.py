@@ -13,15 +13,16 @@ class SimulatedRobot:
     Attributes:
         pose: As the odometry has it, with a heading that does not wrap.
         distance: The odometry's travel along x so far, less that in reverse.
+        sideways: The same along y.
     """
 
     def __init__(self, settings: Settings, time: float = 0.0) -> None:
         self.time = time
         self.pose = [0.0, 0.0, 0.0]
         self.velocity = [0.0, 0.0, 0.0]
-        self.distance = 0.0
+        self.distance = self.sideways = 0.0
         self._random = random.Random(settings.seed)
-        free = (0, 1, 2) if settings.sim_drive == 'holonomic' else (0, 2)
+        free = (0, 1, 2) if settings.sim_drive in ('holonomic', 'mecanum') else (0, 2)
         self._axes = {index: SimulatedAxis(settings, AXES[index], self._random) for index in free}
 
     def command(self, twist: Twist) -> None:
@@ -42,7 +43,7 @@ class SimulatedRobot:
                 self._integrate(due)
                 axis.applied = command
         self._integrate(time)
-        measured = list(self.velocity)
+        measured = self._twist()
         for index, axis in self._axes.items():
             measured[index] += self._random.gauss(0, axis.sensor_noise)
         x, y, heading = self.pose
@@ -55,10 +56,20 @@ class SimulatedRobot:
         travel = [0.0, 0.0, 0.0]
         for index, axis in self._axes.items():
             self.velocity[index], travel[index] = axis.respond(self.velocity[index], step)
+        travel = self._motion(travel, step)
         dx, dy = rotate(travel[0], travel[1], self.pose[2] + travel[2] / 2)
         self.pose = [self.pose[0] + dx, self.pose[1] + dy, self.pose[2] + travel[2]]
         self.distance += travel[0]
+        self.sideways += travel[1]
         self.time = time
+
+    def _twist(self) -> list[float]:
+        """Return the velocity of x, y and yaw."""
+        return list(self.velocity)
+
+    def _motion(self, travel: list[float], step: float) -> list[float]:
+        """Return the travel along x, y and yaw, from each axis's integral over a step."""
+        return travel
 
     def _next_due(self, time: float) -> SimulatedAxis | None:
         """Return the axis whose next command acts first, if that is no later than `time`."""

@@ -36,9 +36,10 @@ class Readings(NamedTuple):
 
 
 class SimulatedSensors:
-    """Follows a differential robot whose odometry assumes `wheel_radius` and `wheel_separation`.
+    """Follows a robot whose odometry assumes `wheel_radius` and `wheel_separation`.
 
     Those sizes give the wheels' angles, and the true sizes turn the angles into the true pose.
+    A mecanum base counts as having two sides too, and its sideways travel has a ratio of its own.
     Its noise has a source of its own, so the robot drives the same with and without it.
 
     Attributes:
@@ -50,7 +51,7 @@ class SimulatedSensors:
         self.position, self.heading = 0j, 0.0
         self._settings, self._robot = settings, robot
         self._random = np.random.default_rng(settings.seed)
-        self._distance = 0.0
+        self._travel = 0j  # ahead and to the left
         self._start, self._sweeps = robot.time, 0
         self._path = [(robot.time, self.position, self.heading)]  # since the sweep began
 
@@ -60,8 +61,9 @@ class SimulatedSensors:
         angles = self._wheels(robot.distance, robot.pose[2])
         rates = self._wheels(robot.velocity[0], robot.velocity[2])
         distance, heading = self._true_motion(*angles)
-        self.position += cmath.rect(distance - self._distance, (self.heading + heading) / 2)
-        self._distance, self.heading = distance, heading
+        travel = complex(distance, robot.sideways * settings.sim_side_ratio)
+        self.position += (travel - self._travel) * cmath.rect(1, (self.heading + heading) / 2)
+        self._travel, self.heading = travel, heading
         self._path.append((robot.time, self.position, heading))
         sweeps = []
         while (began := self._start + self._sweeps * SCAN_PERIOD) + SCAN_PERIOD <= robot.time:

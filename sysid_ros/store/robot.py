@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sysid_ros.bases import ALL_AXES
+from sysid_ros.bases.car import STEER
 from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, now
 from sysid_ros.sensors.result import SensorCalibrations
@@ -172,11 +173,17 @@ class RobotStore:
 def merged(before: Calibration | None, result: Calibration) -> Calibration:
     """Return `result`, with the axes and sections of `before` where it has none that passed."""
     known = dict(before.axes) if before else {}
+    base = result.base or (before.base if before else None)
+    for new, replaced in (('yaw', STEER), (STEER, 'yaw')):  # two models of the same turning
+        if new in result.axes and result.axes[new].accepted:
+            known.pop(replaced, None)
     known |= {name: axis for name, axis in result.axes.items() if axis.accepted}
     sections: dict[str, Any] = dict(before.sections) if before else {}
     sections |= {name: one for name, one in result.sections.items() if one.accepted}
     sensors = SensorCalibrations(scan=sections.get('sensors.scan'), imu=sections.get('sensors.imu'))
-    return with_axes(replace(result, odometry=sections.get('odometry'), sensors=sensors), known)
+    return with_axes(
+        replace(result, odometry=sections.get('odometry'), sensors=sensors, base=base), known
+    )
 
 
 def with_axes(result: Calibration, known: Mapping[str, AxisCalibration]) -> Calibration:

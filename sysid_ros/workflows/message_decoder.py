@@ -53,7 +53,9 @@ class MessageDecoder:
             seen = self._velocities(times, stream)
         sent = np.empty((0, COLUMNS))
         if commands and len(stream := _decoded(commands, command_type)):
-            sent = rows_of(stream.received / 1e9, {axis: stream.twist[axis] for axis in AXES})
+            sent = rows_of(
+                stream.received / 1e9, {a: v for a, v in stream.twist.items() if a != 'z'}
+            )
             if self._settings.robot != 'floor':  # dated by their stamps, which may be anything
                 # A fast simulation brings minutes at once, so the whole span counts as near.
                 oldest = seen[:1, 0].min(initial=self._newest)

@@ -3,14 +3,20 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from sysid_ros.bases import ALL_AXES
+from sysid_ros.bases.car import STEER
+from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.data.log import Array
 from sysid_ros.errors import InputError
 from sysid_ros.monitoring.events import CHANGE, Alarm, Candidate
 from sysid_ros.monitoring.monitor import Monitor
+from sysid_ros.monitoring.steering_rows import SteeringRows
 from sysid_ros.motion.calibration import AxisCalibration, Calibration, axes_by_pose, now
 from sysid_ros.motion.compare import changes
+from sysid_ros.motion.steering.geometry import SteeringGeometry
 from sysid_ros.settings import Settings
 from sysid_ros.store.alarms import AlarmRecorder
 from sysid_ros.store.folders import check_space
@@ -18,6 +24,7 @@ from sysid_ros.store.robot import RobotStore, merged, with_axes
 from sysid_ros.verdict import Verdict
 
 _SAME = 0.03  # a candidate this near to the current calibration says that the robot is as before
+_LEAST_SPEED = 0.15  # m/s at which a car with no calibration shows its steering angle
 
 
 class MonitorService:
@@ -48,6 +55,7 @@ class MonitorService:
         self.current = source.current() if isinstance(source, RobotStore) else source
         self.candidate: Calibration | None = None
         self._problems: dict[str, str] = {}
+        self._steering, self._has_skipped_steering = SteeringRows(), False
         self._followed = _accepted(self.current)  # what each axis began from, or has offered
         self.monitor = Monitor(
             self._followed, self._baselines(), axes=settings.axes, forgetting=settings.forgetting
@@ -62,6 +70,15 @@ class MonitorService:
     def by_pose(self) -> frozenset[str]:
         """The axes that the current calibration fitted to the pose, and not to the twist."""
         return axes_by_pose(self.current) if self.current else frozenset()
+
+    @property
+    def geometry(self) -> SteeringGeometry | None:
+        """How a car's steering is measured: as in its calibration, or else by `wheelbase`."""
+        if (steer := _accepted(self.current).get(STEER)) and steer.geometry:
+            return steer.geometry
+        length, base = self._settings.wheelbase, self._settings.base
+        is_car = length and base in ('auto', ACKERMANN)
+        return SteeringGeometry(length, least_speed=_LEAST_SPEED) if length and is_car else None
 
     @property
     def offered(self) -> list[str]:
@@ -85,6 +102,11 @@ class MonitorService:
         """Take new rows of the time and each axis, as `rows_of` makes them."""
         with self._guarded('store'):
             self._refresh()
+        if (geometry := self.geometry) or commands[:, 1 + ALL_AXES.index(STEER)].any():
+            commands, measurements = self._steering.convert(geometry, commands, measurements)
+            if not geometry and not self._has_skipped_steering:
+                self._has_skipped_steering = True
+                self._on_note('The steering is not monitored. Give wheelbase, or calibrate first.')
         if self._recorder:
             with self._guarded('alarms'):
                 saved = self._recorder.saved
@@ -140,6 +162,9 @@ class MonitorService:
             wheel_factors=self.current.wheel_factors if self.current else {},
             log={'origin': {'velocity_source': sources}} if sources else {},
         )
+        if STEER in axes:
+            blank = replace(blank, base=ACKERMANN)
+            axes = axes | {STEER: replace(axes[STEER], geometry=self.geometry)}
         return with_axes(blank, axes)
 
     def _alarm(self, alarm: Alarm) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sysid_ros.bases.car import STEER
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.monitoring.axis_monitor import AxisMonitor
 from sysid_ros.monitoring.blocks import rows_of
@@ -41,7 +42,9 @@ def replay(
     def on_alarm(alarm: Alarm, _: Path | None) -> None:
         alarms.append(alarm)
 
-    settings = replace(settings, axes=tuple(axis for axis in settings.axes if axis in log.axes))
+    settings = replace(
+        settings, axes=tuple(axis for axis in settings.axes if axis in (*log.axes, STEER))
+    )
     service = MonitorService(settings, start, recorder, on_alarm, lambda _: None)
     total, done = sum(len(segment.times) for segment in log.segments), 0
     for segment in log.segments:

@@ -4,7 +4,6 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
@@ -24,21 +23,16 @@ STATIC = [name for name, effect in EFFECTS.items() if effect.is_static]
 OF_THE_ROBOT = [n for n, e in EFFECTS.items() if e.acts_on not in (Stage.ODOMETRY, Stage.COUPLING)]
 
 
-@cache
-def plain_fit():
-    """A first-order fit of x, beside axes that it can be coupled to."""
-    log = run(
-        0,
-        dict.fromkeys(('x', 'y', 'yaw', 'z'), Robot(0.9, sensor=0.01)),
-        seconds=20,
-        scripted=False,
-    )
-    return AxisFit.of(Series.of(log, ['x'], dict.fromkeys(('x', 'y', 'yaw', 'z'), PLAIN)), PLAIN)
+def plain_fit(name):
+    """A first-order fit of an axis that can have the effect, beside those it can be coupled to."""
+    axes = ('steer' if name == 'backlash' else 'x', 'y', 'yaw', 'z', 'x')
+    log = run(0, dict.fromkeys(axes, Robot(0.9, sensor=0.01)), seconds=20, scripted=False)
+    return AxisFit.of(Series.of(log, axes[:1], dict.fromkeys(axes, PLAIN)), PLAIN)
 
 
 def models_with(name):
     """Return the models from which a fit of the effect starts."""
-    models = initial_guesses(plain_fit(), (name,))
+    models = initial_guesses(plain_fit(name), (name,))
     assert models
     return models
 
@@ -49,7 +43,8 @@ def test_the_inverse_gives_the_command_for_each_velocity_that_the_robot_reaches(
         for command in (-0.9, -0.6, 0.6, 0.9):
             (velocity,) = model.simulate([0], [command], [100])
             again = model.simulate([0], [model.command_for(velocity)], [100])
-            assert again == pytest.approx(velocity, abs=1e-9)
+            play = model.effects.get('backlash', 0)  # which side it is on depends on the past
+            assert again == pytest.approx(velocity, abs=play / 2 + 1e-9)
 
 
 @pytest.mark.parametrize('name', STATIC)
@@ -76,7 +71,7 @@ def test_the_inverse_of_an_output_out_of_reach_is_finite_and_keeps_its_direction
 
 @pytest.mark.parametrize('name', EFFECTS)
 def test_the_simulation_applies_each_effect_and_its_guesses_lie_within_its_bounds(name):
-    effect, series = EFFECTS[name], plain_fit().series
+    effect, series = EFFECTS[name], plain_fit(name).series
     low, high = effect.bounds(series)
     changes = []
     for model in models_with(name):

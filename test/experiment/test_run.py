@@ -51,7 +51,7 @@ def test_a_skid_steer_base_that_wanders_as_it_turns_stays_in_a_small_room(durati
 
 def test_a_car_is_calibrated_on_x_alone_and_is_told_so(duration):
     assert_found(drive(Base(axes=('x',)), floor(axes='x', duration=duration)), ('x',))
-    assert 'set axes:=x' in drive(Base(axes=('x',))).run.reason
+    assert 'set base:=ackermann' in drive(Base(axes=('x',))).run.reason
 
 
 def test_a_differential_base_is_told_to_leave_y_out():

@@ -63,5 +63,5 @@ def test_a_bad_script_is_refused_with_the_place(tmp_path, entry, message):
 
 
 def test_an_unknown_script_lists_the_built_in_ones():
-    with pytest.raises(InputError, match='one of default, designed, slow'):
+    with pytest.raises(InputError, match='one of car, default, designed, slow'):
         load_script('defualt')

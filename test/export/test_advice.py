@@ -25,7 +25,8 @@ def comments(path):
 
 
 @pytest.mark.parametrize(
-    'effect', sorted(n for n, one in EFFECTS.items() if n != 'rolling-mean' and not one.other_axis)
+    'effect',  # Backlash is sought only on steering, which has no starts and stops.
+    sorted({n for n, one in EFFECTS.items() if not one.other_axis} - {'rolling-mean', 'backlash'}),
 )
 def test_the_stepped_robot_has_every_effect_of_the_model(effect):
     size = {'brake-lag': 0.8, 'curve': 1.5, 'second-lag': 4.0}.get(effect, 0.3)

@@ -11,7 +11,7 @@ def alphas(path):
 def test_good_odometry_gets_the_floor_and_only_an_omni_model_alpha5(tmp_path):
     floor = dict.fromkeys((1, 2, 3, 4), 0.02)
     assert alphas(export(tmp_path, sensed(odometry()), 'nav2')) == floor
-    assert alphas(export(tmp_path, sensed(odometry(base='holonomic')), 'nav2'))[5] == 0.02
+    assert alphas(export(tmp_path, sensed(odometry(base='mecanum')), 'nav2'))[5] == 0.02
     mine = parameters('localiser', robot_model_type='nav2_amcl::OmniMotionModel')
     assert alphas(merge(tmp_path, sensed(odometry()), 'nav2', 'jazzy', mine)) == floor | {5: 0.02}
 

@@ -40,7 +40,7 @@ def test_a_new_exporter_is_its_module_and_one_line(tmp_path, capsys, monkeypatch
 
 @pytest.mark.parametrize(
     'exporter',
-    [one for one in EXPORTERS if one.name not in ('ekf', 'urdf')],
+    [one for one in EXPORTERS if one.name not in ('ekf', 'urdf', 'vesc')],
     ids=lambda one: one.name,
 )
 def test_stdout_is_the_file_and_its_caveats_are_printed_on_request(tmp_path, capsys, exporter):
@@ -79,14 +79,15 @@ def test_advice_against_scaling_commands_is_always_printed(tmp_path, capsys):
 @pytest.mark.parametrize('exporter', EXPORTERS, ids=lambda one: one.name)
 def test_a_log_without_commands_is_exported_or_refused_with_the_cause(tmp_path, capsys, exporter):
     whole = sensed(odometry(speed=1.03), scan=lidar(), imu=imu())
+    car = {'base': 'ackermann'} if exporter.name == 'vesc' else {}
     if exporter.name in ('sim', 'gazebo', 'feedforward'):
         export(tmp_path, whole, exporter.name, status=2)
         assert 'its log has no commands' in capsys.readouterr().err
     else:
-        export(tmp_path, whole, exporter.name)
-        assert 'Set ' in capsys.readouterr().err
+        export(tmp_path, replace(whole, **car), exporter.name)
+        assert ('divide speed' if car else 'Set ') in capsys.readouterr().err
     failed = [replace(one, verdict=Verdict.FAIL) for one in whole.sections.values()]
-    export(tmp_path, sensed(*failed), exporter.name, status=2)
+    export(tmp_path, replace(sensed(*failed), **car), exporter.name, status=2)
     assert 'nothing to export' in capsys.readouterr().err
 
 

@@ -147,7 +147,7 @@ def test_the_release_comes_from_the_option_or_the_environment(tmp_path, capsys, 
     export(tmp_path, CAPPED, 'nav2')
     assert 'those of lyrical' in capsys.readouterr().err
     export(tmp_path, CAPPED, 'sim', '--merge=mine.yaml', status=2)
-    assert '--merge is for nav2, ros2_control, ekf and urdf' in capsys.readouterr().err
+    assert '--merge is for nav2, ros2_control, vesc, ekf and urdf' in capsys.readouterr().err
 
 
 def test_the_manuals_walks_give_the_diffs_that_it_shows(tmp_path, capsys):

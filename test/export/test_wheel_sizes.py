@@ -148,7 +148,7 @@ def test_a_gear_ratio_falls_back_to_the_ratios_and_another_robots_file_is_kept(t
         (sensed(odometry(1.05, -1.0)), 'the wrong way'),
         (sensed(odometry(0.5, 0.5)), 'calibrate with commands'),
         (sensed(odometry(0.5), x=axis(2.0)), 'no wheel size explains'),
-        (sensed(odometry(1.05, base='holonomic')), 'multiply the speed by 1.0500'),
+        (sensed(odometry(1.05, base='mecanum')), 'multiply the speed by 1.0500'),
         (sensed(odometry(1.05, verdict=Verdict.FAIL), x=axis()), 'odometry failed'),
     ],
 )

@@ -21,7 +21,7 @@ def test_a_bag_without_commands_gives_its_odometry_and_reference_but_no_log(tmp_
     assert odometry.stamps.tolist() == [bags.ns(time) for time in ROBOT.times]
     np.testing.assert_array_equal(odometry.pose['x'], ROBOT.poses[:, 0])
     np.testing.assert_array_equal(imu.twist['yaw'], ROBOT.velocities[:, 2])
-    with pytest.raises(InputError, match=r'no command topic \(Twist or TwistStamped; name it'):
+    with pytest.raises(InputError, match=r'no command topic \(Twist or TwistStamped or Ack'):
         logs.assemble(streams)
     with pytest.raises(InputError, match='bag has no scan topic'):
         streams.require(Role.SCAN)

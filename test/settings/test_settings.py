@@ -85,7 +85,7 @@ def test_a_ros_parameter_file_is_a_config_and_its_paths_are_relative_to_it(tmp_p
         ({'robot': 'floor', 'footprint_radius': '0.2'}, 'needs scan_topic'),
         ({'robot': 'floor', 'deadman_topic': 'joy'}, 'deadman_button go together'),
         ({'sim_gyro_bias': '0'}, 'Add sim_room:=true'),
-        ({'sim_room': 'true', 'sim_drive': 'holonomic'}, 'Leave out sim_drive'),
+        ({'sim_room': 'true', 'sim_drive': 'holonomic'}, 'Leave out sim_room, or sim_drive'),
         ({'robot': 'floor', 'applied_topic': '/cmd_vel'}, 'its own topic'),
         ({'robot': 'floor', 'shared': 'true'}, 'another unit'),
         ({'world': 'room.sdf'}, 'Add robot:=gazebo'),

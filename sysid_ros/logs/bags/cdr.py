@@ -23,24 +23,26 @@ from sysid_ros.messages import MessageType, message_type
 
 @dataclass(frozen=True)
 class _Layout:
-    """The CDR layout of a type: a stamp and `strings` strings (or neither), then `doubles`.
+    """The CDR layout of a type: a stamp and `strings` strings (or neither), then `numbers`.
 
-    `twist` and `pose` give the place among the doubles of each axis, and of the quaternion.
+    Each has `width` bytes. `twist` and `pose` give the place of each axis, and of the quaternion.
     """
 
     strings: int
-    doubles: int
+    numbers: int
+    width: int
     twist: dict[str, int]
     pose: dict[str, int]
 
 
 @cache
 def _layout(kind: MessageType) -> _Layout:
+    names = kind.doubles or kind.floats
     twist, pose = (
-        {key: kind.doubles.index(name) for key, name in fields.items()}
+        {key: names.index(name) for key, name in fields.items()}
         for fields in (kind.twist, kind.pose)
     )
-    return _Layout(len(kind.frames), len(kind.doubles), twist, pose)
+    return _Layout(len(kind.frames), len(names), 4 if kind.floats else 8, twist, pose)
 
 
 def decode(batch: Batch) -> Stream:
@@ -50,10 +52,10 @@ def decode(batch: Batch) -> Stream:
 
 
 def _decode_uniform(batch: Batch, layout: _Layout) -> Stream | None:
-    """Decode little-endian messages that are all laid out as the first is. None if they are not."""
+    """Decode little-endian doubles that are all laid out as the first is. None if they are not."""
     buffer, starts, count = batch.buffer, batch.starts, len(batch.starts)
     size = int(batch.sizes[0]) if count else 0
-    if size < 4 + 8 * layout.doubles or np.count_nonzero(batch.sizes != size):
+    if layout.width != 8 or size < 4 + 8 * layout.numbers or np.count_nonzero(batch.sizes != size):
         return None
     first, at, shared = int(starts[0]), 12 if layout.strings else 4, [0]
     for _ in range(layout.strings):
@@ -63,7 +65,7 @@ def _decode_uniform(batch: Batch, layout: _Layout) -> Stream | None:
         shared.append(at // 4)
         at += 4 + struct.unpack_from('<I', buffer, first + at)[0]
     at += (4 - at) & 7
-    if not 0 <= size - at - 8 * layout.doubles < 8 or buffer[first : first + 2] != b'\0\1':
+    if not 0 <= size - at - 8 * layout.numbers < 8 or buffer[first : first + 2] != b'\0\1':
         return None
     # One copy takes the header and the pose, or a twist that follows at once.
     near = layout.pose or layout.twist
@@ -88,9 +90,10 @@ def _decode_uniform(batch: Batch, layout: _Layout) -> Stream | None:
 
 def _decode_each(batch: Batch, layout: _Layout) -> Stream:
     buffer, body, ends = batch.buffer, batch.starts + 4, batch.starts + batch.sizes
-    valid = batch.sizes >= 4 + 8 * layout.doubles
+    width, length = layout.width, layout.width * layout.numbers
+    valid = batch.sizes >= 4 + length
     if not valid.any():
-        buffer = bytes(4 + 8 * layout.doubles)
+        buffer = bytes(4 + length)
     # Invalid messages are read at offset 0, which is harmless, and dropped at the end.
     encoding = at_every_byte(buffer, '>u2')[batch.starts * valid]
     valid &= encoding <= 1
@@ -105,9 +108,9 @@ def _decode_each(batch: Batch, layout: _Layout) -> Stream:
         at = at + ((body - at) & 3)
         valid &= at + 4 <= ends
         at = at + 4 + _gather(buffer, 'u4', 1, at * valid, big)[:, 0]
-    at = at + ((body - at) & 7)
+    at = at + ((body - at) & (width - 1))
     # Writers pad the end to a multiple of four or eight. More than that is another type.
-    spare = ends - at - 8 * layout.doubles
+    spare = ends - at - length
     valid &= (spare >= 0) & (spare < 8)
     at, big = at[valid], big[valid]
 
@@ -115,7 +118,7 @@ def _decode_each(batch: Batch, layout: _Layout) -> Stream:
         if not places:
             return {}
         first, last = min(places.values()), max(places.values())
-        block = _gather(buffer, 'f8', last - first + 1, at + 8 * first, big)
+        block = _gather(buffer, f'f{width}', last - first + 1, at + width * first, big)
         return _pick_fields(block.T, places, first)
 
     return Stream(
@@ -137,7 +140,7 @@ def decode_string(payload: bytes) -> bytes | None:
 
 
 def _pick_fields(doubles: Array, places: dict[str, int], first: int) -> dict[str, Array]:
-    """Pick rows of the doubles, which begin at place `first`. What no robot has becomes NaN."""
+    """Pick rows of the numbers, which begin at place `first`. What no robot has becomes NaN."""
     values = np.empty((len(places), doubles.shape[1]))
     for row, place in enumerate(places.values()):
         values[row] = doubles[place - first]

@@ -21,7 +21,9 @@ def _fixed(kind: MessageType, fields: FieldWalker) -> Iterator[StampedValues]:
     stamps = fields.header()[0] if kind.frames else np.zeros(fields.count, np.int64)
     for _ in kind.frames[1:]:
         fields.name()
-    yield StampedValues(stamps, '', fields.numbers('f8', len(kind.doubles)), kind.doubles)
+    names = kind.doubles or kind.floats
+    values = fields.numbers('f8' if kind.doubles else 'f4', len(names))
+    yield StampedValues(stamps, '', values.astype(float), names)
 
 
 def _array(fields: FieldWalker) -> Iterator[StampedValues]:

@@ -24,7 +24,7 @@ from sysid_ros.logs.records import (
     UnreadableError,
     refuse_oversized,
 )
-from sysid_ros.messages import TF_MESSAGE
+from sysid_ros.messages import ACKERMANN, ACKERMANN_STAMPED, TF_MESSAGE
 from sysid_ros.text import shortened
 
 MAGIC = b'#ROSBAG '
@@ -211,6 +211,11 @@ def _as_cdr(payload: bytes, kind: str) -> bytes:
 @cache
 def _converter() -> tuple[Any, type[Exception]]:
     from rosbags.serde import SerdeError
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    return get_typestore(Stores.ROS2_HUMBLE), SerdeError
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    drive = '\n'.join(f'float32 {name}' for name in ACKERMANN.floats)
+    stamped = 'std_msgs/Header header\nAckermannDrive drive'
+    for kind, definition in ((ACKERMANN, drive), (ACKERMANN_STAMPED, stamped)):
+        store.register(get_types_from_msg(definition, kind.name))
+    return store, SerdeError

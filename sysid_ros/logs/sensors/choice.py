@@ -83,10 +83,14 @@ class TopicChooser:
             pose = self._best(_POSE, [topic for topic in poses if _is_usual(topic, _POSE)])
         # Wheel angles are of use only beside an outside measure.
         used = scan or imu or pose or maps or named.joints
-        joints = self._sensor(_JOINTS, named.joints, 'joints_topic') if used else None
+        joints = self.joints(named) if used else None
         return SensorTopics(
             scan, imu, joints, pose, tuple(maps), tuple(transforms), bool(reference)
         )
+
+    def joints(self, named: TopicSelection) -> Topic | None:
+        """Return the topic of the robot's joint states."""
+        return self._sensor(_JOINTS, named.joints, 'joints_topic')
 
     def _sensor(self, role: TopicRole, name: str | None, setting: str) -> Topic | None:
         if name:

@@ -31,11 +31,12 @@ _PLAIN = re.compile(
     f'({"|".join(_AXES)})'
 )
 _FIELD = re.compile(
-    r'(?:^|_)(?:(?:twist_){0,2}(linear_[xyz]|angular_z)'
+    r'(?:^|_)(?:(?:twist_){0,2}(linear_[xyz]|angular_z|drive_(?:speed|steering_angle))'
     r'|(?:pose_){0,2}(?:(?:position|pose)_([xy])|(orientation_[xyzw]))'
     r'|header_(stamp(?:_secs?)?))$'
 )
 _TWIST = {'linear_x': 'x', 'linear_y': 'y', 'angular_z': 'yaw', 'linear_z': 'z'}
+_TWIST |= {'drive_speed': 'x', 'drive_steering_angle': 'steer'}
 _COMMAND_WORDS = re.compile('cmd|command|teleop|reference|setpoint|target|desired')
 _MEASURED_WORDS = re.compile('odom|measur|feedback|mocap|actual')
 
@@ -140,6 +141,11 @@ class Table:
         """Whether at least one column has this name, in any spelling."""
         return _letters(name) in (*self._whole, *self._bare)
 
+    def matching(self, pattern: re.Pattern[str]) -> list[int]:
+        """The places of the columns whose letters and digits, in lower case, match a pattern."""
+        names = enumerate(zip(self._whole, self._bare, strict=True))
+        return [place for place, both in names if any(map(pattern.fullmatch, both))]
+
     def term(self, text: str) -> ColumnProduct | None:
         """A column, or a product such as `throttle*enabled*0.5`; None if a column is missing."""
         if '*' not in text or text in self.names:
@@ -235,6 +241,7 @@ class Table:
             topic = self.path.stem if _letters(prefix) in ('', 'field', 'msg') else prefix
             if twist or pose:
                 role = ColumnRole.VELOCITY if pose else role_by_name(topic)
+                role = ColumnRole.COMMAND if 'steer' in twist else role
                 groups.append(
                     ColumnGroup(
                         role, twist, shortened(topic), pose, stamp, duplicated.get(prefix, ())

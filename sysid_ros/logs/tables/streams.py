@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_ros.bases.car import STEER
 from sysid_ros.data.log import Array
 from sysid_ros.data.streams import Integers, Mask, Stream
 from sysid_ros.errors import InputError
@@ -16,6 +17,7 @@ from sysid_ros.logs.tables.columns import ColumnGroup, ColumnProduct, Table
 from sysid_ros.logs.tables.dates import has_dates, read_dates
 from sysid_ros.logs.tables.pairing import TableSide
 from sysid_ros.logs.tables.rows import read_columns
+from sysid_ros.logs.tables.steering import with_steering_columns, with_turn_rate
 from sysid_ros.logs.tables.units import NANOSECONDS, TO_SI
 from sysid_ros.messages import Role
 from sysid_ros.text import listing, shortened
@@ -31,9 +33,11 @@ def extract_streams(
 
     `clocks` names each table's column of time, or has None for the evident one.
     """
+    if sent:
+        sent, seen = with_steering_columns(sent, seen, report)
     groups = [side.group for side in (seen, sent) if side and side.table is seen.table]
     measuring = TableValues(seen.table, groups, clocks[seen.table], report)
-    measured = measuring.measurements(seen.group)
+    measured = with_turn_rate(measuring.measurements(seen.group))
     report.origin.update(
         format='table', time=shortened(seen.table.names[measuring.clock(seen.group)])
     )
@@ -323,6 +327,8 @@ def _common_axes(
         for stream in (commands, measured)
     )
     both = [axis for axis in given if axis in known or measured.pose]
+    turns = {'yaw': known.pop('yaw')} if STEER in given and 'yaw' in known.keys() - both else {}
+    both += [STEER] if turns and STEER not in both else []
     if not both:
         raise InputError(
             f'{commands.name} has commands for {listing(list(given)) or "no axis"}, and '
@@ -337,7 +343,7 @@ def _common_axes(
     commands = replace(commands, twist={axis: given[axis] for axis in both})
     if measured.pose:
         return commands, measured
-    return commands, replace(measured, twist={axis: known[axis] for axis in both})
+    return commands, replace(measured, twist={a: known[a] for a in both if a in known} | turns)
 
 
 def _pose(parts: dict[str, Array]) -> dict[str, Array]:

@@ -29,7 +29,7 @@ def field_names(row: list[str]) -> list[str] | None:
     """Return the field name of each cell, if the row is a command or odometry of a known type."""
     cells = [cell.strip() for cell in row]
     kinds = map(message_type, dict.fromkeys(types_for(Role.ODOMETRY) + types_for(Role.COMMAND)))
-    shapes = [_cell_patterns(kind, arrays) for kind in kinds for arrays in (True, False)]
+    shapes = [_cell_patterns(k, arrays) for k in kinds if k.doubles for arrays in (True, False)]
     for fields in sorted(shapes, key=len, reverse=True):  # a short one fits the end of a long one
         extra = len(cells) - len(fields)
         if extra >= 0 and (before := _before(cells[:extra])) is not None:

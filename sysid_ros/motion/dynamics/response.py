@@ -10,6 +10,7 @@ import numpy as np
 from sysid_ros.data.log import Array
 from sysid_ros.effects import in_stage
 from sysid_ros.effects.definition import Stage
+from sysid_ros.motion.dynamics.backlash import BacklashResponse
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
 from sysid_ros.motion.dynamics.limits import rate_limit, solve_limited, to_steps
 from sysid_ros.motion.dynamics.piecewise_response import Mode, PiecewiseResponse
@@ -30,8 +31,13 @@ class Dynamics(Protocol):
 
 def simulate_response(
     model: Dynamics, commands: ZeroOrderHold, v0: float | None = None
-) -> PiecewiseResponse:
+) -> PiecewiseResponse | BacklashResponse:
     """Return the velocity, with no delay. It starts at `v0`, or else as under a zero command."""
+    drive, play = _drive(model, commands, v0), model.effects.get('backlash')
+    return BacklashResponse(drive, play) if play else drive
+
+
+def _drive(model: Dynamics, commands: ZeroOrderHold, v0: float | None) -> PiecewiseResponse:
     effects, lag = model.effects, model.time_constant
     names, friction = tuple(effects), friction_of(model)
     offset = effects.get('offset', 0.0)

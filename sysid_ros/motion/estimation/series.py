@@ -184,6 +184,11 @@ class Series:
         return float(np.abs(self.commands()).max(initial=SMALLEST))
 
     @property
+    def axis(self) -> str:
+        """The name of its first axis."""
+        return self.segments[0].axis
+
+    @property
     def has_step_means(self) -> bool:
         """Whether the values are means over a step, as differences of a pose are."""
         return self.segments[0].begins is not None

@@ -8,13 +8,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from geometry_msgs.msg import Twist as TwistMessage
-from geometry_msgs.msg import TwistStamped
-
 from sysid_ros.errors import SysidError
-from sysid_ros.messages import TWIST
 from sysid_ros.nodes.common.heartbeat import PERIOD
-from sysid_ros.nodes.common.messages import message_class, reliable, set_stamp
+from sysid_ros.nodes.common.messages import body_of, message_class, reliable, set_stamp
 from sysid_ros.nodes.common.process import NodeProcess
 from sysid_ros.nodes.common.sim_isolation import SimIsolation
 
@@ -35,7 +31,8 @@ class GuardedOutput:
         self.topic, self.type, self.is_moving = settings.resolve(settings.cmd_topic), '', False
         self._node, self._isolation = process.node, SimIsolation(process.node, settings)
         self._publisher: Any = None
-        self._stamped = TwistStamped()
+        self._stamped: Any = None  # a message of a type with a header
+        self._zero: Any = None
         self._stamp, self._stamped_at, self._beat_at = 0, 0.0, 0.0
         self._guarded_type = ''
         place = {'cmd_topic': self.topic, 'namespace': f'/{settings.namespace}'}
@@ -71,15 +68,18 @@ class GuardedOutput:
             self._node.destroy_publisher(self._publisher)
         self._publisher = self._node.create_publisher(message_class(kind), self.topic, reliable())
         self.type, self._guarded_type = kind, ''
+        self._zero, blank = body_of(message_class(kind)()), message_class(kind)()
+        self._stamped = blank if hasattr(blank, 'header') else None
 
     def send(self, twist: Any, stamp: int, frame: str) -> None:
-        """Publish a geometry_msgs/Twist. Until the watchdog is ready, only zero goes out."""
-        is_moving = twist != _ZERO
+        """Publish a Twist or an AckermannDrive. Until the watchdog is ready, none that moves."""
+        is_moving = bool(getattr(twist, 'speed', twist != self._zero))
         may_send = self.is_ready or (self._publisher and not is_moving)
         if not (may_send and self._isolation.may_publish(self._publisher)):
             return
         self._stamp, self._stamped_at = stamp, time.monotonic()
-        self._stamped.header.frame_id = frame
+        if self._stamped:
+            self._stamped.header.frame_id = frame
         was_moving, self.is_moving = self.is_moving, is_moving
         if is_moving and not was_moving:  # the watchdog must know before the robot does
             self._beat()
@@ -91,7 +91,7 @@ class GuardedOutput:
         """Send a few zeros if the robot is told to move, and then nothing."""
         for number in range(_ZEROS if self.is_moving else 0):
             time.sleep(PERIOD / 2 if number else 0)
-            self._publish(_ZERO, self._stamp_now())
+            self._publish(self._zero, self._stamp_now())
         self.is_moving = False
 
     def supervise(self) -> None:
@@ -113,8 +113,9 @@ class GuardedOutput:
         self._watchdog.kill()
 
     def _publish(self, twist: Any, stamp: int) -> None:
-        if self.type != TWIST.name:
-            self._stamped.twist, twist = twist, self._stamped
+        if self._stamped:
+            setattr(self._stamped, 'drive' if hasattr(twist, 'speed') else 'twist', twist)
+            twist = self._stamped
             set_stamp(twist.header.stamp, stamp)
         self._publisher.publish(twist)
 
@@ -135,5 +136,4 @@ class GuardedOutput:
         )
 
 
-_ZERO = TwistMessage()
 _GONE = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT

@@ -14,6 +14,7 @@ from sysid_ros.bases.planar import ZERO
 from sysid_ros.experiment.forecast import PrecisionForecast, forecast
 from sysid_ros.experiment.plan import describe
 from sysid_ros.experiment.run import Phase, Run
+from sysid_ros.experiment.script import script_for
 from sysid_ros.nodes.common.graph import Graph
 from sysid_ros.nodes.common.messages import best_effort, is_installed, stamp_ns
 from sysid_ros.nodes.common.process import NodeProcess
@@ -21,11 +22,18 @@ from sysid_ros.nodes.common.sensor_topics import find_sensors
 from sysid_ros.nodes.common.sim_isolation import SimIsolation
 from sysid_ros.nodes.common.transport import discovery_server_hint
 from sysid_ros.nodes.run.clock import RunClock
-from sysid_ros.nodes.run.preflight import ResolvedTopics, check_clocks, mux_advice, resolve_topics
+from sysid_ros.nodes.run.preflight import (
+    ResolvedTopics,
+    check_clocks,
+    is_car,
+    mux_advice,
+    resolve_topics,
+)
 from sysid_ros.nodes.run.reporter import RunReporter
 from sysid_ros.nodes.run.robot_interface import RobotInterface
 from sysid_ros.nodes.run.supervisor import Supervisor
 from sysid_ros.safety.faults import Fault, RealRobotDetected
+from sysid_ros.settings.car import as_car
 
 TICK = 0.02  # s between commands
 COUNTDOWN = 3  # s
@@ -91,9 +99,9 @@ class RunDriver:
                 node.destroy_service(service)
 
     def _get_ready(self) -> None:
-        settings, run, console = self._settings, self._run, self._process.console
         self._reporter.status.set('checking')
         self._robot = robot = self._connect()
+        settings, run, console = self._settings, self._run, self._process.console
         lockstep = not self._floor and not settings.dry_run
         if lockstep:
             self._arm(robot)
@@ -127,9 +135,7 @@ class RunDriver:
         """
         run = self._run
         with ThreadPoolExecutor(1) as pool:
-            work = pool.submit(
-                forecast, self._settings, run.script, run.stored, deepcopy(run.heard)
-            )
+            work = pool.submit(forecast, run.settings, run.script, run.stored, deepcopy(run.heard))
             while not work.done():
                 self._process.spin(TICK)
                 self._supervisor.send_heartbeat()
@@ -138,9 +144,11 @@ class RunDriver:
     def _connect(self) -> RobotInterface:
         node, timeout = self._process.node, _DISCOVERY_TIMEOUT[self._floor]
         clock = node.create_subscription(Clock, '/clock', self._on_clock, best_effort(1))
-        self._robot = robot = RobotInterface(
-            self._process, self._resolve_topics(timeout), self._clock, self._run
-        )
+        resolved = self._resolve_topics(timeout)
+        if is_car(self._settings, resolved):
+            self._settings = self._process.settings = as_car(self._settings)
+            self._run.configure(self._settings, script_for(self._settings))
+        self._robot = robot = RobotInterface(self._process, resolved, self._clock, self._run)
         self._holding = True
         silent = (
             f'{robot.resolved.topics["odom_topic"]} has a publisher, but no message came in '

@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from sysid_ros.messages import Role, types_for
+from sysid_ros.bases.drives import ACKERMANN, drive_by_name
+from sysid_ros.messages import STEERING_TYPES, Role, types_for
 from sysid_ros.nodes.common.graph import Endpoint, Graph
 from sysid_ros.nodes.common.messages import COMMAND_TYPES
 from sysid_ros.nodes.common.transport import discovery_server_hint
@@ -33,6 +34,13 @@ def resolve_topics(settings: Settings, graph: Graph) -> ResolvedTopics:
     _refuse_mux_output(graph, topics['cmd_topic'])
     types |= {name: _published_type(settings, graph, name) for name in topics if name not in types}
     return ResolvedTopics(topics, types, tuple(listeners))
+
+
+def is_car(settings: Settings, resolved: ResolvedTopics) -> bool:
+    """Tell whether the commands' type shows a car, or else the names of their topic and nodes."""
+    names = (resolved.topics['cmd_topic'], *(one.node for one in resolved.listeners))
+    by_name = settings.base == 'auto' and drive_by_name(names) == ACKERMANN
+    return by_name or resolved.types['cmd_topic'] in STEERING_TYPES
 
 
 def check_clocks(settings: Settings, stamp: float, clock: float | None) -> None:
@@ -104,8 +112,11 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
         fitting = chosen
     if len({one.type for one in fitting}) > 1:
         raise Fault(
-            f'{topic} is heard in two types, by {_listed(fitting)}. Set cmd_type:=Twist or '
-            "cmd_type:=TwistStamped, whichever is the base's."
+            f'{topic} is heard in two types, by {_listed(fitting)}. Set '
+            + join_words(
+                sorted({f'cmd_type:={one.type.rpartition("/")[2]}' for one in fitting}), 'or'
+            )
+            + ", whichever is the base's."
         )
     for one in fitting if settings.robot == 'floor' else ():
         if one.strict_qos:
@@ -117,6 +128,7 @@ def _listeners(settings: Settings, graph: Graph, topic: str) -> list[Endpoint]:
     if fitting:
         return fitting
     seen = f'{topic} is heard by {_listed(everyone)}, not as Twist or TwistStamped'
+    seen += ', nor as AckermannDrive'
     others = [other for other in graph.topics(*COMMAND_TYPES) if graph.listeners(other)]
     seen = seen if everyone else f'Nobody listens on {topic}'
     raise Fault(seen + _alternative('cmd_topic', others, 'has a listener'))

@@ -71,7 +71,7 @@ class RunReporter:
         if run.phase == 'finished':
             return
         settings, estimates = self._process.settings, {}
-        for axis in settings.axes:
+        for axis in run.settings.axes:
             if known := run.learning.estimate(axis):
                 model = known.model
                 estimates[axis] = {

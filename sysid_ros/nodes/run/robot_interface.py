@@ -45,7 +45,7 @@ class RobotInterface:
         self.has_reference = False
         self.last_sent = ZERO
         self.expected_matches = len(resolved.listeners)
-        self._node = process.node
+        self._node, self._wheelbase = process.node, process.settings.driver_wheelbase
         self._clock = clock
         self._run = run
         self._publisher: Any = None
@@ -62,7 +62,7 @@ class RobotInterface:
         # A simulator of ours ignores every command but the one that answers its last odometry.
         if process.settings.robot == 'floor':
             handlers['cmd_topic'] = lambda message: self._publisher_guard.check_received(
-                twist_of(message)
+                twist_of(message, self._wheelbase)
             )
         if process.settings.dry_run:  # in a real one, the recorder listens
             handlers['reference_topic'] = self._on_reference
@@ -117,8 +117,9 @@ class RobotInterface:
             return
         stamp = self._clock.ros_now() + self.stamp_offset if stamped else 0
         self.last_sent = command
-        self._publisher_guard.note_sent(command)
-        self._publisher.publish(command_message(self.resolved.types['cmd_topic'], command, stamp))
+        message = command_message(self.resolved.types['cmd_topic'], command, stamp, self._wheelbase)
+        self._publisher_guard.note_sent(twist_of(message, self._wheelbase))
+        self._publisher.publish(message)
         if 'applied_topic' in self.resolved.topics:
             self._guarded(lambda sent: self._mux_guard.note_sent(self._clock.now(), sent))(command)
 
@@ -154,7 +155,7 @@ class RobotInterface:
             self._run.take(self._clock.now(), odometry)
 
     def _on_applied(self, message: Any) -> None:
-        applied = twist_of(message)
+        applied = twist_of(message, self._wheelbase)
         if self._publisher:
             self._mux_guard.check_received(self._clock.now(), applied)
         elif applied != ZERO:

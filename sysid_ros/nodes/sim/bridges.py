@@ -30,7 +30,13 @@ _REPLY_WAIT = 200  # ms; a request that takes longer is still carried out
 
 
 class Bridge(Protocol):
-    """A connection to a paused Gazebo world: commands and steps in, odometry out."""
+    """A connection to a paused Gazebo world: commands and steps in, odometry out.
+
+    Attributes:
+        reference: The newest reading of the outside measure, if there is one.
+    """
+
+    reference: Reading | None
 
     def is_connected(self) -> bool:
         """Tell whether commands and requests will arrive. Raise a RunError if they never will."""
@@ -62,6 +68,9 @@ class _Bindings:
         self._node = importlib.import_module(transport).Node()
         self._publisher = self._node.advertise(topics.command, self._twist)
         self._node.subscribe(kind('odometry', 'Odometry'), topics.odometry, self._messages.put)
+        self.reference: Reading | None = None
+        if topics.reference:
+            self._node.subscribe(kind('odometry', 'Odometry'), topics.reference, self._on_reference)
 
     def is_connected(self) -> bool:
         served = self._topics.control in self._node.service_list()
@@ -79,16 +88,23 @@ class _Bindings:
 
     def receive(self, timeout: float) -> Reading | None:
         try:
-            message = self._messages.get(timeout=timeout)
+            return self._reading(self._messages.get(timeout=timeout))
         except queue.Empty:
             return None
+
+    def _on_reference(self, message: Any) -> None:
+        self.reference = self._reading(message)
+
+    @staticmethod
+    def _reading(message: Any) -> Reading:
         stamp = message.header.stamp.sec * 1_000_000_000 + message.header.stamp.nsec
         position, turn, twist = message.pose.position, message.pose.orientation, message.twist
         pose = (position.x, position.y, heading_of(turn.x, turn.y, turn.z, turn.w))
         return stamp, Odometry(stamp / 1e9, pose, (twist.linear.x, twist.linear.y, twist.angular.z))
 
     def close(self) -> None:
-        self._node.unsubscribe(self._topics.odometry)
+        for topic in filter(None, (self._topics.odometry, self._topics.reference)):
+            self._node.unsubscribe(topic)
 
 
 class _RosGz:
@@ -108,6 +124,10 @@ class _RosGz:
         self._client = node.create_client(service, names.control)
         node.create_subscription(
             message_class(ODOMETRY.name), names.odometry, self._on_odometry, reliable(1000)
+        )
+        self.reference: Reading | None = None
+        node.create_subscription(
+            message_class(ODOMETRY.name), names.reference, self._on_reference, reliable()
         )
 
     def is_connected(self) -> bool:
@@ -134,6 +154,9 @@ class _RosGz:
     def _on_odometry(self, message: Any) -> None:
         self._messages.append(message)
 
+    def _on_reference(self, message: Any) -> None:
+        self.reference = stamp_ns(message.header.stamp), odometry_of(message)
+
 
 @contextlib.contextmanager
 def connect_bindings(modules: tuple[str, str], topics: Topics) -> Iterator[Bridge]:
@@ -159,9 +182,13 @@ def connect_ros_gz(process: NodeProcess, program: str, topics: Topics) -> Iterat
     with ChildProcess(
         program,
         f'{topics.command}@{TWIST.name}]gz.msgs.Twist',
-        f'{topics.odometry}@{ODOMETRY.name}[gz.msgs.Odometry',
+        *(
+            f'{one}@{ODOMETRY.name}[gz.msgs.Odometry'
+            for one in (topics.odometry, topics.reference)
+            if one
+        ),
         f'{topics.control}@ros_gz_interfaces/srv/ControlWorld',
         '--ros-args',
-        *(word for old, new in remaps for word in ('-r', f'{old}:={new}')),
+        *(word for old, new in remaps if old for word in ('-r', f'{old}:={new}')),
     ) as child:
         yield _RosGz(process, child, names, service)

@@ -26,6 +26,9 @@ class SimInterface:
     In a calibration it is in lockstep: it waits for the command stamped with the present time
     before the next step. So no timing of the computer reaches the data, at any speed.
     Otherwise it keeps to real time.
+
+    Attributes:
+        reference: A stamp in ns and a reading, which go out on `reference_topic` with the odometry.
     """
 
     def __init__(self, process: NodeProcess, sensors: Callable[[int], None] | None = None) -> None:
@@ -41,6 +44,8 @@ class SimInterface:
         self._message = OdometryMessage()
         self._message.header.frame_id, self._message.child_frame_id = 'odom', 'base_link'
         self._isolation = SimIsolation(node, settings)
+        self.reference: tuple[int, Odometry] | None = None
+        self._references: Any = None
         self._odometry: Any = None
         self._clock: Any = None
         node.create_subscription(
@@ -73,7 +78,7 @@ class SimInterface:
             if now >= self._due and not waiting:
                 return
             if waiting and now - sent_at > _REPEAT and self._await_isolation():
-                self._odometry.publish(self._message)
+                self._send()
                 sent_at = now
             self._process.spin(_REPEAT if waiting else min(self._due - now, _REPEAT))
 
@@ -87,22 +92,25 @@ class SimInterface:
 
     def _publish(self, odometry: Odometry) -> None:
         message, clock = self._message, Clock()
-        set_stamp(message.header.stamp, self._time)
+        _fill(message, self._time, odometry)
         set_stamp(clock.clock, self._time)
-        pose = message.pose.pose
-        pose.position.x, pose.position.y, heading = odometry.pose
-        pose.orientation.z, pose.orientation.w = math.sin(heading / 2), math.cos(heading / 2)
-        set_twist(message.twist.twist, odometry.twist)
         if not self._odometry and self._await_isolation():
             settings, node = self._process.settings, self._process.node
             topic = settings.resolve(settings.odom_topic)
             self._odometry = node.create_publisher(OdometryMessage, topic, reliable(1000))
             self._clock = node.create_publisher(Clock, settings.clock_topic, reliable(1))
+            if topic := settings.topics().get('reference_topic', ''):
+                self._references = node.create_publisher(OdometryMessage, topic, reliable(1000))
         if self._await_isolation():
             if self._sensors:
                 self._sensors(self._time)
-            self._odometry.publish(message)
+            self._send()
             self._clock.publish(clock)
+
+    def _send(self) -> None:
+        if self.reference:
+            self._references.publish(_fill(OdometryMessage(), *self.reference))
+        self._odometry.publish(self._message)
 
     def _await_isolation(self) -> bool:
         """Wait until odometry may go out. Return False if the run ends first."""
@@ -118,3 +126,12 @@ class SimInterface:
                 self._heartbeat.send(state='failed', reason=str(detected))
                 self._process.spin_for(_HOLD)
         return False
+
+
+def _fill(message: Any, stamp: int, odometry: Odometry) -> Any:
+    set_stamp(message.header.stamp, stamp)
+    pose = message.pose.pose
+    pose.position.x, pose.position.y, heading = odometry.pose
+    pose.orientation.z, pose.orientation.w = math.sin(heading / 2), math.cos(heading / 2)
+    set_twist(message.twist.twist, odometry.twist)
+    return message

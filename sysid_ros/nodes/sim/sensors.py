@@ -47,13 +47,16 @@ class SensorPublisher:
         self._send('imu', self._imu, now)
         self._joints.position = array('d', readings.wheel_angles)
         self._joints.velocity = array('d', readings.wheel_rates)
-        self._send('joint_states', self._joints, now)
+        if 'joint_states' in self._publishers:
+            self._send('joint_states', self._joints, now)
         for stamp, ranges in readings.sweeps:
             self._scan.ranges = array('f', ranges.tobytes())
             self._send('scan', self._scan, round(stamp * 1e9))
 
     def _open(self, now: int) -> None:
-        kinds = {'scan': LaserScan, 'imu': Imu, 'joint_states': JointState}
+        kinds = {'scan': LaserScan, 'imu': Imu}
+        if self._process.settings.sim_drive == 'differential':
+            kinds['joint_states'] = JointState
         if is_installed(TF_MESSAGE.name):
             kinds['tf_static'] = message_class(TF_MESSAGE.name)
         node, settings = self._process.node, self._process.settings

@@ -41,7 +41,11 @@ def render(fitted: FitWithEvidence) -> str:
     templates.globals.update(sentences=sentences, charts_of=charts_of)
     sections, document = sections_of(fitted), fitted.calibration.to_dict()
     with np.errstate(all='ignore'):
-        held_out_charts = [prediction.held_out(section) for section in sections]
+        held_out_charts = [
+            chart and chart.reworded(one.axes[0])
+            for one in sections
+            for chart in [prediction.held_out(one)]
+        ]
         if not sections and fitted.log.axes:
             held_out_charts = [driving.log_only(fitted, fitted.log.axes)]
         driving_charts = (driving.script(fitted), driving.path(fitted))
@@ -59,6 +63,6 @@ def render(fitted: FitWithEvidence) -> str:
             else '',
             program=next_step.program(),
             sections=sections,
-            held_out_charts=[one.reworded(first) for one in held_out_charts if one],
+            held_out_charts=[one for one in held_out_charts if one],
             driving_charts=[one.reworded(first) for one in driving_charts if one],
         )

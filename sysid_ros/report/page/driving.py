@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_ros.bases import UNITS
+from sysid_ros.bases import QUANTITIES, UNITS
 from sysid_ros.bases.planar import AXES
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
@@ -66,10 +66,10 @@ def _panels(fitted: FitWithEvidence, axis: str) -> list[Panel]:
         ends = np.array((unseen.min(), unseen.max()))
         shade = [PlotSeries(styles.HELD_OUT, 'held out', ends, ends)]
     if is_same_scale(log, commanded.y, measured.y):
-        return [Panel(f'{axis} velocity, {unit}', [commanded, measured, *shade])]
+        return [Panel(f'{axis} {QUANTITIES[axis]}, {unit}', [commanded, measured, *shade])]
     return [
         Panel(f'{axis} command, {unit if has_speed_commands(log) else "as logged"}', [commanded]),
-        Panel(f'{axis} velocity, {unit}', [measured, *shade]),
+        Panel(f'{axis} {QUANTITIES[axis]}, {unit}', [measured, *shade]),
     ]
 
 

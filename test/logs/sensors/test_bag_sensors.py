@@ -113,7 +113,7 @@ def test_the_turtlebot_bag_needs_no_option(data):
 
 def test_no_second_pass_is_made_without_an_outside_measure_or_with_odometry_off(write, monkeypatch):
     passes, read_file = [], bag_module._read_file
-    monkeypatch.setattr(bag_module, '_read_file', lambda *a: passes.append(a) or read_file(*a))
+    monkeypatch.setattr(bag_module, '_read_file', lambda *a: passes.append(read_file(*a)))
     plain = ROBOT.sent(), ODOMETRY, [sm.joints(1, ['a'], [1]), sm.transforms(0, LASER)]
     off = write(*plain, scans(), run(odometry=False))
     logs = read_log(write(*plain)), read_log(write(*plain, scans()), odometry=False), read_log(off)
