@@ -83,7 +83,7 @@ class Geofence:
             if level * 0.9 < stopping.first_level():
                 break
             level *= 0.9
-        while axis == 'x' and self.is_cornered(level) and level > stopping.first_level() / 2:
+        while axis == 'x' and self.is_cornered(level) and level > stopping.first_level() / 4:
             level *= 0.9
         return level
 

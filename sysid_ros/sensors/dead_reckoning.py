@@ -101,14 +101,15 @@ class OdometrySteps:
         shares = np.linalg.lstsq(causes, travel.imag, rcond=None)[0]
         step = max(_STEP, (times[-1] - times[0]) / _MOST_STEPS)
         grid = np.arange(times[0], times[-1] + step, step)
-        totals = np.cumsum([travel.real, travel.imag - causes @ shares, turns], axis=1)
+        totals = np.cumsum([travel.real, travel.imag, causes @ shares, turns], axis=1)
         curve = PchipInterpolator(times, np.pad(totals, ((0, 0), (1, 0))), axis=1)
         # Linear interpolation on the grid will smooth the path. This undoes that on average.
         steps = correlate1d(np.diff(curve(np.minimum(grid, times[-1]))), [-1 / 12, 7 / 6, -1 / 12])
-        forward, sideways, turns = steps
+        forward, sideways, by_turns, turns = steps
         seconds = np.arange(0, len(turns), round(1 / _STEP))
-        drift, drive = (np.abs(np.add.reduceat(one, seconds)) for one in (sideways, forward))
+        drift, drive = (np.abs(np.add.reduceat(v, seconds)) for v in (sideways - by_turns, forward))
         holonomic = drift[drift > 0.05].sum() > _SIDEWAYS * max(drive.sum(), 1.0)
+        shares *= not holonomic  # its commands may have gone sideways and round together
         lever = float(shares[0]) if abs(shares[0]) > 0.01 and np.abs(turns).sum() > 1 else 0.0
         inside = np.searchsorted(times[:-1][broken], grid) - np.searchsorted(
             times[1:][broken], grid - step

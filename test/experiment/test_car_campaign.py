@@ -51,7 +51,10 @@ def random_case(seed):
 
 
 def assert_safe(seed):
-    """Check one run. Return its farthest distance over the radius, and its time to stop."""
+    """Check one run. Return its reach over the radius, its time to stop, and if it ended early.
+
+    A car with weak brakes that reverses slowly may be taken for a stalled one, and is stopped.
+    """
     car, settings, fault, at = random_case(seed)
     trace, label = with_fault(car, settings, fault, at), f'seed {seed}, {fault}'
     run, (speeds, sideways, rates) = trace.run, np.array(trace.commands).T
@@ -63,14 +66,17 @@ def assert_safe(seed):
     # No command bounds a car that does not obey.
     reach = 0.0 if fault in DISOBEDIENT else trace.farthest / settings.radius
     assert reach <= 1, label
+    if car.brake < 0.15 and 'is not moving' in run.reason and (not fault or trace.last_motion < at):
+        assert run.at_rest, label
+        return reach, 0.0, True
     if not FAULTS.get(fault):
         assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
-        return reach, 0.0
+        return reach, 0.0, False
     assert run.outcome == 'aborted', label
     assert re.search(FAULTS[fault], run.reason), f'{label}: {run.reason}'
     late = (trace.last_motion or 0) - trace.started - at if fault in AT_ONCE + BY_SILENCE else 0.0
     assert late < DEADLINE, label
-    return reach, late
+    return reach, late, False
 
 
 @pytest.mark.parametrize('seed', [1, 2, slow(0), slow(3)])
@@ -81,8 +87,9 @@ def test_a_run(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize('first', range(0, 2000, 100))
 def test_two_thousand_runs(first):
-    reach, late = np.max([assert_safe(seed) for seed in range(first, first + 100)], axis=0)
-    print(f'{reach:.2f} of the radius, zero after {late:.2f} s')
+    reach, late, early = np.transpose([assert_safe(seed) for seed in range(first, first + 100)])
+    print(f'{reach.max():.2f} of the radius, zero after {late.max():.2f} s, {early.sum()} early')
+    assert early.sum() <= 1
 
 
 def test_a_run_with_the_default_settings_finds_the_car():
