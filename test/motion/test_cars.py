@@ -146,6 +146,12 @@ def test_understeer_is_taken_out_of_the_gain(wheelbase):
     assert result.axes['steer'].steady_gain.value == pytest.approx(1, rel=0.02)
 
 
+def test_a_slow_car_gets_no_understeer_for_its_gain_to_trade_with():
+    result = fit(drive(Car(understeer=-0.2), 30, speeds=(0.3, 0.35)).log(), wheelbase=0.33)
+    assert result.odometry.understeer is None
+    assert result.axes['steer'].steady_gain.value == pytest.approx(1.05, abs=0.02)
+
+
 def test_odometry_that_repeats_the_command_is_not_taken_for_good_steering():
     result = fit(drive(Car(reports_command=True), 30).log(), wheelbase=0.33)
     assert result.odometry.verdict == 'warn'

@@ -15,6 +15,7 @@ from sysid_ros.motion.steering.geometry import has_turn_rate, speed_and_turn_rat
 
 _WINDOW = 2.0  # s over which turns are compared, so that a twist's own lag biases nothing
 _FEWEST_WINDOWS = 8
+_LEAST_CORNERING = 2.5  # m/s² per rad of steering, so about 1 m/s² in a usual turn
 SIGNIFICANT = 1.7  # half-widths, which chance exceeds once in 1,000 times
 
 
@@ -73,6 +74,11 @@ def fit_joint(log: Log) -> JointGeometry | None:
 
 
 def shows_understeer(found: Estimate, wheelbase: float, top_speed: float) -> bool:
-    """Return whether understeer is beyond chance, and takes 2 % off the turn at the top speed."""
-    size = abs(found.value)
-    return size > SIGNIFICANT * half_width(found) and size * top_speed**2 > 0.02 * wheelbase
+    """Return whether understeer is beyond chance, and takes 2 % off the turn at the top speed.
+
+    The car must be fast enough for its tyres to slip, and its speeds varied enough to tell that
+    from the steering's gain. Otherwise the gain holds it.
+    """
+    size, doubt = (one * top_speed**2 / wheelbase for one in (abs(found.value), half_width(found)))
+    is_fast = top_speed**2 / wheelbase > _LEAST_CORNERING
+    return is_fast and size > max(SIGNIFICANT * doubt, 0.02) and doubt < max(0.03, size / 3)
