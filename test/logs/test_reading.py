@@ -9,6 +9,8 @@ import pytest
 
 from sysid_ros import read_log
 from sysid_ros.errors import InputError
+from sysid_ros.workflows.fleet.job import Job
+from sysid_ros.workflows.fleet.result_cache import fingerprint
 
 ROBOT = bags.drive(1.0, rate=10)
 
@@ -111,5 +113,13 @@ def test_paths_that_are_no_log_get_one_line(tmp_path):
     with closing(sqlite3.connect(tmp_path / 'shop.db3')) as database:
         database.execute('CREATE TABLE wares (name)')
     assert 'but not a bag' in refusal(tmp_path / 'shop.db3')
-    inner = bag_of(tmp_path / 'runs', '/cmd_vel /odom').rename(tmp_path / 'runs' / 'monday')
-    assert f'Name one of {inner}' in refusal(inner.parent)
+
+
+def test_a_folder_stands_for_its_only_bag(tmp_path):
+    inner = bag_of(tmp_path, '/cmd_vel /odom').rename(tmp_path / 'monday')
+    assert read_log(tmp_path).origin['start_ns'] == read_log(inner).origin['start_ns']
+    before = fingerprint(Job(str(tmp_path)))
+    (inner / 'metadata.yaml').write_text('changed: true')
+    assert fingerprint(Job(str(tmp_path))) != before
+    other = bag_of(tmp_path, '/cmd_vel /odom').rename(tmp_path / 'tuesday')
+    assert f'holds 2 bags. Name one of {inner}, {other}' in refusal(tmp_path)

@@ -165,8 +165,12 @@ def _files(path: Path, report: ReadReport) -> tuple[list[Path], int | None]:
         path = path.parent
     elif not path.is_dir():
         return [path], None
-    if not _storage_files(path) and (path / 'bag').is_dir():
-        path = path / 'bag'
+    if len(inside := bags_inside(path)) > 1:
+        raise InputError(
+            f'{path} holds {len(inside)} bags. Name one of {listing(list(map(str, inside)), 5)}, '
+            f'or give them all as {path / "*"}.'
+        )
+    path = inside[0] if inside else path
     metadata = _read_metadata(path / METADATA, report)
     names = metadata.get('relative_file_paths')
     # Only the name counts: before version 4, paths began with the name that the folder had then.
@@ -177,9 +181,9 @@ def _files(path: Path, report: ReadReport) -> tuple[list[Path], int | None]:
     files = [present[name] for name in listed & present.keys()]
     files += [f for f in _storage_files(path) if not series or _split_series(f.name) in series]
     if not files:
-        inside = sorted(str(file.parent) for file in path.glob(f'*/{METADATA}'))
-        remedy = f'Name one of {listing(inside, 5)}' if inside else 'Name a bag or a table'
-        raise InputError(f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. {remedy}.')
+        raise InputError(
+            f'{path} holds no .db3 or .mcap file, and no ROS 1 bag. Name a bag or a table.'
+        )
     # A file may lie beside its compressed copy, which may be unfinished.
     unique = {_uncompressed_name(file.name): file for file in sorted(files, reverse=True)}
     # Two recordings of one name differ in their times, but both count their splits from zero.
@@ -194,6 +198,18 @@ def _files(path: Path, report: ReadReport) -> tuple[list[Path], int | None]:
     count = metadata.get('message_count')
     ordered = [unique[name] for name in sorted(unique, key=_natural_order)]
     return ordered, count if isinstance(count, int) else None
+
+
+def bags_inside(folder: Path) -> list[Path]:
+    """Return the folders of the bags and runs directly in a folder that is no bag itself."""
+    if _storage_files(folder):
+        return []
+    if (folder / 'bag').is_dir():
+        return [folder / 'bag']
+    if (folder / METADATA).is_file():
+        return []
+    files = (file for pattern in ('[!.]*/*', '[!.]*/bag/*') for file in folder.glob(pattern))
+    return sorted({file.parent for file in files if _STORAGE.match(file.name) and file.is_file()})
 
 
 def _storage_files(folder: Path) -> list[Path]:

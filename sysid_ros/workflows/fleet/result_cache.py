@@ -11,8 +11,9 @@ from pathlib import Path
 
 from sysid_ros.documents import format_yaml, write_atomically
 from sysid_ros.errors import InputError
+from sysid_ros.logs.bags.bag import bags_inside
 from sysid_ros.motion.calibration import Calibration
-from sysid_ros.store.folders import BAG, CALIBRATION, REPORT, check_output_folder
+from sysid_ros.store.folders import CALIBRATION, REPORT, check_output_folder
 from sysid_ros.workflows.fleet.job import Job, Outcome
 
 FORMAT = 1
@@ -30,9 +31,7 @@ def fingerprint(job: Job) -> str | None:
         path.stat()
         folder = path.parent if path.name == 'metadata.yaml' else path
         if folder.is_dir():
-            files = [
-                file for one in (folder, folder / BAG) if one.is_dir() for file in one.iterdir()
-            ]
+            files = [file for one in (folder, *bags_inside(folder)) for file in one.iterdir()]
         else:
             files = [Path(f'{path.resolve()}{suffix}') for suffix in ('', '-journal', '-wal')]
         found = {str(file): file.stat() for file in files if file.is_file()}
