@@ -170,6 +170,8 @@ def _files(path: Path, report: ReadReport) -> tuple[list[Path], int | None]:
             f'{path} holds {len(inside)} bags. Name one of {listing(list(map(str, inside)), 5)}, '
             f'or give them all as {path / "*"}.'
         )
+    if inside and inside[0] != path / 'bag':
+        report.inform('topics', f'The only bag in the folder is read: {inside[0]}.')
     path = inside[0] if inside else path
     metadata = _read_metadata(path / METADATA, report)
     names = metadata.get('relative_file_paths')
