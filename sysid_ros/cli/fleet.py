@@ -36,21 +36,21 @@ def run_fleet(options: argparse.Namespace, given: dict[str, Any]) -> int:
     if options.scheduler is not None:
         logging.disable()  # Dask logs tracebacks for what is said here in one line
         runner = partial(on_cluster, address=options.scheduler, say=_say, notes=notes)
+    jobs = jobs_for(logs or options.logs, sources, given)
     with showing_progress(lines=True):
-        fleet = fit_fleet(
-            name or 'the fleet', jobs_for(logs or options.logs, sources, given), runner, cache
-        )
+        fleet = fit_fleet(name or 'the fleet', jobs, runner, cache)
+    flags = {job.path: job.sources | given for job in jobs}
     lines = [*fleet_lines(fleet), *sorted(notes)]
     unread = all(log['error'] for log in fleet['logs'])
     if cache:
         nothing = 'No log could be read, so nothing was saved.'
         lines.append(nothing if unread else printable(_save(fleet, cache.folder)))
-    lines.append(printable(f'Next: {_next_step(fleet, sources | given, out)}'))
+    lines.append(printable(f'Next: {_next_step(fleet, flags, out)}'))
     show_document(fleet, lines, options.json)
     return 2 if unread else int(fleet['verdict'] == 'fail')
 
 
-def _next_step(fleet: Document, flags: dict[str, Any], out: str | None) -> str:
+def _next_step(fleet: Document, flags: dict[str, dict[str, Any]], out: str | None) -> str:
     """Return the line to paste next: fit the most doubtful log alone, or export a sound one."""
     logs = [log for log in fleet['logs'] if log['calibration'] or os.access(log['path'], os.R_OK)]
     if not logs:
@@ -62,7 +62,7 @@ def _next_step(fleet: Document, flags: dict[str, Any], out: str | None) -> str:
         return next_step.command(
             next_step.on_logs('export', [Path(out, log['file'])], {'to': 'nav2'})
         )
-    return next_step.command(next_step.on_logs('fit', [log['path']], flags))
+    return next_step.command(next_step.on_logs('fit', [log['path']], flags[log['path']]))
 
 
 def _say(text: str) -> None:

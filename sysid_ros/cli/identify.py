@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sysid_ros.cli.log_options import add_columns_flag
 from sysid_ros.errors import InputError
 from sysid_ros.report import next_step
 from sysid_ros.settings import values
@@ -25,7 +26,7 @@ _TOPICS = {
     'odom-topic': 'topic of the odometry',
     'applied-topic': 'topic of what reaches the base, after a mux or smoother',
 }
-_SOURCES = ('time', *_ROBOT, *(name.replace('-', '_') for name in _TOPICS))
+_SOURCES = ('time', 'columns', *_ROBOT, *(name.replace('-', '_') for name in _TOPICS))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='COLUMN',
         help="a table's column of time, with its unit if that is unclear: 't [ms]'",
     )
+    add_columns_flag(parser)
     add(
         '--seed',
         type=_argument_type(values.whole),
@@ -121,7 +123,7 @@ def _rank(options: argparse.Namespace) -> int:
     )
     with showing_progress():
         if options.inputs:
-            columns = options.inputs, options.outputs, options.time
+            columns = options.inputs, options.outputs, options.time, options.columns
             rankings, notes = reading.from_tables(paths, *columns, ranking_options)
         else:
             rankings, notes = reading.from_robot(paths, sources, options.axes, ranking_options)

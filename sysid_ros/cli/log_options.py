@@ -3,7 +3,17 @@
 import argparse
 from typing import Any
 
-_COLUMNS = ('time', 'command', 'velocity')
+_COLUMNS = ('time', 'command', 'velocity', 'columns')
+
+
+def add_columns_flag(parser: argparse.ArgumentParser) -> None:
+    """Declare `--columns`, which may be given once for each table."""
+    parser.add_argument(
+        '--columns',
+        action='append',
+        metavar='NAMES',
+        help='names for a table with no header, such as time,cmd_x,vel_x; once for each, in order',
+    )
 
 
 def log_options(options: argparse.Namespace, given: dict[str, Any]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
 def _run_node(options: argparse.Namespace) -> int:
     from sysid_ros.cli.live import run_live
 
-    for flag in ('calibration', 'time', 'command', 'velocity'):
+    for flag in ('calibration', 'time', 'command', 'velocity', 'columns'):
         if getattr(options, flag):
             raise InputError(f'--{flag} is for the replay of a log. Give the log, or leave it out.')
     if status := run_live(options, options.settings):

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from sysid_ros import __version__
 from sysid_ros.cli.commands import COMMANDS
+from sysid_ros.cli.log_options import add_columns_flag
 from sysid_ros.errors import InputError
 from sysid_ros.settings import SPECS, Settings, names_for, suggestion, values
 
@@ -47,6 +48,7 @@ def build(program: str, only: str | None = None) -> Parser:
             )
             for name, meaning in _COLUMNS.items():
                 sub.add_argument(f'--{name}', metavar='COLUMN', help=meaning)
+            add_columns_flag(sub)
         command.module.add_arguments(sub)
         if settings := names_for(verb):
             usage = ('%(prog)s', command.logs or command.usage, '[--name VALUE | name:=value]...')

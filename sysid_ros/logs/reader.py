@@ -15,6 +15,7 @@ from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.channels import read_channel
 from sysid_ros.logs.merging import note_repeat
 from sysid_ros.logs.records import ReadReport
+from sysid_ros.logs.tables.headerless import ColumnNames
 from sysid_ros.logs.tables.reading import ColumnSelection, read_tables
 from sysid_ros.logs.topics import TopicSelection
 from sysid_ros.messages import Role
@@ -34,6 +35,7 @@ def read_streams(
     imu_topic: str | None = None,
     joints_topic: str | None = None,
     odometry: bool | None = False,
+    columns: ColumnNames | None = None,
 ) -> Iterator[Streams]:
     """Yield the streams of each log, in the order given. A log needs odometry, but no commands.
 
@@ -48,14 +50,16 @@ def read_streams(
     with _explaining_os_errors(given[0]):
         bags = [path for path in given if is_bag(path)]
         if len(bags) == len(given):
-            _refuse(given[0], 'a bag', time=time)
+            _refuse(given[0], 'a bag', time=time, columns=columns or None)
         sensors = {'scan_topic': scan_topic, 'imu_topic': imu_topic, 'joints_topic': joints_topic}
         if not bags:
             unused = {} if odometry is False else sensors
             _refuse(given[0], 'not a bag', reference_topic=reference_topic, **unused)
-        columns = ColumnSelection(time, command, velocity, applied_topic or cmd_topic, odom_topic)
+        choice = ColumnSelection(
+            time, command, velocity, applied_topic or cmd_topic, odom_topic, columns
+        )
         tables = [path for path in given if path not in bags]
-        logs = read_tables(tables, columns, bool(bags), odometry is not False)
+        logs = read_tables(tables, choice, bool(bags), odometry is not False)
         topics = TopicSelection(
             cmd_topic, odom_topic, applied_topic, reference_topic, *sensors.values()
         )
@@ -111,7 +115,7 @@ def _explaining_os_errors(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _refuse(path: Path, kind: str, **options: str | None) -> None:
+def _refuse(path: Path, kind: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(

@@ -13,6 +13,7 @@ from sysid_ros.logs.merging import merge
 from sysid_ros.logs.reader import distinct_files, read_streams
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.segments import assemble
+from sysid_ros.logs.tables.headerless import ColumnNames
 from sysid_ros.motion.screening import screen
 
 if TYPE_CHECKING:
@@ -37,12 +38,14 @@ def read_log(
     imu_topic: str | None = None,
     joints_topic: str | None = None,
     odometry: bool | None = None,
+    columns: ColumnNames | None = None,
 ) -> Log:
     """Read bags and tables as one log, in the order given. The input is never changed.
 
     Args:
         paths: Each is a bag's folder, its metadata.yaml or one of its files; the folder of a
-            calibration run; or a table. A table of commands goes with one of velocities.
+            calibration run; a table; the output of `ros2 topic echo`; or a log of WPILib. A table
+            of commands goes with one of velocities or poses.
         cmd_topic: The topic of the commands. By default the run's own, or the evident one.
         odom_topic: The same for the odometry.
         applied_topic: What reached the base after a mux or a smoother. If given, it is the command.
@@ -62,6 +65,8 @@ def read_log(
         joints_topic: The same for the JointState of the wheels.
         odometry: Fill `Log.sensors`, from which the wheels and sensors are calibrated. A log with
             an outside measure then needs no commands. By default the run's setting, or True.
+        columns: The names of a table's columns, such as `'time,cmd_x,vel_x'`, with `_` for one to
+            leave out. For several tables, a list with one such entry for each, in order.
 
     Raises:
         InputError: A log cannot be read, lacks measurements, or has neither commands nor an
@@ -83,6 +88,7 @@ def read_log(
         imu_topic=imu_topic,
         joints_topic=joints_topic,
         odometry=odometry,
+        columns=columns,
     )
 
     def screened(log: Log) -> Log:

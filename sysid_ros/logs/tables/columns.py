@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from functools import cached_property
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.errors import InputError
@@ -25,6 +26,7 @@ _TIME_NAMES = (
     '.*time.*',
     'date',
 )
+_TIME_WORD = re.compile(r'timestamp|time|(?<![a-z])t(?![a-z])')
 _AXES = {f'{v}{axis}': axis for axis in ALL_AXES for v in ('', 'v')} | {'wz': 'yaw', '': 'x'}
 _PLAIN = re.compile(
     r'(?:(cmd|command)(?:vel)?|vel|velocity|speed|odom(?:vel|(?=[vw]))|(?=v[xy]|wz))'
@@ -63,7 +65,7 @@ class ColumnGroup:
 
     Attributes:
         topic: Its name, or that of the file if the columns have none; '' for plain columns.
-        pose: The places of x, y and the quaternion's qx, qy, qz and qw, or nothing.
+        pose: The places of x, y and either yaw or the quaternion's qx, qy, qz and qw; or nothing.
         stamp: The place of the header's stamp, or of its seconds.
         duplicates: The places of columns with the same meaning, which makes the group unusable.
     """
@@ -89,7 +91,8 @@ def normalise_name(name: str) -> str:
     return ''.join(letter.lower()[0] if letter.isalnum() else '_' for letter in name)
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
+    """A name in lower case, with only its letters and digits."""
     return normalise_name(name).replace('_', '')
 
 
@@ -97,23 +100,37 @@ class Table:
     """A table's layout, with the meaning and the unit of its columns.
 
     Attributes:
+        stems: The names without their units.
         units: Of each column, or ''.
         groups: The commands and measurements that the names make evident.
+        evident: The places of the columns in those groups.
     """
 
     def __init__(self, layout: TableLayout) -> None:
         self.layout, self.path, self.names = layout, layout.path, layout.names
         divided = [units.split_unit(name) for name in layout.names]
-        self._bare = [_letters(name) for name, _ in divided]
-        self._stems = [name for name, _ in divided]
-        self._whole = [_letters(name) for name in layout.names]
+        self.stems = [name for name, _ in divided]
+        # The names of a long table may be paths, such as NT:/Drive/cmd_x.
+        self._bare = [letters(n.rpartition('/')[2] if layout.is_long else n) for n in self.stems]
+        self._whole = [letters(name) for name in layout.names]
         self.units = [own or row for (_, own), row in zip(divided, layout.units, strict=True)]
         self.groups = self._plain() + self._topics()
+        self.evident = {place for group in self.groups for place in group.places}
+
+    @cached_property
+    def time_labels(self) -> dict[int, str]:
+        """For each column that is named as a time, the other letters of its name."""
+        parts = {p: _TIME_WORD.split(self.stems[p].lower(), 1) for p in self.layout.numeric}
+        labels = {p: letters(''.join(own)) for p, own in parts.items() if len(own) > 1}
+        return {place: '' if label.isdecimal() else label for place, label in labels.items()}
 
     def contents(self) -> str:
         """A sentence that lists the columns worth choosing."""
         if not self.layout.has_header and self.names[0] == '1':
-            return f'It has no header, so its columns are called 1 to {len(self.names)}.'
+            return (
+                f'It has no header, so its columns are called 1 to {len(self.names)}, unless '
+                '--columns names them.'
+            )
         names = [self.names[place] for place in self.layout.numeric]
         names = [name for name in names if name and 'covariance' not in name]
         return f'Its columns of numbers are {listing(names)}.'
@@ -124,22 +141,24 @@ class Table:
         stem, unit = units.split_unit(name)
         for wanted, among in (
             (name, self.names),
-            (_letters(name), self._whole),
-            (_letters(name), self._bare),
-            (_letters(stem) if name.endswith((']', ')')) else '', self._bare),
+            (letters(name), self._whole),
+            (letters(name), self._bare),
+            (letters(stem) if name.endswith((']', ')')) else '', self._bare),
         ):
             places = [place for place, own in enumerate(among) if own and own == wanted]
-            if len(places) > 1:
+            has_unit = bool(unit) and name.endswith((']', ')'))
+            # A unit may be stated at once for the times of several signals.
+            if len(places) > 1 and not (has_unit and set(places) <= self.time_labels.keys()):
                 raise self.duplicate_error(places)
+            for place in places if has_unit else ():
+                self.units[place] = unit
             if places:
-                if unit and name.endswith((']', ')')):
-                    self.units[places[0]] = unit
                 return places[0]
         return None
 
     def has(self, name: str) -> bool:
         """Whether at least one column has this name, in any spelling."""
-        return _letters(name) in (*self._whole, *self._bare)
+        return letters(name) in (*self._whole, *self._bare)
 
     def matching(self, pattern: re.Pattern[str]) -> list[int]:
         """The places of the columns whose letters and digits, in lower case, match a pattern."""
@@ -171,6 +190,8 @@ class Table:
         """The place of the time: the one named, or the evident one, which no stamp is."""
         if name is not None:
             return self.find(name)
+        if self.layout.is_long:
+            return 0
         for pattern in _TIME_NAMES:
             places = [p for p, own in enumerate(self._bare) if re.fullmatch(pattern, own)]
             fractions = set(map(self.fraction, places))  # the seconds stand for both
@@ -219,7 +240,7 @@ class Table:
     def _topics(self) -> list[ColumnGroup]:
         found: dict[str, dict[str, int]] = {}
         duplicated: dict[str, tuple[int, ...]] = {}
-        for place, stem in enumerate(self._stems):
+        for place, stem in enumerate(self.stems):
             name = self.names[place] if self.units[place] in units.NANOSECONDS else stem
             if match := _FIELD.search(normalise_name(name)):
                 fields = found.setdefault(name[: match.start()], {})
@@ -238,7 +259,7 @@ class Table:
             }
             pose = pose if {'x', 'y', 'qz', 'qw'} <= pose.keys() else {}
             stamp = next((place for key, place in fields.items() if key.startswith('stamp')), None)
-            topic = self.path.stem if _letters(prefix) in ('', 'field', 'msg') else prefix
+            topic = self.path.stem if letters(prefix) in ('', 'field', 'msg') else prefix
             if twist or pose:
                 role = ColumnRole.VELOCITY if pose else role_by_name(topic)
                 role = ColumnRole.COMMAND if 'steer' in twist else role

@@ -3,15 +3,16 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TextIO
 
 from sysid_ros.errors import InputError
+from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables import topic_echo, units
-from sysid_ros.logs.tables.cells import CellKind, kind
+from sysid_ros.logs.tables.cells import CellKind, Column, kind
 from sysid_ros.text import detect_encoding
 
 MAX_BYTES = 1 << 30
@@ -28,6 +29,8 @@ _PACKED = {
     b'\x1f\x8b': 'is compressed with gzip. Unpack it with gunzip.',
 }
 
+ColumnReader = Callable[[Sequence[int], ReadReport], dict[int, Column]]
+
 
 @dataclass(frozen=True, eq=False)
 class TableLayout:
@@ -40,6 +43,11 @@ class TableLayout:
         width: The usual number of cells in a row.
         has_header: Whether the file has a header.
         numeric: The places of the columns that are not seen to hold text.
+        sample: The cells of the first rows.
+        strict: Whether a stray quote is an error.
+        form: The name of the file's format.
+        reader: Of a file that is no grid of cells: returns the columns at some places.
+        is_long: Whether the first column is the time, and each row has one other value.
     """
 
     path: Path
@@ -51,6 +59,20 @@ class TableLayout:
     width: int
     has_header: bool
     numeric: tuple[int, ...]
+    sample: tuple[list[str], ...] = ()
+    strict: bool = True
+    form: str = 'table'
+    reader: ColumnReader | None = None
+    is_long: bool = False
+
+    @classmethod
+    def of_names(
+        cls, path: Path, form: str, names: tuple[str, ...], reader: ColumnReader | None
+    ) -> 'TableLayout':
+        """Return a layout of columns of numbers that have these names."""
+        width = len(names)
+        grid = ('utf-8', ',', names, ('',) * width, 0, width, True, tuple(range(width)))
+        return cls(path, *grid, form=form, reader=reader)
 
     def open(self) -> TextIO:
         """Open the file as text, with every kind of line end as a newline."""
@@ -70,8 +92,22 @@ class _HeadRow:
         return sum(own is wanted and place in places for place, own in enumerate(self.kinds))
 
 
-def read_layout(path: Path) -> TableLayout:
-    """Find the layout of a table from its first lines."""
+@dataclass(frozen=True, eq=False)
+class Head:
+    """The first lines of a text file."""
+
+    path: Path
+    encoding: str
+    lines: list[str]
+
+    @cached_property
+    def rows(self) -> dict[str, list[_HeadRow]]:
+        """The rows that each delimiter makes of them."""
+        return {delimiter: _rows(self.lines, delimiter, self.path) for delimiter in _DELIMITERS}
+
+
+def read_head(path: Path) -> Head:
+    """Read the first lines, and refuse a file that is empty, too large or no text."""
     encoding = _encoding(path)
     _check_size(path)
     head: list[str] = []
@@ -84,13 +120,18 @@ def read_layout(path: Path) -> TableLayout:
                 break
     if not ''.join(head).strip():
         raise InputError(f'{path} is empty. Check that it is the right file.')
+    return Head(path, encoding, head)
+
+
+def table_layout(head: Head) -> TableLayout:
+    """Find the layout of a table from its first lines."""
     # The right delimiter is the one that leaves the most text in cells that are values.
-    readings = {delimiter: _rows(head, delimiter, path) for delimiter in _DELIMITERS}
+    readings = head.rows
     # Spaces also cut up titles, and stand in for tabs, so they must do clearly better.
     delimiter = max(
         readings, key=lambda own: _value_characters(readings[own]) * (0.6 if own == ' ' else 1)
     )
-    return _layout(path, encoding, delimiter, readings[delimiter])
+    return _layout(head.path, head.encoding, delimiter, readings[delimiter])
 
 
 def lines(file: TextIO, path: Path) -> Iterator[str]:
@@ -225,6 +266,7 @@ def _layout(path: Path, encoding: str, delimiter: str, rows: list[_HeadRow]) -> 
         width,
         bool(header),
         tuple(numeric),
+        tuple(row.cells for row in filled if row.start >= first.start),
     )
 
 

@@ -1,6 +1,7 @@
 """`read_tables`: read the files of tables into the `Streams` of each log."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,9 +9,18 @@ from sysid_ros.data.streams import Streams
 from sysid_ros.errors import InputError
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.columns import ColumnRole, Table
-from sysid_ros.logs.tables.layout import read_layout
-from sysid_ros.logs.tables.pairing import TOPIC_OPTIONS, matches_topic, missing_columns_error, pair
+from sysid_ros.logs.tables.headerless import ColumnNames, check_named
+from sysid_ros.logs.tables.motors import is_motor_log, motor_streams
+from sysid_ros.logs.tables.opening import open_tables
+from sysid_ros.logs.tables.pairing import (
+    TOPIC_OPTIONS,
+    TableSide,
+    matches_topic,
+    missing_columns_error,
+    pair,
+)
 from sysid_ros.logs.tables.streams import extract_streams
+from sysid_ros.logs.tables.synonyms import wider_groups, with_missing_axes
 from sysid_ros.logs.tables.wheels import WheelColumns
 from sysid_ros.messages import Role
 from sysid_ros.progress import reached
@@ -26,6 +36,7 @@ class ColumnSelection:
     velocity: str | None
     cmd_topic: str | None
     odom_topic: str | None
+    names: ColumnNames | None = None
 
 
 def read_tables(
@@ -36,8 +47,10 @@ def read_tables(
     With `beside_bags`, a topic that no table has is taken to be meant for the bags. With
     `sensors`, wheel angles and reference poses are read too.
     """
-    tables = [Table(read_layout(path)) for path in paths]
     columns = _given(choice.command, choice.velocity)
+    tables = open_tables(paths, choice.names, list(columns.values()))
+    if not columns:
+        check_named([table.layout for table in tables])
     topics = _given(choice.cmd_topic, choice.odom_topic)
     for role, name in list(topics.items()):
         if not any(matches_topic(own, name) for table in tables for own in _topics(table, columns)):
@@ -48,6 +61,8 @@ def read_tables(
     timed = [t for t in tables if choice.time and t.find(choice.time) is not None] or tables
     times = {table: choice.time if table in timed else None for table in tables}
     logs: dict[Path, Streams] = {}
+    for table in filter(is_motor_log, tables):
+        logs[table.path] = motor_streams(table, columns, times[table])
     wheels = {table: one for table in tables if sensors and (one := WheelColumns.of(table)).found}
     for table, found in wheels.items():
         if not _is_for_dynamics(found, columns, len(tables) == 1):
@@ -55,10 +70,13 @@ def read_tables(
             report = ReadReport(origin={'path': str(table.path)})
             stretches = found.read(times[table], report)
             logs[table.path] = report.attached_to(Streams({}, sensors=stretches))
-    for sent, seen in pair([table for table in tables if table.path not in logs], columns, topics):
+    for sides in _pairs([table for table in tables if table.path not in logs], columns, topics):
+        sent, seen = sides
         reached(len(logs) / len(tables))
         own = [table.path for table in tables if table in (seen.table, sent and sent.table)]
         report = ReadReport(origin={'path': ' and '.join(map(str, own))})
+        if sent and ColumnRole.VELOCITY not in columns:
+            sent, seen = with_missing_axes(sent, seen, bool(columns), report)
         by_role, missing = extract_streams(sent, seen, times, report), {}
         if sent is None:
             error = missing_columns_error(seen.table, [ColumnRole.COMMAND], columns)
@@ -71,10 +89,32 @@ def read_tables(
     return logs
 
 
+def _pairs(
+    tables: list[Table], columns: dict[ColumnRole, str], topics: dict[ColumnRole, str]
+) -> list[tuple[TableSide | None, TableSide]]:
+    """Pair the tables by their evident columns or, if those fall short, by everyday names too."""
+    pairs = []
+    with suppress(InputError):
+        pairs = pair(tables, columns, topics)
+        if all(sent for sent, _ in pairs):
+            return pairs
+    for table in tables:
+        terms = filter(None, map(table.term, columns.values()))
+        table.groups = wider_groups(table, {place for term in terms for place in term.places})
+    try:
+        return pair(tables, columns, topics)
+    except InputError:
+        if not pairs:
+            raise
+        return pairs
+
+
 def _is_for_dynamics(wheels: WheelColumns, columns: dict[ColumnRole, str], alone: bool) -> bool:
     """Whether a table with columns of wheels is meant to give velocities or commands as well."""
     table = wheels.table
     if columns and (alone or wheels.missing or any(map(table.term, columns.values()))):
+        return True
+    if wheels.missing and any(group.twist for group in wider_groups(table, ())):
         return True
     return any(wheels.missing or ColumnRole.VELOCITY in group.role for group in table.groups)
 

@@ -23,6 +23,8 @@ def read_columns(
     layout: TableLayout, clock: int, places: Iterable[int], report: ReadReport
 ) -> dict[int, Column]:
     """Return the cells of the time, which is at `clock`, and of the other places."""
+    if layout.reader:
+        return layout.reader(sorted({clock, *places}), report)
     rows = _ColumnCollector(layout, clock, places, report)
     with layout.open() as file:
         rest, line = lines(file, layout.path), layout.skip
@@ -88,7 +90,7 @@ class _ColumnCollector:
         line = first
         try:
             for count, row in split(
-                self._without_comments(text), self._layout.delimiter, strict=True
+                self._without_comments(text), self._layout.delimiter, self._layout.strict
             ):
                 line = first + count
                 if self._is_data(row, line):

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.data.streams import Integers, Mask
 from sysid_ros.errors import InputError
 from sysid_ros.logs.bags.bag import is_bag
 from sysid_ros.logs.clock import SECOND
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables import times
-from sysid_ros.logs.tables.cells import Column, decimal_marks, numbers
+from sysid_ros.logs.tables.cells import Column
+from sysid_ros.logs.tables.clocks import aligned, own_clocks
 from sysid_ros.logs.tables.columns import ColumnProduct, Table
-from sysid_ros.logs.tables.dates import has_dates, read_dates
-from sysid_ros.logs.tables.layout import read_layout
+from sysid_ros.logs.tables.dates import read_dates
+from sysid_ros.logs.tables.opening import open_tables
 from sysid_ros.logs.tables.rows import read_columns
 from sysid_ros.logs.tables.units import NANOSECONDS, split_unit
+from sysid_ros.logs.tables.values import parse_numbers
 from sysid_ros.text import listing, shortened
 
 _LARGEST = 1e30
@@ -41,16 +45,26 @@ class Signals:
 
 
 def read_signals(
-    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport
+    path: Path,
+    wanted: Sequence[str],
+    time: str | None,
+    report: ReadReport,
+    header: str | None = None,
 ) -> Signals:
-    """Read columns, each given by its name, by its number from 1, or as a product such as `a*b`."""
+    """Read columns, each given by its name, by its number from 1, or as a product such as `a*b`.
+
+    `header` names the table's columns, as `--columns` does.
+    """
     try:
         path.stat()
         if is_bag(path):
             raise InputError(f'{path} is a bag, so --input and --output do not apply. Omit them.')
         if not path.is_file():
             raise InputError(f'{path} is no plain file. Save the table to one first.')
-        read = _from_matlab if path.suffix.lower() == '.mat' else _from_text
+        is_matlab = path.suffix.lower() == '.mat'
+        if is_matlab and header:
+            raise InputError(f'{path} names its own vectors, so --columns does not apply to it.')
+        read = _from_matlab if is_matlab else partial(_from_text, header=header)
         with np.errstate(all='ignore'):
             names, columns, clock = read(path, wanted, time, report)
     except OSError as error:
@@ -66,11 +80,14 @@ def read_signals(
 
 
 def _from_text(
-    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport
+    path: Path, wanted: Sequence[str], time: str | None, report: ReadReport, header: str | None
 ) -> tuple[list[str], list[Array], Array | None]:
-    table = Table(read_layout(path))
+    (table,) = open_tables([path], header, wanted)
     terms = [_term(table, name) for name in wanted]
     places = [place for term in terms for place in term.places]
+    if clocks := own_clocks(table, places, time):
+        seconds, values = _separate(table, clocks, report)
+        return [table.label(term) for term in terms], _products(terms, values), seconds
     clock = table.clock(None) if time is None else _term(table, time).places[0]
     if clock in places:
         if time is not None:
@@ -84,16 +101,35 @@ def _from_text(
     if clock is None and report.dropped['no time'] > dropped:
         _check_unbroken(columns[key], table.layout.skip)
         report.dropped['text'] += report.dropped.pop('no time')
-    plain = {p: column for p, column in columns.items() if not (p == clock and has_dates(column))}
-    marks = zip(plain.items(), decimal_marks(list(plain.values())), strict=True)
-    values = {place: numbers(column, mark) for (place, column), mark in marks}
-    signals = [term.factor * np.prod([values[p] for p in term.places], axis=0) for term in terms]
-    seconds = None
+    values = parse_numbers(columns, {clock})
+    elapsed = None
     if clock is not None:
-        seconds = _seconds(columns[clock], values.get(clock), table.units[clock], report)
+        stamps, timed = _stamps(columns[clock], values.get(clock), table.units[clock], report)
+        elapsed = np.where(timed, (stamps - stamps[timed].min()) / SECOND, np.nan)
         if fraction is not None:
-            seconds = seconds + values[fraction] / SECOND
-    return [table.label(term) for term in terms], signals, seconds
+            elapsed = elapsed + values[fraction] / SECOND
+    return [table.label(term) for term in terms], _products(terms, values), elapsed
+
+
+def _products(terms: list[ColumnProduct], values: dict[int, Array]) -> list[Array]:
+    return [term.factor * np.prod([values[p] for p in term.places], axis=0) for term in terms]
+
+
+def _separate(
+    table: Table, clocks: dict[int, int], report: ReadReport
+) -> tuple[Array, dict[int, Array]]:
+    """Return the seconds and the values by place, of signals that have their own times."""
+    columns = read_columns(table.layout, min(clocks.values()), [*clocks, *clocks.values()], report)
+    values, moments, signals = parse_numbers(columns, set(clocks.values())), [], []
+    for place, clock in clocks.items():
+        stamps, timed = _stamps(columns[clock], values.get(clock), table.units[clock], report)
+        if not (kept := timed & np.isfinite(values[place])).any():
+            name = shortened(table.names[place])
+            raise InputError(f'The column {name} of {table.path} holds no numbers. Choose another.')
+        moments.append(stamps[kept])
+        signals.append(values[place][kept])
+    stamps, signals = aligned(moments, signals, f'the signals in {table.path}')
+    return (stamps - stamps.min()) / SECOND, dict(zip(clocks, signals, strict=True))
 
 
 def _check_unbroken(column: Column, skip: int) -> None:
@@ -114,7 +150,9 @@ def _term(table: Table, name: str) -> ColumnProduct:
     raise InputError(f'{table.path} has no column {shortened(name)}. {table.contents()}')
 
 
-def _seconds(column: Column, values: Array | None, unit: str, report: ReadReport) -> Array:
+def _stamps(
+    column: Column, values: Array | None, unit: str, report: ReadReport
+) -> tuple[Integers, Mask]:
     if values is None:
         stamps, timed = read_dates(column)
     else:
@@ -132,7 +170,7 @@ def _seconds(column: Column, values: Array | None, unit: str, report: ReadReport
             f'{shortened(column.name)} in {column.path} has no time for any sample. '
             'Choose the time with --time.'
         )
-    return np.where(timed, (stamps - stamps[timed].min()) / SECOND, np.nan)
+    return stamps, timed
 
 
 def _from_matlab(

@@ -21,6 +21,11 @@ TO_SI = {
     'ft/s': 0.3048,
     'mph': 0.44704,
 }
+LENGTHS = {'m': 1.0, 'cm': 0.01, 'mm': 0.001}
+ANGLES = {
+    **dict.fromkeys(('rad', 'radians'), 1.0),
+    **dict.fromkeys(('deg', 'degrees', '°'), math.pi / 180),
+}
 _OTHERS = ('m', 'cm', 'mm', 'rad', 'deg', '°', '%', 'rpm', 'm/s^2')
 
 _BRACKETED = re.compile(r'(.*?) ?[(\[]([^()\[\]]{1,20})[)\]]')

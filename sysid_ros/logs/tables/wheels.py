@@ -1,6 +1,5 @@
 """Read a table's wheel angles and reference poses as `SensorLog`s."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,16 +11,12 @@ from sysid_ros.logs.sensors import stretches
 from sysid_ros.logs.sensors.poses import without_repeats
 from sysid_ros.logs.sensors.timeline import Timeline, timelines
 from sysid_ros.logs.tables.columns import ColumnGroup, ColumnProduct, ColumnRole, Table
-from sysid_ros.logs.tables.streams import TableValues
+from sysid_ros.logs.tables.units import ANGLES, LENGTHS
+from sysid_ros.logs.tables.values import TableValues
 from sysid_ros.text import join_words, shortened
 
 _DRIVES = (('wheel_left', 'wheel_right'), ('wheel', 'steer'))
 _POSE = ('ref_x', 'ref_y', 'ref_yaw')
-_LENGTHS = {'m': 1.0, 'cm': 0.01, 'mm': 0.001}
-_ANGLES = {
-    **dict.fromkeys(('rad', 'radians'), 1.0),
-    **dict.fromkeys(('deg', 'degrees', '°'), math.pi / 180),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,4 +107,4 @@ class WheelColumns:
 
 
 def _units(name: str) -> dict[str, float]:
-    return _LENGTHS if name in _POSE[:2] else _ANGLES
+    return LENGTHS if name in _POSE[:2] else ANGLES

@@ -9,6 +9,7 @@ from typing import Any
 
 from sysid_ros.bases import ALL_AXES
 from sysid_ros.data.estimate import Estimate
+from sysid_ros.errors import InputError
 from sysid_ros.motion.calibration import now
 from sysid_ros.motion.fleet_outliers import find_outliers
 from sysid_ros.progress import stage
@@ -28,12 +29,16 @@ _FALSE_ALARM = 0.05  # of naming any robot in a fleet of like ones
 
 def jobs_for(logs: Sequence[str], sources: Document, arguments: Document) -> list[Job]:
     """Return a job for each log. One that is named twice, by any path, is fitted once."""
-    paths: dict[str, str] = {}
-    for log in logs:
+    jobs: dict[str, Job] = {}
+    columns = sources.get('columns') or []
+    if len(columns) not in (0, 1, len(logs)):
+        raise InputError('Give --columns once for each log, in their order, or once for all.')
+    for place, log in enumerate(logs):
+        own = sources | {'columns': [columns[place]]} if len(columns) > 1 else sources
         # Links are kept, since they may be what a worker has too.
         path = Path(log).resolve() if '..' in Path(log).parts else Path(log).absolute()
-        paths.setdefault(os.path.realpath(path), str(path))
-    return [Job(path, sources, arguments) for path in paths.values()]
+        jobs.setdefault(os.path.realpath(path), Job(str(path), own, arguments))
+    return list(jobs.values())
 
 
 def fit_fleet(

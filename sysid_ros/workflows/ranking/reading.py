@@ -1,6 +1,7 @@
 """Reading the logs or tables of `sysid identify`, and ranking the methods on them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +45,20 @@ def from_tables(
     inputs: Sequence[str],
     outputs: Sequence[str],
     time: str | None,
+    headers: Sequence[str] | None,
     options: RankingOptions,
 ) -> tuple[list[Ranking], list[str]]:
     """Return the ranking for the named columns of any tables, and the reader's notes."""
     if list(options.methods) == [PHYSICAL]:
         raise InputError("Only a robot's log has a physical model. Give --methods another.")
-    notes = ReadReport()
+    notes, named = ReadReport(), headers or ['']
+    if len(named) not in (1, len(paths)):
+        raise InputError('Give --columns once for each table, in their order, or once for all.')
     with stage(0.0, _READING, 'Reading'):
-        tables = [read_signals(path, [*inputs, *outputs], time, notes) for path in paths]
+        tables = [
+            read_signals(path, [*inputs, *outputs], time, notes, header or None)
+            for path, header in zip(paths, cycle(named))
+        ]
     known: dict[bytes, Signals] = {}
     for table in tables:
         if (first := known.setdefault(table.values.tobytes(), table)) is not table:
