@@ -4,7 +4,20 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from sheets import TABLE, as_saved, bagpy, plain, plotjuggler, ros2_echo, rostopic, save
+from loggers import ARC, POSE, echo, long_rows, motor_tests, sysid_json, wide, wpilog
+from sheets import (
+    FORWARD,
+    TABLE,
+    TURN,
+    as_saved,
+    bagpy,
+    plain,
+    plotjuggler,
+    ros2_echo,
+    rostopic,
+    save,
+    text,
+)
 
 from sysid_ros import read_log
 from sysid_ros.errors import InputError
@@ -30,6 +43,17 @@ EXPORTS = [
     for write in (rostopic, bagpy, lambda kind: ros2_echo(kind, lambda ns: (ns, ns)), ros2_echo)
     for kinds in (('Twist', 'Odometry'), ('TwistStamped', 'PoseStamped'))
 ] + [[plotjuggler(cmd='Twist', mocap='PoseStamped').encode()[:6000]], [TABLE.encode()]]
+OTHER_FORMS = [
+    [text([('time', 'name', 'value'), *long_rows(ARC | POSE)[:150]])],
+    [text([('time', 'name', 'value'), *long_rows({'cmd_v': FORWARD} | POSE, 1e-5)[:150]])],
+    [wide('cmd_time,cmd_x,vel_time,vel_x', FORWARD, np.arange(80) / 25, FORWARD)],
+    [wide('t,v,w', FORWARD, TURN), '# t x y theta\n' + wide('', *POSE.values())],
+    [wide('t,cmd_v,cmd_w,v,theta', FORWARD, TURN, FORWARD, 9 * POSE['yaw'] / 2 + 5)],
+    [echo('TwistStamped')[:3000], echo('Odometry')[:9000]],
+    [echo('Twist', True, True)[:3000], echo('PoseStamped', None)[:3000]],
+    [sysid_json(motor_tests(0, 0.3))],
+    [wpilog({'left': motor_tests(0, 0.3)})],
+]
 
 
 def damaged(content, random):
@@ -48,9 +72,17 @@ def damaged(content, random):
     return content[:100_000]
 
 
-def outcome(folder, seed):
-    random = np.random.default_rng(seed)
-    contents = EXPORTS[seed // 2 % len(EXPORTS)] if seed % 2 else [as_saved(seed // 2)]
+def table(seed):
+    return EXPORTS[seed // 2 % len(EXPORTS)] if seed % 2 else [as_saved(seed // 2)]
+
+
+def other_form(seed):
+    contents = OTHER_FORMS[seed % len(OTHER_FORMS)]
+    return [one if isinstance(one, bytes) else one.encode() for one in contents]
+
+
+def outcome(folder, seed, form):
+    random, contents = np.random.default_rng(seed), form(seed)
     paths = [save(folder, damaged(c, random), f'{n}.csv') for n, c in enumerate(contents)]
     try:
         log = read_log(*paths)
@@ -65,8 +97,9 @@ def outcome(folder, seed):
 
 @pytest.mark.filterwarnings('error')
 @pytest.mark.parametrize('count', [120, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_a_damaged_table_is_read_or_refused(tmp_path, count):
-    assert {outcome(tmp_path, seed) for seed in range(count)} == {'read', 'refused'}
+@pytest.mark.parametrize('form', [table, other_form])
+def test_a_damaged_table_is_read_or_refused(tmp_path, count, form):
+    assert {outcome(tmp_path, seed, form) for seed in range(count)} == {'read', 'refused'}
 
 
 def test_columns_that_are_not_chosen_take_no_memory(tmp_path):
