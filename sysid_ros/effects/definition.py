@@ -20,7 +20,7 @@ class Stage(Enum):
 
     An effect on COMMAND or TARGET is a static map, and its definition is all that it needs. One
     on RAMP to LINKAGE also needs its equation in `motion/dynamics/`, and one on ODOMETRY in
-    `AxisSegment.predict`.
+    `AxisSegment.measure`.
     """
 
     COMMAND = auto()  # before the steady gain

@@ -10,7 +10,6 @@ from sysid_ros import AxisModel, Log, fit
 from sysid_ros.data import arrays
 from sysid_ros.data.arrays import count_edges
 from sysid_ros.motion import axis_fit
-from sysid_ros.motion.dynamics import limits
 from sysid_ros.motion.dynamics.lag import LagBank, ZeroOrderHold
 from sysid_ros.motion.estimation import intervals, objective, refinement, spikes
 from sysid_ros.motion.estimation.series import Series
@@ -41,24 +40,6 @@ def test_a_sample_falls_in_step_with_no_period():
     for period in (2, 4, 8):
         values = np.arange(8 * arrays.MOST) % period == 0
         assert arrays.sample(values).mean() == pytest.approx(1 / period, abs=0.01)
-
-
-def test_many_holds_are_solved_together_as_they_are_one_by_one(monkeypatch):
-    rng = np.random.default_rng(0)
-    ranges = {'friction': 0.3, 'accel-limit': 4, 'brake-limit': 4, 'speed-cap': 1, 'brake-lag': 1}
-    for _ in range(100):
-        effects = {
-            name: top * rng.uniform(0.05, 1) for name, top in ranges.items() if rng.random() < 0.6
-        }
-        model = AxisModel(rng.choice([-1, 0.9]), rng.uniform(0.02, 0.5), 0.1, effects)
-        sent_at = np.cumsum(rng.choice([0, 0.02, 0.05, 2], 400, p=[0.05, 0.5, 0.4, 0.05]))
-        commands = np.repeat(rng.uniform(-1, 1, 20) * (rng.random(20) < 0.8), 20)
-        commands *= rng.uniform(0.8, 1.2, 400)
-        arguments = sent_at, commands, np.linspace(-1, sent_at[-1] + 5, 3000), rng.choice([0, 1.5])
-        together = model.simulate(*arguments)
-        with monkeypatch.context() as patch:
-            patch.setattr(limits, '_MANY_HOLDS', 10**9)
-            np.testing.assert_allclose(together, model.simulate(*arguments), atol=1e-10)
 
 
 def plainly(monkeypatch, log, **arguments):

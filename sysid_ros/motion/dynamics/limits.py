@@ -1,7 +1,7 @@
 """Exact solver for rate limits, speed caps and dry friction, from one regime to the next."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,66 +10,12 @@ from sysid_ros.data.log import Array
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold
 from sysid_ros.motion.dynamics.piecewise_response import PiecewiseResponse
 
-_RAMP_STEP = 0.02  # s
-_MOST_STEPS = 5000  # of one ramp
-_MANY_HOLDS = 100
-
-
-def rate_limit(target: ZeroOrderHold, accel: float, brake: float) -> PiecewiseResponse:
-    """Return the target after a rate limiter, with rates for speeding up and for slowing down."""
-    v = target.before
-    knots = [target.times[0], v, 0.0]
-    for now, end, goal in _holds(target):
-        t = now
-        while v != goal:
-            slowing = v * (goal - v) < 0
-            stop = 0.0 if v * goal < 0 else goal
-            rate = brake if slowing else accel
-            if rate < math.inf:
-                slope = rate if stop > v else -rate
-                knots += (t, v, slope)
-                reached = t + (stop - v) / slope
-                if reached >= end:
-                    v += slope * (end - t)
-                    break
-                t = reached
-            v = stop
-        else:
-            knots += (t, v, 0.0)
-    times, levels, slopes = np.array(knots).reshape(-1, 3).T.copy()
-    return PiecewiseResponse(times, levels, slopes)
-
-
-def to_steps(ramp: PiecewiseResponse, offset: float) -> ZeroOrderHold:
-    """Return the output of `rate_limit`, plus an offset, in steps too fine to show behind a lag."""
-    sloping = np.flatnonzero(ramp.slopes[:-1])
-    first, last = (np.ceil(ramp.knots[index] / _RAMP_STEP) for index in (sloping, sloping + 1))
-    counts = np.minimum(last - first, _MOST_STEPS).astype(np.intp)
-    ticks = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
-    times = np.unique(np.concatenate((ramp.knots, ticks * _RAMP_STEP)))
-    middles = np.append((times[:-1] + times[1:]) / 2, times[-1])
-    return ZeroOrderHold(times, ramp.at(middles) + offset, float(ramp.levels[0]) + offset)
-
-
-def solve_limited(
-    target: ZeroOrderHold, lag: float, friction: float, effects: Mapping[str, float]
-) -> PiecewiseResponse:
-    """Solve dv/dt = (target - friction * sign(v) - v) / lag, within the limits on v and dv/dt."""
-    solver = LimitedLag.of(lag, friction, effects)
-    slowing_lag = solver.slowing_lag
-    knots = [target.times[0], target.before, 0.0, 0.0, 0.0]
-    if len(target.times) < _MANY_HOLDS:
-        solver.solve(target.before, _holds(target), knots)
-        table = np.array(knots).reshape(-1, 5).T.copy()
-    else:
-        table = solver.solve_many(target, knots)
-    times, levels, slopes, up, down = table
-    modes = ((lag, up + down),) if lag == slowing_lag else ((lag, up), (slowing_lag, down))
-    return PiecewiseResponse(times, levels, slopes, modes)
-
 
 class LimitedLag(NamedTuple):
-    """The solver of a lag with limits. A knot is (time, level, slope, rising gap, falling gap)."""
+    """Solves dv/dt = (target - friction * sign(v) - v) / lag, within the limits on v and dv/dt.
+
+    A knot is (time, level, slope, rising gap, falling gap).
+    """
 
     lag: float
     slowing_lag: float
@@ -125,69 +71,54 @@ class LimitedLag(NamedTuple):
                 t, v = reached, sign * stop
         return v
 
-    def solve_many(self, target: ZeroOrderHold, knots: list[float]) -> Array:
-        """Return the knots of many short holds as columns. Most such holds stay in one regime.
+    def knots(self, target: ZeroOrderHold) -> Array:
+        """Return the knots of the response to a target, as columns."""
+        times = target.times.tolist()
+        knots = [times[0], target.before, 0.0, 0.0, 0.0]
+        holds = zip(times, [*times[1:], math.inf], target.levels.tolist(), strict=True)
+        self.solve(target.before, holds, knots)
+        return np.array(knots).reshape(-1, 5).T.copy()
 
-        Those take a few operations each, and get their knots together afterwards.
-        """
+    def response(self, knots: Array) -> PiecewiseResponse:
+        """Return the velocity that columns of knots describe."""
+        times, levels, slopes, up, down = knots
+        if self.lag == self.slowing_lag:
+            return PiecewiseResponse(times, levels, slopes, ((self.lag, up + down),))
+        return PiecewiseResponse(times, levels, slopes, ((self.lag, up), (self.slowing_lag, down)))
+
+    def starts(self, v: float, targets: Array, spans: Array) -> list[float]:
+        """Return the velocity at the start of each hold. It is quick if most stay in one regime."""
         lag, slowing_lag, friction, accel, brake, cap = self
-        ends = np.append(target.times[1:], math.inf)
-        spans = ends - target.times
         # Gaps beyond these are closed at the limit, and smaller ones by the lag.
         steep_up, steep_down = accel * lag, -brake * slowing_lag
-        v, starts, others, sizes = target.before, [], [], [5]
-        for drive, span in zip(target.levels.tolist(), spans.tolist(), strict=True):
+        rises = (-np.expm1(spans / -lag)).tolist()
+        falls = rises if lag == slowing_lag else (-np.expm1(spans / -slowing_lag)).tolist()
+        starts = []
+        for drive, span, rise, fall in zip(
+            targets.tolist(), spans.tolist(), rises, falls, strict=True
+        ):
             starts.append(v)
-            if v > 0:
+            if v > 0.0:
                 speed, gap = v, drive - friction - v
-            elif v < 0:
+            elif v < 0.0:
                 speed, gap = -v, v - drive - friction
             elif -friction <= drive <= friction:
                 continue
             else:
                 speed, gap = 0.0, 0.0
-            if gap > 0 and speed >= cap:
+            if gap <= 0.0:
+                if gap >= steep_down:
+                    new = speed + gap * fall
+                else:
+                    new = speed - brake * span if gap + brake * span < steep_down else 0.0
+            elif speed >= cap:
                 continue
-            if gap > steep_up:
+            elif gap <= steep_up:
+                new = speed + gap * rise
+            else:
                 new = speed + accel * span if gap - accel * span > steep_up else 0.0
-            elif gap > 0:
-                new = speed - gap * math.expm1(-span / lag)
-            elif gap >= steep_down:
-                new = speed - gap * math.expm1(-span / slowing_lag)
+            if new > 0.0 and new < cap:
+                v = new if v > 0.0 else -new
             else:
-                new = speed - brake * span if gap + brake * span < steep_down else 0.0
-            if 0 < new < cap:
-                v = new if v > 0 else -new
-            else:
-                others.append(row := len(starts) - 1)
-                now = target.times.item(row)
-                v = self.solve(v, ((now, ends.item(row), drive),), knots)
-                sizes.append(len(knots))
-
-        first = self._first_knots(target, np.array(starts))
-        counts = np.ones(len(starts), np.intp)
-        counts[others] = np.diff(sizes) // 5
-        followed = np.zeros(len(starts), bool)
-        followed[others] = True
-        table = np.repeat(np.hstack((first[:, :1], first)), np.append(1, counts), axis=1)
-        rows = np.flatnonzero(np.append(True, np.repeat(followed, counts)))
-        table[:, rows] = np.array(knots).reshape(-1, 5).T
-        return table
-
-    def _first_knots(self, target: ZeroOrderHold, starts: Array) -> Array:
-        """Return the knot of each hold, assuming that it stays in one regime."""
-        signs = np.sign(starts)
-        goals = target.levels - signs * self.friction
-        gaps = signs * (goals - starts)
-        rising = gaps > 0
-        moving = (gaps != 0) & ~(rising & (np.abs(starts) >= self.cap))
-        up, down = moving & (gaps > self.accel * self.lag), gaps < -self.brake * self.slowing_lag
-        slopes = signs * np.where(up, self.accel, np.where(down, -self.brake, 0.0))
-        levels = np.where(moving & ~(up | down), goals, starts)
-        fading = starts - levels
-        return np.array((target.times, levels, slopes, fading * rising, fading * ~rising))
-
-
-def _holds(target: ZeroOrderHold) -> Iterator[tuple[float, float, float]]:
-    times = target.times.tolist()
-    return zip(times, [*times[1:], math.inf], target.levels.tolist(), strict=True)
+                v = self.solve(v, ((0.0, span, drive),), [])
+        return starts

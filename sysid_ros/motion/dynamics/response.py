@@ -2,18 +2,23 @@
 
 import cmath
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from sysid_ros.data.log import Array
-from sysid_ros.effects import in_stage
+from sysid_ros.effects import EFFECTS, in_stage
 from sysid_ros.effects.definition import Stage
 from sysid_ros.motion.dynamics.backlash import BacklashResponse
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
-from sysid_ros.motion.dynamics.limits import rate_limit, solve_limited, to_steps
+from sysid_ros.motion.dynamics.limits import LimitedLag
+from sysid_ros.motion.dynamics.many_holds import solve_limited
 from sysid_ros.motion.dynamics.piecewise_response import Mode, PiecewiseResponse
+from sysid_ros.motion.dynamics.ramps import rate_limit, to_steps
+
+_MEASURED = (Stage.COUPLING, Stage.ODOMETRY)  # these change what is measured, and not the response
 
 
 class Dynamics(Protocol):
@@ -29,36 +34,91 @@ class Dynamics(Protocol):
     def full_command(self) -> float: ...
 
 
+Response = PiecewiseResponse | BacklashResponse
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A model's velocity, with no delay, under each of several sequences of commands.
+
+    Attributes:
+        parameters: All that the velocity depends on, beside the commands.
+        starts: Under limits or friction, the velocities from which a similar model is solved.
+    """
+
+    commands: Sequence[ZeroOrderHold]
+    parameters: tuple[object, ...]
+    responses: Sequence[Response]
+    starts: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Dynamics,
+        commands: Sequence[ZeroOrderHold],
+        v0: float | None = None,
+        near: 'Simulation | None' = None,
+    ) -> 'Simulation':
+        """Simulate from `v0`, or else from the velocity under a zero command.
+
+        The simulation of a similar model, `near`, saves time.
+        """
+        effects, lag, friction = model.effects, model.time_constant, friction_of(model)
+        own = {n: value for n, value in effects.items() if EFFECTS[n].acts_on not in _MEASURED}
+        parameters = (model.steady_gain, lag, model.full_command, own, v0)
+        if near and near.parameters == parameters and near.commands == commands:
+            return near
+        offset, starts = effects.get('offset', 0.0), None
+        if v0 is None:
+            v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
+        targets = [
+            ZeroOrderHold(one.times, targets_of(model, one.levels), v0 - offset) for one in commands
+        ]
+        if in_stage(Stage.VELOCITY, tuple(effects)):
+            drives, starts = solve_limited(
+                LimitedLag.of(lag, friction, effects),
+                [_stepped(model, target, v0) for target in targets],
+                near.starts if near else None,
+            )
+        else:
+            drives = [_lagged(model, target) for target in targets]
+        play = effects.get('backlash')
+        responses = [BacklashResponse(drive, play) if play else drive for drive in drives]
+        return cls(commands, parameters, responses, starts)
+
+
 def simulate_response(
     model: Dynamics, commands: ZeroOrderHold, v0: float | None = None
-) -> PiecewiseResponse | BacklashResponse:
+) -> Response:
     """Return the velocity, with no delay. It starts at `v0`, or else as under a zero command."""
-    drive, play = _drive(model, commands, v0), model.effects.get('backlash')
-    return BacklashResponse(drive, play) if play else drive
+    return Simulation.of(model, [commands], v0).responses[0]
 
 
-def _drive(model: Dynamics, commands: ZeroOrderHold, v0: float | None) -> PiecewiseResponse:
-    effects, lag = model.effects, model.time_constant
-    names, friction = tuple(effects), friction_of(model)
-    offset = effects.get('offset', 0.0)
-    if v0 is None:
-        v0 = math.copysign(max(abs(offset) - friction, 0.0), offset)
-    levels = targets_of(model, commands.levels)
-    if in_stage(Stage.RAMP, names):
-        rates = (effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
-        target = rate_limit(ZeroOrderHold(commands.times, levels, v0 - offset), *rates)
-        if in_stage(Stage.VELOCITY, names):
-            return solve_limited(to_steps(target, offset), lag, friction, effects)
-    elif in_stage(Stage.VELOCITY, names):
-        return solve_limited(
-            ZeroOrderHold(commands.times, levels + offset, v0), lag, friction, effects
-        )
-    else:
-        knots = np.concatenate((commands.times[:1], commands.times))
-        target = PiecewiseResponse(
-            knots, np.concatenate(([v0 - offset], levels)), np.zeros(len(knots))
-        )
-    modes = tuple(_mode(target, *one) for one in _poles(lag, effects.get('second-lag')))
+def _ramped(model: Dynamics, target: ZeroOrderHold) -> PiecewiseResponse | None:
+    """Return the target after the model's ramps, if it has any."""
+    if not in_stage(Stage.RAMP, tuple(model.effects)):
+        return None
+    rates = (model.effects.get(name, math.inf) for name in ('accel-ramp', 'brake-ramp'))
+    return rate_limit(target, *rates)
+
+
+def _stepped(model: Dynamics, target: ZeroOrderHold, v0: float) -> ZeroOrderHold:
+    """Return the target after any ramp and offset, in steps."""
+    offset = model.effects.get('offset', 0.0)
+    if ramp := _ramped(model, target):
+        return to_steps(ramp, offset)
+    return ZeroOrderHold(target.times, target.levels + offset, v0)
+
+
+def _lagged(model: Dynamics, steps: ZeroOrderHold) -> PiecewiseResponse:
+    """Return the velocity of a model that is linear after any ramp."""
+    lag, offset = model.time_constant, model.effects.get('offset', 0.0)
+    target = _ramped(model, steps) or PiecewiseResponse(
+        np.concatenate((steps.times[:1], steps.times)),
+        np.concatenate(([steps.before], steps.levels)),
+        np.zeros(len(steps.times) + 1),
+    )
+    modes = tuple(_mode(target, *one) for one in _poles(lag, model.effects.get('second-lag')))
     return PiecewiseResponse(
         target.knots, target.levels + offset - lag * target.slopes, target.slopes, modes
     )

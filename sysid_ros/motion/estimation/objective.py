@@ -17,7 +17,7 @@ from sysid_ros.effects.deadbands import FRICTION
 from sysid_ros.effects.definition import LAG_BOUNDS, LONGEST_DELAY, Stage
 from sysid_ros.identify import autocorrelation
 from sysid_ros.motion.dynamics.lag import recurrence
-from sysid_ros.motion.dynamics.response import friction_of
+from sysid_ros.motion.dynamics.response import Simulation, friction_of
 from sysid_ros.motion.estimation.innovation_filter import InnovationFilter
 from sysid_ros.motion.estimation.series import Mask, Series
 from sysid_ros.motion.model import AxisModel
@@ -47,6 +47,7 @@ class AxisFit:
     Attributes:
         effects: The names of the parameters that follow the first three.
         pinned: Effects whose numbers are known from elsewhere.
+        near: The simulation of the fit that this one was made from, which speeds up its own.
     """
 
     series: Series
@@ -54,6 +55,7 @@ class AxisFit:
     effects: tuple[str, ...] = ()
     pinned: frozenset[str] = frozenset()
     full_command: float = 1.0
+    near: Simulation | None = None
 
     @classmethod
     def of(
@@ -107,9 +109,18 @@ class AxisFit:
         return InnovationFilter.of(self.series, self.theta[LAG], self.process_share)
 
     @cached_property
+    def simulation(self) -> Simulation:
+        return self.series.simulate(self.model, self.near)
+
+    @property
+    def _nearest(self) -> Simulation | None:
+        known: Simulation | None = self.__dict__.get('simulation', self.near)
+        return known
+
+    @cached_property
     def predicted(self) -> Array:
         """The model's velocity at each sample, simulated from the commands alone."""
-        return self.series.predict(self.model)
+        return self.series.predict(self.model, self.simulation if self.effects else None)
 
     @cached_property
     def residuals(self) -> Array:
@@ -188,17 +199,18 @@ class AxisFit:
 
     def at(self, theta: Array) -> 'AxisFit':
         """Return the fit at other parameters, brought within their bounds."""
-        return replace(self, theta=np.clip(theta, *self.bounds))
+        return replace(self, theta=np.clip(theta, *self.bounds), near=self._nearest)
 
     def of_model(self, model: AxisModel) -> 'AxisFit':
         """Return the fit of another model, under the same loss."""
-        return AxisFit.of(self.series, model, self.pinned, self.theta[self.size :])
+        fit = AxisFit.of(self.series, model, self.pinned, self.theta[self.size :])
+        return replace(fit, near=self._nearest)
 
     def with_parameter(self, index: int, value: float) -> 'AxisFit':
         """Return the fit with one parameter set to a value, which may lie out of bounds."""
         theta = self.theta.copy()
         theta[index] = value
-        moved = replace(self, theta=theta)
+        moved = replace(self, theta=theta, near=self._nearest)
         # Spare it the work that this parameter does not change.
         if index >= self.size:
             moved.__dict__['predicted'] = self.predicted
@@ -208,12 +220,12 @@ class AxisFit:
 
     def differentiate(self, free: Iterable[int]) -> Array:
         """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
-        indices, scales = list(free), self.scales
+        indices, scales, residuals = list(free), self.scales, self.residuals
         columns = np.empty((len(indices), len(self.series)))
         for column, index in zip(columns, indices, strict=True):
             step = (1e-4 if index >= self.size else 1e-6) * scales[index]
             moved = self.with_parameter(index, self.theta[index] + step)
-            np.subtract(moved.residuals, self.residuals, out=column)
+            np.subtract(moved.residuals, residuals, out=column)
             np.divide(column, step, out=column)
         return columns.T
 
@@ -239,6 +251,8 @@ class AxisFit:
             'innovation_filter',
             'predicted',
             'residuals',
+            'simulation',
+            'near',
         ):
             self.__dict__.pop(name, None)
 
@@ -266,7 +280,7 @@ class AxisFit:
             # The start comes back from the solver with rounding errors.
             moves = np.abs(theta - latest.theta)[free] > 1e-14 * scales
             if moves.any() and np.isfinite(theta).all():
-                latest = replace(self, theta=theta)
+                latest = replace(self, theta=theta, near=latest._nearest)
             if latest.cost < best.cost:
                 best = latest
             return latest

@@ -14,7 +14,7 @@ from sysid_ros.effects import in_stage
 from sysid_ros.effects.definition import Stage
 from sysid_ros.effects.rolling_mean import ROLLING_MEAN
 from sysid_ros.motion.dynamics.lag import ZeroOrderHold, recurrence
-from sysid_ros.motion.dynamics.response import simulate_response
+from sysid_ros.motion.dynamics.response import Response, Simulation
 from sysid_ros.motion.model import AxisModel
 
 Mask = NDArray[np.bool_]
@@ -67,12 +67,9 @@ class AxisSegment:
             fresh[1:] = self.begins[1:] != self.times[:-1]
         return fresh
 
-    def predict(self, model: AxisModel, step: float) -> Array:
-        """Return what the model would measure every `step` seconds, had it started from rest."""
+    def measure(self, model: AxisModel, velocity: Response, step: float) -> Array:
+        """Return what the model would measure every `step` seconds, given its response."""
         effects, ends = model.effects, self.times - model.delay
-        if self.begins is None and not effects:
-            return model.steady_gain * self.commands.lagged(model.time_constant, ends)
-        velocity = simulate_response(model, self.commands)
         if self.begins is not None:
             values = velocity.mean(self.begins - model.delay, ends)
         elif window := effects.get(ROLLING_MEAN.name):
@@ -213,9 +210,17 @@ class Series:
         """Return the command that was in force `delay` seconds before each sample."""
         return self.join(lambda segment: segment.commands.at(segment.centres - delay))
 
-    def predict(self, model: AxisModel) -> Array:
+    def simulate(self, model: AxisModel, near: Simulation | None = None) -> Simulation:
+        """Return the model's response to each segment's commands, from rest."""
+        return Simulation.of(model, [segment.commands for segment in self.segments], near=near)
+
+    def predict(self, model: AxisModel, simulation: Simulation | None = None) -> Array:
         """Return the model's velocity at each sample, simulated from the commands alone."""
-        return self.join(lambda segment: segment.predict(model, self.step))
+        if not (model.effects or any(segment.begins is not None for segment in self.segments)):
+            lag, delay = model.time_constant, model.delay
+            return model.steady_gain * self.join(lambda p: p.commands.lagged(lag, p.times - delay))
+        responses = iter((simulation or self.simulate(model)).responses)
+        return self.join(lambda segment: segment.measure(model, next(responses), self.step))
 
     def errors(self, model: AxisModel) -> Array:
         """Return measured less simulated velocity, in a free run from each segment's start."""
