@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
 
 from sysid_ros.bases.channels import MOTOR, SERVO, SIGNAL
 from sysid_ros.data.log import Array
@@ -180,6 +179,8 @@ def _measurement(
 
 def _explained(command: _Field, measured: _Field) -> float:
     """Return the largest squared correlation of a measurement with a lag of the command."""
+    from scipy.signal import lfilter  # here, since it takes half a second to load
+
     sent_at = np.maximum.accumulate(command.samples.received)
     rows = np.searchsorted(sent_at, measured.samples.received, side='right') - 1
     held = np.nan_to_num(command.values)[rows] * (rows >= 0)
