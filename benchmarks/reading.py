@@ -61,6 +61,18 @@ def by_us(bag: str) -> dict:
     return {'seconds': seconds, 'digest': _digest(*columns)}
 
 
+def odometry_by_us(bag: str) -> dict:
+    """Only what baglab does: the stamps, twists and poses of one topic, as arrays."""
+    from sysid_ros.logs.bags.bag import read_bag
+    from sysid_ros.logs.records import ReadReport
+
+    start = time.process_time()
+    found = read_bag(Path(bag), lambda topic: topic.name == '/odom', ReadReport())
+    (stream,) = map(found.stream, list(found.parts))
+    seconds = time.process_time() - start
+    return {'seconds': seconds, 'digest': _digest(stream.twist['x'], stream.twist['yaw'])}
+
+
 def by_rosbags(bag: str, topics: tuple[str, ...] = ('/odom',)) -> dict:
     from drives import TYPES
     from rosbags.rosbag2 import Reader
@@ -91,7 +103,9 @@ def by_baglab(bag: str) -> dict:
     return {'seconds': seconds, 'digest': _digest(*columns)}
 
 
-_WORKERS = {one.__name__: one for one in (by_us, by_rosbags, all_by_rosbags, by_baglab)}
+_WORKERS = {
+    one.__name__: one for one in (by_us, odometry_by_us, by_rosbags, all_by_rosbags, by_baglab)
+}
 
 
 @dataclass(frozen=True)
@@ -104,6 +118,7 @@ class Bench:
     def mcap(self) -> Iterator[tuple]:
         yield self._reading('mcap', 'by_rosbags', 25)
         yield self._reading('mcap', 'by_baglab', None)
+        yield self._reading('mcap', 'by_baglab', 1, whole=False)
 
     def sqlite3(self) -> Iterator[tuple]:
         yield self._reading('sqlite3', 'by_rosbags', 8)
@@ -134,14 +149,13 @@ class Bench:
             work = f'{size:.1f} GB of {storage}, mostly images, into a `Log`'
             yield work, f'{ours.memory:.0f} MB', '', '', 'under 300 MB', ours.memory < 300
 
-    def _reading(self, name: str, peer: str, least: int | None) -> tuple:
-        ours, theirs = (
-            self._best(__file__, '--work', by, self._bag(name)) for by in ('by_us', peer)
-        )
+    def _reading(self, name: str, peer: str, least: int | None, whole: bool = True) -> tuple:
+        sides = ('by_us' if whole else 'odometry_by_us', peer)
+        ours, theirs = (self._best(__file__, '--work', by, self._bag(name)) for by in sides)
         _agree(ours, theirs)
         ratio = theirs.seconds / ours.seconds
         return (
-            f'1M Odometry messages from {name} into a `Log`',
+            f'1M Odometry messages from {name} into {"a `Log`" if whole else "arrays"}',
             f'{ours.seconds:.2f} s',
             f'{peer.removeprefix("by_")}: {theirs.seconds:.2f} s',
             f'{ratio:.3g}× as fast',

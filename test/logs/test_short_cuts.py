@@ -1,6 +1,7 @@
 """The fast paths for long bags give the same results as the general ones."""
 
 import sqlite3
+import struct
 from contextlib import closing
 
 import bags
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from sysid_ros.data.streams import Stream
-from sysid_ros.logs.bags import cdr, sqlite, sqlite_pages
+from sysid_ros.logs.bags import cdr, mcap, sqlite, sqlite_pages
 from sysid_ros.logs.odometry import body_velocities
 from sysid_ros.logs.records import Batch, FilePass, ReadReport, StreamBuffer, Topic
 
@@ -112,3 +113,30 @@ def test_a_minute_of_motion_in_an_idle_hour_shows_the_odometry_s_fault(fault, sa
     body_velocities(Stream('/odom', rows, rows, rows, twist, pose), times, commands, report)
     details = [check.detail for check in report.findings.get('x', [])]
     assert [said in detail for detail in details] == [True] * bool(said)
+
+
+@pytest.mark.parametrize('wrong', [None, 0, 3, 9])
+def test_chunks_are_read_in_groups_as_they_are_alone(tmp_path, monkeypatch, wrong):
+    rng = np.random.default_rng(0)
+    names = rng.choice(['/a', '/b', '/c'], 100).tolist()
+    messages = [bags.message(name, bags.TWIST, row, (row, 0, 0)) for row, name in enumerate(names)]
+    stored = bytearray(bags._indexed_mcap(messages, {(name, bags.TWIST) for name in names}, 10))
+    if wrong is not None:  # then an index points past its chunk, into the next
+        row = next(row for row in range(10 * wrong, 100) if names[row] != '/c')
+        size = len(bags._message_record(1, messages[0]))
+        entry = struct.pack('<QQ', messages[row].received, row % 10 * size)
+        struct.pack_into('<Q', stored, stored.rindex(entry) + 8, 10 * size)
+    (tmp_path / 'bag.mcap').write_bytes(stored)
+
+    def read():
+        found = []
+        file_pass = FilePass('bag', lambda one: one.name != '/c', lambda b: found.extend(b.rows()))
+        mcap.read(tmp_path / 'bag.mcap', file_pass)
+        return sorted(found), file_pass.counts, file_pass.losses
+
+    rows, counts, losses = together = read()
+    wanted = [(one.received, one.data) for one in messages if one.topic != '/c']
+    assert ([row[1:] for row in rows], sum(counts.values()), losses) == (wanted, 100, [])
+    for size in (1, 3000):
+        monkeypatch.setattr(mcap, '_GROUP_BYTES', size)
+        assert read() == together

@@ -9,8 +9,9 @@ rosbags could read them, but it has only a pip key in rosdep, and refuses a bag 
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -34,6 +35,8 @@ _INDEXED = np.dtype(
         'itemsize': _RECORD.size + _MESSAGE_HEAD.size,
     }
 )
+# Chunks are decoded in groups of this size, since much of the cost is per batch.
+_GROUP_BYTES, _GROUP_CHUNKS = 4 << 20, 256
 _MAX_DEFINITION = 1 << 16  # the names come first in a schema or a channel; the rest is not needed
 
 
@@ -43,8 +46,17 @@ def read(path: Path, file_pass: FilePass) -> None:
         _McapReader(file, path.stat().st_size, file_pass).read()
 
 
+@dataclass(frozen=True)
+class _Chunk:
+    """Where a loaded chunk's records lie in the buffer, and its times and offsets by channel."""
+
+    start: int
+    end: int
+    index: dict[int, Integers]
+
+
 class _McapReader:
-    def __init__(self, file: BinaryIO, size: int, file_pass: FilePass) -> None:
+    def __init__(self, file: BufferedReader, size: int, file_pass: FilePass) -> None:
         self._file, self._size, self._file_pass = file, size, file_pass
         self._schemas = {0: ''}
         self._topics: dict[int, Topic] = {}
@@ -53,6 +65,8 @@ class _McapReader:
         self._batcher = Batcher(file_pass.take)
         self._order = 0  # bytes passed so far, with chunks expanded
         self._damaged = 0
+        self._buffer = bytearray()
+        self._chunks: list[_Chunk] = []  # those in the buffer
 
     def read(self) -> None:
         indexed = self._read_summary()
@@ -72,6 +86,7 @@ class _McapReader:
             if whole:
                 at = start + length
                 finished |= opcode in (_DATA_END, _FOOTER)
+        self._hand_over()
         self._batcher.flush()
         for channel, topic in self._topics.items():
             self._file_pass.counts[topic] += self._counts.get(channel, 0)
@@ -80,11 +95,15 @@ class _McapReader:
         if not finished:
             self._file_pass.losses.append(f'is cut off or damaged after byte {at} of {self._size}')
 
-    def _bytes(self, start: int, length: int) -> bytes:
+    def _seek(self, start: int, length: int) -> int:
+        """Go to some bytes, and return how many of them the file has."""
         length = max(0, min(length, self._size - start))
         refuse_oversized(length, self._file_pass.origin)
         self._file.seek(min(start, self._size))
-        return self._file.read(length)
+        return length
+
+    def _bytes(self, start: int, length: int) -> bytes:
+        return self._file.read(self._seek(start, length))
 
     def _records(self, at: int) -> Iterator[tuple[int, int, int]]:
         """Yield opcode, start and length of each record. The last may reach past the file's end."""
@@ -134,6 +153,7 @@ class _McapReader:
         return channel in self._wanted
 
     def _loose_message(self, start: int, length: int) -> None:
+        self._hand_over()
         channel, received = _MESSAGE_HEAD.unpack(self._bytes(start, _MESSAGE_HEAD.size))
         if self._count(channel, length):
             payload = self._bytes(start + _MESSAGE_HEAD.size, length - _MESSAGE_HEAD.size)
@@ -143,21 +163,48 @@ class _McapReader:
     def _chunk(self, start: int, length: int, indexed: bool) -> None:
         index = self._index(start + length) if indexed else {}
         if not index:
-            self._walk(self._load(start, length))
+            self._hand_over()
+            self._walk(bytes(self._load(start, length)))
             return
         needs = self._file_pass.needs_any
-        if any(needs(self._topics[c], index[c][0]) for c in self._wanted.intersection(index)):
-            records = self._load(start, length)
-            batches = self._gather(records, index)
-            if batches is None:
-                self._walk(records)
-                return
-            self._batcher.flush()
-            for batch in batches:
-                self._file_pass.take(batch)
-            self._order += len(records)
-        for channel, (_, offsets) in index.items():
-            self._counts[channel] = self._counts.get(channel, 0) + len(offsets)
+        if not any(needs(self._topics[c], index[c][0]) for c in self._wanted.intersection(index)):
+            self._count_indexed(index)
+            return
+        records = self._load(start, length)
+        self._chunks.append(_Chunk(self._filled, self._filled + len(records), index))
+
+    def _count_indexed(self, index: dict[int, Integers]) -> None:
+        for channel, entries in index.items():
+            self._counts[channel] = self._counts.get(channel, 0) + entries.shape[1]
+
+    @property
+    def _filled(self) -> int:
+        return self._chunks[-1].end if self._chunks else 0
+
+    def _hand_over(self) -> None:
+        """Hand over the messages of the loaded chunks. One whose index is wrong is walked."""
+        chunks, self._chunks = self._chunks, []
+        if not chunks or self._take_indexed(chunks):
+            return
+        for chunk in chunks:
+            try:
+                if not self._take_indexed([chunk]):
+                    self._walk(bytes(self._buffer[chunk.start : chunk.end]))
+            except (CorruptData, struct.error):
+                self._damaged += 1
+
+    def _take_indexed(self, chunks: list[_Chunk]) -> bool:
+        """Hand over the messages that the chunks' indices name, if those are right."""
+        batches = self._gather(chunks)
+        if batches is None:
+            return False
+        self._batcher.flush()
+        for batch in batches:
+            self._file_pass.take(batch)
+        self._order += chunks[-1].end - chunks[0].start
+        for chunk in chunks:
+            self._count_indexed(chunk.index)
+        return True
 
     def _index(self, at: int) -> dict[int, Integers]:
         """Times and offsets of a chunk's messages by channel, unless the index is absent or odd."""
@@ -174,8 +221,8 @@ class _McapReader:
                 index[channel] = np.frombuffer(content, '<i8', 2 * entries, 6).reshape(-1, 2).T
         return index
 
-    def _load(self, start: int, length: int) -> bytes:
-        """The records of a chunk; of one that is cut off, as many bytes as can be had."""
+    def _load(self, start: int, length: int) -> memoryview:
+        """Put a chunk's records in the buffer; of one that is cut off, as much as can be had."""
         size, crc, name_size = _CHUNK_HEAD.unpack(self._bytes(start, _CHUNK_HEAD.size))
         head = _CHUNK_HEAD.size + name_size + 8
         if name_size > 32 or head > length:
@@ -183,40 +230,56 @@ class _McapReader:
         name, stored = struct.unpack(
             f'<{name_size}sQ', self._bytes(start + _CHUNK_HEAD.size, name_size + 8)
         )
-        records = self._bytes(start + head, min(stored, length - head))
+        stored, origin = min(stored, length - head), self._file_pass.origin
         if name:
-            refuse_oversized(size, self._file_pass.origin)
-            records = decompress(
-                name.decode(errors='replace'), records, size, self._file_pass.origin
-            )
+            packed = self._bytes(start + head, stored)
+            refuse_oversized(size, origin)
+            expanded = decompress(name.decode(errors='replace'), packed, size, origin)
+            records = self._room(len(expanded))
+            records[:] = expanded
+        else:
+            records = self._room(self._seek(start + head, stored))
+            records = records[: self._file.readinto(records)]
         whole = start + length <= self._size
         if whole and (len(records) != size or (crc and zlib.crc32(records) != crc)):
             raise CorruptData
         return records
 
-    def _gather(self, records: bytes, index: dict[int, Integers]) -> list[Batch] | None:
-        """Batches of the wanted messages, or None if the index does not match the records."""
-        places = len(records) - _INDEXED.itemsize + 1
+    def _room(self, size: int) -> memoryview:
+        """The part of the buffer that follows the loaded chunks. They leave if it is too small."""
+        if self._filled + size > len(self._buffer) or len(self._chunks) >= _GROUP_CHUNKS:
+            self._hand_over()
+            if size > len(self._buffer):
+                self._buffer = bytearray(max(size, _GROUP_BYTES))
+        return memoryview(self._buffer)[self._filled : self._filled + size]
+
+    def _gather(self, chunks: list[_Chunk]) -> list[Batch] | None:
+        """Batches of the wanted messages, or None if an index does not match the records."""
+        records = self._buffer
         by_topic: dict[Topic, list[int]] = {}  # a topic has a channel for each publisher
-        for channel in self._wanted.intersection(index):
+        for channel in self._wanted & {channel for chunk in chunks for channel in chunk.index}:
             by_topic.setdefault(self._topics[channel], []).append(channel)
         batches = []
         for topic, channels in by_topic.items():
-            offsets = np.concatenate([index[channel][1] for channel in channels])
-            if np.count_nonzero(offsets[1:] < offsets[:-1]):
-                offsets.sort()
-            if offsets[0] < 0 or offsets[-1] >= places:
+            parts = [(one, one.index[c][1]) for one in chunks for c in channels if c in one.index]
+            counts = [len(part) for _, part in parts]
+            firsts, ends = np.repeat([(one.start, one.end) for one, _ in parts], counts, axis=0).T
+            offsets = np.concatenate([part for _, part in parts])
+            if np.count_nonzero((offsets < 0) | (offsets > ends - firsts - _INDEXED.itemsize)):
                 return None
+            offsets += firsts
+            if np.count_nonzero(offsets[1:] < offsets[:-1]):
+                offsets.sort()  # within each chunk, so `ends` still holds
             heads = at_every_byte(records, f'V{_INDEXED.itemsize}')[offsets].view(_INDEXED)
             starts, sizes = offsets + _INDEXED.itemsize, heads['length'] - _MESSAGE_HEAD.size
             valid = heads['channel'] == channels[0]
             for channel in channels[1:]:
                 valid |= heads['channel'] == channel
             # As unsigned, a negative size is too large.
-            valid &= sizes.view(np.uint64) <= (len(records) - starts).view(np.uint64)
+            valid &= sizes.view(np.uint64) <= (ends - starts).view(np.uint64)
             if np.count_nonzero(valid & (heads['opcode'] == _MESSAGE)) < len(valid):
                 return None
-            order, received = offsets + self._order, heads['received'].copy()
+            order, received = offsets + (self._order - chunks[0].start), heads['received'].copy()
             batches.append(Batch(topic, order, received, records, starts, sizes))
         return batches
 
