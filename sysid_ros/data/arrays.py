@@ -53,10 +53,14 @@ def count_edges(edges: Array, times: Array) -> NDArray[np.intp]:
     """Return how many of the sorted `edges` are at or before each time, of any shape."""
     if (
         times.ndim != 1
-        or len(times) < max(2 * len(edges), 500)
+        or len(times) < max(len(edges) // 2, 500)
         or not (times[1:] >= times[:-1]).all()
     ):
         return np.searchsorted(edges, times, side='right')
+    if len(times) < 5 * len(edges):
+        # A stable sort merges two sorted runs in one pass.
+        merged = np.concatenate((edges, times)).argsort(kind='stable')
+        return np.flatnonzero(merged >= len(edges)) - np.arange(len(times))
     # It is quicker to look for the few among the many.
     firsts = np.concatenate(([0], np.searchsorted(times, edges), [len(times)]))
     return np.repeat(np.arange(len(edges) + 1), firsts[1:] - firsts[:-1])

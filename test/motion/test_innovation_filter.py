@@ -14,7 +14,7 @@ NO_COMMAND = ZeroOrderHold(np.zeros(1), np.zeros(1))
 @pytest.mark.parametrize('share', [0.0, 0.3, 0.999])
 def test_innovations_are_those_of_the_kalman_filter(share):
     rng = np.random.default_rng(0)
-    times, errors = np.cumsum(rng.uniform(0.01, 0.2, 60)), rng.standard_normal(60)
+    times, errors = np.cumsum(rng.uniform(0.01, 0.2, 200)), rng.standard_normal(200)
     state, variance, expected = errors[0], 1 - share, [0.0]
     for step, error in zip(np.diff(times), errors[1:], strict=True):
         kept = np.exp(-step / LAG)

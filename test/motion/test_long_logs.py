@@ -16,9 +16,10 @@ from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.structure import selection
 
 
-def test_edge_counts_are_those_of_a_search():
+@pytest.mark.parametrize('count', [100, 1000, 3000])
+def test_edge_counts_are_those_of_a_search(count):
     rng = np.random.default_rng(0)
-    edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (100, 2000))
+    edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (count, 2000))
     for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100):
         assert (count_edges(edges, some) == np.searchsorted(edges, some, 'right')).all()
 
@@ -99,6 +100,19 @@ def test_a_long_log_gets_the_structure_of_the_plain_fit(monkeypatch, effects):
     quick = fit(log).axes['x']
     assert set(quick.model.effects) == set(effects)
     assert_alike(quick, plainly(monkeypatch, log))
+
+
+def test_trials_that_are_far_behind_change_no_choice(monkeypatch):
+    rng = np.random.default_rng(0)
+    times, commands = np.arange(21_000) / 50, random_holds(rng, 420)
+    model = AxisModel(0.9, 0.3, 0.07, {'deadband': 0.15, 'accel-limit': 1.2})
+    measured = model.simulate(times, commands, times) + rng.normal(0, 0.02, len(times))
+    series = Series.of(Log.from_arrays(times, commands, measured), ['x'])
+    quick = selection.select_structure(series, refinement.search(series), 'free-run')
+    monkeypatch.setattr(selection, 'MANY', 10**9)
+    plain = selection.select_structure(series, refinement.search(series), 'free-run')
+    assert (quick.fit.effects, quick.rivals) == (tuple(model.effects), plain.rivals)
+    np.testing.assert_allclose(quick.fit.theta, plain.fit.theta, rtol=1e-3)
 
 
 def test_a_long_log_whose_liveliest_minutes_show_no_motion_is_searched_whole():

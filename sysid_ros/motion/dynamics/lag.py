@@ -17,10 +17,11 @@ def recurrence(poles: NDArray[Any], drive: NDArray[Any]) -> NDArray[Any]:
     # Imported here, so that loading a calibration does not load scipy.
     from scipy.linalg.lapack import dtbtrs, ztbtrs
 
-    band = np.ones((len(poles), 2), dtype=poles.dtype).T
-    band[1, :-1] = -poles[1:]
+    # LAPACK solves the transpose of an upper band faster than a lower one.
+    band = np.zeros((len(poles), 2), dtype=poles.dtype).T
+    np.negative(poles[1:], out=band[0, 1:])
     solve = ztbtrs if poles.dtype.kind == 'c' else dtbtrs
-    solution: NDArray[Any] = solve(band, drive, uplo='L', diag='U')[0]
+    solution: NDArray[Any] = solve(band, drive, uplo='U', trans='T', diag='U')[0]
     return solution
 
 

@@ -94,6 +94,12 @@ class _Holds:
         spans[self.firsts - 1] = _FOREVER
         return spans
 
+    @cached_property
+    def decays(self) -> dict[float, Array]:
+        """What each of the solver's time constants leaves of a gap, over each hold."""
+        lags = {self.solver.lag, self.solver.slowing_lag}
+        return {lag: np.exp(self.spans / -lag) for lag in lags}
+
     def one_by_one(self) -> tuple[Array, list[_Regime]]:
         """Return the starts and the regimes, with no guess."""
         found: list[float] = []
@@ -142,7 +148,13 @@ class _Holds:
             if settling is not None:
                 rates[settling] = 0.0
             fading = gaps * (rates == 0)
-            levels, decays = speeds + fading, np.exp(spans / -lags)
+            if found:
+                decays = np.exp(spans / -lags)
+            elif lag == slowing_lag:
+                decays = self.decays[lag]
+            else:
+                decays = np.where(rising, self.decays[lag], self.decays[slowing_lag])
+            levels = speeds + fading
             ends = levels + rates * spans - fading * decays
             found.append(
                 _Regime(
@@ -197,5 +209,8 @@ class _Holds:
             at, gaps = places[one.rows] + number, -one.signs * one.gaps
             times[at] = self.times[one.rows] + one.begins
             levels[at], slopes[at] = one.signs * one.levels, one.signs * one.rates
-            up[at], down[at] = gaps * (one.gaps > 0), gaps * (one.gaps < 0)
+            if self.solver.lag == self.solver.slowing_lag:  # then only their sum counts
+                up[at] = gaps
+            else:
+                up[at], down[at] = gaps * (one.gaps > 0), gaps * (one.gaps < 0)
         return np.split(table, leads[1:], axis=1)

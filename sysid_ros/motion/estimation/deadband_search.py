@@ -4,6 +4,7 @@ The cost changes only where the threshold passes the size of some command, so it
 """
 
 from bisect import bisect_left
+from functools import cache
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from sysid_ros.motion.estimation.objective import CORE, AxisFit
 _PROBES = 9
 
 
-def search_deadband(fit: AxisFit) -> AxisFit:
-    """Return the fit with each threshold between the two command sizes that suit it best."""
+def search_deadband(fit: AxisFit, rival: float = 0.0) -> AxisFit:
+    """Return the fit with each threshold between the two command sizes that suit it best.
+
+    On many samples, it is enough to know how the cost compares with that of a `rival`.
+    """
     for index, name in enumerate(fit.effects, CORE):
         if EFFECTS[name].is_threshold:
-            moved = fit.with_parameter(index, _best_edge(fit, index)).optimised()
+            moved = fit.with_parameter(index, _best_edge(fit, index, rival)).optimised(rival=rival)
             fit = moved if moved.cost <= fit.cost else fit
     return fit
 
@@ -36,16 +40,21 @@ def edge_range(fit: AxisFit, index: int, rise: float) -> tuple[float, float]:
     return float(sizes[own - below]), float(sizes[own + above + 1])
 
 
-def _best_edge(fit: AxisFit, index: int) -> float:
+def _best_edge(fit: AxisFit, index: int, rival: float) -> float:
     edges = _midpoints(fit.series.command_sizes())
     low, high = 0, len(edges) - 1
+    cost = cache(lambda place: fit.with_parameter(index, float(edges[place])).cost)
     while True:
         probes = np.unique(np.linspace(low, high, _PROBES).round().astype(int)).tolist()
         if high - low < _PROBES:
             return float(min(edges[probes], key=lambda edge: _cost(fit, index, edge)))
         # `_cost` holds only near the fit. By it, a threshold above all commands would seem good.
-        best = int(np.argmin([fit.with_parameter(index, edges[place]).cost for place in probes]))
-        low, high = probes[max(best - 1, 0)], probes[min(best + 1, len(probes) - 1)]
+        costs = [cost(place) for place in probes]
+        best = int(np.argmin(costs))
+        around = slice(max(best - 1, 0), best + 2)
+        if max(costs[around]) - costs[best] < fit.negligible(rival):
+            return float(edges[probes[best]])
+        low, *_, high = probes[around]
 
 
 def _midpoints(sizes: Array) -> Array:

@@ -10,10 +10,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpbtrf, dpttrf, dtbtrs
 
 from sysid_ros.data.log import Array
 from sysid_ros.motion.estimation.series import Series
+
+_FADED = 30.0  # time constants, after which nothing is left of a run's first error
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +24,13 @@ class InnovationFilter:
     """A whitening filter, from the errors of a free run to innovations of equal variance.
 
     Attributes:
+        rows: The samples that the arrays are for. The errors of the others are only scaled.
         scale: Divide the innovations' variance by its square to get that of all the noise.
     """
 
+    rows: NDArray[np.intp] | None
     poles: Array
-    factor: Array  # unit lower triangular, in LAPACK's band storage
+    factor: Array  # unit upper triangular, in LAPACK's band storage
     weights: Array
     scale: float
 
@@ -35,39 +40,55 @@ class InnovationFilter:
 
         With a share of 0 the innovations are the free run's errors, from the best start.
         """
-        build = _for_positions if series.from_pose else _for_velocities
-        poles, factor, variances = build(series, time_constant, share)
+        rows, firsts = None, series.firsts
+        if series.from_pose:
+            poles, factor, variances = _for_positions(series, time_constant, share)
+        else:
+            steps = series.steps
+            if share == 0:
+                rows = np.flatnonzero(series.elapsed < _FADED * time_constant)
+                steps, firsts = steps[rows], np.searchsorted(rows, firsts)
+            poles, factor, variances = _for_velocities(steps, firsts, time_constant, share)
         # With this scale, the least sum of squares is the greatest likelihood.
-        logs, count = np.log(variances), len(series) - len(series.firsts)
-        logs[series.firsts] = 0.0
+        logs, count = np.log(variances), len(series) - len(firsts)
+        logs[firsts] = 0.0
         scale = math.exp(0.5 * logs.sum() / count) if count else 1.0
         weights = np.divide(scale, np.sqrt(variances, out=logs), out=logs)
-        weights[series.firsts] = 0.0
-        return cls(poles, factor, weights, scale)
+        weights[firsts] = 0.0
+        return cls(rows, poles, factor, weights, scale)
 
     def __call__(self, errors: Array) -> Array:
         """Return the innovations of `errors`, shape (n,); zero at a piece's first sample."""
+        if self.rows is None:
+            return self._whiten(errors)
+        innovations = errors * self.scale
+        innovations[self.rows] = self._whiten(errors[self.rows])
+        return innovations
+
+    def _whiten(self, errors: Array) -> Array:
         fresh = np.empty(len(errors))
         fresh[:1] = errors[:1]
         np.multiply(self.poles[1:], errors[:-1], out=fresh[1:])
         np.subtract(errors[1:], fresh[1:], out=fresh[1:])
-        innovations: Array = dtbtrs(self.factor, fresh, uplo='L', diag='U', overwrite_b=True)[0]
+        innovations: Array = dtbtrs(self.factor, fresh, 'U', 'T', 'U', overwrite_b=True)[0]
         innovations *= self.weights
         return innovations
 
 
-def _for_velocities(series: Series, lag: float, share: float) -> tuple[Array, Array, Array]:
+def _for_velocities(
+    steps: Array, firsts: NDArray[np.intp], lag: float, share: float
+) -> tuple[Array, Array, Array]:
     """Return the poles, the factor and the innovations' variances for sampled velocities."""
-    poles = series.steps / -lag
+    poles = steps / -lag
     np.exp(poles, out=poles)
     diagonal = poles * poles
     diagonal *= 1 - 2 * share
     diagonal += 1
     beside = (share - 1) * poles[1:]
-    beside[series.firsts[series.firsts < len(beside)]] = 0.0
+    beside[firsts[firsts < len(beside)]] = 0.0
     factor = np.zeros((len(poles), 2)).T
     if len(poles) > 1:
-        diagonal, factor[1, :-1], _ = dpttrf(diagonal, beside, overwrite_d=True, overwrite_e=True)
+        diagonal, factor[0, 1:], _ = dpttrf(diagonal, beside, overwrite_d=True, overwrite_e=True)
     return poles, factor, diagonal
 
 
@@ -98,4 +119,6 @@ def _for_positions(series: Series, lag: float, share: float) -> tuple[Array, Arr
     band[1, :-1] *= linked[:-1] & linked[1:]
     band[2, :-2] *= linked[:-2] & linked[1:-1] & linked[2:]
     root = dpbtrf(band, lower=1)[0]
-    return poles, root / root[0], root[0] ** 2
+    factor = np.zeros_like(band)
+    factor[1, 1:], factor[0, 2:] = root[1, :-1] / root[0, :-1], root[2, :-2] / root[0, :-2]
+    return poles, factor, root[0] ** 2

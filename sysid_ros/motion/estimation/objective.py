@@ -112,11 +112,6 @@ class AxisFit:
     def simulation(self) -> Simulation:
         return self.series.simulate(self.model, self.near)
 
-    @property
-    def _nearest(self) -> Simulation | None:
-        known: Simulation | None = self.__dict__.get('simulation', self.near)
-        return known
-
     @cached_property
     def predicted(self) -> Array:
         """The model's velocity at each sample, simulated from the commands alone."""
@@ -199,24 +194,33 @@ class AxisFit:
 
     def at(self, theta: Array) -> 'AxisFit':
         """Return the fit at other parameters, brought within their bounds."""
-        return replace(self, theta=np.clip(theta, *self.bounds), near=self._nearest)
+        return self._lend_to(replace(self, theta=np.clip(theta, *self.bounds)))
 
     def of_model(self, model: AxisModel) -> 'AxisFit':
         """Return the fit of another model, under the same loss."""
         fit = AxisFit.of(self.series, model, self.pinned, self.theta[self.size :])
-        return replace(fit, near=self._nearest)
+        return self._lend_to(fit)
 
     def with_parameter(self, index: int, value: float) -> 'AxisFit':
         """Return the fit with one parameter set to a value, which may lie out of bounds."""
         theta = self.theta.copy()
         theta[index] = value
-        moved = replace(self, theta=theta, near=self._nearest)
+        moved = replace(self, theta=theta)
         # Spare it the work that this parameter does not change.
         if index >= self.size:
             moved.__dict__['predicted'] = self.predicted
         elif index != LAG:
             moved.__dict__['innovation_filter'] = self.innovation_filter
-        return moved
+        return self._lend_to(moved)
+
+    def _lend_to(self, new: 'AxisFit') -> 'AxisFit':
+        """Return a new fit of the same series, with what it can use of this one's work."""
+        known = self.__dict__
+        new.__dict__['near'] = known.get('simulation', self.near)
+        same = (new.theta[LAG], new.process_share) == (self.theta[LAG], self.process_share)
+        if same and 'innovation_filter' in known:
+            new.__dict__['innovation_filter'] = known['innovation_filter']
+        return new
 
     def differentiate(self, free: Iterable[int]) -> Array:
         """Return the residuals' derivatives by the `free` parameters, shape (n, len(free))."""
@@ -256,6 +260,10 @@ class AxisFit:
         ):
             self.__dict__.pop(name, None)
 
+    def negligible(self, rival: float) -> float:
+        """Return the change of the cost that is too small to bear on a comparison with a rival."""
+        return _ROUGH * abs(self.cost - rival) if rival and len(self.series) >= FEW else 0.0
+
     def optimised(
         self, fixed: Sequence[int] = (), rounds: int = 60, rival: float = 0.0
     ) -> 'AxisFit':
@@ -280,8 +288,10 @@ class AxisFit:
             # The start comes back from the solver with rounding errors.
             moves = np.abs(theta - latest.theta)[free] > 1e-14 * scales
             if moves.any() and np.isfinite(theta).all():
-                latest = replace(self, theta=theta, near=latest._nearest)
+                latest = best._lend_to(replace(self, theta=theta))
             if latest.cost < best.cost:
+                if condensed:
+                    best.release('full_jacobian')  # it is large
                 best = latest
             return latest
 
@@ -298,12 +308,9 @@ class AxisFit:
                 return fit.differentiate(free) * (scales / unit)
             columns = fit.differentiate(free) if fixed else fit.full_jacobian
             rows = _condense(columns, fit.residuals) * (scales / unit)
-            enough = max(
-                _CLOSE * fit.cost / len(self.series), _ROUGH * abs(fit.cost - rival) * (rival > 0)
-            )
+            enough = max(_CLOSE * fit.cost / len(self.series), fit.negligible(rival))
             if _predicted_decrease(rows, x <= low, x >= high) * fit.cost <= enough:
                 raise _CloseEnoughError
-            fit.release('full_jacobian')  # the solver moves on, and they are large
             return rows
 
         low, high = ((ends[free] - origin[free]) / scales for ends in bounds)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sysid_ros.data.log import Array
+from sysid_ros.motion.dynamics.lag import LagBank
 from sysid_ros.motion.estimation.deadband_search import search_deadband
 from sysid_ros.motion.estimation.excerpt import excerpt, is_long
 from sysid_ros.motion.estimation.objective import AxisFit
@@ -88,8 +89,9 @@ def _grid_minima(series: Series) -> list[AxisModel]:
     for segment in series.segments:
         times, values = segment.centres[::stride] - _GRID_DELAYS[:, None], segment.values[::stride]
         total += float(values @ values)
+        bank = LagBank(segment.commands.times, segment.commands.levels[None], times)
         for row, lag in enumerate(_GRID_LAGS):
-            response = segment.commands.lagged(lag, times)
+            (response,) = bank.lagged(lag)
             cross[row] += response @ values
             power[row] += np.einsum('ij,ij->i', response, response)
     gains = np.where(power > 1e-12 * power.max(), cross / power, 0.0)

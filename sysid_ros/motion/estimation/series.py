@@ -151,6 +151,13 @@ class Series:
         return np.where(self.is_start, np.inf, np.diff(centres, prepend=0.0))
 
     @cached_property
+    def elapsed(self) -> Array:
+        """Seconds since the start of the run."""
+        total = np.cumsum(np.where(self.is_start, 0.0, self.steps))
+        total -= np.repeat(total[self.firsts], np.diff(self.firsts, append=len(total)))
+        return total
+
+    @cached_property
     def spans(self) -> Array:
         """Seconds over which each value is a mean."""
         return self.join(lambda p: p.times - (p.times if p.begins is None else p.begins))

@@ -47,9 +47,10 @@ def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStruc
     """Return the structure that a series needs, from its first-order fit.
 
     In each of up to six rounds, every effect gets a score test, and the five most promising are
-    fitted. On 20,000 samples or more, a trial that is far behind the best is not fitted to the end.
-    The best that beats the present fit in cross-validation is kept. If none does, the best is tried
-    with a second, since two effects can hide each other. Effects that became needless are dropped.
+    fitted. On 20,000 samples or more, a trial that is far behind the best is neither fitted to the
+    end nor cross-validated. The best that beats the present fit in cross-validation is kept. If
+    none does, the best is tried with a second, since two effects can hide each other. Effects that
+    became needless are dropped.
     """
     choice = SelectedStructure(plain)
     for done in range(_ROUNDS if len(series) >= _FEWEST else 0):
@@ -97,7 +98,7 @@ def fit_structure(
 
 def _improvements(current: CrossValidatedFit) -> list[CrossValidatedFit]:
     """Return the fits with one more effect that beat this one, or else those with two more."""
-    trials = _trials(current.fit)
+    trials = _contenders(_trials(current.fit), current)
     if better := [trial for trial in trials if trial.beats(current)]:
         return better
     # Two effects can each hide the other, as friction and a slope do.
@@ -105,6 +106,18 @@ def _improvements(current: CrossValidatedFit) -> list[CrossValidatedFit]:
     if half is None or half.cost > (1 - _LEAST_SHARE) * current.cost:
         return []
     return [trial for trial in _trials(half.fit) if trial.beats(half) and trial.beats(current)]
+
+
+def _contenders(
+    trials: list[CrossValidatedFit], current: CrossValidatedFit
+) -> list[CrossValidatedFit]:
+    """Return the trials, on many samples without those that are far behind the best fit."""
+    if not trials or len(current.fit.series) < MANY:
+        return trials
+    best = min(trials, key=lambda trial: trial.fit.cost)
+    if not (best.fit.cost < current.fit.cost and best.beats(current)):
+        best = current
+    return [trial for trial in trials if not best.is_far_ahead_of(trial.fit)]
 
 
 def _trials(fit: AxisFit) -> list[CrossValidatedFit]:
@@ -163,7 +176,7 @@ def _score_test(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
 
 
 def _optimise(start: AxisFit, rival: float = 0.0) -> AxisFit:
-    return search_deadband(start.optimised(rounds=_EVALUATIONS, rival=rival))
+    return search_deadband(start.optimised(rounds=_EVALUATIONS, rival=rival), rival)
 
 
 def _is_credible(fit: AxisFit) -> bool:
@@ -190,13 +203,15 @@ def _prune(fit: AxisFit) -> AxisFit:
 def _needless(whole: CrossValidatedFit) -> dict[str, CrossValidatedFit]:
     """Return the fits that lack one effect and are as good, by that effect."""
     fit = whole.fit
-    names = (name for name in fit.effects if name not in fit.pinned)
-    rival = fit.cost if len(fit.series) >= MANY else 0.0
-    fits = {
-        name: CrossValidatedFit(_optimise(fit.of_model(fit.model.without(name)), rival))
-        for name in names
-    }
-    return {name: simpler for name, simpler in fits.items() if not whole.beats(simpler)}
+    many, needless = len(fit.series) >= MANY, {}
+    for name in (name for name in fit.effects if name not in fit.pinned):
+        start = fit.of_model(fit.model.without(name))
+        simpler = CrossValidatedFit(
+            _optimise(_fit_roughly(start, fit), fit.cost) if many else _optimise(start)
+        )
+        if not ((many and whole.is_far_ahead_of(simpler.fit)) or whole.beats(simpler)):
+            needless[name] = simpler
+    return needless
 
 
 def _window_in_noise(fit: AxisFit) -> float | None:

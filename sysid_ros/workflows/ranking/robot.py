@@ -130,9 +130,9 @@ def _score_physical(
     others = [
         one.other_axis for one in EFFECTS.values() if one.other_axis and one.name in model.effects
     ]
+    predicted = series.split(series.predict(model))
     for run in holdout.runs:
-        segment = series.segments[run.record]
-        free = segment.predict(model, series.step)
+        segment, free = series.segments[run.record], predicted[run.record]
         rows = np.concatenate([run.before, run.scored])
         decay = np.exp((segment.times[rows[0]] - segment.times[rows]) / model.time_constant)
         lead, later = np.split(decay, [len(run.before)])
