@@ -17,7 +17,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 # The slow tests, in parts of under 20 minutes on two cores: `make test-slow-NAME` runs one.
 # A part leaves out the paths that other parts name, so each test is in exactly one.
 PARTS := campaign experiment safety monitoring accuracy effects misleading motion exports identify \
-	odometry rooms cars car-campaign following compensator memory nodes rest
+	odometry rooms cars car-campaign doctor doctor-faults following compensator memory nodes rest
 campaign := test/experiment/test_campaign.py
 experiment := test/experiment
 safety := test/safety
@@ -32,6 +32,8 @@ odometry := test/sensors
 rooms := test/sensors/test_hard_rooms.py
 cars := test/motion/test_cars.py test/sensors/test_drives.py
 car-campaign := test/experiment/test_car_campaign.py
+doctor := test/doctor
+doctor-faults := test/doctor/test_each_fault.py
 following := test/compensation
 compensator := test/nodes/test_compensator.py
 memory := test/nodes/test_memory.py

@@ -20,6 +20,7 @@ LAYERS = [
     {'processes'},
     {'nodes'},
     {'workflows'},
+    {'doctor'},
     {'report'},
     {'export', 'store'},
     {'experiment', 'monitoring'},

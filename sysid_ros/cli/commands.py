@@ -11,6 +11,7 @@ from sysid_ros.cli import (
     calibrate,
     compare,
     compensate,
+    doctor,
     export,
     fit,
     history,
@@ -52,6 +53,7 @@ class Command:
 
 
 COMMANDS = {
+    'doctor': Command(doctor, '[LOG...] [--params FILE...]'),
     'calibrate': Command(calibrate),
     'record': Command(record),
     'monitor': Command(monitor, '[LOG...]'),

@@ -1,7 +1,6 @@
 """`sysid export`: write a calibration as a file for a controller or a simulator."""
 
 import argparse
-import difflib
 import io
 import os
 import sys
@@ -12,7 +11,7 @@ from sysid_ros.cli.display import show_next
 from sysid_ros.documents import write_atomically
 from sysid_ros.errors import InputError
 from sysid_ros.export import EXPORTERS, Exporter
-from sysid_ros.export.distros import DISTROS
+from sysid_ros.export.distros import DISTROS, chosen_distro
 from sysid_ros.report import next_step
 from sysid_ros.settings import values
 from sysid_ros.text import join_words, printable
@@ -67,6 +66,7 @@ def run(options: argparse.Namespace) -> int:
     """Print the file or its diff to stdout, or with `out` write it. All else goes to stderr."""
     from sysid_ros.export.interface import Request
     from sysid_ros.export.merge_file import MergeFile
+    from sysid_ros.export.text import unified_diff
     from sysid_ros.store.files import load
 
     exporter = next(one for one in EXPORTERS if one.name == options.to)
@@ -80,9 +80,8 @@ def run(options: argparse.Namespace) -> int:
     if user_file:
         if isinstance(sys.stdout, io.TextIOWrapper):  # the diff is of a UTF-8 file in any locale
             sys.stdout.reconfigure(encoding='utf-8')
-        sys.stdout.write(
-            _diff(user_file.text, result.text, options.merge, options.out or options.merge)
-        )
+        names = str(options.merge), str(options.out or options.merge)
+        sys.stdout.write(unified_diff(user_file.text, result.text, *names))
     elif not options.out:
         sys.stdout.write(result.text)
     sys.stdout.flush()
@@ -127,21 +126,8 @@ def _distro(given: str | None, exporter: Exporter) -> tuple[str, list[str]]:
     name = given or os.environ.get('ROS_DISTRO', '').lower()
     if name in DISTROS or not (given or exporter.sets_limits):
         return name, []
-    if name not in ('', 'rolling'):
-        raise InputError(
-            f'The parameters of {name!r:.40} are not known. Set --distro to the nearest of '
-            f'{", ".join(DISTROS)}.'
-        )
     assumed = f'The names are those of {DISTROS[-1]}. For an older release, set --distro.'
-    return DISTROS[-1], [assumed] if exporter.sets_limits else []
-
-
-def _diff(before: str, after: str, old: Path, new: Path) -> str:
-    texts = (text.splitlines(keepends=True) for text in (before, after))
-    lines = difflib.unified_diff(next(texts), next(texts), printable(str(old)), printable(str(new)))
-    return ''.join(
-        line if line.endswith('\n') else f'{line}\n\\ No newline at end of file\n' for line in lines
-    )
+    return chosen_distro(name), [assumed] if exporter.sets_limits else []
 
 
 def _write(path: Path, text: str) -> None:

@@ -34,6 +34,7 @@ _MODULES = {
     'rolling-mean': 'rolling_mean',
     **{f'coupling-{axis}': 'coupling' for axis in COUPLED_AXES},
     'backlash': 'backlash',
+    'command-floor': 'command_floor',
 }
 
 

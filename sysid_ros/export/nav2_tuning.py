@@ -6,6 +6,7 @@ from Humble to Lyrical. The simulation has a perfect pose, no obstacles and no v
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Any, cast
@@ -54,6 +55,19 @@ def family(compensated: bool) -> NodeFamily:
     return NodeFamily((), 'Regulated Pure Pursuit, a rotation shim or a behavior_server', propose)
 
 
+def tune_lookahead(
+    calibration: Calibration, distro: str, node: Mapping[str, Any]
+) -> tuple[Mapping[str, Any], str]:
+    """Return a node's better values for pure pursuit on a path, and what is predicted of them."""
+    edits = ParameterEdits(node, lower_braking=False)
+    tuning = _Tuning(calibration, distro, edits, compensated=False)
+    for prefix in plugin_prefixes(node, 'RegulatedPurePursuitController'):
+        with suppress(_NotANumber):
+            if can_tune(calibration):
+                tuning.lookahead(prefix)
+    return edits.values, tuning.prediction
+
+
 def can_tune(calibration: Calibration) -> bool:
     """Tell whether a calibration has models of x and yaw that can be relied on."""
     return {'x', 'yaw'} <= calibration.axes.keys() and not refusal(calibration, simulated=True)
@@ -77,13 +91,14 @@ class _Tuning:
     ) -> None:
         self._calibration, self._distro, self._edits = calibration, distro, edits
         self._compensated, self._current = compensated, edits.current or {}
+        self.prediction = ''  # of the latest change
 
     def jobs(self, node: str) -> Iterator[Callable[[], None]]:
         """Yield a function for each thing that this node has to tune."""
         current = self._current
         shims = plugin_prefixes(current, 'RotationShimController')
         for prefix in plugin_prefixes(current, 'RegulatedPurePursuitController'):
-            yield partial(self._lookahead, prefix)
+            yield partial(self.lookahead, prefix)
             yield partial(self._approach, prefix)
             if prefix not in shims and current.get(f'{prefix}use_rotate_to_heading') is not False:
                 yield partial(self._rotation, prefix, is_shim=False)
@@ -103,7 +118,8 @@ class _Tuning:
         if node.endswith('/behavior_server') or marks & current.keys():
             yield self._spin
 
-    def _lookahead(self, prefix: str) -> None:
+    def lookahead(self, prefix: str) -> None:
+        """Tune the lookahead of pure pursuit, and if need be its speed."""
         defaults = {'lookahead_dist': 0.6}
         if self._current.get(f'{prefix}use_fixed_curvature_lookahead') is True:
             defaults = {'curvature_lookahead_dist': 0.6}
@@ -312,9 +328,8 @@ class _Tuning:
         aside = f'. Unchanged and {other} the compensator: {shown(present, not self._compensated)}.'
         if changed := [key for key in best if best[key] != present[key]]:
             old = ', '.join(f'{k.rpartition(".")[2]} was {to_yaml(present[k])}' for k in changed)
-            self._edits.warnings.append(
-                f'{label}, predicted: before, {shown(present)}; after, {shown(best)} ({old}){aside}'
-            )
+            self.prediction = f'{label}, predicted: before, {shown(present)}; after, {shown(best)}'
+            self._edits.warnings.append(f'{self.prediction} ({old}){aside}')
         else:
             lines = self._edits.warnings if tuner.predict(best).has_failed else self._edits.notes
             lines.append(f'{label}, predicted: {shown(present)}, which no change improves{aside}')

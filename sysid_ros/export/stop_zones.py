@@ -1,17 +1,25 @@
 """Compares the stop zones of Nav2's collision monitor with the robot's stopping distance."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
 from sysid_ros.export.parameter_file import ParameterFile
-from sysid_ros.export.text import Note, is_number, quoted, warning
+from sysid_ros.export.text import Note, Value, is_number, quoted, warning
 from sysid_ros.motion.calibration import AxisCalibration
 from sysid_ros.motion.stopping import longest_stopping_distance
+
+
+class StopZone(NamedTuple):
+    """A zone that stops the robot, the parameter of its size, and how far ahead it reaches."""
+
+    name: str
+    key: str
+    reach: float
 
 
 def stop_zone_notes(
@@ -20,29 +28,43 @@ def stop_zone_notes(
     """Yield a warning for a monitor whose longest stop zone ends before the robot would."""
     speed = max((one for one in top_speeds if one < math.inf), default=0.0)
     nodes = [user_file.in_force(route) for route in user_file.nodes]
-    front = max(_reach(node, 'footprint') or _reach(node, 'robot_radius') for node in nodes)
-    for node in nodes if speed else ():
-        names = [
-            k.rpartition('.')[0]
-            for k, v in node.items()
-            if k.endswith('.action_type') and v == 'stop'
-        ]
-        reaches = {
-            name: _reach(
-                node, f'{name}.radius' if node.get(f'{name}.type') == 'circle' else f'{name}.points'
-            )
-            for name in names
-            if node.get(f'{name}.enabled') is not False
-        }
-        name = max(reaches, key=reaches.__getitem__, default='')
-        stop = longest_stopping_distance(axis, speed)
-        if reaches.get(name) and reaches[name] - front < stop < math.inf:
+    front = front_of(nodes)
+    for zone in filter(None, map(longest_zone, nodes if speed else ())):
+        if zone.reach - front < (stop := longest_stopping_distance(axis, speed)) < math.inf:
             edge = "the robot's front" if front else 'its centre'
             yield warning(
-                f'The stop zone {quoted(name)} is tighter than this robot can meet: it ends '
-                f'{reaches[name] - front:.2f} m ahead of {edge}, and a stop from {speed:.3g} m/s '
+                f'The stop zone {quoted(zone.name)} is tighter than this robot can meet: it ends '
+                f'{zone.reach - front:.2f} m ahead of {edge}, and a stop from {speed:.3g} m/s '
                 f'takes {math.ceil(100 * stop) / 100:.2f} m. Lengthen it, or slow down before it.'
             )
+
+
+def front_of(nodes: Sequence[Mapping[str, Any]]) -> float:
+    """Return how far the robot reaches ahead of its centre, by the costmaps, or else 0."""
+    return max((_reach(n, 'footprint') or _reach(n, 'robot_radius') for n in nodes), default=0.0)
+
+
+def longest_zone(node: Mapping[str, Any]) -> StopZone | None:
+    """Return the stop zone of a collision monitor that reaches farthest, if it has one."""
+    zones = []
+    for name, _, last in (key.rpartition('.') for key, value in node.items() if value == 'stop'):
+        key = f'{name}.radius' if node.get(f'{name}.type') == 'circle' else f'{name}.points'
+        if last == 'action_type' and node.get(f'{name}.enabled') is not False:
+            zones.append(StopZone(name, key, _reach(node, key)))
+    return max((zone for zone in zones if zone.reach), key=lambda z: z.reach, default=None)
+
+
+def lengthened(reach: float, node: Mapping[str, Any]) -> dict[str, Value]:
+    """Return a monitor's longest stop zone with its front moved out to `reach`, if it is short."""
+    zone, reach = longest_zone(node), math.ceil(100 * reach) / 100
+    if not zone or zone.reach >= reach:
+        return {}
+    if is_number(old := node[zone.key]):
+        return {zone.key: reach}
+    points = _points(old)
+    points[points[:, 0] > zone.reach / 2, 0] += reach - zone.reach
+    points = points.round(3)
+    return {zone.key: str(points.tolist()) if isinstance(old, str) else points.ravel().tolist()}
 
 
 def _reach(node: Mapping[str, Any], key: str) -> float:
@@ -50,8 +72,13 @@ def _reach(node: Mapping[str, Any], key: str) -> float:
     value = node.get(key)
     if is_number(value):
         return float(value)  # type: ignore[arg-type]
-    # Humble has a flat list of x and y, and later releases a text of pairs.
     with suppress(TypeError, ValueError, yaml.YAMLError):
-        points = np.array(yaml.safe_load(value) if isinstance(value, str) else value, float)
-        return float(points.reshape(-1, 2)[:, 0].max())
+        return float(_points(value)[:, 0].max())
     return 0.0
+
+
+def _points(value: Any) -> np.ndarray:
+    """Humble has a flat list of x and y, and later releases a text of pairs."""
+    return np.array(yaml.safe_load(value) if isinstance(value, str) else value, float).reshape(
+        -1, 2
+    )

@@ -1,5 +1,6 @@
 """Values and comments as they are written into exported files."""
 
+import difflib
 import math
 import re
 import textwrap
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sysid_ros.motion.calibration import Calibration
+from sysid_ros.text import printable
 
 Value = bool | int | float | str | Sequence['Value']
 THIS_FILE = 'THIS_FILE'  # in a command, the path of the exported file
@@ -96,3 +98,12 @@ def paragraphs(notes: Iterable[Note], lead: str = '# ') -> str:
         for note in notes
     )
     return f'\n{lead.rstrip()}\n'.join(wrapped) + '\n'
+
+
+def unified_diff(before: str, after: str, old: str, new: str, context: int = 3) -> str:
+    """Return the change of a file as `patch` takes it. `old` and `new` are its names."""
+    one, two = (text.splitlines(keepends=True) for text in (before, after))
+    lines = difflib.unified_diff(one, two, printable(old), printable(new), n=context)
+    return ''.join(
+        line if line.endswith('\n') else f'{line}\n\\ No newline at end of file\n' for line in lines
+    )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from sysid_ros.data.arrays import sampled_median
 from sysid_ros.data.recorded_run import RecordedRun
 from sysid_ros.data.streams import Stream, Streams
 from sysid_ros.errors import InputError
@@ -16,7 +17,7 @@ from sysid_ros.logs.sensors.bag_sensors import read_sensors
 from sysid_ros.logs.sensors.choice import TopicChooser
 from sysid_ros.logs.steering_joints import with_steering_joints
 from sysid_ros.logs.topics import TopicSelection
-from sysid_ros.messages import TF_MESSAGE, Role, message_type, types_for
+from sysid_ros.messages import ODOMETRY, TF_MESSAGE, Role, message_type, types_for
 from sysid_ros.progress import stage
 from sysid_ros.text import shortened
 from sysid_ros.verdict import Verdict
@@ -58,6 +59,8 @@ def read_bag_streams(path: Path, named: TopicSelection, sensors: bool | None = F
         message = topics.explain_missing(bag.counts, str(path), [topics.COMMAND])
         missing[Role.COMMAND] = _with_damage(message, report)
     report.origin['odom_topic'] = odometry.name
+    if odometry.type == ODOMETRY.name:
+        report.origin['has_covariance'] = odometry in bag.with_covariance
     name = reference.name if reference else run.get('reference_topic')
     if name and name != odometry.name:  # a run's reference may itself be given as the odometry
         name = report.origin['reference_topic'] = shortened(name)
@@ -66,6 +69,9 @@ def read_bag_streams(path: Path, named: TopicSelection, sensors: bool | None = F
         if reference and (stream := bag.stream(reference)):
             by_role[Role.REFERENCE] = stream
     if command and len(commands := by_role[Role.COMMAND]):
+        if commands.stamps.all():
+            lead = sampled_median((commands.stamps - commands.received) / 1e9)
+            report.origin['command_clock_offset'] = round(lead, 4)
         joints = TopicChooser(bag.counts, str(path), odometry, run, ReadReport()).joints(named)
         measured = with_steering_joints(bag, commands, by_role[Role.ODOMETRY], joints, report)
         by_role[Role.ODOMETRY] = measured

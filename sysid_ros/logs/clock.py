@@ -206,6 +206,7 @@ def align(odometry: Stream, report: ReadReport) -> SampleTimes:
 
 def _fall_back(odometry: Stream, report: ReadReport, fault: str | None) -> SampleTimes:
     if fault:
+        report.origin['stamp_fault'] = fault
         report.inform('clock', f'The stamps on {odometry.name} {fault}, so receive times are used.')
     report.origin.update(clock='receive', clock_offset=None, clock_drift=None)
     return as_received(odometry, report)

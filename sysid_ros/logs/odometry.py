@@ -82,6 +82,7 @@ def body_velocities(
         for axis in {'x', 'y'}.intersection(commanded):
             detail = f'The twist on {odometry.name} is in the world frame, and was rotated into '
             report.inform('odometry', detail + 'the body frame.', axis)
+            report.origin.setdefault('twist_faults', {})[axis] = 'frame'
 
     by_pose = []
     for axis in filter(commanded.__contains__, AXES):
@@ -91,8 +92,11 @@ def body_velocities(
                 raise _missing_part_error(odometry.name, f'twist of {axis}')
             lacks = f'leaves the twist of {axis} empty' if odometry.twist else 'has no twist'
             report.inform('odometry', f'{odometry.name} {lacks}, so its pose is used.', axis)
+            if odometry.twist and not np.isnan(twist).all():
+                report.origin.setdefault('twist_faults', {})[axis] = 'empty'
             by_pose.append(axis)
         else:
+            report.origin['has_twist_and_pose'] = True
             both = _TwistPoseComparison(odometry.name, axis, times[used], twist[used], path, report)
             if both.choose(source, commanded[axis]) == 'pose':
                 report.origin.setdefault('velocity_source', {})[axis] = 'pose'
@@ -149,6 +153,8 @@ class _TwistPoseComparison:
             clear = abs(by_pose - by_twist) > math.log(_NEAR)
             why = 'as it is nearer the commands' if clear else 'though either may be right'
         other = 'twist' if source == 'pose' else 'pose'
+        self.report.origin.setdefault('twist_faults', {})[self.axis] = 'scale'
+        self.report.origin.setdefault('twist_ratio', {})[self.axis] = float(f'{ratio:.4g}')
         self.report.warn(
             'odometry',
             f'The twist of {self.axis} on {self.topic} is {ratio:.3g} times the rate of its '

@@ -159,6 +159,7 @@ class AxisCalibration:
         effects = {name: estimate.value for name, estimate in found.items()}
         core = (self.steady_gain.value, self.time_constant.value, self.delay.value)
         least = max((found[name].high for name in found if EFFECTS[name].is_threshold), default=0.0)
+        least = max(least, self.command_floor.value) if self.command_floor else least
         return AxisModel(*core, effects, self.full_command or 1.0, self.envelope, least)
 
     def predict(

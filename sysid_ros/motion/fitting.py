@@ -25,6 +25,7 @@ from sysid_ros.motion.checks import CHECKS, Evidence, check_samples
 from sysid_ros.motion.checks.identifiability import SAMPLES_CHECK
 from sysid_ros.motion.checks.precision_target import TARGET_CHECK, check_target
 from sysid_ros.motion.combinations import COMBINATIONS_CHECK, Combinations, with_gains
+from sysid_ros.motion.cross_axis import ENCODER_CHECK, VEER_CHECK, with_cross_axis_checks
 from sysid_ros.motion.drive_kind import BASE_CHECK, car_hint, shown_drive, stated_drive
 from sysid_ros.motion.estimation.series import SMALLEST, Series
 from sysid_ros.motion.model import AxisModel
@@ -128,6 +129,8 @@ def check_names() -> tuple[str, ...]:
         *ADDED_CHECKS,
         COMBINATIONS_CHECK,
         BASE_CHECK,
+        ENCODER_CHECK,
+        VEER_CHECK,
         SLIP_CHECK,
         TURN_RATE_CHECK,
     )
@@ -243,6 +246,7 @@ def _fit_axes(
             results[axis] = replace(result, verdict=verdict, checks=checks, unit=UNITS[axis])
             others.note(axis, results[axis], found)
     with np.errstate(all='ignore'):
+        results = with_cross_axis_checks(log, results)
         results = with_slip(log, results, bool(odometry and odometry.accepted))
 
     reasons = [

@@ -31,7 +31,7 @@ class AxisModel:
         effects: What the robot does beyond that, such as {'friction': 0.05}; see docs/model.md.
         full_command: With the effect `curve`, the command at which `steady_gain` holds.
         envelope: What the robot was tested on, if the model comes from a calibration.
-        least_command: With a `deadband`, the smallest command that was seen to pass it.
+        least_command: The smallest command that was seen to pass a `deadband`, or the floor.
     """
 
     steady_gain: float

@@ -27,7 +27,7 @@ _BY_REFERENCE = {
 _NOTABLE = (
     'bag', 'table', 'topics', 'clock', 'odometry', 'twist_lag', 'timeout', 'stall', 'takeover',
     'limits', 'trials', 'closed_loop', 'bursts', 'lost_commands', 'turn_rate', 'base',
-    'settling',
+    'settling', 'veer',
 )  # fmt: skip
 _WITH_CARE = ('Usable, with care', 'The warnings say what limits the values.')
 _ROUTINE = ('outside the run', 'duplicate command')  # every healthy run drops some of these

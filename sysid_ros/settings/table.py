@@ -45,12 +45,13 @@ _COMPENSATE = 'compensate'
 _COMMAND = 'calibrate compensate'
 _LIVE = 'calibrate record monitor compensate'
 _FIT = 'calibrate fit'
-_SENSE = 'calibrate record fit'
+_SENSE = 'calibrate record fit doctor'
 _SCORE = 'calibrate fit validate'
 _TRACK = 'calibrate fit monitor'
-_WHEELS = 'calibrate fit tape'
+_WHEELS = 'calibrate fit tape doctor'
 _ALL = 'calibrate record fit monitor tape'
-_READ = 'calibrate record fit validate monitor'
+_READ = 'calibrate record fit validate monitor doctor'
+_LISTEN = f'{_LIVE} doctor'
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,13 @@ class Settings:
     robot: str = _setting('floor', choice('sim', 'gazebo', 'floor'), _LIVE,
         'sim: the built-in robot, the default of calibrate. gazebo: we start Gazebo. '
         'floor: a robot that is running')
-    namespace: str = _setting('', values.namespace, _LIVE,
+    namespace: str = _setting('', values.namespace, _LISTEN,
         'namespace of the robot; a simulated one gets its own')
     name: str = _setting('robot', values.label, f'{_ALL} compensate',
         'label of the result and key of its store; default: the namespace, else robot')
     config: str | None = _setting(None, values.path, f'{_READ} compensate',
         'a YAML file of settings')
-    out: str | None = _setting(None, values.path, _ALL,
+    out: str | None = _setting(None, values.path, f'{_ALL} doctor',
         'folder for the output; a live run defaults to a new one in $ROS_HOME/sysid/<name>/')
 
     cmd_topic: str = _setting('cmd_vel', values.topic, f'{_READ} compensate',
@@ -99,10 +100,10 @@ class Settings:
     wheelbase: float | None = _setting(None, number(0.01, 20), f'{_WHEELS} monitor',
         "a car's or a tricycle's distance in metres between its axles, likewise",
         kw_only=True)
-    velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), _SCORE,
+    velocity_source: str = _setting('auto', choice('auto', 'twist', 'pose'), f'{_SCORE} doctor',
         "the odometry's twist or pose, or auto for the one that the evidence supports",
         kw_only=True)
-    use_sim_time: bool = _setting(False, values.switch, _LIVE,
+    use_sim_time: bool = _setting(False, values.switch, _LISTEN,
         'follow /clock, for a robot in your own simulation')
 
     script: str = _setting('default', values.text, _DRIVE,
@@ -114,7 +115,7 @@ class Settings:
         'that are commanded')
     shared: bool = _setting(False, values.switch, _FIT,
         'fit the axes as one')
-    duration: float = _setting(60.0, number(10, 86400), _LIVE,
+    duration: float = _setting(60.0, number(10, 86400), _LISTEN,
         'most seconds of driving; the other commands run until stopped unless this is given')
     precision: float | None = _setting(None, number(1e-4, 1), _DRIVE,
         'end once steady gain and response time are known to this relative 95 % half-width')

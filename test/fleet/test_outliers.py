@@ -1,4 +1,4 @@
-"""Finding the robots of a fleet whose estimates are outliers."""
+"""ListedCheck the robots of a fleet whose estimates are outliers."""
 
 import math
 

@@ -198,7 +198,7 @@ def test_the_lag_of_a_rolling_mean_behind_the_pose_is_measured(rate, window):
             Stream('/odom', none, none, none, *columns), robot.times, commands_of(robot), report
         )
         if window == 1:
-            assert (report.findings, report.origin) == ({}, {})
+            assert (report.findings, report.origin) == ({}, {'has_twist_and_pose': True})
             continue
         lag = pytest.approx((window - 1) / 2 / rate, rel=0.1, abs=0.012)
         assert report.origin['twist_lag'] == {'x': lag, 'yaw': lag}

@@ -72,7 +72,8 @@ def test_commands_sent_on_change_are_held(quirk, seeds):
         rng, sent = start(seed, KINDS[(seed + 2) % 4])
         log = log_of(sent, QUIRKS[quirk].drive(rng, sent), logged=drivers.on_change(sent))
         screened = screen(log)
-        assert (screened.segments, screened.origin) == (log.segments, {}), seed
+        assert screened.segments == log.segments, seed
+        assert screened.origin.keys() <= {'longest_hold'}, seed
         assert all('held its last command' in c.detail for c in screened.findings.get('', ()))
 
 

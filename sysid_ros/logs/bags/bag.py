@@ -27,7 +27,7 @@ from sysid_ros.logs.records import (
     Topic,
     UnreadableError,
 )
-from sysid_ros.messages import STRING
+from sysid_ros.messages import ODOMETRY, STRING
 from sysid_ros.progress import stage
 from sysid_ros.text import listing
 
@@ -50,6 +50,7 @@ class Bag:
         parts: The wanted topics that carry motion, decoded.
         texts: Order and text of the messages of the wanted String topics.
         frames: Those that the first message of each of `parts` names.
+        with_covariance: The Odometry topics whose twist was seen with variances other than zero.
     """
 
     path: Path
@@ -57,6 +58,7 @@ class Bag:
     parts: dict[Topic, StreamBuffer] = field(default_factory=dict)
     texts: dict[Topic, list[tuple[int, bytes]]] = field(default_factory=dict)
     frames: dict[Topic, tuple[str, ...]] = field(default_factory=dict)
+    with_covariance: set[Topic] = field(default_factory=set)
 
     def add(self, batch: Batch) -> None:
         """Decode the next messages of a topic of fixed length, or of strings."""
@@ -70,6 +72,10 @@ class Bag:
         if topic not in self.frames and len(part):
             _, _, payload = next(batch[batch.order == part.order[0]].rows())
             self.frames[topic] = frames_of(payload, topic.type)
+        if topic.type == ODOMETRY.name and topic not in self.with_covariance and len(part):
+            some = batch[np.isin(batch.order, part.order[:: 1 + len(part) // 4])]
+            if any(_states_covariance(payload) for _, _, payload in some.rows()):
+                self.with_covariance.add(topic)
         if buffer := self.parts.get(topic):
             buffer.add(part)
         else:
@@ -83,6 +89,12 @@ class Bag:
             return self.parts.pop(topic).stream()
         none = np.zeros(0, np.int64)
         return cdr.decode(Batch(topic, none, none, b'', none, none))
+
+
+def _states_covariance(odometry: bytes) -> bool:
+    """Whether the twist's x and yaw have a variance. Their 36 doubles end the message."""
+    end = len(odometry) - (len(odometry) - 4) % 8
+    return any(odometry[end - 36 * 8 :][:8]) and any(odometry[end - 8 : end])
 
 
 def is_bag(path: Path) -> bool:

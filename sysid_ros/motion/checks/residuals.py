@@ -16,7 +16,7 @@ from sysid_ros.verdict import Verdict
 _SIGNIFICANCE = 1e-4
 
 
-def _is_computed(evidence: Evidence) -> bool:
+def is_computed(evidence: Evidence) -> bool:
     """Whether the velocity is free of noise, or a copy of the command however unevenly timed."""
     if evidence.fit.is_exact:
         return True
@@ -38,7 +38,7 @@ def _spikes(evidence: Evidence) -> Outcome:
 
 
 def _residual_spread(evidence: Evidence) -> Outcome:
-    if _is_computed(evidence):
+    if is_computed(evidence):
         return pass_or_warn(
             'The velocity is free of noise, so it was computed rather than measured',
             True,
@@ -55,7 +55,7 @@ def _residual_spread(evidence: Evidence) -> Outcome:
 
 
 def _whiteness(evidence: Evidence) -> Outcome | None:
-    if _is_computed(evidence):
+    if is_computed(evidence):
         return None
     series, fit = evidence.series, evidence.predictive
     reading = reading_noise(noise_of(fit), series.step)

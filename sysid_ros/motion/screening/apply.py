@@ -55,7 +55,7 @@ def screen(log: Log, *, keep_disturbances: bool | None = None) -> Log:
         keep_disturbances = _KEEP_BY_DEFAULT.get()
     with np.errstate(all='ignore'):
         log = _with_timeouts(log)
-        return log if keep_disturbances else _without_disturbances(log)
+    return log if keep_disturbances else without_disturbances(log)
 
 
 @contextmanager
@@ -104,6 +104,7 @@ def _with_timeouts(log: Log) -> Log:
             log, Check('timeout', Verdict.WARN if found.pulsed else Verdict.PASS, detail)
         )
     elif found.longest_hold:
+        log = replace(log, origin={**log.origin, 'longest_hold': round(found.longest_hold, 3)})
         detail = f'The base held its last command through gaps of up to {found.longest_hold:.1f} s.'
         log = _with_finding(log, Check('timeout', Verdict.PASS, detail))
     return _without(log, binned, found.unknown, 'unknown command') if binned else log
@@ -123,6 +124,12 @@ def _with_short_timeout(log: Log) -> tuple[Log, TimeoutBehaviour] | None:
         )
         sent = replace(sent, origin={**log.origin, 'time_error': error})
     return sent, TimeoutBehaviour(timeout=timeout, pulsed=True)
+
+
+def without_disturbances(log: Log) -> Log:
+    """Return a log whose timeouts have been dealt with, with its stalls and takeovers cut out."""
+    with np.errstate(all='ignore'):
+        return _without_disturbances(log)
 
 
 def _without_disturbances(log: Log) -> Log:

@@ -13,7 +13,7 @@ from sysid_ros.motion.model import AxisModel
 from sysid_ros.text import join_words
 from sysid_ros.verdict import Check, Verdict, worst
 
-_TWIST = re.compile(r'cmd_(x|y|yaw|steer)\b|linear|angular', re.I)
+_TWIST = re.compile(r'cmd_(v?[xy]|yaw|steer|v|wz?|omega)\b|linear|angular', re.I)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,10 +20,11 @@ def charts(holdout: SensorHoldout | None) -> list[Chart]:
     """Return the scans laid over each other before and after, and the three paths."""
     if not holdout:
         return []
-    return [*_overlays(holdout), *_paths(holdout)]
+    return [*overlays(holdout), *paths(holdout)]
 
 
-def _overlays(holdout: SensorHoldout) -> list[Chart]:
+def overlays(holdout: SensorHoldout) -> list[Chart]:
+    """Return the held-out scans before and after the correction, if there are any."""
     fit = holdout.fit
     if 'scan' not in fit.measures.guesses or not (fit.measures.lidar and holdout.pairs.size):
         return []
@@ -58,7 +59,8 @@ def _overlays(holdout: SensorHoldout) -> list[Chart]:
     return found
 
 
-def _paths(holdout: SensorHoldout) -> list[Chart]:
+def paths(holdout: SensorHoldout) -> list[Chart]:
+    """Return the chart of the held-out path by each odometry and the reference, if there is one."""
     true, measures = holdout.reference, holdout.fit.measures
     if len(true.times) < 4:
         return []

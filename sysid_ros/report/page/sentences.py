@@ -42,7 +42,7 @@ _FIRST_SCREEN = 620  # characters
 
 
 @dataclass(frozen=True)
-class Finding:
+class ListedCheck:
     """A sentence, with the axes that it is about."""
 
     axes: str
@@ -55,20 +55,20 @@ def next_command(calibration: Calibration) -> str:
     return next_step.command(next_step.after_result(calibration.to_dict(), CALIBRATION))
 
 
-def reasons(calibration: Calibration) -> list[Finding]:
+def reasons(calibration: Calibration) -> list[ListedCheck]:
     """Return each failure and then each warning, once."""
     found = _merge_axes({name: axis.checks for name, axis in calibration.axes.items()})
     if not calibration.axes:
         own = (one for one in calibration.reasons if not one.startswith('odometry: '))
-        found = [Finding('', Verdict.FAIL, reason) for reason in own]
+        found = [ListedCheck('', Verdict.FAIL, reason) for reason in own]
     found += sensor_findings(calibration)
     return [one for grade in (Verdict.FAIL, Verdict.WARN) for one in found if one.verdict == grade]
 
 
-def sensor_findings(calibration: Calibration) -> list[Finding]:
+def sensor_findings(calibration: Calibration) -> list[ListedCheck]:
     """Return what the terminal says of the odometry and the sensors."""
     found = sensors.findings(calibration.to_dict())
-    return [Finding(title, Verdict(verdict), detail) for title, verdict, detail in found]
+    return [ListedCheck(title, Verdict(verdict), detail) for title, verdict, detail in found]
 
 
 def sensor_checks(calibration: Calibration) -> list[Check]:
@@ -80,24 +80,24 @@ def sensor_checks(calibration: Calibration) -> list[Check]:
     ]
 
 
-def first_screen_count(findings: Sequence[Finding]) -> int:
+def first_screen_count(findings: Sequence[ListedCheck]) -> int:
     """Return how many findings leave room for a chart on the first screen; at least one."""
     lengths = accumulate(len(one.detail) + 60 for one in findings)
     return max(1, sum(length <= _FIRST_SCREEN for length in lengths))
 
 
-def reader_findings(fitted: FitWithEvidence) -> list[Finding]:
+def reader_findings(fitted: FitWithEvidence) -> list[ListedCheck]:
     """Return what the log's reader noticed."""
     return _merge_axes(fitted.log.findings)
 
 
-def _merge_axes(checks: Mapping[str, Sequence[Check]]) -> list[Finding]:
+def _merge_axes(checks: Mapping[str, Sequence[Check]]) -> list[ListedCheck]:
     """Return each distinct check once, with all the axes that have it."""
     axes: dict[tuple[Verdict, str], list[str]] = {}
     for name, own in checks.items():
         for check in own:
             axes.setdefault((check.verdict, check.detail), []).append(name)
-    return [Finding(', '.join(filter(None, names)), *key) for key, names in axes.items()]
+    return [ListedCheck(', '.join(filter(None, names)), *key) for key, names in axes.items()]
 
 
 def table(calibration: Calibration, fits: Sequence[Section]) -> list[list[str]]:

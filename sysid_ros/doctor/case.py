@@ -1,0 +1,94 @@
+"""The input of the diagnoses: a log, its fit, and the user's parameter files."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.data.log import Array, Log
+from sysid_ros.export.measured import passed
+from sysid_ros.export.merge_file import MergeFile
+from sysid_ros.export.parameter_file import ParameterFile
+from sysid_ros.motion.calibration import AxisCalibration, Calibration
+from sysid_ros.motion.fitting import FitWithEvidence
+from sysid_ros.sensors.result import CheckedSection
+from sysid_ros.verdict import Check, Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One robot, as its logs and its files show it.
+
+    Attributes:
+        whole: The log with the stalls and takeovers that the fit leaves out.
+        files: The user's parameter files and robot descriptions.
+        distro: The ROS 2 release whose parameter names apply.
+        reread: Reads the logs again with another `velocity_source`.
+    """
+
+    fitted: FitWithEvidence
+    whole: Log
+    files: Sequence[MergeFile]
+    distro: str
+    reread: Callable[[str], Log]
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.fitted.calibration
+
+    @cached_property
+    def axes(self) -> dict[str, AxisCalibration]:
+        """The axes that have a model."""
+        return passed(self.calibration)
+
+    @cached_property
+    def parameter_files(self) -> dict[MergeFile, ParameterFile]:
+        return read_parameters(self.files)
+
+    def nodes(self) -> Iterator[Mapping[str, Any]]:
+        """Yield the parameters of each node in the user's files."""
+        for file in self.parameter_files.values():
+            yield from map(file.in_force, file.nodes)
+
+    def facts(self, key: str) -> list[Any]:
+        """Return what the reader noted under this key of `origin`, for each log that has it."""
+        origins = self.whole.origins
+        return [one[key] for one in origins[len(origins) > 1 :] if one.get(key) is not None]
+
+    @property
+    def has_messages(self) -> bool:
+        """Whether each command is a message as it was sent, unlike a row of a table."""
+        return bool(self.facts('messages') and self.whole.segments)
+
+    def sent_commands(self) -> Iterator[tuple[Array, Array]]:
+        """Yield each segment's command times and levels by axis, without the zeros of timeouts."""
+        timeouts = np.array(self.facts('command_timeout'))
+        for part in self.whole.segments:
+            intervals = np.diff(part.command_times, prepend=-np.inf)
+            levels = np.array(list(part.commands.values()))
+            is_timed = (np.abs(intervals[:, None] - timeouts) < 1e-7).any(axis=1)
+            kept = ~is_timed | levels.any(axis=0)
+            yield part.command_times[kept], levels[:, kept]
+
+
+def is_description(file: MergeFile) -> bool:
+    """Return whether a file is XML, as a URDF or a xacro file is."""
+    return file.text.lstrip('\ufeff \t\r\n').startswith('<')
+
+
+def read_parameters(files: Sequence[MergeFile]) -> dict[MergeFile, ParameterFile]:
+    """Parse the files that are no robot descriptions, or raise an InputError."""
+    return {one: ParameterFile(one.text, one.origin) for one in files if not is_description(one)}
+
+
+def warned(section: CheckedSection | AxisCalibration | None, *names: str) -> Check | None:
+    """Return the first check of these names that does not pass."""
+    checks = section.checks if section else ()
+    return next((c for c in checks if c.name in names and c.verdict != Verdict.PASS), None)
+
+
+def has_check(section: CheckedSection | AxisCalibration | None, name: str) -> bool:
+    """Return whether a check of this name was made."""
+    return section is not None and any(check.name == name for check in section.checks)

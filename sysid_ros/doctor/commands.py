@@ -1,0 +1,183 @@
+"""Diagnoses of the commands' way to the base: rival senders, losses and timeouts."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sysid_ros.data.log import Array
+from sysid_ros.doctor import charts, fixes
+from sysid_ros.doctor.case import Case, has_check
+from sysid_ros.doctor.definition import DRIVE, FINE, Diagnosis, Examined, Finding
+from sysid_ros.doctor.dropouts import dropouts
+from sysid_ros.export.text import is_number
+
+_FEWEST = 3  # times that something must happen, to be more than an accident
+_JUMP = 0.15  # of an axis's largest command
+_BRIEF = 0.3  # s
+_FEWEST_FLIPS = 10
+_LOST_MATTERS = 0.03  # of the commands
+_LONGEST_LOSS = 2.0  # s; a longer gap is a pause
+_LONG_STALL = 10.0  # s; a shorter one may be an obstacle
+_RATES = ('controller_frequency', 'smoothing_frequency')
+_USUAL_TIMEOUT = 0.5  # s, diff_drive_controller's default
+
+
+def _two_commanders(case: Case) -> Examined:
+    if not case.whole.segments:
+        return DRIVE
+    remedy = (
+        'Find the senders with `ros2 topic info --verbose` on the command topic. Give each its own '
+        'topic, and join them with twist_mux.'
+    )
+    if len(flips := _flips(case)) >= _FEWEST_FLIPS:
+        return Finding(
+            detail=f'The command jumps away and straight back {len(flips)} times, from '
+            f'{flips[0]:.0f} s on.',
+            cause='Two nodes publish on it, such as a controller and an idle joystick.',
+            remedy=remedy,
+            effect='The robot obeys one sender at its full speed, and stops when that one says so.',
+            chart=partial(charts.response, case, '', at=flips[len(flips) // 2], span=4.0),
+            is_serious=True,
+        )
+    if count := len(left_out := _left_out(case, 'takeover')):
+        return Finding(
+            detail=f'In {count} samples, from {left_out[0]:.0f} s on, the robot moves against or '
+            'without its logged commands.',
+            cause='Another sender drives it past this topic, as a joystick behind a mux does.',
+            remedy=f'{remedy} If there is a mux already, give its output as --applied-topic.',
+            effect='The controller alone drives the robot.',
+            chart=partial(charts.response, case, '', at=float(left_out[0]) + 5),
+        )
+    return FINE
+
+
+def _flips(case: Case) -> Array:
+    """Return the times of single commands that lie far from their two like neighbours."""
+    parts = [part for part in case.sent_commands() if len(part[0]) > 2]
+    tops = np.max([np.abs(levels).max(axis=1) for _, levels in parts] or [[1.0]], axis=0)
+    found, turns = [np.zeros(0)], 0
+    for times, levels in parts:
+        steps = np.diff(levels / np.where(tops > 0, tops, 1.0)[:, None])
+        sizes = np.abs(steps).max(axis=0)
+        size = np.minimum(sizes[1:], sizes[:-1])
+        jumps = (size > _JUMP) & (np.diff(times)[1:] < _BRIEF)
+        back = np.abs(steps[:, 1:] + steps[:, :-1]).max(axis=0) < size / 4
+        found.append(times[1:-1][jumps & back])
+        turns += int(np.count_nonzero(jumps))
+    flips = np.concatenate(found)
+    return flips if len(flips) > turns / 2 else flips[:0]  # random commands come back by chance
+
+
+def _gaps(case: Case) -> tuple[Array, Array]:
+    """Return when each interval between two commands other than zero begins, and its length."""
+    found = [np.zeros((2, 0))]
+    for times, levels in case.sent_commands():
+        moving = np.abs(levels).max(axis=0) > 0
+        found.append(np.array([times[:-1], np.diff(times)])[:, moving[:-1] & moving[1:]])
+    begins, lengths = np.hstack(found)
+    return begins, lengths
+
+
+def _lost_commands(case: Case) -> Examined:
+    if not case.fitted.evidence:
+        return DRIVE
+    remedy = "run the controller on the robot or use a cable, and check the computer's load."
+    lengths = _gaps(case)[1]
+    lengths = lengths[lengths < min(case.facts('command_timeout'), default=_LONGEST_LOSS)]
+    if case.has_messages and len(lengths) > 50:
+        period = float(np.percentile(lengths, 35))
+        missing = np.maximum(np.floor(lengths / period + 0.3) - 1, 0)
+        # Only a sender with a steady rate can be seen to miss one.
+        is_steady = np.mean(np.abs(lengths / period - np.rint(lengths / period)) < 0.25) > 0.8
+        share = missing.sum() / (missing.sum() + len(missing))
+        if is_steady and share > _LOST_MATTERS and np.count_nonzero(missing) >= _FEWEST:
+            in_log = any(has_check(axis, 'lost_commands') for axis in case.axes.values())
+            return Finding(
+                detail=f'{share:.0%} of the commands at {1 / period:.0f} Hz are missing, in gaps '
+                f'of up to {lengths.max():.2f} s.',
+                cause='The robot did get them, so the link to the recorder loses them.'
+                if in_log
+                else 'The network loses them, or the controller misses its rate.',
+                remedy=f'To send them steadily, {remedy}',
+                effect=f'No command is older than {period:.2f} s.',
+                chart=partial(charts.command_intervals, case),
+            )
+    spans, left_out = dropouts(case), _left_out(case, 'stall')
+    stood = len(left_out) * next(iter(case.fitted.evidence.values())).series.step
+    if len(spans) >= _FEWEST:
+        seconds, at = sum(end - start for start, end in spans), spans[0][0]
+        seen = f'{len(spans)} times, for {seconds:.1f} s in all, the robot stops or keeps its speed'
+    elif stood > _LONG_STALL:
+        seen, at = f'For {stood:.0f} s, the robot stands', float(left_out[-1]) - 5
+    else:
+        return FINE if case.axes else DRIVE
+    return Finding(
+        detail=f'{seen} against commands that it obeys elsewhere.',
+        cause='Those commands do not reach the base, or it is disabled or held by a safety stop.',
+        remedy=f'See whether the base reports such stops. Otherwise, {remedy}',
+        effect='The robot answers every command.',
+        chart=partial(charts.response, case, '', at=at),
+    )
+
+
+def _left_out(case: Case, reason: str) -> Array:
+    """Return the times of the samples that the fit leaves out, if `reason` is the main one."""
+    dropped = case.fitted.log.dropped
+    if dropped.get(reason, 0) <= (dropped.get('stall', 0) + dropped.get('takeover', 0)) / 2:
+        return np.zeros(0)
+    logs = (case.whole, case.fitted.log)
+    whole, kept = (np.concatenate([part.times for part in one.segments]) for one in logs)
+    return np.asarray(np.setdiff1d(whole, kept))
+
+
+def _command_timeout(case: Case) -> Examined:
+    if not case.fitted.evidence:
+        return DRIVE
+    held = max(case.facts('longest_hold'), default=0.0)
+    if case.has_messages and held > _LONGEST_LOSS:
+        lengths = _gaps(case)[1]
+        if len(lengths) and held > 10 * np.median(lengths):
+            return Finding(
+                detail=f'With no new command, the robot drove on for {held:.1f} s.',
+                cause='The base has no command timeout, or a long one.',
+                remedy=f'Have it stop after {_USUAL_TIMEOUT} s (cmd_vel_timeout in ros2_control).',
+                effect='It stops when a sender crashes or the network fails.',
+                diff=fixes.by_rule(case, partial(_timeout_of, _USUAL_TIMEOUT)),
+                chart=partial(charts.command_intervals, case),
+                is_serious=True,
+            )
+    timeout, (begins, lengths) = min(case.facts('command_timeout'), default=math.inf), _gaps(case)
+    late = (lengths > timeout) & (lengths < timeout + _LONGEST_LOSS)
+    if (count := np.count_nonzero(late)) < _FEWEST:
+        return FINE
+    rate = float(max(10, math.ceil(4 / timeout)))
+
+    def faster(node: Mapping[str, Any]) -> dict[str, float]:
+        return {k: rate for k in _RATES if is_number(node.get(k)) and node[k] * timeout < 1.5}
+
+    return Finding(
+        detail=f'The base stops by itself {timeout:.2f} s after a command, and {count} times the '
+        f'next came later: after {np.median(lengths[late]):.2f} s as a rule.',
+        cause='The sender is too slow or stalls, so the robot stutters.',
+        remedy=f'Send commands steadily at {rate:g} Hz or more, also when they do not change.',
+        effect=f'It no longer brakes for {np.sum(lengths[late] - timeout):.1f} s of this log.',
+        diff=fixes.by_rule(case, faster),
+        chart=partial(charts.response, case, '', at=float(begins[late][count // 2]), span=8.0),
+    )
+
+
+def _timeout_of(seconds: float, node: Mapping[str, Any]) -> dict[str, float]:
+    present = node.get('cmd_vel_timeout')
+    is_long = is_number(present) and not 0 < node['cmd_vel_timeout'] <= seconds
+    return {'cmd_vel_timeout': seconds} if is_long else {}
+
+
+_UNSTEADY = ('oscillation', 'deadband', 'command_floor', 'limits_mismatch', 'steady_gain')
+DIAGNOSES = (
+    Diagnosis('two_commanders', _two_commanders, (*_UNSTEADY, 'lost_commands', 'command_timeout')),
+    Diagnosis('lost_commands', _lost_commands, (*_UNSTEADY, 'command_timeout')),
+    Diagnosis('command_timeout', _command_timeout, _UNSTEADY),
+)
