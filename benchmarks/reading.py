@@ -132,6 +132,16 @@ class Bench:
     def planner(self) -> Iterator[tuple]:
         yield self._fitting('planner', 'The same, with a new command in every message')
 
+    def doctor(self) -> Iterator[tuple]:
+        ours = self._best('-m', 'sysid_ros', 'doctor', self._bag('planner'), '--json')
+        fit = self._fit('planner')
+        times, ratio = (
+            (f'{ours.seconds:.1f} s', f'fit: {fit.seconds:.1f} s'),
+            ours.seconds / fit.seconds,
+        )
+        work = '`sysid doctor` on that bag'
+        yield work, *times, f'{ratio:.2f}× the time', 'at most 1.5×', ratio <= 1.5
+
     def ten(self) -> Iterator[tuple]:
         ten, one = self._fit('ten'), self._fit('hour')
         ratio, work = ten.seconds / one.seconds, '`sysid fit`, ten hours of steps'
@@ -227,7 +237,7 @@ def _work(name: str, bag: str) -> None:
 
 def main() -> int:
     """Print the table, in Markdown."""
-    rows = ('mcap', 'sqlite3', 'hour', 'effects', 'planner', 'ten', 'images')
+    rows = ('mcap', 'sqlite3', 'hour', 'effects', 'planner', 'doctor', 'ten', 'images')
     parser = argparse.ArgumentParser(description=__doc__.partition('\n')[0])
     parser.add_argument('rows', nargs='*', metavar='ROW', help=f'{", ".join(rows)}; by default all')
     parser.add_argument('--data', type=Path, help='keep the bags here, but for those of images')

@@ -17,6 +17,7 @@ _STEP = 0.05  # s
 _SWING = (0.2, 5.0)  # s
 _ALIKE = 1.4  # the factor by which two cycles in a row may differ in duration
 _FEWEST, _ENOUGH = 3, 6  # swings in a row, and in all
+_BY_CHANCE = 0.05  # of the time under commands, for which short runs of swings mean nothing
 _LAG = (0.6, 2.7)  # rad of a cycle
 _LEAST_SHARE = 0.05  # of the axis's top speed, for an amplitude
 _COHERENT = 0.6  # share of the command's variance that is at that frequency
@@ -39,8 +40,11 @@ class Weave:
 
 def weaves(log: Log, axis: str, least: float) -> list[Weave]:
     """Return an axis's oscillations of an amplitude of `least` or more, if there are enough."""
-    parts = (p for p in log.segments if axis in p.commands and axis in p.velocities)
+    parts = [p for p in log.segments if axis in p.commands and axis in p.velocities]
     found = [one for part in parts for one in _of_segment(part, axis, least)]
+    driven = sum(np.diff(p.command_times) @ (p.commands[axis][:-1] != 0) for p in parts)
+    if sum(one.end - one.start for one in found) < _BY_CHANCE * driven:
+        found = [one for one in found if one.swings >= 2 * _ENOUGH]
     return found if sum(one.swings for one in found) >= _ENOUGH else []
 
 
