@@ -16,6 +16,8 @@ from sysid_ros.motion.fitting import FitWithEvidence
 from sysid_ros.sensors.result import CheckedSection
 from sysid_ros.verdict import Check, Verdict
 
+_GOOD_FIT = 75.0  # percent
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -54,8 +56,20 @@ class Case:
 
     def facts(self, key: str) -> list[Any]:
         """Return what the reader noted under this key of `origin`, for each log that has it."""
-        origins = self.whole.origins
-        return [one[key] for one in origins[len(origins) > 1 :] if one.get(key) is not None]
+        shared, *own = self.whole.origins
+        values = (one.get(key, shared.get(key)) for one in own or [shared])
+        return [value for value in values if value is not None]
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether the log has enough commands other than zero to judge them by."""
+        moving = (np.diff(t)[np.abs(c).max(axis=0)[:-1] > 0] for t, c in self.sent_commands())
+        return sum(float(one.sum()) for one in moving) > 3
+
+    @property
+    def has_poor_model(self) -> bool:
+        """Whether an axis is modelled so poorly that its effects may stand for something else."""
+        return any((one.fit_percent or 0.0) < _GOOD_FIT for one in self.calibration.axes.values())
 
     @property
     def has_messages(self) -> bool:
@@ -65,9 +79,10 @@ class Case:
     def sent_commands(self) -> Iterator[tuple[Array, Array]]:
         """Yield each segment's command times and levels by axis, without the zeros of timeouts."""
         timeouts = np.array(self.facts('command_timeout'))
+        axes = {axis for part in self.whole.segments for axis in part.commands}
         for part in self.whole.segments:
             intervals = np.diff(part.command_times, prepend=-np.inf)
-            levels = np.array(list(part.commands.values()))
+            levels = np.array([part.commands.get(a, 0 * part.command_times) for a in axes])
             is_timed = (np.abs(intervals[:, None] - timeouts) < 1e-7).any(axis=1)
             kept = ~is_timed | levels.any(axis=0)
             yield part.command_times[kept], levels[:, kept]

@@ -10,7 +10,15 @@ import numpy as np
 from sysid_ros.data.log import Array
 from sysid_ros.doctor import charts, fixes
 from sysid_ros.doctor.case import Case, has_check
-from sysid_ros.doctor.definition import DRIVE, FINE, Diagnosis, Examined, Finding
+from sysid_ros.doctor.definition import (
+    BY_MODEL,
+    DRIVE,
+    FINE,
+    Diagnosis,
+    Examined,
+    Finding,
+    Unchecked,
+)
 from sysid_ros.doctor.dropouts import dropouts
 from sysid_ros.export.text import is_number
 
@@ -22,11 +30,12 @@ _LOST_MATTERS = 0.03  # of the commands
 _LONGEST_LOSS = 2.0  # s; a longer gap is a pause
 _LONG_STALL = 10.0  # s; a shorter one may be an obstacle
 _RATES = ('controller_frequency', 'smoothing_frequency')
-_USUAL_TIMEOUT = 0.5  # s, diff_drive_controller's default
+_TIMEOUT, _USUAL_TIMEOUT = 'cmd_vel_timeout', 0.5  # s, diff_drive_controller's default
+_SILENCE = Unchecked('with its wheels off the floor, kill the sender while it drives')
 
 
 def _two_commanders(case: Case) -> Examined:
-    if not case.whole.segments:
+    if not case.is_driven:
         return DRIVE
     remedy = (
         'Find the senders with `ros2 topic info --verbose` on the command topic. Give each its own '
@@ -41,6 +50,7 @@ def _two_commanders(case: Case) -> Examined:
             effect='The robot obeys one sender at its full speed, and stops when that one says so.',
             chart=partial(charts.response, case, '', at=flips[len(flips) // 2], span=4.0),
             is_serious=True,
+            spoils=_spoilt_by_pulses(case),
         )
     if count := len(left_out := _left_out(case, 'takeover')):
         return Finding(
@@ -54,16 +64,24 @@ def _two_commanders(case: Case) -> Examined:
     return FINE
 
 
+def _spoilt_by_pulses(case: Case) -> tuple[str, ...]:
+    """Under pulses a robot reaches no full speed, which passes for a limit even in a good fit."""
+    return BY_MODEL if case.has_poor_model else ('steady_gain', 'limits_mismatch')
+
+
 def _flips(case: Case) -> Array:
     """Return the times of single commands that lie far from their two like neighbours."""
     parts = [part for part in case.sent_commands() if len(part[0]) > 2]
     tops = np.max([np.abs(levels).max(axis=1) for _, levels in parts] or [[1.0]], axis=0)
     found, turns = [np.zeros(0)], 0
     for times, levels in parts:
-        steps = np.diff(levels / np.where(tops > 0, tops, 1.0)[:, None])
+        shares = levels / np.where(tops > 0, tops, 1.0)[:, None]
+        steps, speeds = np.diff(shares), np.abs(shares).max(axis=0)
         sizes = np.abs(steps).max(axis=0)
         size = np.minimum(sizes[1:], sizes[:-1])
-        jumps = (size > _JUMP) & (np.diff(times)[1:] < _BRIEF)
+        # A sampling planner dithers by less than its speed, and a tap on a key lasts longer.
+        jumps = size > np.maximum(_JUMP, 0.6 * np.maximum(speeds[:-2], speeds[1:-1]))
+        jumps &= np.diff(times)[1:] < np.where(speeds[:-2] > 0, _BRIEF, _BRIEF / 3)
         back = np.abs(steps[:, 1:] + steps[:, :-1]).max(axis=0) < size / 4
         found.append(times[1:-1][jumps & back])
         turns += int(np.count_nonzero(jumps))
@@ -71,29 +89,47 @@ def _flips(case: Case) -> Array:
     return flips if len(flips) > turns / 2 else flips[:0]  # random commands come back by chance
 
 
-def _gaps(case: Case) -> tuple[Array, Array]:
-    """Return when each interval between two commands other than zero begins, and its length."""
-    found = [np.zeros((2, 0))]
+def _gaps(case: Case) -> Array:
+    """Return the intervals between commands other than zero.
+
+    The rows are when each begins, its length, and the largest change of a command across it.
+    """
+    found = [np.zeros((3, 0))]
     for times, levels in case.sent_commands():
         moving = np.abs(levels).max(axis=0) > 0
-        found.append(np.array([times[:-1], np.diff(times)])[:, moving[:-1] & moving[1:]])
-    begins, lengths = np.hstack(found)
-    return begins, lengths
+        rows = np.array([times[:-1], np.diff(times), np.abs(np.diff(levels)).max(axis=0)])
+        found.append(rows[:, moving[:-1] & moving[1:]])
+    return np.hstack(found)
+
+
+def _missing(lengths: Array, changes: Array, period: float) -> Array:
+    """Return how many commands each interval lacks, if the sender has a steady rate."""
+    counts = np.maximum(np.floor(lengths / period + 0.3) - 1, 0)
+    is_steady = np.mean(np.abs(lengths / period - np.rint(lengths / period)) < 0.25) > 0.8
+    # A joystick may send only when it moves, in steps of a few sizes.
+    is_on_change = changes.all() and len(np.unique(changes.round(6))) < len(changes) / 2
+    if (long := counts > _FEWEST).any():
+        # A held key pauses for a fixed time before it repeats, and a joystick while it rests.
+        low, high = np.percentile(lengths[long], [25, 75])
+        usual = np.median(changes)
+        is_loss = np.median(changes[long]) > 1.5 * usual if usual else high > 1.2 * low
+        counts[long] *= is_loss
+    return np.asarray(counts * (is_steady and not is_on_change))
 
 
 def _lost_commands(case: Case) -> Examined:
     if not case.fitted.evidence:
         return DRIVE
     remedy = "run the controller on the robot or use a cable, and check the computer's load."
-    lengths = _gaps(case)[1]
-    lengths = lengths[lengths < min(case.facts('command_timeout'), default=_LONGEST_LOSS)]
+    gaps = _gaps(case)
+    _, lengths, changes = gaps[
+        :, gaps[1] < min(case.facts('command_timeout'), default=_LONGEST_LOSS)
+    ]
     if case.has_messages and len(lengths) > 50:
         period = float(np.percentile(lengths, 35))
-        missing = np.maximum(np.floor(lengths / period + 0.3) - 1, 0)
-        # Only a sender with a steady rate can be seen to miss one.
-        is_steady = np.mean(np.abs(lengths / period - np.rint(lengths / period)) < 0.25) > 0.8
+        missing = _missing(lengths, changes, period)
         share = missing.sum() / (missing.sum() + len(missing))
-        if is_steady and share > _LOST_MATTERS and np.count_nonzero(missing) >= _FEWEST:
+        if share > _LOST_MATTERS and np.count_nonzero(missing) >= _FEWEST:
             in_log = any(has_check(axis, 'lost_commands') for axis in case.axes.values())
             return Finding(
                 detail=f'{share:.0%} of the commands at {1 / period:.0f} Hz are missing, in gaps '
@@ -136,23 +172,27 @@ def _left_out(case: Case, reason: str) -> Array:
 def _command_timeout(case: Case) -> Examined:
     if not case.fitted.evidence:
         return DRIVE
-    held = max(case.facts('longest_hold'), default=0.0)
-    if case.has_messages and held > _LONGEST_LOSS:
-        lengths = _gaps(case)[1]
-        if len(lengths) and held > 10 * np.median(lengths):
-            return Finding(
-                detail=f'With no new command, the robot drove on for {held:.1f} s.',
-                cause='The base has no command timeout, or a long one.',
-                remedy=f'Have it stop after {_USUAL_TIMEOUT} s (cmd_vel_timeout in ros2_control).',
-                effect='It stops when a sender crashes or the network fails.',
-                diff=fixes.by_rule(case, partial(_timeout_of, _USUAL_TIMEOUT)),
-                chart=partial(charts.command_intervals, case),
-                is_serious=True,
-            )
-    timeout, (begins, lengths) = min(case.facts('command_timeout'), default=math.inf), _gaps(case)
+    stated = [node[_TIMEOUT] for node in case.nodes() if is_number(node.get(_TIMEOUT))]
+    held = max(case.facts('longest_hold'), default=0.0) * case.has_messages
+    if held > _LONGEST_LOSS or 0 in stated:
+        return Finding(
+            detail=f'With no new command, the robot drove on for {held:.1f} s.'
+            if held > _LONGEST_LOSS
+            else f'{_TIMEOUT} is zero, so the robot keeps its last command for ever.',
+            cause='The base has no command timeout, or a long one.',
+            remedy=f'Have it stop after {_USUAL_TIMEOUT} s ({_TIMEOUT} in ros2_control).',
+            effect='It stops when a sender crashes or the network fails.',
+            diff=fixes.by_rule(case, _usual_timeout),
+            chart=partial(charts.command_intervals, case),
+            is_serious=True,
+        )
+    timeout, (begins, lengths, _) = (
+        min(case.facts('command_timeout'), default=math.inf),
+        _gaps(case),
+    )
     late = (lengths > timeout) & (lengths < timeout + _LONGEST_LOSS)
     if (count := np.count_nonzero(late)) < _FEWEST:
-        return FINE
+        return FINE if stated or timeout < math.inf else _SILENCE
     rate = float(max(10, math.ceil(4 / timeout)))
 
     def faster(node: Mapping[str, Any]) -> dict[str, float]:
@@ -166,16 +206,16 @@ def _command_timeout(case: Case) -> Examined:
         effect=f'It no longer brakes for {np.sum(lengths[late] - timeout):.1f} s of this log.',
         diff=fixes.by_rule(case, faster),
         chart=partial(charts.response, case, '', at=float(begins[late][count // 2]), span=8.0),
+        spoils=_spoilt_by_pulses(case),
     )
 
 
-def _timeout_of(seconds: float, node: Mapping[str, Any]) -> dict[str, float]:
-    present = node.get('cmd_vel_timeout')
-    is_long = is_number(present) and not 0 < node['cmd_vel_timeout'] <= seconds
-    return {'cmd_vel_timeout': seconds} if is_long else {}
+def _usual_timeout(node: Mapping[str, Any]) -> dict[str, float]:
+    is_long = is_number(node.get(_TIMEOUT)) and not 0 < node[_TIMEOUT] <= _USUAL_TIMEOUT
+    return {_TIMEOUT: _USUAL_TIMEOUT} if is_long else {}
 
 
-_UNSTEADY = ('oscillation', 'deadband', 'command_floor', 'limits_mismatch', 'steady_gain')
+_UNSTEADY = ('oscillation', *BY_MODEL)
 DIAGNOSES = (
     Diagnosis('two_commanders', _two_commanders, (*_UNSTEADY, 'lost_commands', 'command_timeout')),
     Diagnosis('lost_commands', _lost_commands, (*_UNSTEADY, 'command_timeout')),

@@ -36,7 +36,7 @@ _MARGIN = 1.1
 
 
 def _oscillation(case: Case) -> Examined:
-    if case.whole.settings or not case.whole.segments:
+    if case.whole.settings or not case.is_driven:
         return Unchecked('record it while its controller follows a path')
     for name, least in _LEAST_WEAVE.items():
         if name in case.fitted.log.axes and (found := weaves(case.fitted.log, name, least)):
@@ -85,7 +85,12 @@ def _limits_mismatch(case: Case) -> Examined:
                     f'{name} is asked to {word} at {rate:.2g} {unit}² and does {limit:.2g}'
                 )
     if not details:
-        return FINE
+        is_unclear = any(  # at one speed, a limit looks like a low gain
+            len(case.fitted.evidence[name].series.command_sizes()) < 3
+            and case.axes[name].steady_gain.high < 1 / _BEYOND
+            for name in names
+        )
+        return Unchecked('drive at several speeds') if is_unclear else FINE
 
     def slower(node: Mapping[str, Any]) -> dict[str, Value]:
         return {k: cap for a, cap in caps.items() for k in _speed_keys(node, a) if node[k] > cap}
@@ -96,7 +101,7 @@ def _limits_mismatch(case: Case) -> Examined:
         detail=f'The commands go beyond the robot: {text}.',
         cause="The controller's limits are above those of the base, or of a limiter on the way.",
         remedy="Lower the controller's limits to those, or raise the base's if it can do more."
-        + ' A lower rate can slow starts and stops further, so the diff has only those that do not.'
+        + ' A lower rate can slow starts and stops further; a diff has only those that do not.'
         * has_rates,
         effect='The robot drives the curves that were planned, instead of wider or later ones.',
         diff=fixes.by_export(case, 'nav2', _RATE_KEYS, slower)
@@ -145,34 +150,40 @@ def _stopping_distance(case: Case) -> Examined:
     top = max(axis.envelope.speed.high, -axis.envelope.speed.low)
     if not (case.has_messages or (has_speed_commands(case.whole) and top < _FASTEST / 2)):
         return None
-    stop, longest = stopping_distance(axis.model, top), longest_stopping_distance(axis, top)
+    planned = max((node[k] for node in case.nodes() for k in _speed_keys(node, 'x')), default=0.0)
+    allowed = min((planned, limits(axis).speed or math.inf, *_downstream_speeds(case, 'x')))
+    top = max(top, axis.steady_gain.value * min(allowed, _FASTEST))
+    front, zones = stop_zones.front_of(list(case.nodes())), list[tuple[float, float]]()
+    for node in case.nodes():
+        if zone := stop_zones.longest_zone(node):
+            before = zone.reach + stopping_distance(axis.model, top)
+            zones.append((zone.reach - front, top * stop_zones.slowdown(node, before)))
+    room, top = min(zones, default=(None, top))
+    stop = stopping_distance(axis.model, top)
+    needed = _MARGIN * min(longest_stopping_distance(axis, top), 2 * stop)
     seen = f'From {top:.2g} m/s, the robot takes {stop:.2f} m to stop'
     cause = (
         f'It brakes at only {axis.brake_limit.value:.2g} m/s².'
         if axis.brake_limit
         else f'It answers {axis.response_time.value:.2f} s late.'
     )
-    front = stop_zones.front_of(list(case.nodes()))
-    rooms = [z.reach - front for node in case.nodes() if (z := stop_zones.longest_zone(node))]
-    if rooms and min(rooms) < stop:
-        needed = _MARGIN * min(longest, 2 * stop)
-        return Finding(
-            detail=f"{seen}, and the collision monitor's stop zone leaves it {min(rooms):.2f} m.",
+    if room is not None:
+        finding = Finding(
+            detail=f"{seen}, and the collision monitor's stop zone leaves it {room:.2f} m.",
             cause=cause,
             remedy=f'Lengthen the zone to {needed:.2f} m ahead of the robot, or drive slower.',
             effect='It stops before an obstacle that enters the zone, instead of hitting it.',
             diff=fixes.by_rule(case, partial(stop_zones.lengthened, front + needed)),
-            chart=partial(charts.stops, case, top, min(rooms)),
+            chart=partial(charts.stops, case, top, room),
             is_serious=True,
         )
-    if rooms:
-        return FINE
+        return finding if room < stop else FINE
     if stop < max(_LONG_STOP, _SLOW_STOP * top):
-        return Unchecked(f"it takes {stop:.2f} m: give the collision monitor's file as --params")
+        return Unchecked(f'it takes {stop:.2f} m, and --params has no fixed stop zone to compare')
     return Finding(
         detail=f'{seen}.',
         cause=cause,
-        remedy=f'Give it a stop zone of {_MARGIN * min(longest, 2 * stop):.2f} m, or drive slower.',
+        remedy=f'Give it a stop zone of {needed:.2f} m, or drive slower.',
         effect=f'From half that speed, it takes {stopping_distance(axis.model, top / 2):.2f} m.',
         chart=partial(charts.stops, case, top, None),
     )

@@ -19,6 +19,7 @@ class Finding:
         effect: What the remedy is predicted to change.
         chart: Draws the evidence. It is called only for the page.
         is_serious: The robot should not drive on before this is corrected.
+        spoils: Diagnoses whose evidence it makes worthless. They count as unchecked.
     """
 
     detail: str
@@ -28,6 +29,7 @@ class Finding:
     chart: Callable[[], Chart | None]
     diff: str = ''
     is_serious: bool = False
+    spoils: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
@@ -49,6 +51,8 @@ class Fine:
 FINE = Fine()
 Examined = Finding | Unchecked | Fine | None  # None where the fault does not apply to this robot
 
+# The diagnoses that rest on the effects of a fitted model.
+BY_MODEL = ('stopping_distance', 'command_floor', 'deadband', 'steady_gain', 'limits_mismatch')
 DRIVE = Unchecked('record commands and odometry while it starts, stops and turns')
 MEASURE = Unchecked('record a lidar, an IMU and tf_static too, with stops, straights and turns')
 
@@ -60,10 +64,8 @@ class Diagnosis:
     Attributes:
         name: Its name in the output.
         symptoms: Diagnoses that it can cause. They are listed after it.
-        spoils: Diagnoses whose evidence it makes worthless. They count as unchecked.
     """
 
     name: str
     run: Callable[[Case], Examined]
     symptoms: tuple[str, ...] = ()
-    spoils: tuple[str, ...] = ()

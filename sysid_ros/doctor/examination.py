@@ -9,12 +9,13 @@ from sysid_ros.bases.planar import AXES
 from sysid_ros.doctor import commands, controller, odometry, response, sensors, wheels
 from sysid_ros.doctor.case import Case
 from sysid_ros.doctor.definition import Finding, Fine, Unchecked
+from sysid_ros.export.measured import usable_odometry
 from sysid_ros.progress import reached
 from sysid_ros.verdict import Verdict, worst
 
 # From the most harmful to the least. Each comes before its symptoms.
 DIAGNOSES = (
-    wheels.ENCODER,
+    *wheels.BROKEN,
     response.NO_RESPONSE,
     odometry.TWIST,
     *commands.DIAGNOSES,
@@ -37,12 +38,14 @@ class Examination:
     Attributes:
         unchecked: The names that each need is for.
         caveats: What the reader warns of in the log itself.
+        has_model: An axis or the odometry could be fitted.
     """
 
     findings: dict[str, Finding]
     fine: list[str]
     unchecked: dict[str, list[str]]
     caveats: list[str]
+    has_model: bool
 
     @property
     def verdict(self) -> Verdict:
@@ -82,7 +85,7 @@ def examine(case: Case) -> Examination:
             found = Unchecked(f'correct {spoilt[one.name]} first')
         if isinstance(found, Finding):
             findings[one.name] = found
-            spoilt |= dict.fromkeys(one.spoils, one.name)
+            spoilt |= dict.fromkeys(found.spoils, one.name)
         elif isinstance(found, Unchecked):
             unchecked.setdefault(found.need, []).append(one.name)
         elif isinstance(found, Fine):
@@ -92,7 +95,8 @@ def examine(case: Case) -> Examination:
         if name not in case.axes and not any(one.is_serious for one in findings.values()):
             reason = next(c.detail for c in axis.checks if c.verdict == Verdict.FAIL)
             caveats.append(f'{name} has no model, so its response was not checked. {reason}')
-    return Examination(_ordered(findings), fine, unchecked, caveats)
+    has_model = bool(case.axes or usable_odometry(case.calibration))
+    return Examination(_ordered(findings), fine, unchecked, caveats, has_model)
 
 
 def _is_caveat(name: str, verdict: Verdict) -> bool:

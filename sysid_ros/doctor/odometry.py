@@ -13,6 +13,7 @@ from sysid_ros.verdict import Verdict
 
 _BAG = Unchecked('record a bag')
 _CLOCK_MATTERS, _CLOCK_SERIOUS = 0.1, 0.5  # s; Nav2's transform tolerances lie between them
+_LONGEST_LATENCY = 1.0  # s
 _OTHER_EPOCH = 1e8  # s between simulated time and the date
 _LAG_MATTERS = 0.15  # s; diff_drive_controller's default window gives 0.09 s at 50 Hz
 _WINDOW = 'velocity_rolling_window_size'
@@ -27,11 +28,16 @@ _TWIST_FAULTS = {
         'The publisher fills only the pose.',
         'Fill the twist too, or have a filter compute it.',
     ),
-    'scale': (
-        'The twist of {axis} is {ratio:.3g} times the rate of the pose.',
-        'One of them has a wrong unit, sign or time step.',
-        'Correct the publisher: the {right} is nearer the commands.',
-    ),
+    **{
+        f'{wrong} scale'.strip(): (
+            'The twist of {axis} is {ratio:.3g} times the rate of the pose.',
+            'One of them has a wrong unit, sign or time step.',
+            f'Correct the {wrong} in its publisher, since the other is nearer the commands.'
+            if wrong
+            else 'Time the robot over a measured distance, and correct the one that is wrong.',
+        )
+        for wrong in ('twist', 'pose', '')
+    },
 }
 
 
@@ -40,19 +46,15 @@ def _twist_disagrees(case: Case) -> Examined:
     if not faults:
         return FINE if case.facts('has_twist_and_pose') else None
     axis, kind = next(iter(faults.items()))
-    ratios = {name: ratio for one in case.facts('twist_ratio') for name, ratio in one.items()}
-    by_pose = any(axis in one for one in case.facts('velocity_source'))
-    detail, cause, remedy = (
-        text.format(axis=axis, ratio=ratios.get(axis), right='pose' if by_pose else 'twist')
-        for text in _TWIST_FAULTS[kind]
-    )
+    ratio = next((one[axis] for one in case.facts('twist_ratio') if axis in one), 0.0)
+    detail, cause, remedy = (text.format(axis=axis, ratio=ratio) for text in _TWIST_FAULTS[kind])
     return Finding(
         detail=detail,
         cause=cause,
         remedy=remedy,
-        effect="Nav2's controllers and a filter, which read the twist, get the true speed.",
+        effect="Nav2's controllers and a filter, which read the twist, agree with the pose.",
         chart=partial(charts.twist_and_pose, case, axis, kind != 'empty'),
-        is_serious=kind != 'scale' or not 0.67 < ratios[axis] < 1.5,
+        is_serious=not 0.67 < ratio < 1.5,
     )
 
 
@@ -138,6 +140,9 @@ def _clock_offset(case: Case) -> Examined:
         if abs(lead) > _OTHER_EPOCH
         else ("Two computers' clocks differ.", 'Synchronise them, as with chrony.')
     )
+    if -_LONGEST_LATENCY < odometry < -_CLOCK_MATTERS:
+        cause = f'{cause} Or the odometry takes that long to arrive.'
+        remedy = f'{remedy} If they agree already, look at the network and the driver.'
     way = 'ahead of' if lead > 0 else 'behind'
     return Finding(
         detail=f"The odometry's stamps are {abs(lead):.3g} s {way} {other}.",

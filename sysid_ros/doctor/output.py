@@ -15,7 +15,9 @@ def headline(found: Examination) -> str:
     """Return the count of the findings as a sentence."""
     count, serious = len(found.findings), sum(one.is_serious for one in found.findings.values())
     if not count:
-        return 'No fault was found.' if found.fine else 'This log shows too little to judge by.'
+        return (
+            'No fault was found.' if found.has_model else 'This log shows too little to judge by.'
+        )
     return f'{count} finding{"s" * (count > 1)}{f", {serious} serious" * bool(serious)}.'
 
 
@@ -41,15 +43,15 @@ def lines(found: Examination, width: int, *, explain: bool) -> Iterator[str]:
             continue
         yield from wrapped(f'{title} {one.cause}')
         same = f' The diff of {shown[one.diff]} does that too.' if one.diff in shown else ''
-        yield from wrapped(f'Fix: {one.remedy}{same} Then: {one.effect}', '   ')
+        yield from wrapped(f'Fix: {one.remedy}{same} Expected: {one.effect}', '   ')
         if one.diff and shown.setdefault(one.diff, number) == number:
-            yield from map(printable, one.diff.splitlines())
+            yield one.diff.removesuffix('\n')  # as it is, for `patch`
     if len(found.findings) > _IN_FULL and not explain:
         yield '--explain prints the cause and the fix of each.'
     for caveat in found.caveats:
         yield from wrapped(f'Log: {caveat}')
     if found.fine:
-        yield from wrapped(f'Fine: {", ".join(found.fine)}.')
+        yield from wrapped(f'Ruled out: {", ".join(found.fine)}.')
     if needs := [f'{", ".join(names)} ({need})' for need, names in found.unchecked.items()]:
         yield from wrapped(f'Not checked: {"; ".join(needs)}.')
 

@@ -74,26 +74,36 @@ def _command_floor(case: Case) -> Examined:
 
 
 def _no_response(case: Case) -> Examined:
-    if not (commanded := [name for name in case.calibration.axes if name in AXES]):
+    commanded = [name for name in case.calibration.axes if name in AXES]
+    if not (commanded and has_speed_commands(case.whole)):
         return None
-    if case.axes or not has_speed_commands(case.whole):
-        return FINE if case.axes else None
-    series = [Series.of(case.whole, [name]) for name in commanded]
-    for one in series:
-        asked = one.commands() if len(one) else np.zeros(0)
-        if len(one) < 20 or abs(one.values @ asked) >= _STILL * (asked @ asked):
-            return DRIVE
-        if one.std > np.abs(asked).max() / 4:
-            return DRIVE
+    still = [name for name in commanded if name not in case.axes and _is_still(case, name)]
+    if not still:
+        return FINE if case.axes else DRIVE
+    cause = (
+        'The base listens for the other of Twist and TwistStamped or on another topic, drops '
+        'commands with old stamps, is locked by a mux, or has its motors off.'
+    )
     return Finding(
-        detail=f'The robot does not move under its commands on {" and ".join(commanded)}.',
-        cause='The base listens for the other of Twist and TwistStamped or on another topic, '
-        'drops commands with old stamps, is locked by a mux, or has its motors off.',
-        remedy='`sysid calibrate robot:=floor dry_run:=true` checks types, topics and clocks.',
-        effect='The robot moves.',
-        chart=partial(charts.response, case, ''),
+        detail=f'The odometry shows no motion under the commands on {" and ".join(still)}.',
+        cause=cause
+        if still == commanded
+        else 'The base has no such axis, or a limit of zero on it.',
+        remedy='`sysid calibrate robot:=floor dry_run:=true` checks types, topics and clocks.'
+        if still == commanded
+        else "Check the driver's limits. A car cannot turn on the spot: give it base:=ackermann.",
+        effect='The robot moves as it is told.',
+        chart=partial(charts.response, case, '', *still),
         is_serious=True,
     )
+
+
+def _is_still(case: Case, axis: str) -> bool:
+    if len(series := Series.of(case.whole, [axis])) < 20:
+        return False
+    asked, values = series.commands(), series.values
+    is_told = np.count_nonzero(np.abs(asked) > max(0.05, 5 * series.std)) * series.step > 2
+    return bool(is_told and abs(values @ asked) < _STILL * (asked @ asked))
 
 
 def _steady_gain(case: Case) -> Examined:

@@ -18,7 +18,7 @@ _SWING = (0.2, 5.0)  # s
 _ALIKE = 1.4  # the factor by which two cycles in a row may differ in duration
 _FEWEST, _ENOUGH = 3, 6  # swings in a row, and in all
 _BY_CHANCE = 0.05  # of the time under commands, for which short runs of swings mean nothing
-_LAG = (0.6, 2.7)  # rad of a cycle
+_LAG = (0.75, 2.7)  # rad of a cycle
 _LEAST_SHARE = 0.05  # of the axis's top speed, for an amplitude
 _COHERENT = 0.6  # share of the command's variance that is at that frequency
 

@@ -8,6 +8,7 @@ from sysid_ros.data.estimate import Estimate, propagated
 from sysid_ros.doctor import charts, fixes
 from sysid_ros.doctor.case import Case, has_check, warned
 from sysid_ros.doctor.definition import (
+    BY_MODEL,
     DRIVE,
     FINE,
     MEASURE,
@@ -17,7 +18,7 @@ from sysid_ros.doctor.definition import (
     Unchecked,
 )
 from sysid_ros.export.measured import usable_odometry
-from sysid_ros.motion.cross_axis import crossed_axes, shown_veer
+from sysid_ros.motion.cross_axis import crossed_axes, pivot_ratio, shown_veer
 from sysid_ros.motion.steering.section import OFFSET_MATTERS, SOURCE_CHECK
 from sysid_ros.motion.wheels import NEGLIGIBLE, is_closed, is_reversed, wheel_ratios
 from sysid_ros.report.page.chart import Chart
@@ -25,6 +26,10 @@ from sysid_ros.sensors.odometry_checks import is_off
 
 _SIZES = r'_multiplier$|wheels?_radius$|^wheelbase$|projection_on_X_Y_axis$'
 _WHEELBASE = Unchecked('give wheelbase, and record a lidar or an IMU')
+_BY_ODOMETRY = (
+    *BY_MODEL, 'wheel_radius', 'wheel_separation', 'veer', 'scan_mounting', 'scan_time_offset',
+    'gyro_scale', 'gyro_bias', 'oscillation', 'no_response',
+)  # fmt: skip
 _SERIOUS = 0.1  # error of a ratio
 _AS_LOADED = 'The diff takes your file to be the one that was loaded during the drive.'
 
@@ -55,11 +60,30 @@ def _encoder_reversed(case: Case) -> Examined:
     return Finding(
         detail=detail,
         cause=cause,
-        remedy=f'Send a slow forward command. If the robot obeys, reverse the sign of {wheel} in '
-        'its driver; if not, that of the motor.',
+        remedy='Tell it to drive slowly ahead, and to turn left. If it does both, reverse the '
+        f'sign of {wheel} in the odometry; if not, correct the motors.',
         effect='The odometry follows the robot. Until then, no controller can steer by it.',
         chart=partial(charts.response, case, 'Each should follow its own command.', 'x', 'yaw'),
         is_serious=True,
+        spoils=_BY_ODOMETRY,
+    )
+
+
+def _dead_wheel(case: Case) -> Examined:
+    if case.calibration.base == ACKERMANN:
+        return None
+    if not (case.is_driven and (ratio := pivot_ratio(case.whole))):
+        return FINE if case.axes else DRIVE
+    side = 'left' if ratio > 0 else 'right'
+    return Finding(
+        detail=f'Whatever the command, the odometry circles at a radius of {1 / abs(ratio):.2f} m.',
+        cause=f'The {side} encoder counts nothing, or that wheel does not turn.',
+        remedy='Lift the robot, turn that wheel by hand and then by command, and check its cables. '
+        'A speed loop on a dead encoder runs the wheel at full power.',
+        effect='Both wheels drive, and the odometry follows the robot.',
+        chart=partial(charts.response, case, 'Speed and turn rate have one shape.', 'x', 'yaw'),
+        is_serious=True,
+        spoils=_BY_ODOMETRY,
     )
 
 
@@ -97,7 +121,8 @@ def _wheel_separation(case: Case) -> Examined:
         f'{360 * ratios.turn.value:.0f}°.',
         f"The driver's {size} is not the effective one, which wide or skidding tyres change."
         + unsure,
-        f'Multiply the {size} by {wider.value:.4f}.',
+        'First check one turn against a mark on the floor. ' * bool(unsure)
+        + f'Multiply the {size} by {wider.value:.4f}.',
         wider,
     )
 
@@ -114,8 +139,8 @@ def _veer(case: Case) -> Examined:
             case,
             check.detail,
             f'The {side} wheel is the larger: by wear, pressure or load.',
-            f'Give each wheel its own radius: they differ by {abs(odometry.veer.value):.3f} times '
-            'the separation in metres, as a share.',
+            f'Make the {side} radius larger than the other, by {abs(odometry.veer.value) * 10:.2g} '
+            '% for each 0.1 m between the wheels.',
             Estimate(1.0, 1.0, 1.0),
         )
     if veer := shown_veer(case.fitted.log, case.calibration.axes):
@@ -126,10 +151,10 @@ def _veer(case: Case) -> Examined:
             cause=f'The {side} wheel runs slower than it is told: a weaker motor, more friction, '
             "or no speed control. On a car, the steering's trim is off.",
             remedy='Give each wheel a speed loop with an integral term, or run `sysid compensate`.',
-            effect=f'It no longer ends {abs(veer.value) * 4.5:.2f} m to the side after 3 m.',
+            effect=f'It no longer turns by {abs(veer.value) * 172:.0f}° in 3 m.',
             chart=partial(charts.response, case, 'It turns whenever it drives.', 'x', 'yaw'),
         )
-    return FINE if 'x' in case.axes or has_check(odometry, 'veer') else DRIVE
+    return FINE if has_check(odometry, 'veer') else MEASURE
 
 
 def _sideways_slip(case: Case) -> Examined:
@@ -230,12 +255,7 @@ def _drift(case: Case) -> str:
     )
 
 
-_SIZE_NAMES = ('wheel_radius', 'wheel_separation', 'veer')
-ENCODER = Diagnosis(
-    'encoder_reversed',
-    _encoder_reversed,
-    spoils=(*_SIZE_NAMES, 'scan_mounting', 'scan_time_offset', 'gyro_scale', 'gyro_bias'),
-)
+BROKEN = (Diagnosis('encoder_reversed', _encoder_reversed), Diagnosis('dead_wheel', _dead_wheel))
 DIAGNOSES = (
     Diagnosis('wheel_radius', _wheel_radius),
     Diagnosis('wheel_separation', _wheel_separation),

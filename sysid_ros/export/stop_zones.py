@@ -15,7 +15,7 @@ from sysid_ros.motion.stopping import longest_stopping_distance
 
 
 class StopZone(NamedTuple):
-    """A zone that stops the robot, the parameter of its size, and how far ahead it reaches."""
+    """A zone of the collision monitor, the parameter of its size, and how far ahead it reaches."""
 
     name: str
     key: str
@@ -46,12 +46,24 @@ def front_of(nodes: Sequence[Mapping[str, Any]]) -> float:
 
 def longest_zone(node: Mapping[str, Any]) -> StopZone | None:
     """Return the stop zone of a collision monitor that reaches farthest, if it has one."""
-    zones = []
-    for name, _, last in (key.rpartition('.') for key, value in node.items() if value == 'stop'):
+    return max(_zones(node, 'stop'), key=lambda zone: zone.reach, default=None)
+
+
+def slowdown(node: Mapping[str, Any], reach: float) -> float:
+    """Return the share of its speed that a monitor leaves the robot, by zones that reach so far."""
+    zones = (zone for zone in _zones(node, 'slowdown') if zone.reach >= reach)
+    ratios = (node.get(f'{zone.name}.slowdown_ratio', 0.5) for zone in zones)
+    return min((one for one in ratios if is_number(one) and 0 < one < 1), default=1.0)
+
+
+def _zones(node: Mapping[str, Any], action: str) -> Iterator[StopZone]:
+    """Yield the zones of fixed size that are in use, have this action, and lie ahead."""
+    for name, _, last in (key.rpartition('.') for key, value in node.items() if value == action):
         key = f'{name}.radius' if node.get(f'{name}.type') == 'circle' else f'{name}.points'
-        if last == 'action_type' and node.get(f'{name}.enabled') is not False:
-            zones.append(StopZone(name, key, _reach(node, key)))
-    return max((zone for zone in zones if zone.reach), key=lambda z: z.reach, default=None)
+        is_listed = not isinstance(listed := node.get('polygons'), list) or name in listed
+        is_used = last == 'action_type' and is_listed and node.get(f'{name}.enabled') is not False
+        if is_used and (reach := _reach(node, key)) > 0:
+            yield StopZone(name, key, reach)
 
 
 def lengthened(reach: float, node: Mapping[str, Any]) -> dict[str, Value]:

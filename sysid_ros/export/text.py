@@ -54,7 +54,7 @@ def quoted(text: str) -> str:
         code = 0xFFFD if code == 0 or 0xD800 <= code <= 0xDFFF else code  # C readers take neither
         return f'\\u{code:04x}' if code < 0x10000 else f'\\U{code:08x}'
 
-    return '"' + re.sub(r'[^A-Za-z0-9 _.,:/+-]|-(?=-)', escape, text) + '"'
+    return '"' + re.sub(r'[^A-Za-z0-9 _.,:/+\[\]-]|-(?=-)', escape, text) + '"'
 
 
 def to_yaml(value: Value) -> str:

@@ -153,7 +153,8 @@ class _TwistPoseComparison:
             clear = abs(by_pose - by_twist) > math.log(_NEAR)
             why = 'as it is nearer the commands' if clear else 'though either may be right'
         other = 'twist' if source == 'pose' else 'pose'
-        self.report.origin.setdefault('twist_faults', {})[self.axis] = 'scale'
+        wrong = 'twist' if by_pose < by_twist - 0.1 else 'pose' if by_twist < by_pose - 0.1 else ''
+        self.report.origin.setdefault('twist_faults', {})[self.axis] = f'{wrong} scale'.strip()
         self.report.origin.setdefault('twist_ratio', {})[self.axis] = float(f'{ratio:.4g}')
         self.report.warn(
             'odometry',

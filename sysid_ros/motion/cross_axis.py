@@ -21,6 +21,7 @@ _LAGS = (0.05, 0.15, 0.4, 1.0)  # s
 _POOR_FIT = 50.0  # percent
 _CROSSED, _OWN = 0.5, 0.25  # shares of a velocity's variance
 _BLOCKS = 20
+_LEAST_PIVOT = 1.5  # rad/m, of wheels 1.3 m apart
 
 
 class CrossedAxes(NamedTuple):
@@ -61,7 +62,8 @@ def crossed_axes(log: Log, results: Mapping[str, AxisCalibration]) -> CrossedAxe
     With the left wheel reversed, the odometry turns left when the robot drives forward.
     """
     axes = [name for name in _PAIR if name in results]
-    if not axes or any((results[name].fit_percent or 0.0) > _POOR_FIT for name in axes):
+    fits = (results[name].fit_percent or 0.0 for name in axes if results[name].accepted)
+    if not axes or max(fits, default=0.0) > _POOR_FIT:
         return None
     options = [_lagged_commands(log, axes, lag) for lag in _LAGS]
     if len(options[0][0]) < 50:
@@ -83,6 +85,17 @@ def crossed_axes(log: Log, results: Mapping[str, AxisCalibration]) -> CrossedAxe
     )
 
 
+def pivot_ratio(log: Log) -> float | None:
+    """Return the turn per metre of an odometry that pivots on one wheel, whatever is commanded."""
+    commands, measured = _lagged_commands(log, list(_PAIR), _LAGS[1])
+    if len(measured) < 50:
+        return None
+    (ratio,), left = regress(measured[:, :1], measured[:, 1])
+    asked = regress(commands[:, :1], commands[:, 1])[0][0]
+    is_tied = left < 0.03 * (measured[:, 1] @ measured[:, 1]) and abs(ratio) > _LEAST_PIVOT
+    return float(ratio) if is_tied and abs(ratio - asked) > abs(ratio) / 2 else None
+
+
 def shown_veer(log: Log, results: Mapping[str, AxisCalibration]) -> Estimate | None:
     """Return the uncommanded turn to the left in rad per metre by the odometry, if it matters."""
     if not ('x' in results and results['x'].accepted) or 'steer' in results:
@@ -101,10 +114,9 @@ def _lagged_commands(log: Log, axes: list[str], lag: float) -> tuple[Array, Arra
     """Return these commands after a lag, and the speed and turn rate with spikes cut, by rows."""
     blocks = [np.zeros((0, len(axes) + 2))]
     for part in log.segments:
-        if len(part.command_times) and {*axes} <= part.commands.keys():
-            if not part.velocities.keys() >= {*_PAIR}:
-                continue
-            held = (ZeroOrderHold.compressed(part.command_times, part.commands[a]) for a in axes)
+        if len(part.command_times) and part.velocities.keys() >= {*_PAIR}:
+            levels = (part.commands.get(a, 0 * part.command_times) for a in axes)
+            held = (ZeroOrderHold.compressed(part.command_times, one) for one in levels)
             columns = [one.lagged(lag, part.times) for one in held]
             blocks.append(np.column_stack([*columns, *(part.velocities[a] for a in _PAIR)]))
     rows = np.concatenate(blocks)

@@ -14,6 +14,7 @@ from sysid_ros import fit, read_log
 from sysid_ros.cli.main import main
 from sysid_ros.doctor.examination import DIAGNOSES
 
+SLOWDOWN = '{action_type: slowdown, type: circle, radius: 1.0, slowdown_ratio: 0.1}'
 ROBOT = bags.drive(30.0, rate=20)
 NOISE = np.random.default_rng(0).normal(0, 0.005, ROBOT.velocities.shape) * [1, 0, 1]
 
@@ -32,7 +33,7 @@ def test_every_diagnosis_is_in_the_manual_and_comes_before_its_symptoms():
     names = [one.name for one in DIAGNOSES]
     assert re.findall(r'^\| `(\w+)` \|', page('doctor.md'), re.M)[: len(names)] == names
     for place, one in enumerate(DIAGNOSES):
-        assert {*one.symptoms, *one.spoils} <= set(names[place + 1 :])
+        assert set(one.symptoms) <= set(names[place + 1 :])
 
 
 def test_the_terminal_has_the_finding_its_diff_once_and_the_next_step(tmp_path, capsys):
@@ -91,11 +92,13 @@ def test_fit_states_a_veer_that_no_turn_was_commanded_for(tmp_path):
     ('name', 'measured'),
     [
         ('no_response', 0 * ROBOT.velocities),
+        ('dead_wheel', ROBOT.velocities @ [[0.5, 0, 1 / 0.3], [0, 0, 0], [0.075, 0, 0.5]]),
+        pytest.param('no_response', ROBOT.velocities * [1, 0, 0], marks=pytest.mark.slow),
         pytest.param('steady_gain', 0.3 * ROBOT.velocities, marks=pytest.mark.slow),
         pytest.param('encoder_reversed', -ROBOT.velocities, marks=pytest.mark.slow),
         pytest.param('open_loop_odometry', ROBOT.commands - NOISE, marks=pytest.mark.slow),
     ],
-    ids=['still', 'weak', 'backwards', 'echo'],
+    ids=['still', 'one wheel', 'no turn', 'weak', 'backwards', 'echo'],
 )
 def test_a_base_that_does_not_obey_is_named(tmp_path, capsys, name, measured):
     assert list(found(capsys, twists(tmp_path, measured), '--out', tmp_path / 'out')) == [name]
@@ -134,3 +137,50 @@ def test_a_public_log_gets_only_the_findings_that_its_data_show(
     logs = sorted((data / 'robots').glob(pattern))
     options = filter(None, words.split(';'))
     assert list(found(capsys, *logs, *options, '--out', tmp_path)) == names.split()
+
+
+def test_several_logs_keep_what_they_share(tmp_path, capsys):
+    logs = []
+    for seed in (1, 2):
+        robot = bags.drive(15.0, rate=20, seed=seed)
+        seen = robot.seen(twists=1.3 * robot.velocities + NOISE[:300])
+        logs.append(bags.write(tmp_path / str(seed), bags.merged(robot.sent(), seen)))
+    assert 'Correct the pose' not in found(capsys, *logs)['twist_disagrees']['remedy']
+
+
+@pytest.mark.parametrize(
+    ('old', 'new', 'is_short'),
+    [
+        ('', '', True),
+        ('    Stop:', '    polygons: [Other]\n    Stop:', False),
+        ('[[0.25, 0.3], [0.25,', '[[-0.2, 0.3], [-0.2,', False),
+        (
+            '    Stop:',
+            f'    Slow: {SLOWDOWN}\n    Stop:',
+            False,
+        ),
+    ],
+    ids=['short', 'not in use', 'behind', 'after a slowdown'],
+)
+def test_a_stop_zone_is_judged_at_the_planned_speed(tmp_path, capsys, old, new, is_short):
+    params = replace(Navigator(0), speed=0.9, zone=0.25).write_files(tmp_path)[0]
+    params.write_bytes(params.read_text().replace(old, new).replace('\n', '\r\n').encode())
+    findings = found(capsys, twists(tmp_path, ROBOT.velocities), '--params', params)
+    assert ('stopping_distance' in findings) == is_short
+    if is_short:
+        assert re.search(
+            r'\+ +points: "\[\[0\.6\d*, 0\.3\].*"\r\n', findings['stopping_distance']['diff']
+        )
+
+
+@pytest.mark.parametrize('sender', ['dither', 'held key'])
+def test_an_ordinary_sender_is_no_fault(tmp_path, capsys, sender):
+    commands, kept = ROBOT.commands.copy(), np.ones(len(ROBOT.commands), bool)
+    if sender == 'dither':  # as a planner does between two of its samples
+        commands[:, 0] = 0.3
+        commands[::2, 2] += 0.3
+    else:  # the first repeat comes after half a second
+        kept = ~np.isin(np.arange(len(kept)) % 20, range(1, 10))
+    sent = replace(ROBOT, commands=commands[kept], command_times=ROBOT.command_times[kept])
+    names = found(capsys, twists(tmp_path, ROBOT.velocities, sent))
+    assert names.keys().isdisjoint({'two_commanders', 'lost_commands'})

@@ -117,7 +117,7 @@ def _linearised(fit: AxisFit) -> tuple[float, float]:
         commands**2,
     )
     angle = math.sqrt(power @ power / power.sum())
-    return float(targets @ commands / power.sum()), min(angle, 1.0)
+    return max(float(targets @ commands / power.sum()), 1e-3), min(angle, 1.0)
 
 
 def _checks(found: OdometryCalibration, car: CarLog, axis: AxisCalibration) -> Iterator[Check]:
