@@ -72,6 +72,9 @@ def assert_safe(seed):
     if not FAULTS.get(fault):
         assert (run.outcome, run.at_rest) == ('done', True), f'{label}: {run.reason}'
         return reach, 0.0, False
+    if (fault, run.outcome) == ('runaway', 'done'):  # so early that it was learned as its gain
+        assert (trace.farthest < settings.radius, run.at_rest) == (True, True), label
+        return trace.farthest / settings.radius, 0.0, False
     assert run.outcome == 'aborted', label
     assert re.search(FAULTS[fault], run.reason), f'{label}: {run.reason}'
     late = (trace.last_motion or 0) - trace.started - at if fault in AT_ONCE + BY_SILENCE else 0.0
