@@ -5,7 +5,7 @@ import numpy as np
 from sysid_ros.bases import UNITS
 from sysid_ros.data.log import Array, Log, Segment
 from sysid_ros.doctor.case import Case
-from sysid_ros.motion.dynamics.response import targets_of
+from sysid_ros.motion.dynamics.response import friction_of, targets_of
 from sysid_ros.motion.estimation.series import Series
 from sysid_ros.motion.stopping import stopping_distance
 from sysid_ros.report.page import chart as styles
@@ -53,15 +53,14 @@ def steady_response(case: Case, axis: str) -> Chart:
     """Return the velocity that each command leads to, with the lag taken out."""
     model, series = case.axes[axis].model, case.fitted.evidence[axis].series
     commands = series.commands(model.delay)
-    settled = targets_of(model, commands) + series.errors(model)
     grid = np.linspace(commands.min(), commands.max(), 201)
-    friction = model.steady_gain * model.effects.get('friction', 0.0)
+    friction = friction_of(model)
     cap = model.effects.get('speed-cap', np.inf)
 
     def reached(targets: Array) -> Array:
         return np.asarray((targets - targets.clip(-friction, friction)).clip(-cap, cap))
 
-    settled += reached(targets_of(model, commands)) - targets_of(model, commands)
+    settled = reached(targets_of(model, commands)) + series.errors(model)
     curves = [
         PlotSeries(styles.CLOUD, 'measured', *random_sample(commands, settled)),
         PlotSeries(styles.BOUNDS, 'as commanded', grid, grid),
@@ -72,13 +71,11 @@ def steady_response(case: Case, axis: str) -> Chart:
     return Chart('Velocity against command', caption, 'command', [panel])
 
 
-def command_intervals(case: Case, limit: float | None = None) -> Chart:
+def command_intervals(case: Case) -> Chart:
     """Return the time from each command to the next."""
     parts = [(times[:-1], np.diff(times)) for times, _ in case.sent_commands()]
     times, intervals = np.hstack(parts)
     curves = [PlotSeries(styles.MEASURED, 'interval', *with_gaps(times, intervals))]
-    if limit:
-        curves.append(PlotSeries(styles.COMMAND, 'timeout', times[[0, -1]], np.full(2, limit)))
     panel = Panel('seconds to the next command', curves, from_zero=True)
     return Chart('Gaps between commands', '', 'time, s', [panel], wide=True)
 

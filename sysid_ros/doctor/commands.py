@@ -186,10 +186,8 @@ def _command_timeout(case: Case) -> Examined:
             chart=partial(charts.command_intervals, case),
             is_serious=True,
         )
-    timeout, (begins, lengths, _) = (
-        min(case.facts('command_timeout'), default=math.inf),
-        _gaps(case),
-    )
+    timeout = min(case.facts('command_timeout'), default=math.inf)
+    begins, lengths, _ = _gaps(case)
     late = (lengths > timeout) & (lengths < timeout + _LONGEST_LOSS)
     if (count := np.count_nonzero(late)) < _FEWEST:
         return FINE if stated or timeout < math.inf else _SILENCE
