@@ -2,6 +2,7 @@
 
 import math
 
+from sysid_ros.bases.car import steering_angle
 from sysid_ros.bases.planar import Twist
 from sysid_ros.settings import Settings
 from sysid_ros.sim.axis import SimulatedAxis
@@ -19,8 +20,7 @@ class SimulatedCar(SimulatedRobot):
 
     def command(self, twist: Twist) -> None:
         speed, _, rate = twist
-        angle = math.atan(self._settings.driver_wheelbase * rate / speed) if speed else 0.0
-        super().command((speed, 0.0, angle))
+        super().command((speed, 0.0, steering_angle(speed, rate, self._settings.driver_wheelbase)))
 
     def load(self, mass: float) -> None:
         self._axes[0].load(mass)

@@ -1,6 +1,5 @@
 """Find a car's steering command and its turn rate or heading among a table's other columns."""
 
-import math
 import re
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from sysid_ros.data.streams import Stream
 from sysid_ros.logs.records import ReadReport
 from sysid_ros.logs.tables.columns import ColumnProduct, ColumnRole, Table, role_by_name
 from sysid_ros.logs.tables.pairing import TableSide
+from sysid_ros.logs.tables.units import ANGLES
 
 HEADING = 'heading'
 _STEERING = re.compile('.*steer.*')
@@ -78,7 +78,7 @@ def _column(table: Table, pattern: re.Pattern[str], taken: set[int]) -> ColumnPr
 
 
 def _factor(unit: str) -> float:
-    return math.pi / 180 if unit in _DEGREES else 1.0
+    return ANGLES.get(unit, 1.0)
 
 
 def _with(side: TableSide, axis: str, term: ColumnProduct) -> TableSide:
