@@ -6,6 +6,7 @@ and is the same in both passes. The model is a full fit of the run so far.
 
 import cmath
 import math
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from sysid_ros.data.log import Log, Segment
 from sysid_ros.experiment.motion_primitives import MotionPrimitives, Steps
 from sysid_ros.motion.calibration import Calibration
 from sysid_ros.motion.fitting import fit
+from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.screening import screen
 from sysid_ros.safety.stopping_distance import STEP_INTERVAL
 from sysid_ros.settings import Settings
@@ -32,6 +34,7 @@ _SPEED, _TURN = 0.6, 0.55  # of what the largest commands give; the rest is head
 _LOOKAHEAD_TIME = 0.75  # s, unless the robot is too slow for that even when compensated
 _RADII = (0.08, 0.75)  # m, of each circle
 _WIDTH = 2.2  # radii from the figure's middle that the robot needs
+_CRAWL, _CRAWL_TIME = 0.3, 2.0  # of the wanted speed, for that many s: the robot may have stalled
 _HOME = 0.1  # of `radius`: near enough to the start
 _POINTS = 400  # of each circle
 _NO_ROOM = 'it did not fit the room. Give a larger radius or max_speed'
@@ -42,6 +45,7 @@ class _Figure(NamedTuple):
     speed: float
     lookahead: float
     limits: tuple[float, float]  # of the commands of x and yaw
+    start_time: float  # s in which the robot alone gains most of its speed
 
 
 class PathTrial:
@@ -146,7 +150,9 @@ class PathTrial:
             turn = min(turn, 0.8 / seconds)  # a lookahead near the radius would cut the circles
             speed = radius * turn
             most = min(abs(x.command_for(speed)) / _SPEED, limits[0]) if speed < top_speed else 0.0
-            figure = _Figure(radius, speed, speed * seconds, (max(most, speed), limits[1]))
+            start_time = _start_time(x, speed) + (speed * STEP_INTERVAL / step if step else 0.0)
+            own_limits = (max(most, speed), limits[1])
+            figure = _Figure(radius, speed, speed * seconds, own_limits, start_time)
             if self._fits(figure, _HOME * self._settings.radius):
                 return figure
             radius *= 0.95
@@ -176,11 +182,21 @@ class PathTrial:
         path = path_of((length, bend), (length, -bend), (length, -bend), spacing=length / _POINTS)
         follower = PurePursuit(complex(x, y) + path * cmath.exp(1j * heading))
         end = motion.now + _PATIENCE * 2 * length / figure.speed
+        started, recent = motion.now + figure.start_time, deque[tuple[float, Pose]]()
         while follower.progress < 2 * length:
             if motion.now > end or follower.error > figure.radius:
                 return False
             pose = self._pose()
             poses.append([round(value, 6) for value in pose])
+            if motion.now >= started:
+                recent.append((motion.now, pose))
+            if _speed_over(recent, _CRAWL_TIME) < _CRAWL * figure.speed:
+                # The figure's commands may be too small for the guard to tell a stall by.
+                yield from motion.slow_down()
+                yield from motion.verify_response(1)
+                return False
+            time, vx, vy, rate = self._measured[-1]
+            compensator.observe(time, pose, (vx, vy, rate))
             turn = figure.speed * follower.curvature(pose, figure.lookahead)
             wanted = (figure.speed, 0.0, max(-figure.limits[1], min(turn, figure.limits[1])))
             forward, _, turn = compensator.command(motion.now, wanted)
@@ -199,3 +215,19 @@ class PathTrial:
     def _pose(self) -> Pose:
         state = self._state
         return state.pose if state.has_pose else (*state.position, state.heading)
+
+
+def _start_time(model: AxisModel, command: float) -> float:
+    """Return the seconds in which a step of the command gives 63 % of its final speed."""
+    times = np.arange(0.0, 20.0, _PERIOD)
+    speeds = model.simulate([0.0], [command], times)
+    return float(times[np.argmax(speeds >= 0.63 * speeds[-1])])
+
+
+def _speed_over(recent: deque[tuple[float, Pose]], seconds: float) -> float:
+    """Return the mean speed of the last `seconds`, or infinity before. Drop older poses."""
+    while len(recent) > 1 and recent[-1][0] - recent[1][0] >= seconds:
+        recent.popleft()
+    if not recent or (span := recent[-1][0] - recent[0][0]) < seconds:
+        return math.inf
+    return math.dist(recent[0][1][:2], recent[-1][1][:2]) / span

@@ -16,6 +16,7 @@ from sysid_ros.text import join_words
 _KEPT = 120  # points of a path in the result
 _SAME_POSE = 1e-5  # the event's poses are rounded
 _LONGEST_GAP = 0.5  # s of a reference
+_ON_PATH = 0.15  # of the radius; a pass that strays is broken off further out
 _GAIN, _LEAST_GAIN = 0.7, 0.02  # of the plain error; of the lookahead, to which errors scale
 
 
@@ -45,6 +46,12 @@ def score_trial(log: Log, odometry: OdometryCalibration | None) -> TrialResult |
         plain=plain,
         compensated=compensated,
     )
+
+
+def distances_from_figure(points: Points, radius: float) -> Array:
+    """Return how far each point is from a figure of eight that starts at zero, along real x."""
+    centres = np.array([[1j], [-1j]]) * radius
+    return np.asarray(np.abs(np.abs(points - centres) - radius).min(axis=0))
 
 
 def _true_paths(
@@ -99,9 +106,7 @@ def _by_reference(poses: Array, log: SensorLog) -> Points | None:
 
 def _scored(figure: RecordedFigure, path: Points, by_odometry: Points) -> TrialPass:
     def error(points: Points) -> float:
-        centres = np.array([[1j], [-1j]]) * figure.radius
-        distances = np.abs(np.abs(points - centres) - figure.radius).min(axis=0)
-        return float(np.sqrt(np.mean(distances**2)))
+        return float(np.sqrt(np.mean(distances_from_figure(points, figure.radius) ** 2)))
 
     kept = path[np.linspace(0, len(path) - 1, min(len(path), _KEPT)).astype(int)].round(4)
     x, y = tuple(kept.real.tolist()), tuple(kept.imag.tolist())
@@ -116,9 +121,16 @@ def _finding(plain: TrialPass, compensated: TrialPass, figure: RecordedFigure) -
 
     errors = f'{1000 * plain.error:.1f} to {1000 * compensated.error:.1f} mm'
     if not compensated.complete:
+        remedy = 'Do not compensate without a longer lookahead.'
+        end = _from_start(np.array(figure.poses))[-1:]
+        if distances_from_figure(end, figure.radius)[0] < _ON_PATH * figure.radius:
+            remedy = (
+                f'It kept to the path but was far slower than {figure.speed:.2f} m/s, as in a '
+                'dead-band that the run did not find. Calibrate with a longer duration.'
+            )
         return False, (
             'With compensation the robot did not complete the figure, so this trial shows no gain. '
-            'Do not compensate without a longer lookahead.'
+            + remedy
         )
     if not plain.complete:
         return True, (

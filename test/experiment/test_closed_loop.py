@@ -10,6 +10,7 @@ from rig import STEP, drive, floor, slow
 
 from sysid_ros import fit, read_log
 from sysid_ros.bases.planar import AXES
+from sysid_ros.control.profile import peak_speed
 from sysid_ros.experiment.plan import describe
 
 
@@ -19,9 +20,18 @@ def looped(**given):
 
 def ratio(seed):
     base = Base(gain=0.647, lag=0.35, delay=0.1, noise=0.02, seed=seed)
-    trace = drive(base, floor(closed_loop=True, nominal_gain=3, nominal_drag=3, seed=seed))
+    settings, models = floor(closed_loop=True, nominal_gain=3, nominal_drag=3, seed=seed), []
+
+    def keep_the_estimate(_, __, run):
+        if run.phase == 'validate':
+            models.append(run.learning.estimate('x').model)
+
+    trace = drive(base, settings, each_step=keep_the_estimate)
+    # The robot can follow 0.121 m/s at most, so a low estimate takes a little off the 0.12.
+    peak = peak_speed(settings, 'x', models[-1], settings.max_speed)
+    assert 0.119 < peak <= 0.12
     for one in trace.events_of('trial'):
-        assert max(one['speeds']) == -min(one['speeds']) == pytest.approx(0.12)
+        assert max(one['speeds']) == -min(one['speeds']) == pytest.approx(peak)
     errors = trace.tracking_errors()
     return errors['identified'] / errors['nominal']
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bases import Base
 from campaign import DISOBEDIENT, FAULTS, UNTRUE, random_base, random_settings, with_fault
 from exports import odometry
 from following import heavy, quick, sluggish
-from rig import drive, floor, slow
+from rig import STEP, drive, floor, slow
 
 from sysid_ros.data.log import Log
 from sysid_ros.data.recorded_run import RecordedFigure
@@ -77,6 +78,32 @@ def test_a_trial_that_cannot_be_driven_says_why(given, remedy):
     trace = drive(sluggish(), floor(trial=True, duration=30, **given))
     result = score_trial(log_of(trace), None)
     assert (trace.run.outcome, result.plain, remedy in result.detail) == ('done', None, True)
+
+
+@pytest.mark.parametrize('at', [8, slow(60)])
+def test_a_stall_under_commands_smaller_than_the_first_move_ends_the_run(at):
+    base = Base(gain=1.45, lag=1.3, delay=0.4)
+    trace = with_fault(base, floor(trial=True, radius=1.0), 'stall', at, since='trial')
+    [begun] = [e.time for e in trace.run.events if e.fields.get('phase') == 'trial']
+    before = trace.commands[round((begun + at - trace.started) / STEP)]
+    assert 0 < before[0] < 0.09
+    assert 'on x but is not moving' in trace.run.reason
+    assert trace.last_motion < begun + at + 8
+
+
+def test_a_dead_band_that_holds_the_robot_without_compensation_is_no_stall():
+    trace = drive(Base(gain=0.7, lag=0.8, delay=0.3, deadband=0.08), floor(trial=True))
+    result = score_trial(log_of(trace), None)
+    assert (trace.run.outcome, result.worthwhile) == ('done', True)
+    assert (result.compensated.complete, result.plain.complete) == (True, False)
+
+
+@pytest.mark.slow
+def test_a_dead_band_that_the_run_did_not_find_is_named_as_the_reason():
+    trace = drive(Base(gain=1, lag=0.8, delay=0.3, deadband=0.09), floor(trial=True))
+    result = score_trial(log_of(trace), None)
+    assert (trace.run.outcome, result.worthwhile) == ('done', False)
+    assert 'as in a dead-band' in result.detail
 
 
 def test_it_needs_x_and_yaw():

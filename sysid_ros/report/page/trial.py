@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sysid_ros.motion.trial_errors import distances_from_figure
 from sysid_ros.report.page import chart as styles
 from sysid_ros.report.page.chart import Chart, Panel, PlotSeries
 from sysid_ros.report.trial import TITLES, error_text
@@ -29,7 +30,7 @@ def charts(calibration: Mapping[str, Any]) -> list[Chart]:
         panel = Panel('ahead of the start, m', [frame, wanted, driven])
         title = f'{TITLES[name]}: {error_text(trial[name])}'
         found.append(Chart(title, '', 'right of the start, m', [panel], to_scale=True))
-        off = np.abs(np.abs(path - np.array([[radius], [-radius]])) - radius).min(axis=0)
+        off = distances_from_figure(path / 1j, radius)
         along = np.cumsum(np.abs(np.diff(path, prepend=0)))
         errors.append(PlotSeries(_STYLES[name], TITLES[name].lower(), along, 1000 * off))
     panel = Panel('distance from the figure, mm', errors, from_zero=True)
