@@ -21,6 +21,7 @@ class Run:
 
 def run_python(*arguments: object) -> Run:
     environment = os.environ | {'PYTHONPATH': str(ROOT), 'OPENBLAS_NUM_THREADS': '1'}
+    environment.pop('PYTHONDONTWRITEBYTECODE', None)  # an installed package has its bytecode
     command = [sys.executable, *map(str, arguments)]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, text=True

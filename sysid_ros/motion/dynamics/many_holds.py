@@ -21,9 +21,8 @@ from sysid_ros.motion.dynamics.piecewise_response import PiecewiseResponse
 
 _MANY_HOLDS = 200
 _FOREVER = 1e30  # s; the span of a last hold
-# Mismatches between the end of a hold and the next start, as shares of the largest velocity:
-_NEAR = 0.02  # the largest from which Newton's method is tried
-_SOLVED = 1e-11
+_SOLVED = 1e-11  # of the largest velocity, between the end of a hold and the next start
+_STEPS = 8  # of Newton's method, which take as long as one hold after the other does
 
 
 def solve_limited(
@@ -109,22 +108,19 @@ class _Holds:
         return starts, self._regimes(starts)
 
     def by_newton(self, starts: Array) -> tuple[Array, list[_Regime]] | None:
-        """Return the starts and the regimes, unless a step fails to halve the worst mismatch."""
+        """Return the starts and the regimes, unless they take too many steps to find."""
         first = np.abs(self.befores).max()
         size, top = max(np.abs(self.drives).max(), first), max(self.solver.cap, first)
-        allowed = _NEAR * size
-        while True:
+        for _ in range(_STEPS):
             starts = np.clip(starts, -top, top)
             regimes = self._regimes(starts)
             arrivals, slopes = self._arrivals(regimes)
             misses = arrivals - starts
-            worst = np.abs(misses).max()
-            if worst <= _SOLVED * size:
+            if np.abs(misses).max() <= _SOLVED * size:
                 return starts, regimes
-            if not worst <= allowed:
-                return None
             arrivals[1:] += slopes[1:] * recurrence(slopes, misses)[:-1]
-            starts, allowed = arrivals, worst / 2
+            starts = arrivals
+        return None
 
     def _regimes(self, v: Array) -> list[_Regime]:
         """Take every hold through its regimes, as `LimitedLag.solve` does with one."""

@@ -38,6 +38,7 @@ MANY = 20_000  # samples, from which the solver works on sums and spares its las
 FEW = 5000  # the same, for a fit that need only be told from a rival
 _CLOSE = 0.01  # variances of one residual
 _ROUGH = 0.03  # of the difference from a rival's cost
+_BEHIND = 1.2  # times a rival's cost, from which a fit can be ten times rougher
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,7 +263,8 @@ class AxisFit:
 
     def negligible(self, rival: float) -> float:
         """Return the change of the cost that is too small to bear on a comparison with a rival."""
-        return _ROUGH * abs(self.cost - rival) if rival and len(self.series) >= FEW else 0.0
+        share = _ROUGH if self.cost < _BEHIND * rival else 10 * _ROUGH
+        return share * abs(self.cost - rival) if rival and len(self.series) >= FEW else 0.0
 
     def optimised(
         self, fixed: Sequence[int] = (), rounds: int = 60, rival: float = 0.0

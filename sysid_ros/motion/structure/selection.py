@@ -15,6 +15,7 @@ from sysid_ros.motion.estimation.deadband_search import search_deadband
 from sysid_ros.motion.estimation.objective import CORE, FEW, MANY, AxisFit
 from sysid_ros.motion.estimation.refinement import refit
 from sysid_ros.motion.estimation.series import Series
+from sysid_ros.motion.model import AxisModel
 from sysid_ros.motion.structure.cross_validation import SIGNIFICANT, CrossValidatedFit
 from sysid_ros.motion.structure.guesses import PAIRS, initial_guesses
 from sysid_ros.progress import reached
@@ -23,6 +24,7 @@ _ROUNDS = 6
 _TRIED = 5  # most candidates that are fitted in full in a round
 _LEAST_SHARE = 0.08  # of the cost, that makes an effect worth a trial however slow the errors are
 _EVALUATIONS = 25  # of the cost, for each of them
+_HOPELESS = 1.5  # times the best trial's cost: a rough fit that is not worth finishing
 _FEWEST = 100  # samples
 _WINDOW = ROLLING_MEAN.name
 
@@ -47,10 +49,10 @@ def select_structure(series: Series, plain: AxisFit, loss: str) -> SelectedStruc
     """Return the structure that a series needs, from its first-order fit.
 
     In each of up to six rounds, every effect gets a score test, and the five most promising are
-    fitted. On 20,000 samples or more, a trial that is far behind the best is neither fitted to the
-    end nor cross-validated. The best that beats the present fit in cross-validation is kept. If
-    none does, the best is tried with a second, since two effects can hide each other. Effects that
-    became needless are dropped.
+    fitted. On 20,000 samples or more, each starts on a third of them, and one that is far behind
+    is neither fitted to the end nor cross-validated. The best that beats the present fit in
+    cross-validation is kept. If none does, the best is tried with a second, since two effects can
+    hide each other. Effects that became needless are dropped.
     """
     choice = SelectedStructure(plain)
     for done in range(_ROUNDS if len(series) >= _FEWEST else 0):
@@ -87,7 +89,7 @@ def fit_structure(
         for group in (*pairs, *((name,) for name in left if not any(name in p for p in pairs)))
         if group[0] not in fit.effects and initial_guesses(fit, group)
     ]:
-        trials = (_optimise(_score_test(fit, group)[1]) for group in groups)
+        trials = (_optimise(_score_test(fit, initial_guesses(fit, one))[1]) for one in groups)
         fit = min(trials, key=lambda trial: trial.cost)
     whole = CrossValidatedFit(refit(series, fit, loss)[0])
     needless = _needless(whole)
@@ -132,38 +134,50 @@ def _trials(fit: AxisFit) -> list[CrossValidatedFit]:
     rough = [_fit_roughly(start, fit) for start in _promising_starts(fit)]
     trials: list[AxisFit] = []
     for start in sorted(rough, key=lambda trial: trial.cost):
-        trial = _optimise(start, min((other.cost for other in trials), default=0.0))
-        if _is_credible(trial):
+        least = min((other.cost for other in trials), default=0.0)
+        if start.cost > _HOPELESS * least > 0:
+            break
+        if _is_credible(trial := _optimise(start, least)):
             trials.append(trial)
     return [CrossValidatedFit(trial) for trial in trials]
 
 
 def _fit_roughly(start: AxisFit, rival: AxisFit) -> AxisFit:
     """Return a rough fit, made on a third of the segments if there are many."""
-    series = start.series
-    if (
-        len(series.segments) < 6
-        or len(third := replace(series, segments=series.segments[::3])) < FEW
-    ):
+    if not (part := _on_a_third(rival)):
         return _optimise(start, rival.cost)
-    found = _optimise(replace(start, series=third), replace(rival, series=third).cost)
-    return min(start, replace(found, series=series), key=lambda fit: fit.cost)
+    found = _optimise(replace(start, series=part.series), part.cost)
+    return min(start, replace(found, series=start.series), key=lambda fit: fit.cost)
+
+
+def _on_a_third(fit: AxisFit) -> AxisFit | None:
+    """Return the same model on every third segment, if the series has many, and many samples."""
+    series = fit.series
+    third = replace(series, segments=series.segments[::3])
+    is_large = len(series.segments) >= 6 and len(series) >= MANY and len(third) >= FEW
+    return replace(fit, series=third) if is_large else None
 
 
 def _promising_starts(fit: AxisFit) -> Iterator[AxisFit]:
     """Yield a start for each of the effects towards which the residuals point most."""
     groups = [*PAIRS, *((name,) for name in EFFECTS)]
     groups = [group for group in groups if not set(group) & set(fit.effects)]
-    ranked = sorted((_score_test(fit, group) for group in groups), key=lambda found: -found[0])
+    part, ranked = _on_a_third(fit), []
+    for group in groups:
+        guesses = initial_guesses(fit, group)
+        if part and len(guesses) > 2:  # of several sizes of one effect, a third shows the best
+            guesses = [_score_test(part, guesses)[1].model]
+        ranked.append(_score_test(fit, guesses))
+    ranked.sort(key=lambda found: -found[0])
     least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.long_run_variance)
     return (start for score, start in ranked[:_TRIED] if score > least)
 
 
-def _score_test(fit: AxisFit, names: tuple[str, ...]) -> tuple[float, AxisFit]:
-    """Return a score test of the effects, in long-run variances, and the best start for them."""
+def _score_test(fit: AxisFit, guesses: list[AxisModel]) -> tuple[float, AxisFit]:
+    """Return a score test of guesses of an effect, in long-run variances, and the best of them."""
     own = residual(fit.jacobian, fit.residuals)
     score, least, best = 0.0, float('inf'), fit
-    for start in map(fit.of_model, initial_guesses(fit, names)):
+    for start in map(fit.of_model, guesses):
         left = residual(fit.jacobian, start.residuals)
         change = own - left
         if (along := float(own @ change)) > 0 and change @ change > 1e-12 * fit.cost:
