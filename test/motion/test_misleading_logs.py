@@ -102,6 +102,17 @@ def test_slow_ramps_and_then_steps_are_fitted_as_an_open_loop(tmp_path, stair, r
     assert 'feedback' not in {check.name for check in axis.checks}
 
 
+@pytest.mark.slow
+def test_the_stairs_of_a_ramp_are_no_ripple_of_a_timeout(tmp_path):
+    times, volts = np.arange(600) / 50, np.round(np.arange(600) / 10) / 20
+    for seed in range(40):
+        robot, rng = Robot(0.8, 0.25, 0.0, sensor=0.003), np.random.default_rng(seed)
+        speeds = robot.drive(rng, times, (volts - 0.7).clip(0), times)[0]
+        rows = np.column_stack((times, volts, speeds))
+        np.savetxt(tmp_path / 'log.csv', rows, '%.6f', ',', header='time,cmd_x,vel_x', comments='')
+        assert 'command_timeout' not in read_log(tmp_path / 'log.csv').origin, seed
+
+
 def test_a_sway_is_no_part_of_the_sensors_noise_and_counts_as_tested_speed():
     rng = np.random.default_rng(0)
     commands, sway = random_holds(rng, 30, 0.5), 0.3 * (np.sin(5 * TIMES) + np.sin(7.3 * TIMES))

@@ -102,7 +102,11 @@ def timeout_from_ripple(segment: Segment, axes: list[str]) -> float | None:
             continue
         starts = (axis.on_grid(share * interval) for share in _SHARES)
         model = min(map(axis.refined, starts), key=lambda model: model.cost)
-        if model.cost < holding.cost and _ripple(axis, model, interval)[0] < size / 2:
+        # That search may only have found a better lag and delay, with a timeout that does nothing.
+        if (again := axis.refined(replace(model, timeout=math.inf))).cost < holding.cost:
+            holding, (size, sigmas) = again, _ripple(axis, again, interval)
+        is_better = model.cost < holding.cost and _ripple(axis, model, interval)[0] < size / 2
+        if is_better and sigmas >= _SIGMAS:
             found.append((sigmas, axis.refined(model, 1e-5).timeout))
     return round(float(max(found)[1]), 4) if found else None
 
