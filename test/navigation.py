@@ -48,6 +48,7 @@ diff_drive_controller:
     wheel_radius: 0.05
     wheel_separation: 0.3
     twist_covariance_diagonal: [{variance}, {variance}, 1.0, 1.0, 1.0, {variance}]
+    {driver}
 """
 VESC = f"""\
 /**:
@@ -106,6 +107,8 @@ class Navigator:
     silence: tuple = (0.0, 0.0)  # from when to when the controller sends nothing
     rival_rate: float = 0.0
     trim: float = 0.0
+    servo: float = 1.0  # its gain, over the driver's
+    driver: str = ''  # more parameters of diff_drive_controller
 
     @classmethod
     def healthy(cls, seed, base='differential', sensors=()):
@@ -273,6 +276,7 @@ def _simulate(robot, nodes, rng, seconds):
         _Follower(robot, nodes, rng),
         1 / nodes['controller_server']['controller_frequency'],
     )
+    timeout = drive.get('cmd_vel_timeout', robot.timeout) or math.inf
     outages = rng.uniform(3, seconds, robot.outages)
     gains, lags, deadband, floor = (
         (pair[0], pair[0], pair[1])
@@ -294,14 +298,14 @@ def _simulate(robot, nodes, rng, seconds):
                     queue.append((at + robot.delay, command))
         while queue and queue[0][0] <= time:
             since, held = queue.pop(0)
-        command = list(held) if time - since < robot.timeout else [0, 0, 0]
+        command = list(held) if time - since < timeout else [0, 0, 0]
         if robot.base == 'ackermann':
             angle = math.atan(WHEELBASE * command[2] / command[0]) if command[0] else 0.0
             servo = (
                 vesc['steering_angle_to_servo_gain'] * angle
                 + vesc['steering_angle_to_servo_offset']
             )
-            command[2] = (servo - _SERVO[1]) / _SERVO[0] + robot.trim
+            command[2] = robot.servo * (servo - _SERVO[1]) / _SERVO[0] + robot.trim
         for axis, asked in enumerate(command):
             size = 0 if abs(asked) <= deadband[axis] else max(abs(asked), floor[axis])
             target = math.copysign(gains[axis] * size, asked)
@@ -341,9 +345,12 @@ def _odometry(robot, nodes, rng, times, twists):
 
     headings = integral(slow[2])
     places = integral((slow[0] + 1j * slow[1]) * np.exp(1j * headings))
+    drive = nodes.get('diff_drive_controller', {})
+    window = drive.get('velocity_rolling_window_size', 1)
+    x, y, yaw = (np.convolve(one, np.ones(window) / window)[: len(one)] for one in (x, y, yaw))
     linear = (x + 1j * y) * (np.exp(1j * headings) if robot.twist == 'world' else robot.twist)
     yaw = yaw * (1 if robot.twist == 'world' else robot.twist)
-    diagonal = nodes.get('diff_drive_controller', {}).get('twist_covariance_diagonal', [0.001] * 6)
+    diagonal = drive.get('twist_covariance_diagonal', [0.001] * 6)
     covariance = np.diag(diagonal).ravel().tolist()
     for time, place, heading, ahead, turn in zip(times, places, headings, linear, yaw, strict=True):
         pose = [place.real, place.imag, 0, 0, 0, math.sin(heading / 2), math.cos(heading / 2)]

@@ -22,8 +22,8 @@ from sysid_ros.store.locks import lock_folder
 from sysid_ros.verdict import Verdict
 
 if TYPE_CHECKING:
+    from sysid_ros.doctor.case import UserFiles
     from sysid_ros.doctor.examination import Examination
-    from sysid_ros.export.merge_file import MergeFile
 
 PURPOSE = 'find why a robot drives badly, and the fix; from logs, or by listening to it'
 PAGE = 'doctor.html'
@@ -49,15 +49,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Diagnose the logs, or a recording made now. The status is 1 with a serious finding."""
     from sysid_ros.doctor import output
-    from sysid_ros.doctor.case import read_parameters
-    from sysid_ros.export.merge_file import MergeFile
+    from sysid_ros.doctor.case import UserFiles
 
     given = gather('doctor', options.settings)
     if options.logs and (name := next((n for n in _LIVE_ONLY if n in options.settings), None)):
         raise InputError(f'{name} is for a running robot, and a log was given. Leave it out.')
+    distro = chosen_distro(options.distro)
     try:
-        files = [MergeFile.read(Path(one).expanduser()) for one in dict.fromkeys(options.params)]
-        read_parameters(files)
+        files = UserFiles.read(options.params, distro)
     except InputError as error:
         order = '' if options.logs else ' Logs go before --params.'
         raise InputError(f'{error}{order}') from None
@@ -97,7 +96,7 @@ def _record(given: dict[str, Any], folder: Path) -> str:
 def _examine(
     options: argparse.Namespace,
     logs: Sequence[str],
-    files: Sequence['MergeFile'],
+    files: 'UserFiles',
     given: dict[str, Any],
     out: str | None,
 ) -> 'Examination':
@@ -107,10 +106,10 @@ def _examine(
     from sysid_ros.workflows.diagnosis import diagnose
 
     settings = {name: value for name, value in given.items() if name not in _LIVE_ONLY}
-    sources, distro = log_options(options, settings), chosen_distro(options.distro)
+    sources = log_options(options, settings)
     with showing_progress():
         with stage(0.0, 0.85 if out else 1.0):
-            found = diagnose(logs, files, distro, sources, settings)
+            found = diagnose(logs, files, sources, settings)
         if out:
             with stage(0.85, 1.0, 'Drawing the page'):
                 names = [Path(one).resolve().name for one in logs]

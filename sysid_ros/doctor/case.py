@@ -1,8 +1,9 @@
 """The input of the diagnoses: a log, its fit, and the user's parameter files."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,48 @@ from sysid_ros.verdict import Check, Verdict
 _GOOD_FIT = 75.0  # percent
 
 
+@dataclass(frozen=True)
+class UserFiles:
+    """The files of `--params`.
+
+    Attributes:
+        descriptions: The URDF and xacro files.
+        distro: The ROS 2 release whose parameter names apply.
+    """
+
+    parameters: Mapping[MergeFile, ParameterFile]
+    descriptions: Sequence[MergeFile]
+    distro: str
+
+    @classmethod
+    def read(cls, paths: Iterable[str], distro: str) -> 'UserFiles':
+        """Read and parse the files, or raise an InputError."""
+        files = [MergeFile.read(Path(one).expanduser()) for one in dict.fromkeys(paths)]
+        xml = [one for one in files if one.text.lstrip('\ufeff \t\r\n').startswith('<')]
+        parsed = {one: ParameterFile(one.text, one.origin) for one in files if one not in xml}
+        return cls(parsed, xml, distro)
+
+    def __bool__(self) -> bool:
+        return bool(self.parameters or self.descriptions)
+
+    def nodes(self) -> Iterator[Mapping[str, Any]]:
+        """Yield the parameters of each node."""
+        for file in self.parameters.values():
+            yield from map(file.in_force, file.nodes)
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """One robot, as its logs and its files show it.
 
     Attributes:
         whole: The log with the stalls and takeovers that the fit leaves out.
-        files: The user's parameter files and robot descriptions.
-        distro: The ROS 2 release whose parameter names apply.
         reread: Reads the logs again with another `velocity_source`.
     """
 
     fitted: FitWithEvidence
     whole: Log
-    files: Sequence[MergeFile]
-    distro: str
+    files: UserFiles
     reread: Callable[[str], Log]
 
     @property
@@ -44,15 +72,6 @@ class Case:
     def axes(self) -> dict[str, AxisCalibration]:
         """The axes that have a model."""
         return passed(self.calibration)
-
-    @cached_property
-    def parameter_files(self) -> dict[MergeFile, ParameterFile]:
-        return read_parameters(self.files)
-
-    def nodes(self) -> Iterator[Mapping[str, Any]]:
-        """Yield the parameters of each node in the user's files."""
-        for file in self.parameter_files.values():
-            yield from map(file.in_force, file.nodes)
 
     def facts(self, key: str) -> list[Any]:
         """Return what the reader noted under this key of `origin`, for each log that has it."""
@@ -86,16 +105,6 @@ class Case:
             is_timed = (np.abs(intervals[:, None] - timeouts) < 1e-7).any(axis=1)
             kept = ~is_timed | levels.any(axis=0)
             yield part.command_times[kept], levels[:, kept]
-
-
-def is_description(file: MergeFile) -> bool:
-    """Return whether a file is XML, as a URDF or a xacro file is."""
-    return file.text.lstrip('\ufeff \t\r\n').startswith('<')
-
-
-def read_parameters(files: Sequence[MergeFile]) -> dict[MergeFile, ParameterFile]:
-    """Parse the files that are no robot descriptions, or raise an InputError."""
-    return {one: ParameterFile(one.text, one.origin) for one in files if not is_description(one)}
 
 
 def warned(section: CheckedSection | AxisCalibration | None, *names: str) -> Check | None:

@@ -27,6 +27,7 @@ _JUMP = 0.15  # of an axis's largest command
 _BRIEF = 0.3  # s
 _FEWEST_FLIPS = 10
 _LOST_MATTERS = 0.03  # of the commands
+_PAUSED = 0.7  # of the change over the next two periods; across a loss, it is as large
 _LONGEST_LOSS = 2.0  # s; a longer gap is a pause
 _LONG_STALL = 10.0  # s; a shorter one may be an obstacle
 _RATES = ('controller_frequency', 'smoothing_frequency')
@@ -92,22 +93,30 @@ def _flips(case: Case) -> Array:
 def _gaps(case: Case) -> Array:
     """Return the intervals between commands other than zero.
 
-    The rows are when each begins, its length, and the largest change of a command across it.
+    The rows are when each begins, its length, and the largest change of a command across it, and
+    across the next two.
     """
-    found = [np.zeros((3, 0))]
+    found = [np.zeros((4, 0))]
     for times, levels in case.sent_commands():
         moving = np.abs(levels).max(axis=0) > 0
-        rows = np.array([times[:-1], np.diff(times), np.abs(np.diff(levels)).max(axis=0)])
+        steps = np.diff(levels)
+        ahead = np.roll(steps, -1, axis=1) + np.roll(steps, -2, axis=1)
+        changes = (np.abs(one).max(axis=0) for one in (steps, ahead))
+        rows = np.array([times[:-1], np.diff(times), *changes])
         found.append(rows[:, moving[:-1] & moving[1:]])
     return np.hstack(found)
 
 
-def _missing(lengths: Array, changes: Array, period: float) -> Array:
+def _missing(lengths: Array, changes: Array, ahead: Array, period: float) -> Array:
     """Return how many commands each interval lacks, if the sender has a steady rate."""
-    counts = np.maximum(np.floor(lengths / period + 0.3) - 1, 0)
+    counts: Array = np.maximum(np.floor(lengths / period + 0.3) - 1, 0)
+    lone = (counts > 0) & (np.roll(counts, -1) + np.roll(counts, -2) == 0)
     is_steady = np.mean(np.abs(lengths / period - np.rint(lengths / period)) < 0.25) > 0.8
-    # A joystick may send only when it moves, in steps of a few sizes.
-    is_on_change = changes.all() and len(np.unique(changes.round(6))) < len(changes) / 2
+    # A joystick may send only when it moves: in steps of a few sizes, or no further across a gap.
+    is_on_change = changes.all() and (
+        len(np.unique(changes.round(6))) < len(changes) / 2
+        or np.count_nonzero(changes[lone] < _PAUSED * ahead[lone]) > 0.6 * np.count_nonzero(lone)
+    )
     if (long := counts > _FEWEST).any():
         # A held key pauses for a fixed time before it repeats, and a joystick while it rests.
         low, high = np.percentile(lengths[long], [25, 75])
@@ -122,12 +131,12 @@ def _lost_commands(case: Case) -> Examined:
         return DRIVE
     remedy = "run the controller on the robot or use a cable, and check the computer's load."
     gaps = _gaps(case)
-    _, lengths, changes = gaps[
+    _, lengths, *changes = gaps[
         :, gaps[1] < min(case.facts('command_timeout'), default=_LONGEST_LOSS)
     ]
     if case.has_messages and len(lengths) > 50:
         period = float(np.percentile(lengths, 35))
-        missing = _missing(lengths, changes, period)
+        missing = _missing(lengths, changes[0], changes[1], period)
         share = missing.sum() / (missing.sum() + len(missing))
         if share > _LOST_MATTERS and np.count_nonzero(missing) >= _FEWEST:
             in_log = any(has_check(axis, 'lost_commands') for axis in case.axes.values())
@@ -172,7 +181,7 @@ def _left_out(case: Case, reason: str) -> Array:
 def _command_timeout(case: Case) -> Examined:
     if not case.fitted.evidence:
         return DRIVE
-    stated = [node[_TIMEOUT] for node in case.nodes() if is_number(node.get(_TIMEOUT))]
+    stated = [node[_TIMEOUT] for node in case.files.nodes() if is_number(node.get(_TIMEOUT))]
     held = max(case.facts('longest_hold'), default=0.0) * case.has_messages
     if held > _LONGEST_LOSS or 0 in stated:
         return Finding(
@@ -187,7 +196,7 @@ def _command_timeout(case: Case) -> Examined:
             is_serious=True,
         )
     timeout = min(case.facts('command_timeout'), default=math.inf)
-    begins, lengths, _ = _gaps(case)
+    begins, lengths, *_ = _gaps(case)
     late = (lengths > timeout) & (lengths < timeout + _LONGEST_LOSS)
     if (count := np.count_nonzero(late)) < _FEWEST:
         return FINE if stated or timeout < math.inf else _SILENCE

@@ -47,7 +47,7 @@ def _oscillation(case: Case) -> Examined:
     seconds, notes = sum(one.end - one.start for one in found), list[str]()
 
     def longer(node: Mapping[str, Any]) -> Mapping[str, Value]:
-        values, prediction = nav2_tuning.tune_lookahead(case.calibration, case.distro, node)
+        values, prediction = nav2_tuning.tune_lookahead(case.calibration, case.files.distro, node)
         notes.extend([prediction] * bool(values))
         return values
 
@@ -72,7 +72,9 @@ def _limits_mismatch(case: Case) -> Examined:
         unit, found = UNITS[name], limits(case.axes[name])
         cap = min((found.speed or math.inf, *_downstream_speeds(case, name)))
         sent = case.fitted.evidence[name].series.full_command if found.speed else 0.0
-        asked = max((sent, *(node[k] for node in case.nodes() for k in _speed_keys(node, name))))
+        asked = max(
+            (sent, *(node[k] for node in case.files.nodes() for k in _speed_keys(node, name)))
+        )
         if asked > _BEYOND * cap:
             caps[name] = rounded(cap)
             details.append(f'{name} is asked for {asked:.2g} {unit} and stops at {cap:.2g}')
@@ -118,11 +120,11 @@ def _speed_keys(node: Mapping[str, Any], axis: str) -> list[str]:
 def _downstream_speeds(case: Case, axis: str) -> Iterator[float]:
     """Yield the speed limits that the files give a velocity smoother and the drive."""
     prefix = _DRIVE_KEYS[axis]
-    for node in case.nodes():
+    for node in case.files.nodes():
         if is_array(tops := node.get('max_velocity')) and tops and tops[entry_of(axis)] > 0:
             yield tops[entry_of(axis)]
         top = node.get(f'{prefix}.max_velocity')
-        is_on = node.get(f'{prefix}.has_velocity_limits', case.distro != 'humble')
+        is_on = node.get(f'{prefix}.has_velocity_limits', case.files.distro != 'humble')
         if is_on and top and is_number(top) and top > 0:
             yield top
 
@@ -150,11 +152,13 @@ def _stopping_distance(case: Case) -> Examined:
     top = max(axis.envelope.speed.high, -axis.envelope.speed.low)
     if not (case.has_messages or (has_speed_commands(case.whole) and top < _FASTEST / 2)):
         return None
-    planned = max((node[k] for node in case.nodes() for k in _speed_keys(node, 'x')), default=0.0)
+    planned = max(
+        (node[k] for node in case.files.nodes() for k in _speed_keys(node, 'x')), default=0.0
+    )
     allowed = min((planned, limits(axis).speed or math.inf, *_downstream_speeds(case, 'x')))
     top = max(top, axis.steady_gain.value * min(allowed, _FASTEST))
-    front, zones = stop_zones.front_of(list(case.nodes())), list[tuple[float, float]]()
-    for node in case.nodes():
+    front, zones = stop_zones.front_of(list(case.files.nodes())), list[tuple[float, float]]()
+    for node in case.files.nodes():
         if zone := stop_zones.longest_zone(node):
             before = zone.reach + stopping_distance(axis.model, top)
             zones.append((zone.reach - front, top * stop_zones.slowdown(node, before)))

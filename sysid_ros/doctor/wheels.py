@@ -18,7 +18,7 @@ from sysid_ros.doctor.definition import (
     Unchecked,
 )
 from sysid_ros.export.measured import usable_odometry
-from sysid_ros.motion.cross_axis import crossed_axes, pivot_ratio, shown_veer
+from sysid_ros.motion.cross_axis import crossed_axes, describe_veer, pivot_ratio, shown_veer
 from sysid_ros.motion.steering.section import OFFSET_MATTERS, SOURCE_CHECK
 from sysid_ros.motion.wheels import NEGLIGIBLE, is_closed, is_reversed, wheel_ratios
 from sysid_ros.report.page.chart import Chart
@@ -146,8 +146,7 @@ def _veer(case: Case) -> Examined:
     if veer := shown_veer(case.fitted.log, case.calibration.axes):
         side = 'left' if veer.value > 0 else 'right'
         return Finding(
-            detail=f'Told to drive straight, the robot veers {side} by {abs(veer.value):.3f} '
-            'rad/m, which the odometry shows.',
+            detail=describe_veer(veer),
             cause=f'The {side} wheel runs slower than it is told: a weaker motor, more friction, '
             "or no speed control. On a car, the steering's trim is off.",
             remedy='Give each wheel a speed loop with an integral term, or run `sysid compensate`.',

@@ -20,13 +20,13 @@ _RADII = tuple(
     for kind in ('traction', 'front', 'rear')
     for wheels in ('wheels', 'wheel')
 )
-_MARKS = {'traction_joints_names', 'steering_joints_names', 'front_wheels_names'}
+STEERING_KEYS = {'traction_joints_names', 'steering_joints_names', 'front_wheels_names'}
 
 
 def _propose(calibration: Calibration, _: str, node: str, edits: ParameterEdits) -> bool:
     """Offer a node its wheelbase, radii and covariances. Return whether it is such a controller."""
     current = edits.current or {}
-    if not (_MARKS & current.keys() or 'steering_controller' in node.rpartition('/')[2]):
+    if not (STEERING_KEYS & current.keys() or 'steering_controller' in node.rpartition('/')[2]):
         return False
     odometry, change = usable_odometry(calibration), SizeChange(Ratios(), Correction())
     if odometry:

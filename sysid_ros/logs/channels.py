@@ -111,9 +111,8 @@ def _read_fields(
         return also_others and topic.type in types_for(Role.CHANNEL)
 
     def take(batch: Batch) -> None:
-        for group in decode_fields(batch):
-            for column, name in enumerate(group.names):
-                found[batch.topic, name].append(replace(group, values=group.values[:, [column]]))
+        for name, samples in decode_fields(batch):
+            found[batch.topic, name].append(samples)
 
     read_bag(path, wants, report, take=take)
     fields = {key: _Field(*key, SensorSamples.join(parts)) for key, parts in found.items()}

@@ -55,12 +55,11 @@ def _read(bag: Bag, topic: Topic) -> dict[str, SensorSamples]:
     parts: dict[str, list[SensorSamples]] = defaultdict(list)
 
     def take(batch: Batch) -> None:
-        for group in decode_fields(batch):
-            for column, field in enumerate(group.names):
-                kind, _, name = field.rstrip(']').partition('[')
-                # A steering wheel turns many times as far as the road wheels.
-                if kind == 'position' and 'steer' in name.lower() and 'steering_wheel' not in name:
-                    parts[name].append(replace(group, values=group.values[:, [column]]))
+        for field, samples in decode_fields(batch):
+            kind, _, name = field.rstrip(']').partition('[')
+            # A steering wheel turns many times as far as the road wheels.
+            if kind == 'position' and 'steer' in name.lower() and 'steering_wheel' not in name:
+                parts[name].append(samples)
         if not parts:
             raise _NoSteeringError
 

@@ -47,11 +47,7 @@ def with_cross_axis_checks(
             kept = {key: getattr(old, key) for key in ('dt', 'created', 'unit', 'envelope')}
             found[name] = AxisCalibration(verdict=Verdict.FAIL, checks=(check,), **kept)
     elif veer := shown_veer(log, results):
-        detail = (
-            f'Told to drive straight, the robot veers {"left" if veer.value > 0 else "right"} by '
-            f'{abs(veer.value):.3f} rad/m, which the odometry shows.'
-        )
-        checks = (*found['x'].checks, Check(VEER_CHECK, Verdict.PASS, detail))
+        checks = (*found['x'].checks, Check(VEER_CHECK, Verdict.PASS, describe_veer(veer)))
         found['x'] = replace(found['x'], checks=checks)
     return found
 
@@ -108,6 +104,14 @@ def shown_veer(log: Log, results: Mapping[str, AxisCalibration]) -> Estimate | N
         veer = _turn_per_metre(_lagged_commands(log, [], 0.0)[1])
     is_large = veer and abs(veer.value) > VEER_MATTERS and is_supported(veer, 0.0)
     return veer if is_large else None
+
+
+def describe_veer(veer: Estimate) -> str:
+    """Return the sentence for what `shown_veer` found."""
+    return (
+        f'Told to drive straight, the robot veers {"left" if veer.value > 0 else "right"} by '
+        f'{abs(veer.value):.3f} rad/m, which the odometry shows.'
+    )
 
 
 def _lagged_commands(log: Log, axes: list[str], lag: float) -> tuple[Array, Array]:

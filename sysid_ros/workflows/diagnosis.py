@@ -6,22 +6,21 @@ from typing import Any
 
 from sysid_ros.bases.drives import ACKERMANN
 from sysid_ros.data.log import Log
-from sysid_ros.doctor.case import Case, read_parameters
+from sysid_ros.doctor.case import Case, UserFiles
 from sysid_ros.doctor.examination import Examination, examine
-from sysid_ros.export.merge_file import MergeFile
+from sysid_ros.export.steering_controllers import STEERING_KEYS
 from sysid_ros.export.text import is_number
 from sysid_ros.motion.fitting import fit_with_evidence
 from sysid_ros.motion.screening.apply import without_disturbances
 from sysid_ros.progress import stage
 from sysid_ros.workflows.reading import read_log
 
-_CAR_KEYS = {'steering_joints_names', 'front_wheels_names', 'steering_angle_to_servo_gain'}
+_CAR_KEYS = {*STEERING_KEYS, 'steering_angle_to_servo_gain'}
 
 
 def diagnose(
     logs: Sequence[str | Path],
-    files: Sequence[MergeFile],
-    distro: str,
+    files: UserFiles,
     sources: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> Examination:
@@ -40,12 +39,12 @@ def diagnose(
     with stage(0.15, 0.9):
         fitted = fit_with_evidence(without_disturbances(whole), **settings)
     with stage(0.9, 1.0, 'Diagnosing'):
-        return examine(Case(fitted, whole, files, distro, read))
+        return examine(Case(fitted, whole, files, read))
 
 
-def _stated_in(files: Sequence[MergeFile]) -> dict[str, Any]:
+def _stated_in(files: UserFiles) -> dict[str, Any]:
     """Return that the base is a car, and its wheelbase, if the files say so."""
-    nodes = [one.in_force(route) for one in read_parameters(files).values() for route in one.nodes]
+    nodes = list(files.nodes())
     is_car = any(_CAR_KEYS & node.keys() for node in nodes)
     stated: dict[str, Any] = {'base': ACKERMANN} if is_car else {}
     for node in nodes if stated else ():

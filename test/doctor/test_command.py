@@ -7,8 +7,10 @@ from dataclasses import replace
 import bags
 import numpy as np
 import pytest
+import scipy.signal
 from manual import page
 from navigation import Navigator, drive, faulty
+from rig import slow
 
 from sysid_ros import fit, read_log
 from sysid_ros.cli.main import main
@@ -184,3 +186,16 @@ def test_an_ordinary_sender_is_no_fault(tmp_path, capsys, sender):
     sent = replace(ROBOT, commands=commands[kept], command_times=ROBOT.command_times[kept])
     names = found(capsys, twists(tmp_path, ROBOT.velocities, sent))
     assert names.keys().isdisjoint({'two_commanders', 'lost_commands'})
+
+
+@pytest.mark.parametrize('seed', [0, *map(slow, range(1, 10))])
+def test_an_analogue_stick_that_sends_only_when_it_moves_loses_no_commands(tmp_path, capsys, seed):
+    rng = np.random.default_rng(seed)
+    lengths, ends = rng.integers(2, 9, (200, 2)), rng.uniform(0.1, 0.5, 200)  # moving, resting
+    stick = np.interp(range(600), np.cumsum(lengths), np.repeat(ends, 2))
+    stick += 0.1 * stick**2  # so that no two of its steps are alike
+    moved = np.diff(stick, prepend=0) != 0
+    speeds = np.outer(scipy.signal.lfilter([0, 0.2], [1, -0.8], stick), [1, 0, 0])
+    commands = np.outer(stick, [1, 0, 0])[moved]
+    sent = replace(ROBOT, commands=commands, command_times=ROBOT.times[moved])
+    assert 'lost_commands' not in found(capsys, twists(tmp_path, speeds, sent))

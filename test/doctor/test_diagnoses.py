@@ -64,7 +64,11 @@ def test_healthy_robots_seldom_get_a_finding(examine, base):
             ('zero_covariance', {}),
             ('scan_mounting', {}),
             ('command_timeout', {}),
+            ('command_timeout', {'driver': 'cmd_vel_timeout: 0.0', 'silence': (4, 8)}),
+            ('command_timeout', {'driver': 'cmd_vel_timeout: 10.0', 'silence': (4, 8)}),
+            ('twist_lag', {'driver': 'velocity_rolling_window_size: 30'}),
             ('steering_offset', {}),
+            ('steering_gain', {'base': 'ackermann', 'gains': (1.0, 1.0), 'servo': 0.85}),
             ('oscillation', {}),
             ('limits_mismatch', {'top_speed': 0.2, 'top_accel': 9}),
             ('stopping_distance', {}),
@@ -74,7 +78,7 @@ def test_healthy_robots_seldom_get_a_finding(examine, base):
     ),
 )
 def test_the_printed_diff_removes_the_finding(examine, tmp_path, name, changes):
-    robot = replace(faulty(0, name), **changes)
+    robot = replace(Navigator.healthy(0), **changes) if changes else faulty(0, name)
     files = robot.write_files(tmp_path / 'mine')
     before = [one.read_text() for one in files]
     diff = examine(robot, files)[name]['diff']

@@ -84,6 +84,7 @@ def test_an_outside_measure_shows_the_steering_that_a_vescs_odometry_hides(tmp_p
     [
         ('time,cmd_x,cmd_steer,vel_x,vel_yaw', 1, 'rate', True),
         ('Time,cmd_x,Steering (deg),vel_x,yaw rate', 180 / np.pi, 'rate', True),
+        ('Time,cmd_x,Steering [radians],vel_x,yaw rate', 1, 'rate', True),
         (
             't,/d/drive/speed,/d/drive/steering_angle,/odom/linear/x,/odom/angular/z',
             1,

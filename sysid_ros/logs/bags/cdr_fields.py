@@ -1,6 +1,7 @@
 """Decode every number of a message by its field's name, such as `velocity[wheel_joint]`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,13 @@ from sysid_ros.logs.records import Batch, SensorSamples
 from sysid_ros.messages import FLOAT64_ARRAY, JOINT_STATE, MessageType, message_type
 
 
-def decode_fields(batch: Batch) -> list[SensorSamples]:
-    """Decode a type of fixed length or with the role CHANNEL. `names` are the fields."""
+def decode_fields(batch: Batch) -> Iterator[tuple[str, SensorSamples]]:
+    """Yield each field's name and samples, for a type of fixed length or with the role CHANNEL."""
     kind = message_type(batch.topic.type)
     reader = {JOINT_STATE: _joints, FLOAT64_ARRAY: _array}.get(kind) or partial(_fixed, kind)
-    return decode_groups(batch, reader)
+    for group in decode_groups(batch, reader):
+        for column, name in enumerate(group.names):
+            yield name, replace(group, values=group.values[:, [column]])
 
 
 def _fixed(kind: MessageType, fields: FieldWalker) -> Iterator[StampedValues]:

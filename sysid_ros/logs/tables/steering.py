@@ -18,7 +18,6 @@ _TURN_RATE = re.compile(
     r'(.*(yawrate|turnrate|gyroz|angular(velocity)?z)|(vel|v)yaw|wz?|omega)(imu)?'
 )
 _HEADING = re.compile('(pose)?(yaw|heading|theta)')
-_DEGREES = ('deg', 'degrees', '°')
 _SPAN = 0.04  # s on either side of a sample, over which a heading is differenced
 
 
@@ -43,7 +42,7 @@ def with_steering_columns(
         name, unit = sent.table.names[steering.places[0]], sent.table.units[steering.places[0]]
         report.inform('topics', f'{sent.table.label(steering)} was taken as its command.', STEER)
         report.origin['steering_column'] = sent.table.label(steering)
-        if unit not in ('rad', *_DEGREES) and 'angle' not in name.lower():
+        if unit not in ANGLES and 'angle' not in name.lower():
             report.origin['steering_unit'] = 'unknown'
     unit = sent.table.units[steering.places[0]]
     return _with(sent, STEER, replace(steering, factor=_factor(unit))), seen
