@@ -141,8 +141,11 @@ def _steady(baseline: Baseline, series: Series, predicted: Array) -> BlockAssess
     slowest = max(0.25 * baseline.top_speed, _creep_speed(baseline))
     if not slowest < speed < 1.3 * baseline.top_speed:
         return BlockAssessment()
-    ratio = 1 + float(np.median((series.values - predicted) * np.sign(predicted))) / speed
-    return BlockAssessment(steady_speed=(ratio, speed))
+    errors = (series.values - predicted) * np.sign(predicted)
+    # Encoders that are read out of step give a skewed noise, whose median is not the speed.
+    middle = np.sort(errors)[len(errors) // 2]
+    is_usual = np.abs(errors - middle) <= max(speed, _SIGMAS * sensor_noise(errors))
+    return BlockAssessment(steady_speed=(1 + float(errors[is_usual].mean()) / speed, speed))
 
 
 def _block_estimate(

@@ -239,6 +239,14 @@ def test_commands_alone_or_odometry_alone_do_not_pile_up():
     assert len(monitor._splitter._seen) < 200
 
 
+def test_cruising_with_skewed_noise_and_spikes_is_no_change():
+    cart, monitor = monitored()
+    sent, seen = cart.drive(np.full(100 * RATE, 0.3))
+    seen[:, 1] *= np.resize([0.8, 0.8, 1.4], len(seen))  # every third reading has an extra sample
+    seen[::211, 1] = 140.0
+    assert list(monitor.update(sent, seen)) == []
+
+
 @pytest.mark.parametrize('swing', [0.0, 0.15])
 def test_a_wrong_speed_under_smooth_commands_is_reported_once(swing):
     cart, monitor = monitored()
