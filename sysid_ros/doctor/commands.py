@@ -83,6 +83,8 @@ def _flips(case: Case) -> Array:
         # A sampling planner dithers by less than its speed, and a tap on a key lasts longer.
         jumps = size > np.maximum(_JUMP, 0.6 * np.maximum(speeds[:-2], speeds[1:-1]))
         jumps &= np.diff(times)[1:] < np.where(speeds[:-2] > 0, _BRIEF, _BRIEF / 3)
+        # Another sender replaces the whole command, while a twitch of a stick keeps the speed.
+        jumps &= ~((steps[:, :-1] == 0) & (shares[:, :-2] != 0)).any(axis=0)
         back = np.abs(steps[:, 1:] + steps[:, :-1]).max(axis=0) < size / 4
         found.append(times[1:-1][jumps & back])
         turns += int(np.count_nonzero(jumps))

@@ -175,12 +175,15 @@ def test_a_stop_zone_is_judged_at_the_planned_speed(tmp_path, capsys, old, new, 
         )
 
 
-@pytest.mark.parametrize('sender', ['dither', 'held key'])
+@pytest.mark.parametrize('sender', ['dither', 'twitch', 'held key'])
 def test_an_ordinary_sender_is_no_fault(tmp_path, capsys, sender):
     commands, kept = ROBOT.commands.copy(), np.ones(len(ROBOT.commands), bool)
     if sender == 'dither':  # as a planner does between two of its samples
         commands[:, 0] = 0.3
         commands[::2, 2] += 0.3
+    elif sender == 'twitch':  # of the steering, under a steady throttle
+        commands[:] = 0.3, 0, 0
+        commands[::15, 2] = 0.5
     else:  # the first repeat comes after half a second
         kept = ~np.isin(np.arange(len(kept)) % 20, range(1, 10))
     sent = replace(ROBOT, commands=commands[kept], command_times=ROBOT.command_times[kept])
