@@ -51,16 +51,16 @@ def residual(columns: Array, target: Array) -> Array:
 
 def count_edges(edges: Array, times: Array) -> NDArray[np.intp]:
     """Return how many of the sorted `edges` are at or before each time, of any shape."""
-    if (
-        times.ndim != 1
-        or len(times) < max(len(edges) // 2, 500)
-        or not (times[1:] >= times[:-1]).all()
-    ):
+    is_many = times.size >= max(len(edges) // 2, 500) and len(edges) and times.shape[-1] > 1
+    if not (is_many and (times[..., 1:] >= times[..., :-1]).all()):
         return np.searchsorted(edges, times, side='right')
-    if len(times) < 5 * len(edges):
-        # A stable sort merges two sorted runs in one pass.
-        merged = np.concatenate((edges, times)).argsort(kind='stable')
-        return np.flatnonzero(merged >= len(edges)) - np.arange(len(times))
+    if times.ndim > 1 or len(times) < 5 * len(edges):
+        # Unlike `searchsorted`, `interp` looks first where it found the time before.
+        places = np.interp(times, edges, np.arange(1.0, len(edges) + 1), 0.5)
+        counts: NDArray[np.intp] = places.astype(np.intp)
+        unsure = np.nonzero(places == counts)  # these may have been rounded up
+        counts[unsure] = np.searchsorted(edges, times[unsure], side='right')
+        return counts
     # It is quicker to look for the few among the many.
     firsts = np.concatenate(([0], np.searchsorted(times, edges), [len(times)]))
     return np.repeat(np.arange(len(edges) + 1), firsts[1:] - firsts[:-1])

@@ -173,10 +173,10 @@ class Tracker:
         self, times: Array, values: Array, commands: ZeroOrderHold, known_from: float
     ) -> None:
         steps = times[1:] - times[:-1]
-        shifted = times[:, None] - DELAYS
-        area = commands.integral(shifted)
+        shifted = times - DELAYS[:, None]  # rising along each row, which is quicker to look up
+        area = commands.integral(shifted).T
         commanded = area[1:] - area[:-1]
-        simulated = commands.lagged(self._lag, shifted, self._simulated)
+        simulated = commands.lagged(self._lag, shifted, self._simulated).T
         simulated = 0.5 * (simulated[1:] + simulated[:-1])
         moved, change = 0.5 * (values[1:] + values[:-1]) * steps, values[1:] - values[:-1]
         rows = np.column_stack(

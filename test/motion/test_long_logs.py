@@ -20,7 +20,8 @@ from sysid_ros.motion.structure import selection
 def test_edge_counts_are_those_of_a_search(count):
     rng = np.random.default_rng(0)
     edges, times = (np.sort(rng.integers(0, 300, size)) / 4 for size in (count, 2000))
-    for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100):
+    just_before = np.nextafter(times, -1)
+    for some in (times, times[::-1], times.reshape(2, -1), times + 100, times - 100, just_before):
         assert (count_edges(edges, some) == np.searchsorted(edges, some, 'right')).all()
 
 

@@ -162,15 +162,26 @@ def _promising_starts(fit: AxisFit) -> Iterator[AxisFit]:
     """Yield a start for each of the effects towards which the residuals point most."""
     groups = [*PAIRS, *((name,) for name in EFFECTS)]
     groups = [group for group in groups if not set(group) & set(fit.effects)]
-    part, ranked = _on_a_third(fit), []
-    for group in groups:
-        guesses = initial_guesses(fit, group)
-        if part and len(guesses) > 2:  # of several sizes of one effect, a third shows the best
-            guesses = [_score_test(part, guesses)[1].model]
-        ranked.append(_score_test(fit, guesses))
-    ranked.sort(key=lambda found: -found[0])
+    guesses = [initial_guesses(fit, group) for group in groups]
+    if part := _on_a_third(fit):
+        guesses = _narrowed(part, guesses)
+    ranked = sorted((_score_test(fit, one) for one in guesses), key=lambda found: -found[0])
     least = min(SIGNIFICANT / 2, _LEAST_SHARE * fit.cost / fit.long_run_variance)
     return (start for score, start in ranked[:_TRIED] if score > least)
+
+
+def _narrowed(part: AxisFit, guesses: list[list[AxisModel]]) -> list[list[AxisModel]]:
+    """Return each effect's guesses, without those that a part of the samples rules out.
+
+    It shows the best of several sizes. If it shows an effect plainly, only the leading ones are
+    kept, since the faint ones get their turn in the next round.
+    """
+    few = [one for one in guesses if 0 < len(one) <= 2]
+    tests = [_score_test(part, one) for one in guesses if len(one) > 2]
+    if any(score > 2 * SIGNIFICANT for score, _ in tests):
+        tests += [_score_test(part, one) for one in few]
+        few, tests = [], sorted(tests, key=lambda found: -found[0])[:_TRIED]
+    return few + [[start.model] for _, start in tests]
 
 
 def _score_test(fit: AxisFit, guesses: list[AxisModel]) -> tuple[float, AxisFit]:
